@@ -1,0 +1,156 @@
+/* Vector intrinsics and the few compiler builtins that Cython cannot spell.
+   The portable twin of each vector kernel is in _cpu.pxd. */
+#ifndef FPCORE_CPU_H
+#define FPCORE_CPU_H
+
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { FP_PORTABLE, FP_AVX2, FP_AVX512 };
+
+#if defined(_MSC_VER) && !defined(__clang__)
+#include <intrin.h>
+#define FP_TARGET(features)
+#define fp_prefetch(address) _mm_prefetch((const char *)(address), _MM_HINT_T0)
+#define fp_fetch_add(cell, amount) _InterlockedExchangeAdd64(cell, amount)
+#define fp_load(cell) (*(volatile int64_t *)(cell))
+#define fp_store(cell, value) (*(volatile int64_t *)(cell) = (value))
+static inline int fp_lowest_bit(uint64_t x) { unsigned long i; _BitScanForward64(&i, x); return (int)i; }
+static inline int fp_highest_bit(uint64_t x) { unsigned long i; _BitScanReverse64(&i, x); return (int)i; }
+#else
+#define FP_TARGET(features) __attribute__((target(features)))
+#define fp_prefetch(address) __builtin_prefetch(address)
+#define fp_fetch_add(cell, amount) __atomic_fetch_add(cell, amount, __ATOMIC_RELAXED)
+#define fp_load(cell) __atomic_load_n(cell, __ATOMIC_RELAXED)
+#define fp_store(cell, value) __atomic_store_n(cell, value, __ATOMIC_RELAXED)
+#define fp_lowest_bit(x) __builtin_ctzll(x)
+#define fp_highest_bit(x) (63 - __builtin_clzll(x))
+#endif
+
+#if defined(__x86_64__) || defined(_M_X64)
+#include <immintrin.h>
+#define FP_AVX2_FN FP_TARGET("avx2,bmi2,popcnt") static inline
+#define FP_AVX512_FN FP_TARGET("avx512f,avx512vl,popcnt") static inline
+#define FP_LOAD8(address) _mm256_loadu_si256((const __m256i *)(address))
+
+#ifdef _MSC_VER
+#define fp_cpuid(leaf, r) __cpuidex((int *)(r), leaf, 0)
+#else
+#include <cpuid.h>
+#define fp_cpuid(leaf, r) __cpuid_count(leaf, 0, r[0], r[1], r[2], r[3])
+#endif
+
+FP_TARGET("xsave") static inline int fp_best_level(void) {
+    unsigned r[4];
+    fp_cpuid(0, r);
+    if (r[0] < 7) return FP_PORTABLE;
+    fp_cpuid(1, r);
+    if (!(r[2] >> 27 & 1) || !(r[2] >> 23 & 1)) return FP_PORTABLE; /* OSXSAVE, POPCNT */
+    uint64_t saved = _xgetbv(0); /* the registers that the system saves */
+    fp_cpuid(7, r);
+    if ((saved & 6) != 6 || !(r[1] >> 5 & 1) || !(r[1] >> 8 & 1)) return FP_PORTABLE; /* AVX2, BMI2 */
+    return (saved & 0xE6) == 0xE6 && (r[1] >> 16 & 1) && r[1] >> 31 ? FP_AVX512 : FP_AVX2; /* F, VL */
+}
+
+/* Shifting a lane's bit up to the sign and back spreads it into a mask for the weight. */
+FP_AVX2_FN void fp_count_bits_avx2(const uint64_t *words, const int32_t *weights, int64_t n, int width,
+                                   int32_t *counts) {
+    const __m256i to_sign = _mm256_setr_epi32(31, 30, 29, 28, 27, 26, 25, 24);
+#define FP_ADD_BYTE(sum, byte) \
+    sum = _mm256_add_epi32( \
+        sum, _mm256_and_si256(weight, _mm256_srai_epi32(_mm256_sllv_epi32(bits, _mm256_sub_epi32( \
+            to_sign, _mm256_set1_epi32(8 * byte + low % 32))), 31)))
+    for (int low = 0; low < width; low += 16) {
+        __m256i a = _mm256_setzero_si256(), b = a;
+        for (int64_t i = 0; i < n; i++) {
+            int32_t half;
+            memcpy(&half, (const char *)(words + i) + low / 32 * 4, 4);
+            __m256i bits = _mm256_set1_epi32(half), weight = _mm256_set1_epi32(weights[i]);
+            FP_ADD_BYTE(a, 0);
+            FP_ADD_BYTE(b, 1);
+        }
+        _mm256_storeu_si256((__m256i *)(counts + low), a);
+        _mm256_storeu_si256((__m256i *)(counts + low + 8), b);
+    }
+}
+
+FP_AVX512_FN void fp_count_bits_avx512(const uint64_t *words, const int32_t *weights, int64_t n, int width,
+                                       int32_t *counts) {
+    for (int low = 0; low < width; low += 32) {
+        __m512i a = _mm512_setzero_si512(), b = a;
+        for (int64_t i = 0; i < n; i++) {
+            __mmask16 bits[2];
+            memcpy(bits, (const char *)(words + i) + low / 8, 4);
+            __m512i weight = _mm512_set1_epi32(weights[i]);
+            a = _mm512_mask_add_epi32(a, bits[0], a, weight);
+            b = _mm512_mask_add_epi32(b, bits[1], b, weight);
+        }
+        _mm512_storeu_si512(counts + low, a);
+        _mm512_storeu_si512(counts + low + 16, b);
+    }
+}
+
+FP_AVX512_FN int64_t fp_select_avx512(const uint64_t *words, const int32_t *weights, int64_t n, uint64_t bit,
+                                      uint64_t *out_words, int32_t *out_weights) {
+    int64_t kept = 0;
+    for (int64_t i = 0; i < n; i += 8) {
+        __mmask8 there = (__mmask8)(n - i < 8 ? (1 << (n - i)) - 1 : 255);
+        __m512i eight = _mm512_maskz_loadu_epi64(there, words + i);
+        __mmask8 has = _mm512_test_epi64_mask(eight, _mm512_set1_epi64((int64_t)bit));
+        _mm512_storeu_si512(out_words + kept, _mm512_maskz_compress_epi64(has, eight));
+        _mm256_storeu_si256((__m256i *)(out_weights + kept),
+                            _mm256_maskz_compress_epi32(has, _mm256_maskz_loadu_epi32(there, weights + i)));
+        kept += _mm_popcnt_u32(has);
+    }
+    return kept;
+}
+
+FP_AVX2_FN void fp_squeeze_avx2(uint64_t *words, int64_t n, uint64_t keep) {
+    for (int64_t i = 0; i < n; i++) words[i] = _pext_u64(words[i], keep);
+}
+
+FP_AVX2_FN uint64_t fp_at_least_avx2(const int32_t *counts, int32_t least) {
+    uint64_t found = 0;
+    for (int i = 0; i < 64; i += 8) {
+        __m256i passes = _mm256_cmpgt_epi32(FP_LOAD8(counts + i), _mm256_set1_epi32(least - 1));
+        found |= (uint64_t)_mm256_movemask_ps(_mm256_castsi256_ps(passes)) << i;
+    }
+    return found;
+}
+
+FP_AVX2_FN void fp_superset_sums_avx2(int32_t *table, int64_t size) {
+    for (int64_t i = 0; i < size; i += 8) { /* the three lowest bits stay within one vector */
+        __m256i v = FP_LOAD8(table + i);
+        v = _mm256_add_epi32(v, _mm256_srli_epi64(v, 32));
+        v = _mm256_add_epi32(v, _mm256_srli_si256(v, 8));
+        v = _mm256_add_epi32(v, _mm256_permute2x128_si256(v, v, 0x81));
+        _mm256_storeu_si256((__m256i *)(table + i), v);
+    }
+    for (int64_t bit = 8; bit < size; bit *= 2)
+        for (int64_t i = 0; i < size; i = (i + 8 + bit) & ~bit)
+            _mm256_storeu_si256((__m256i *)(table + i),
+                                _mm256_add_epi32(FP_LOAD8(table + i), FP_LOAD8(table + i + bit)));
+}
+
+FP_AVX2_FN int fp_covers_avx2(const uint64_t *column, const uint64_t *words, const int32_t *places, int64_t n,
+                              int64_t slack) {
+    for (int64_t i = 0; i < n && slack >= 0; i++) slack -= _mm_popcnt_u64(words[i] & ~column[places[i]]);
+    return slack >= 0;
+}
+
+#else /* Never called: the level is always FP_PORTABLE. */
+#define fp_best_level() FP_PORTABLE
+#define fp_count_bits_avx2(...) abort()
+#define fp_count_bits_avx512(...) abort()
+#define fp_select_avx512(...) (abort(), 0)
+#define fp_squeeze_avx2(...) abort()
+#define fp_at_least_avx2(...) (abort(), 0)
+#define fp_superset_sums_avx2(...) abort()
+#define fp_covers_avx2(...) (abort(), 0)
+#endif
+
+/* Each extension that uses the vector kernels sets its own copy when it is imported. */
+static int fp_level = FP_PORTABLE;
+
+#endif

@@ -1,0 +1,169 @@
+"""Expands recorded families into lists of item codes, a bounded batch at a time."""
+
+import numpy as np
+
+cimport cython
+from libc.stdint cimport INT32_MAX, int32_t, int64_t
+from libc.string cimport memcpy
+
+from fpcore._buffer cimport Buffer, release, reserve
+from fpcore._cpu cimport prefetch
+from fpcore._findings cimport Record, Recorder
+from fpcore._sort cimport sort_distinct
+
+
+@cython.final
+cdef class Lister:
+    """Lists some pieces in order. Each is a row of: recorder, segment, first record, rows."""
+
+    cdef list recorders  # they own the records
+    cdef Buffer first_records, arrays, sorting
+    cdef const int64_t[:, ::1] pieces
+    cdef const int32_t[::1] rank_items
+    cdef int64_t min_size, max_size, longest
+
+    cdef int64_t piece, rows_left
+    cdef const Record* record
+    cdef int32_t* stack     # twice an item's code, plus one if it is optional
+    cdef int32_t* in_order  # the same, sorted
+
+    # The family being listed. `required` and `chosen` end in INT32_MAX, for merging.
+    cdef int32_t* required
+    cdef int32_t* optional
+    cdef int32_t* choice    # ascending places in `optional`
+    cdef int32_t* chosen
+    cdef int64_t n_required, n_optional, n_chosen
+    cdef int32_t count
+    cdef bint family_done
+
+    def __cinit__(self, list recorders, pieces, rank_items, int64_t longest, int64_t min_size, int64_t max_size):
+        cdef const Record** firsts = <const Record**>reserve(&self.first_records, len(recorders), sizeof(void*))
+        cdef int64_t i, room = longest + 1
+        for i in range(len(recorders)):
+            firsts[i] = <Record*>(<Recorder?>recorders[i]).records.data
+        self.recorders = recorders
+        self.pieces = pieces
+        self.rank_items = rank_items
+        self.min_size, self.max_size, self.longest = min_size, max_size, longest
+        self.piece = -1
+        self.stack = <int32_t*>reserve(&self.arrays, 6 * room, sizeof(int32_t))
+        self.in_order = self.stack + room
+        self.required = self.stack + 2 * room
+        self.optional = self.stack + 3 * room
+        self.choice = self.stack + 4 * room
+        self.chosen = self.stack + 5 * room
+
+    def __dealloc__(self):
+        release(&self.first_records)
+        release(&self.arrays)
+        release(&self.sorting)
+
+    cdef inline int next_family(self) except -1 nogil:
+        cdef Record record = Record(0, 0, 0)
+        cdef int64_t i, n_required = 0, n_optional = 0
+        cdef int32_t key
+        while record.count == 0:
+            record = self.record[0]
+            self.record += 1
+            self.stack[record.height] = 2 * self.rank_items[max(record.rank, ~record.rank)] + (record.rank < 0)
+        memcpy(self.in_order, self.stack, (record.height + 1) * sizeof(int32_t))
+        sort_distinct(self.in_order, record.height + 1, &self.sorting)
+        for i in range(record.height + 1):
+            key = self.in_order[i]
+            self.required[n_required] = self.optional[n_optional] = key >> 1
+            n_optional += key & 1
+            n_required += ~key & 1
+        self.required[n_required] = INT32_MAX
+        self.n_required, self.n_optional, self.count = n_required, n_optional, record.count
+        self.first_choice(max(self.min_size - n_required, 0))
+        return 0
+
+    cdef inline void first_choice(self, int64_t n_chosen) noexcept nogil:
+        cdef int64_t i
+        self.family_done = n_chosen > min(self.n_optional, self.max_size - self.n_required)
+        if not self.family_done:
+            self.n_chosen = n_chosen
+            for i in range(n_chosen):
+                self.choice[i], self.chosen[i] = <int32_t>i, self.optional[i]
+            self.chosen[n_chosen] = INT32_MAX
+
+    cdef inline void next_choice(self) noexcept nogil:
+        """Step through the subsets of the optional items, smallest first."""
+        cdef int64_t i, place, last = self.n_chosen - 1
+        while last >= 0 and self.choice[last] == self.n_optional - self.n_chosen + last:
+            last -= 1
+        if last < 0:
+            self.first_choice(self.n_chosen + 1)
+            return
+        place = self.choice[last]
+        for i in range(last, self.n_chosen):
+            place += 1
+            self.choice[i], self.chosen[i] = <int32_t>place, self.optional[place]
+
+    cdef inline int64_t write_row(self, int32_t* out) noexcept nogil:
+        cdef const int32_t* one = self.required
+        cdef const int32_t* other = self.chosen
+        cdef int64_t i, size = self.n_required + self.n_chosen
+        cdef int32_t first, second
+        if self.n_chosen == 0:
+            memcpy(out, one, size * sizeof(int32_t))
+            return size
+        for i in range(size):
+            first, second = one[0], other[0]
+            out[i] = min(first, second)
+            one += first < second
+            other += first > second
+        return size
+
+    def next_batch(self, int64_t most_rows, int64_t enough_codes):
+        """The list offsets, item codes, counts and segments of some more itemsets; or None."""
+        cdef int32_t[::1] offsets = np.empty(most_rows + 1, np.int32)
+        cdef int32_t[::1] codes = np.empty(enough_codes + self.longest, np.int32)
+        cdef int32_t[::1] counts = np.empty(most_rows, np.int32)
+        cdef int32_t[::1] segments = np.empty(most_rows, np.int32)
+        cdef int64_t n = 0, n_codes = 0
+        with nogil:
+            offsets[0] = 0
+            while n < most_rows and n_codes < enough_codes:
+                if self.rows_left == 0:
+                    if self.piece + 1 == self.pieces.shape[0]:
+                        break
+                    self.piece += 1
+                    self.record = (<const Record**>self.first_records.data)[self.pieces[self.piece, 0]]
+                    self.record += self.pieces[self.piece, 2]
+                    self.rows_left = self.pieces[self.piece, 3]
+                    self.family_done = True
+                if self.family_done:
+                    self.next_family()
+                n_codes += self.write_row(&codes[n_codes])
+                counts[n], segments[n] = self.count, <int32_t>self.pieces[self.piece, 1]
+                n += 1
+                offsets[n] = <int32_t>n_codes
+                self.rows_left -= 1
+                self.next_choice()
+        if n == 0:
+            return None
+        return (
+            np.asarray(offsets)[:n + 1].copy(), np.asarray(codes)[:n_codes],
+            np.asarray(counts)[:n], np.asarray(segments)[:n],
+        )
+
+
+def take_lists(const int64_t[::1] offsets, const int32_t[::1] codes, const int32_t[::1] picks):
+    """The offsets and codes of the picked lists, which must hold fewer than 2**31 codes in all."""
+    cdef int64_t i, at, first, n = picks.shape[0], total = 0
+    cdef int32_t[::1] new_offsets = np.zeros(n + 1, np.int32)
+    with nogil:
+        for i in range(n):
+            total += offsets[picks[i] + 1] - offsets[picks[i]]
+            new_offsets[i + 1] = <int32_t>total
+    if total > INT32_MAX:
+        raise OverflowError("Too many items for one batch of lists.")
+    cdef int32_t[::1] new_codes = np.empty(total, np.int32)
+    with nogil:
+        for i in range(n):
+            prefetch(&codes[offsets[picks[min(i + 8, n - 1)]]])
+            first = offsets[picks[i]] - new_offsets[i]
+            for at in range(new_offsets[i], new_offsets[i + 1]):
+                new_codes[at] = codes[first + at]
+    return np.asarray(new_offsets), np.asarray(new_codes)

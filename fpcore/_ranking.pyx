@@ -1,0 +1,108 @@
+"""From coded rows to the layout that trees are built on: see `Ranked` in ranked.py."""
+
+import numpy as np
+
+from libc.stdint cimport int32_t, int64_t, uint32_t
+
+from fpcore._buffer cimport Buffer, release, reserve, reserve_cleared, to_numpy
+from fpcore._cpu cimport prefetch
+from fpcore._sort cimport sort_distinct
+
+cdef enum:
+    AHEAD = 16
+
+
+def count_rows(const int32_t[::1] baskets, const int32_t[::1] items, uint32_t[::1] sizes):
+    """Add the rows to their baskets' sizes. Return how many lack a basket, and how many only an item."""
+    cdef int64_t i, no_basket = 0, no_item = 0, n = baskets.shape[0]
+    with nogil:
+        for i in range(n):
+            if i + AHEAD < n and baskets[i + AHEAD] >= 0:
+                prefetch(&sizes[baskets[i + AHEAD]])
+            if baskets[i] < 0:
+                no_basket += 1
+            elif items[i] < 0:
+                no_item += 1
+            else:
+                sizes[baskets[i]] += 1
+    return no_basket, no_item
+
+
+def place_rows(const int32_t[::1] baskets, const int32_t[::1] items, uint32_t[::1] ends, int32_t[::1] paths):
+    """Put each row's item just before its basket's end, and move that end down."""
+    cdef int64_t i, n = baskets.shape[0]
+    with nogil:
+        for i in range(n):
+            if i + 2 * AHEAD < n and baskets[i + 2 * AHEAD] >= 0 and baskets[i + AHEAD] >= 0:
+                prefetch(&ends[baskets[i + 2 * AHEAD]])
+                prefetch(&paths[ends[baskets[i + AHEAD]] - 1])
+            if baskets[i] >= 0 and items[i] >= 0:
+                ends[baskets[i]] -= 1
+                paths[ends[baskets[i]]] = items[i]
+
+
+cdef struct Sighting:
+    int32_t tally   # 1 + the item's place among the tallies, as of the last segment that had it
+    int32_t basket  # 1 + the last basket that had it
+
+
+cdef struct Tally:
+    int32_t item
+    int32_t count
+
+
+def tally_items(int32_t[::1] paths, uint32_t[::1] starts, const int64_t[::1] segment_baskets, int64_t n_items):
+    """Drop repeats within each basket, and count the items of each segment.
+
+    Each item in `paths` becomes its place among the tallies. Returns the tallies' items and counts,
+    and where each segment's tallies start.
+    """
+    cdef int64_t[::1] segment_tallies = np.zeros(segment_baskets.shape[0], np.int64)
+    cdef Buffer sightings = Buffer(NULL, 0), tallies = Buffer(NULL, 0)
+    cdef Sighting* seen
+    cdef Tally* tally = NULL
+    cdef int64_t segment, basket, at, first, written = 1, n_tallies = 0, last_path = paths.shape[0] - 1
+    cdef bint fresh
+    try:
+        with nogil:
+            reserve_cleared(&sightings, n_items, sizeof(Sighting))
+            for segment in range(segment_baskets.shape[0] - 1):
+                for basket in range(segment_baskets[segment], segment_baskets[segment + 1]):
+                    first, starts[basket] = starts[basket], <uint32_t>written
+                    for at in range(first, starts[basket + 1] - 1):
+                        if n_items > 50_000:
+                            prefetch(<Sighting*>sightings.data + max(paths[min(at + AHEAD, last_path)], 0))
+                        seen = <Sighting*>sightings.data + paths[at]
+                        if seen.tally <= segment_tallies[segment]:
+                            tally = <Tally*>reserve(&tallies, n_tallies + 1, sizeof(Tally))
+                            tally[n_tallies] = Tally(paths[at], 0)
+                            n_tallies += 1
+                            seen.tally = <int32_t>n_tallies
+                        fresh = seen.basket != basket + 1
+                        seen.basket = <int32_t>basket + 1
+                        tally[seen.tally - 1].count += fresh
+                        paths[written] = seen.tally - 1
+                        written += fresh
+                    paths[written] = -1
+                    written += 1
+                segment_tallies[segment + 1] = n_tallies
+            starts[starts.shape[0] - 1] = <uint32_t>written
+        both = to_numpy(&tallies, 2 * n_tallies, np.int32)
+        return both[0::2].copy(), both[1::2].copy(), np.asarray(segment_tallies)
+    finally:
+        release(&sightings)
+        release(&tallies)
+
+
+def rank_baskets(int32_t[::1] paths, const uint32_t[::1] starts, const int32_t[::1] ranks):
+    """Replace each entry of these baskets by its rank, and sort each basket."""
+    cdef int64_t basket, at
+    cdef Buffer scratch = Buffer(NULL, 0)
+    try:
+        with nogil:
+            for basket in range(starts.shape[0] - 1):
+                for at in range(starts[basket], starts[basket + 1] - 1):
+                    paths[at] = ranks[paths[at]]
+                sort_distinct(&paths[starts[basket]], starts[basket + 1] - 1 - starts[basket], &scratch)
+    finally:
+        release(&scratch)

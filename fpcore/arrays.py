@@ -1,0 +1,83 @@
+"""Moves between NumPy and Arrow without copying.
+
+`pyarrow.array` and `to_numpy` import pandas when it is installed, which outlasts a small job.
+"""
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import DTypeLike, NDArray
+
+Codes = NDArray[np.int32]
+
+
+def as_arrow(numbers: NDArray, type: pa.DataType | None = None) -> pa.Array:
+    buffer = pa.py_buffer(np.ascontiguousarray(numbers))
+    return pa.Array.from_buffers(type or pa.from_numpy_dtype(numbers.dtype), len(numbers), [None, buffer])
+
+
+def as_numpy(array: pa.Array, dtype: DTypeLike) -> NDArray:
+    """The values of a fixed-width array. What stands under a NULL is arbitrary."""
+    return np.frombuffer(array.buffers()[1] or b"", dtype, array.offset + len(array))[array.offset :]
+
+
+def as_mask(flags: pa.Array) -> NDArray[np.bool_]:
+    """A boolean array that has no NULL."""
+    return as_numpy(flags.cast(pa.uint8()), np.bool_)
+
+
+def strings_from(offsets: NDArray[np.int64], data: NDArray[np.uint8] | bytes | pa.Buffer) -> pa.Array:
+    return pa.Array.from_buffers(
+        pa.large_binary(), len(offsets) - 1, [None, pa.py_buffer(offsets), pa.py_buffer(data)]
+    )
+
+
+def string_buffers(strings: pa.Array) -> tuple[NDArray, NDArray[np.uint8]]:
+    """The offsets and bytes of a string or binary array."""
+    large = pa.types.is_large_binary(strings.type) or pa.types.is_large_string(strings.type)
+    _, offsets, data = strings.buffers()
+    offsets = np.frombuffer(offsets, np.int64 if large else np.int32, strings.offset + len(strings) + 1)
+    return offsets[strings.offset :], np.frombuffer(data or b"", np.uint8)
+
+
+def storage(array: pa.Array) -> pa.Array:
+    """The array under an extension type such as uuid, which most compute functions refuse."""
+    return array.storage if isinstance(array, pa.ExtensionArray) else array
+
+
+def without_views(array: pa.Array) -> pa.Array:
+    """Polars' string views as ordinary strings, which every compute function takes."""
+    if pa.types.is_string_view(array.type):
+        return array.cast(pa.large_string())
+    return array.cast(pa.large_binary()) if pa.types.is_binary_view(array.type) else array
+
+
+def is_text(type: pa.DataType) -> bool:
+    return pa.types.is_string(type) or pa.types.is_large_string(type) or pa.types.is_string_view(type)
+
+
+def is_list(type: pa.DataType) -> bool:
+    return isinstance(
+        type, pa.ListType | pa.LargeListType | pa.FixedSizeListType | pa.ListViewType | pa.LargeListViewType
+    )
+
+
+def starts_of(sizes: NDArray) -> NDArray[np.int64]:
+    """Where runs of these sizes start, then where the last ends."""
+    starts = np.zeros(len(sizes) + 1, np.int64)
+    np.cumsum(sizes, out=starts[1:])
+    return starts
+
+
+def inverse(order: NDArray) -> Codes:
+    """The place of each position in a permutation."""
+    places = np.empty(len(order), np.int32)
+    places[order] = np.arange(len(order), dtype=np.int32)
+    return places
+
+
+def first_of_each(groups: NDArray, most: int) -> NDArray[np.bool_]:
+    """Marks the first `most` rows of each group, where a group's rows are together."""
+    keep = np.ones(len(groups), np.bool_)
+    if most < len(groups):
+        keep[most:] = groups[most:] != groups[:-most]
+    return keep

@@ -1,0 +1,68 @@
+"""Settles a column's distinct raw values: which are missing, which are the same, and their order."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from fpcore.arrays import Codes, as_arrow, as_mask, as_numpy, inverse
+from fpcore.codes import ColumnCodes, sort_order
+from fpcore.columns import Decoded
+from fpcore.errors import InputError
+
+Decoder = Callable[[pa.Array], Decoded]
+
+
+@dataclass(frozen=True)
+class Distinct:
+    values: pa.Array
+    #: Each raw value's place in `values`, or -1 if it is missing. None if every one keeps its place.
+    places: Codes | None
+
+    @property
+    def merges(self) -> bool:
+        """Whether some raw values are missing or the same."""
+        return self.places is not None and len(self.places) > len(self.values)
+
+
+def decode_plain(values: pa.Array) -> Decoded:
+    """Values that need no decoding. NaN is missing, and the two zeros are one value."""
+    if not pa.types.is_floating(values.type):
+        return Decoded(values)
+    dtype = np.dtype(f"f{values.type.byte_width}")
+    numbers = as_numpy(values, dtype) + dtype.type(0)
+    missing = np.isnan(numbers) | as_mask(values.is_null())
+    cleaned = pa.array(numbers.astype(np.promote_types(dtype, np.float32)), mask=missing)
+    return Decoded(cleaned, same=cleaned)
+
+
+def settle(name: str, raw: pa.Array, decode: Decoder, *, in_order: bool) -> Distinct:
+    """Give each real value one place. With `in_order`, places follow the values' order."""
+    decoded = decode(raw)
+    values = decoded.values
+    if not (in_order or values.null_count or decoded.same is not None):
+        return Distinct(values, None)
+
+    shown = np.flatnonzero(as_mask(values.is_valid()))
+    present = shown
+    groups = np.arange(len(shown), dtype=np.int32)
+    if decoded.same is not None:
+        sameness = ColumnCodes(name)
+        groups = sameness.encode(decoded.same.take(as_arrow(present)))
+        if len(sameness) < len(present):
+            # The least raw form stands for its group, whatever order the rows came in.
+            by_raw_form = sort_order(raw.take(as_arrow(present)))
+            shown = present[by_raw_form[np.unique(groups[by_raw_form], return_index=True)[1]]]
+    if in_order:
+        keys = values if decoded.order is None else decoded.order
+        try:
+            order = sort_order(keys.take(as_arrow(shown)))
+        except (pa.ArrowTypeError, pa.ArrowNotImplementedError) as error:
+            raise InputError(f"Column {name!r} holds {values.type}, which has no order. Cast it.") from error
+        shown, groups = shown[order], inverse(order)[groups]
+    elif len(shown) == len(values):
+        return Distinct(values, None)
+    places = np.full(len(values), -1, np.int32)
+    places[present] = groups
+    return Distinct(values.take(as_arrow(shown)), places)

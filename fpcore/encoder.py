@@ -1,0 +1,176 @@
+"""The one way in: Arrow batches of rows become `Baskets`."""
+
+import logging
+import threading
+import time
+from collections.abc import Mapping
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from fpcore import limits, progress
+from fpcore._ranking import count_rows, place_rows
+from fpcore._sort import order_by
+from fpcore.arrays import Codes, as_arrow, as_numpy, inverse, is_list, without_views
+from fpcore.baskets import Baskets
+from fpcore.catalog import ROW_NUMBER, Catalog, KeyColumn, dropped_rows
+from fpcore.codes import ColumnCodes, TupleCodes, recode
+from fpcore.columns import Roles, SqlType
+from fpcore.distinct import Decoder, Distinct, decode_plain, settle
+from fpcore.errors import ArgumentError
+from fpcore.labels import LabelVotes
+from fpcore.ranked import Ranked, lay_out
+
+log = logging.getLogger(__name__)
+
+
+class Encoder:
+    """Keeps two 32-bit codes for each row and one copy of each distinct value. Any thread may add rows."""
+
+    def __init__(self, roles: Roles, source: str) -> None:
+        self._roles = roles if roles.basket else Roles((ROW_NUMBER,), roles.item, roles.by, roles.label)
+        self._source = source
+        self._columns = {name: ColumnCodes(name) for name in self._roles.names}
+        self._keys = TupleCodes(len(self._roles.key))
+        self._votes = LabelVotes()
+        self._rows: list[tuple[Codes, Codes]] = []
+        self._rows_read = self._rows_kept = 0
+        self._lock = threading.Lock()
+        self._started = time.perf_counter()
+        self._encoding_seconds = 0.0
+        self._show_progress = progress.reporter()
+
+    def add(self, batch: Mapping[str, pa.Array]) -> None:
+        """Take some rows, as one array for each column of the roles. A list of items is that many rows."""
+        roles = self._roles
+        n_rows = len(batch[roles.item])
+        with self._lock:
+            started = time.perf_counter()
+            columns = dict(batch)
+            if roles.basket == (ROW_NUMBER,) and ROW_NUMBER not in batch:
+                columns[ROW_NUMBER] = as_arrow(np.arange(self._rows_read, self._rows_read + n_rows))
+            if is_list(batch[roles.item].type):
+                columns = _unnest(columns, roles)
+            self._rows_read += n_rows
+            self._rows_kept += len(columns[roles.item])
+            limits.check_limit(self._rows_kept, limits.MAX_ROWS, "rows")
+            codes = {name: column.encode(columns[name]) for name, column in self._columns.items()}
+            self._rows.append((self._keys.encode([codes[name] for name in roles.key]), codes[roles.item]))
+            if roles.label is not None:
+                self._votes.add(codes[roles.item], codes[roles.label])
+            self._encoding_seconds += time.perf_counter() - started
+            self._show_progress(f"Reading: {self._rows_read:,} rows")
+
+    def finish(
+        self, decoders: Mapping[str, Decoder] | None = None, sql_types: Mapping[str, SqlType] | None = None
+    ) -> Baskets:
+        """Group the rows. A column's decoder says what its raw values mean, if they are not plain."""
+        started = time.perf_counter()
+        roles = self._roles
+        raw_keys = self._keys.distinct() if len(roles.key) > 1 else None
+        del self._keys
+        distinct = {}
+        for name in roles.names:
+            in_order = name not in roles.basket or name in (*roles.by, roles.label)
+            decode = (decoders or {}).get(name, decode_plain)
+            distinct[name] = settle(name, self._columns.pop(name).distinct(), decode, in_order=in_order)
+
+        basket_places, keys = _number_baskets(roles, raw_keys, distinct)
+        n_baskets = len(keys[roles.key[0]])
+        segment_baskets = _segment_starts([keys[name] for name in roles.by], n_baskets)
+        items = distinct[roles.item]
+        # Where raw items are only reordered, the rows can keep their raw codes.
+        paths, starts, dropped = self._group_rows(basket_places, n_baskets, items.places if items.merges else None)
+        ranked = Ranked.of(paths, starts, segment_baskets, len(items.values), None if items.merges else items.places)
+
+        encoding = self._encoding_seconds + time.perf_counter() - started
+        catalog = Catalog(
+            items=items.values,
+            keys={name: KeyColumn(distinct[name].values, keys[name]) for name in roles.basket},
+            source=self._source,
+            rows_read=self._rows_read,
+            item_column=roles.item,
+            labels=None if roles.label is None else self._votes.winners(items, distinct[roles.label]),
+            segments={
+                name: distinct[name].values.take(as_arrow(keys[name][segment_baskets[:-1]])) for name in roles.by
+            },
+            sql_types=sql_types or {},
+            dropped=dropped_rows(dropped[0], dropped[1], len(paths) - len(ranked.paths)),
+            seconds={"read": time.perf_counter() - self._started - encoding, "encode": encoding},
+        )
+        log.info("Read %d rows in %d baskets from %s; dropped %s", self._rows_read, n_baskets, self._source, catalog.dropped)
+        return Baskets(ranked, catalog)
+
+    def _group_rows(
+        self, basket_places: Codes | None, n_baskets: int, item_places: Codes | None
+    ) -> tuple[Codes, NDArray[np.uint32], NDArray[np.int64]]:
+        """Paths of item codes, their starts, and how many rows lacked a basket or only an item."""
+        basket_table, item_table = (
+            None if places is None else np.append(places, np.int32(-1)) for places in (basket_places, item_places)
+        )
+        sizes = np.zeros(n_baskets, np.uint32)
+        dropped = np.zeros(2, np.int64)
+        for baskets, items in self._rows:
+            for codes, table in ((baskets, basket_table), (items, item_table)):
+                if table is not None:
+                    codes[:] = table.take(codes)
+            dropped += count_rows(baskets, items, sizes)
+        paths, starts = lay_out(sizes)
+        ends = np.add(sizes, starts[:-1], out=sizes)
+        while self._rows:
+            place_rows(*self._rows.pop(), ends, paths)
+        return paths, starts, dropped
+
+
+def _unnest(columns: dict[str, pa.Array], roles: Roles) -> dict[str, pa.Array]:
+    """A row for each listed item. An empty or NULL list gets a row with no item, so its basket counts."""
+    if roles.label is not None:
+        raise ArgumentError(f"label= needs one item a row, but {roles.item!r} holds lists.")
+    lists = columns[roles.item]
+    items = lists.flatten()
+    sizes = pc.list_value_length(lists).cast(pa.int64())
+    sizes = as_numpy(sizes.fill_null(0) if sizes.null_count else sizes, np.int64)
+    empty = np.flatnonzero(sizes == 0)
+    rows = as_arrow(np.concatenate([np.repeat(np.arange(len(lists)), sizes), empty]))
+    unnested = {name: without_views(columns[name]).take(rows) for name in roles.key}
+    unnested[roles.item] = pa.concat_arrays([items, pa.nulls(len(empty), items.type)]) if len(empty) else items
+    return unnested
+
+
+def _number_baskets(
+    roles: Roles, raw_keys: list[Codes] | None, distinct: Mapping[str, Distinct]
+) -> tuple[Codes | None, dict[str, Codes]]:
+    """Each raw key's basket or -1 (None if it is its own), and each key column's value in each basket.
+
+    Baskets come segment by segment.
+    """
+    if raw_keys is None:
+        only = distinct[roles.key[0]]
+        return only.places, {roles.key[0]: np.arange(len(only.values), dtype=np.int32)}
+
+    columns = [recode(raw, distinct[name].places) for name, raw in zip(roles.key, raw_keys, strict=True)]
+    complete = np.logical_and.reduce([column >= 0 for column in columns])
+    columns = [column[complete] for column in columns]
+    baskets = np.arange(len(columns[0]), dtype=np.int32)
+    if any(distinct[name].merges for name in roles.key):
+        merged = TupleCodes(len(columns))
+        baskets = merged.encode(columns)
+        columns = merged.distinct()
+    if roles.by:
+        order = order_by(*columns[: len(roles.by)])
+        baskets, columns = inverse(order)[baskets], [column[order] for column in columns]
+    keys = dict(zip(roles.key, columns, strict=True))
+    if not roles.by and len(columns[0]) == len(complete):
+        return None, keys
+    places = np.full(len(complete), -1, np.int32)
+    places[complete] = baskets
+    return places, keys
+
+
+def _segment_starts(columns: list[Codes], n_baskets: int) -> NDArray[np.int64]:
+    if not columns:
+        return np.array([0, n_baskets], np.int64)
+    changes = np.logical_or.reduce([np.diff(column, prepend=-1) != 0 for column in columns])
+    return np.append(np.flatnonzero(changes), n_baskets)

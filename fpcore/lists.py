@@ -1,0 +1,47 @@
+"""Baskets from Python lists."""
+
+import time
+from collections.abc import Hashable, Iterable, Mapping
+
+import numpy as np
+
+from fpcore import limits
+from fpcore._lists import encode_lists
+from fpcore.arrays import as_arrow
+from fpcore.baskets import Baskets
+from fpcore.catalog import ROW_NUMBER, Catalog, KeyColumn, dropped_rows
+from fpcore.codes import recode
+from fpcore.distinct import decode_plain, settle
+from fpcore.errors import ArgumentError
+from fpcore.ranked import Ranked
+from fpcore.values import is_missing, ordered_array
+
+
+def from_lists(baskets: Iterable[Iterable[Hashable]]) -> Baskets:
+    """Read baskets such as `[["milk", "bread"], ["milk"]]`, once. A basket's key is its position, from 0."""
+    if hasattr(baskets, "columns") or isinstance(baskets, str | bytes | Mapping) or not isinstance(baskets, Iterable):
+        raise ArgumentError(
+            f"from_lists takes an iterable of baskets, not a {type(baskets).__name__}. "
+            "Use from_frame for a data frame, read_file for a path, or .values() for a dict."
+        )
+    started = time.perf_counter()
+    paths, starts, raw_items, rows_read = encode_lists(baskets, is_missing, limits.MAX_ROWS, limits.MAX_BASKETS)
+    n_baskets = len(starts) - 1
+    limits.check_limit(rows_read, limits.MAX_ROWS, "rows")
+    limits.check_limit(n_baskets, limits.MAX_BASKETS, "baskets")
+    read = time.perf_counter()
+
+    items = settle("item", ordered_array("Items", raw_items), decode_plain, in_order=True)
+    if items.merges:
+        paths = recode(paths, items.places)
+    ranked = Ranked.of(paths, starts, [0, n_baskets], len(items.values), None if items.merges else items.places)
+    positions = np.arange(n_baskets, dtype=np.int32)
+    catalog = Catalog(
+        items=items.values,
+        keys={ROW_NUMBER: KeyColumn(as_arrow(positions), positions)},
+        source="lists",
+        rows_read=rows_read,
+        dropped=dropped_rows(0, rows_read - (len(paths) - len(starts)), len(paths) - len(ranked.paths)),
+        seconds={"read": read - started, "encode": time.perf_counter() - read},
+    )
+    return Baskets(ranked, catalog)

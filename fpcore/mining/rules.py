@@ -1,0 +1,118 @@
+"""Association rules. See _rules.pyx."""
+
+from dataclasses import dataclass
+from itertools import count
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from fpcore import limits, parallel
+from fpcore._codebook import Codebook
+from fpcore._listing import take_lists
+from fpcore._rules import RuleScan, fingerprints
+from fpcore.arguments import ratio, whole
+from fpcore.arrays import Codes, starts_of
+from fpcore.errors import ArgumentError
+from fpcore.measures import DEFINITIONS, Counts, measure_columns, passes
+from fpcore.mining.itemsets import size_limits
+from fpcore.mining.job import BATCH_ROWS, Job
+from fpcore.mining.search import NO_ITEMSETS, Plan, Recorded
+from fpcore.result import Result
+
+ADVICE = "set max_size=, lower max_right_size=, raise min_confidence="
+
+#: The itemsets that are each rule's left side, right side and union.
+Rules = tuple[Codes, Codes, Codes]
+
+
+@dataclass(frozen=True)
+class RuleOptions:
+    min_confidence: float
+    min_lift: float
+    max_size: int | None
+    max_right_size: int
+    columns: tuple[str, ...]
+
+    @classmethod
+    def of(cls, arguments: dict[str, Any]) -> Self:
+        given = arguments.get
+        if "min_confidence" not in arguments:
+            raise ArgumentError("rules needs min_confidence=, a number from 0 to 1.")
+        return cls(
+            ratio("min_confidence", given("min_confidence"), most=1),
+            ratio("min_lift", given("min_lift", 0)),
+            size_limits(arguments, least_max=2)[1],
+            min(whole("max_right_size", given("max_right_size", 64)), 64),
+            measure_columns(given("measures")),
+        )
+
+
+class ItemsetIndex:
+    """Every frequent itemset, and a codebook from its fingerprint to its place."""
+
+    def __init__(self, job: Job, recorded: Recorded) -> None:
+        runs = parallel.run(lambda pieces: list(recorded.itemsets(pieces)), recorded.share_out(), job.threads, job.stop)
+        batches = [NO_ITEMSETS, *(batch for run in runs for batch in run)]
+        self.offsets = starts_of(np.concatenate([np.diff(batch.offsets) for batch in batches]))
+        self.codes = np.concatenate([batch.codes for batch in batches])
+        self.counts = np.concatenate([batch.counts for batch in batches])
+        self.segments = np.concatenate([batch.segments for batch in batches])
+        del runs, batches
+        for seed in count():
+            random = np.random.default_rng(seed)
+            self.item_prints = random.integers(2**64, size=len(job.catalog.items), dtype=np.uint64)
+            self.segment_prints = random.integers(2**64, size=len(job.ranked.totals), dtype=np.uint64)
+            prints = fingerprints(self.offsets, self.codes, self.segments, self.item_prints, self.segment_prints)
+            self.codebook = Codebook()
+            for first in range(0, len(prints), 16 * BATCH_ROWS):  # in parts, to take Ctrl-C between them
+                self.codebook.encode_integers(prints[first : first + 16 * BATCH_ROWS].view(np.int64))
+            if self.codebook.size == len(prints):
+                break
+
+
+def mine_rules(job: Job) -> Result:
+    options = RuleOptions.of(job.arguments)
+    may_be_left = job.catalog.mark_items("left_only", job.arguments.get("left_only"))
+    may_be_right = job.catalog.mark_items("right_only", job.arguments.get("right_only"))
+    if not (usable := may_be_left | may_be_right).all():
+        job.ranked = job.ranked.select(np.ones(len(job.ranked.starts) - 1, np.bool_), usable)
+
+    # Few rules can rest on many itemsets, so a low max_results does not bound those.
+    most_itemsets = max(job.max_results, limits.DEFAULT_MAX_RESULTS)
+    excess = f"The rules rest on more than {most_itemsets:,} frequent itemsets"
+    plan = Plan(job, max_size=options.max_size)
+    index = ItemsetIndex(job, Recorded.search(plan, most_itemsets, lambda at: job.refuse(at, "set max_size=", excess)))
+
+    def counts_of(rules: Rules) -> Counts:
+        left, right, union = rules
+        return job.counts(index.segments.take(union), *(index.counts.take(side) for side in (union, left, right)))
+
+    def generate(run: tuple[int, int]) -> list[Rules]:
+        scan = RuleScan(
+            index, *run, options.min_confidence, options.max_right_size,
+            may_be_left.view(np.uint8), may_be_right.view(np.uint8), bool(job.arguments.get("non_redundant")), job.stop,
+        )  # fmt: skip
+        found = []
+        while rules := scan.next_batch(BATCH_ROWS):
+            segment = index.segments[rules[2][-1]]
+            if options.min_lift:
+                passing = passes(counts_of(rules), 0, options.min_lift)
+                rules = rules[0][passing], rules[1][passing], rules[2][passing]
+            job.spend(len(rules[0]), segment, ADVICE)
+            found.append(rules)
+        return found
+
+    def batch(rules: Rules) -> pa.RecordBatch:
+        counts = counts_of(rules)
+        items = {
+            "left_items": take_lists(index.offsets, index.codes, rules[0]),
+            "right_items": take_lists(index.offsets, index.codes, rules[1]),
+        }
+        numbers: dict[str, NDArray] = {name: DEFINITIONS[name](counts) for name in options.columns}
+        return job.batch(index.segments.take(rules[2]), items, numbers)
+
+    runs = parallel.split_evenly(index.offsets, min(8 * job.threads, 1 + len(index.codes) // BATCH_ROWS))
+    found = [rules for run in parallel.run(generate, runs, job.threads, job.stop) for rules in run]
+    return job.result(parallel.run(batch, found or [(np.empty(0, np.int32),) * 3], job.threads))

@@ -1,0 +1,150 @@
+"""Plans an itemset search and runs it on threads. See _search.pyx."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple, Self, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fpcore import parallel
+from fpcore._findings import Cutoff, Findings, Recorder
+from fpcore._listing import Lister
+from fpcore._search import Search, suits_columns
+from fpcore._tree import Forest
+from fpcore.arrays import Codes, starts_of
+from fpcore.mining.job import BATCH_ROWS, Job
+
+Found = TypeVar("Found", bound=Findings)
+
+
+class Plan:
+    """What to search for, as the kernel reads it.
+
+    `suffixes` limits the search to the itemsets whose rarest item has one of those ranks.
+    """
+
+    def __init__(
+        self,
+        job: Job,
+        kind: str = "all",
+        min_size: int = 1,
+        max_size: int | None = None,
+        containing: Codes | None = None,
+        suffixes: Codes | None = None,
+    ) -> None:
+        ranked = job.ranked
+        self.job, self.ranked, self.stop, self.min_counts = job, ranked, job.stop, job.min_counts
+        self.kind = kind
+        self.min_size = min(min_size, ranked.longest + 1)
+        self.max_size = min(max_size or ranked.longest, ranked.longest)
+        self.commonest_first = False
+        self.root_columns = False
+        self.wanted: NDArray[np.uint8] | None = None
+
+        ranks = np.arange(len(ranked.rank_items), dtype=np.int32)
+        columns = ranks - ranked.segment_ranks[ranked.rank_segments].astype(np.int32)
+        self.root_members = np.column_stack((ranks, ranked.rank_counts, ranks, columns))
+        if containing is not None:
+            self._start_from_holders(containing)
+            return
+        frequent = job.frequent_ranks()
+        if kind != "all":
+            n_frequent = np.bincount(ranked.rank_segments[frequent], minlength=len(ranked.totals))
+            self.root_columns = suits_columns(int(n_frequent @ ranked.totals), int(ranked.rank_counts[frequent].sum()))
+        self.forest = job.build_forest(whole_rows=kind != "all" and not self.root_columns)
+        # Rarest first: those tasks are the largest on dense data, and an explosion shows there soonest.
+        tasks = (frequent if suffixes is None else np.intersect1d(frequent, suffixes))[::-1]
+        self._set_tasks(tasks[np.argsort(ranked.rank_segments[tasks], kind="stable")])
+
+    def _set_tasks(self, tasks: Codes) -> None:
+        self.tasks = tasks
+        self.task_segments = self.ranked.rank_segments[tasks]
+
+    def _start_from_holders(self, containing: Codes) -> None:
+        """One task a segment, over just the baskets that hold all of these item codes."""
+        ranked = self.ranked
+        wanted = np.isin(np.arange(len(self.job.catalog.items)), containing)
+        holds_all = ranked.per_basket(ranked.cells_of(wanted)) == len(np.unique(containing))
+        headers = starts_of(holds_all)[ranked.segment_baskets].astype(np.uint32)
+        self.wanted = wanted[ranked.rank_items].view(np.uint8)
+        self.forest = Forest(ranked, ranked.frequent_limits(self.min_counts), 1)
+        self.forest.graft(ranked.starts[:-1][holds_all], headers)
+        self.tasks = self.task_segments = np.flatnonzero(np.diff(headers)).astype(np.int32)
+
+    def go_commonest_first(self) -> None:
+        """Meet the high counts early, so that a rising threshold prunes the most."""
+        self.commonest_first = True
+        if self.wanted is None:
+            self._set_tasks(np.sort(self.tasks))
+
+    def run(self, findings: Callable[[], Found], threads: int) -> list[Found]:
+        next_task = np.zeros(1, np.int64)
+        next_branches = np.zeros(len(self.tasks), np.int64)
+        running = np.full(threads, -1, np.int64)
+
+        def work(thread: int) -> Found:
+            found = findings()
+            Search(self, found).run(thread, next_task, next_branches, running)
+            return found
+
+        return parallel.run(work, range(threads), threads, self.stop)
+
+
+class Itemsets(NamedTuple):
+    """Lists of item codes, as offsets and codes, with each one's count and segment."""
+
+    offsets: Codes
+    codes: Codes
+    counts: Codes
+    segments: Codes
+
+
+NO_ITEMSETS = Itemsets(np.zeros(1, np.int32), *(np.empty(0, np.int32),) * 3)
+
+
+@dataclass(frozen=True)
+class Recorded:
+    """A search's finds, not yet multiplied out."""
+
+    plan: Plan
+    recorders: list[Recorder]
+    #: In the result's order: recorder, segment, first record, rows.
+    pieces: NDArray[np.int64]
+
+    @classmethod
+    def search(cls, plan: Plan, most_rows: int, refuse: Callable[[int], None], top: int | None = None) -> Self:
+        """Search, calling `refuse` with the segment at fault if there are more than `most_rows` itemsets."""
+        sizes = plan.ranked.longest, plan.min_size, plan.max_size
+        floors, ties, threads = plan.min_counts, np.empty(0, np.int64), plan.job.threads
+        if top is not None:
+            # One pass finds each segment's K-th count, and a second lists down to it. What is maximal
+            # depends on the threshold, so there the floor cannot also prune.
+            plan.go_commonest_first()
+            floors, threads = floors.copy() if plan.kind == "maximal" else floors, 1
+            lowest, above = floors.copy(), np.zeros_like(floors)
+            plan.run(lambda: Cutoff(*sizes, floors, top, above, plan.ranked.totals), 1)
+            ties = np.where(floors > lowest, top - above, top)
+            floors -= floors > lowest
+
+        announced = np.zeros(1, np.int64)
+        recorders = plan.run(lambda: Recorder(*sizes, floors, ties, most_rows, announced, plan.stop), threads)
+        found = [recorder.list_pieces() for recorder in recorders]
+        owners = np.repeat(np.arange(len(found)), [len(each) for each in found])
+        task, branch, segment, first_record, rows = np.concatenate(found).T
+        if rows.sum() > most_rows:
+            refuse(int(np.bincount(segment, rows).argmax()))
+        pieces = np.column_stack((owners, segment, first_record, rows))
+        return cls(plan, recorders, pieces[np.lexsort((first_record, branch, task))])
+
+    def share_out(self) -> list[NDArray[np.int64]]:
+        """The pieces in runs of about equal rows."""
+        rows_before = starts_of(self.pieces[:, 3])
+        parts = min(8 * self.plan.job.threads, 1 + rows_before[-1] // (BATCH_ROWS // 2))
+        return [self.pieces[first:last] for first, last in parallel.split_evenly(rows_before, parts)]
+
+    def itemsets(self, pieces: NDArray[np.int64]) -> Iterator[Itemsets]:
+        plan = self.plan
+        lister = Lister(self.recorders, pieces, plan.ranked.rank_items, plan.ranked.longest, plan.min_size, plan.max_size)
+        while not plan.stop[0] and (batch := lister.next_batch(BATCH_ROWS, 16 * BATCH_ROWS)):
+            yield Itemsets(*batch)

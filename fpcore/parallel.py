@@ -1,0 +1,70 @@
+"""Python threads over kernels that hold no GIL."""
+
+import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from itertools import pairwise
+from typing import TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+Job = TypeVar("Job")
+Outcome = TypeVar("Outcome")
+StopFlag = NDArray[np.int64]
+
+#: Below this many rows, starting a thread costs more than it saves.
+ROWS_PER_THREAD = 30_000
+
+
+def usable_cpus() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def threads_for(rows: int, threads: int) -> int:
+    """How many of `threads` a single pass over `rows` rows can keep busy."""
+    return min(threads, 1 + rows // ROWS_PER_THREAD)
+
+
+def stop_flag() -> StopFlag:
+    """A cell that kernels poll: they return early once it is not zero."""
+    return np.zeros(1, np.int64)
+
+
+def split_evenly(cumulative: NDArray, parts: int) -> list[tuple[int, int]]:
+    """Cut positions into at most `parts` ranges of like weight, given the weight before each and in all."""
+    goals = np.linspace(cumulative[0], cumulative[-1], parts + 1)[1:-1].astype(cumulative.dtype)
+    cuts = sorted({0, *np.searchsorted(cumulative, goals).tolist(), len(cumulative) - 1})
+    return list(pairwise(cuts))
+
+
+def run(
+    work: Callable[[Job], Outcome], jobs: Iterable[Job], threads: int, stop: StopFlag | None = None
+) -> list[Outcome]:
+    """Do the jobs and return their outcomes in order. No thread outlives the call.
+
+    Give `stop` for work that may be long. The calling thread then only waits, so it can take Ctrl-C
+    and raise the flag.
+    """
+    jobs = list(jobs)
+    if stop is None and min(threads, len(jobs)) <= 1:
+        return [work(job) for job in jobs]
+    pool = ThreadPoolExecutor(threads, thread_name_prefix="fpcore")
+    try:
+        try:
+            futures = [pool.submit(work, job) for job in jobs]
+        except RuntimeError as error:
+            raise MemoryError("No memory is left to start a thread.") from error
+        pending = set(futures)
+        while pending:
+            # Windows delivers no Ctrl-C during a wait without a timeout.
+            done, pending = wait(pending, 0.2, FIRST_EXCEPTION)
+            for future in done:
+                future.result()
+        return [future.result() for future in futures]
+    except BaseException:
+        if stop is not None:
+            stop[0] = 1
+        raise
+    finally:
+        pool.shutdown(cancel_futures=True)
