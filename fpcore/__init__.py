@@ -17,7 +17,7 @@ from fpcore.errors import (
 if TYPE_CHECKING:
     from fpcore.baskets import Baskets
     from fpcore.db.read import read_sql
-    from fpcore.files import read_file
+    from fpcore.files.read import read_file
     from fpcore.frames import from_frame
     from fpcore.lists import from_lists
     from fpcore.result import Result
@@ -46,7 +46,7 @@ _HOMES = {
     "Result": "result",
     "from_frame": "frames",
     "from_lists": "lists",
-    "read_file": "files",
+    "read_file": "files.read",
     "read_sql": "db.read",
 }
 

@@ -10,9 +10,11 @@ from numpy.typing import DTypeLike, NDArray
 Codes = NDArray[np.int32]
 
 
-def as_arrow(numbers: NDArray, type: pa.DataType | None = None) -> pa.Array:
-    buffer = pa.py_buffer(np.ascontiguousarray(numbers))
-    return pa.Array.from_buffers(type or pa.from_numpy_dtype(numbers.dtype), len(numbers), [None, buffer])
+def as_arrow(numbers: NDArray, type: pa.DataType | None = None, present: NDArray[np.bool_] | None = None) -> pa.Array:
+    """Fixed-width values, NULL where `present` is false."""
+    validity = None if present is None or present.all() else pa.py_buffer(np.packbits(present, bitorder="little"))
+    buffers = [validity, pa.py_buffer(np.ascontiguousarray(numbers))]
+    return pa.Array.from_buffers(type or pa.from_numpy_dtype(numbers.dtype), len(numbers), buffers)
 
 
 def as_numpy(array: pa.Array, dtype: DTypeLike) -> NDArray:
@@ -25,10 +27,21 @@ def as_mask(flags: pa.Array) -> NDArray[np.bool_]:
     return as_numpy(flags.cast(pa.uint8()), np.bool_)
 
 
-def strings_from(offsets: NDArray[np.int64], data: NDArray[np.uint8] | bytes | pa.Buffer) -> pa.Array:
+def strings_from(offsets: NDArray[np.int64], data: NDArray[np.uint8] | bytes | bytearray) -> pa.Array:
     return pa.Array.from_buffers(
         pa.large_binary(), len(offsets) - 1, [None, pa.py_buffer(offsets), pa.py_buffer(data)]
     )
+
+
+def text_scalar(text: str) -> pa.Scalar:
+    data = text.encode()
+    return strings_from(np.array([0, len(data)], np.int64), data).cast(pa.string())[0]
+
+
+def list_offsets(lists: pa.ListArray) -> Codes:
+    """Where each list starts in `lists.flatten()`, then where the last ends."""
+    offsets = as_numpy(lists.offsets, np.int32)
+    return offsets - offsets[0]
 
 
 def string_buffers(strings: pa.Array) -> tuple[NDArray, NDArray[np.uint8]]:
@@ -59,6 +72,10 @@ def is_list(type: pa.DataType) -> bool:
     return isinstance(
         type, pa.ListType | pa.LargeListType | pa.FixedSizeListType | pa.ListViewType | pa.LargeListViewType
     )
+
+
+def empty_batch(schema: pa.Schema) -> pa.RecordBatch:
+    return pa.RecordBatch.from_arrays([pa.nulls(0, column.type) for column in schema], schema=schema)
 
 
 def starts_of(sizes: NDArray) -> NDArray[np.int64]:

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from fpcore._sort import order_by
-from fpcore.arrays import as_arrow, as_numpy, first_of_each, starts_of
+from fpcore.arrays import as_arrow, as_numpy, empty_batch, first_of_each, starts_of
 from fpcore.codes import ColumnCodes, TupleCodes
 from fpcore.errors import ArgumentError, suggest
 from fpcore.measures import DEFINITIONS, LOWEST_FIRST, Counts
@@ -64,7 +64,7 @@ def recommendations(
         return np.isin(encoded, places_in("cart", cart, codes.distinct(), fold))
 
     firing = []
-    for batch in table.to_batches() or [pa.RecordBatch.from_pylist([], table.schema)]:
+    for batch in table.to_batches() or [empty_batch(table.schema)]:
         if kind == "rules":
             lefts = batch["left_items"]
             unmet = np.bincount(pc.list_parent_indices(lefts).to_numpy()[~in_cart(lefts.flatten())], minlength=len(batch))

@@ -6,7 +6,7 @@ from typing import Self
 
 import pyarrow as pa
 
-from fpcore.errors import ArgumentError
+from fpcore.errors import ArgumentError, InputError, suggest
 
 Names = str | Sequence[str] | None
 
@@ -41,6 +41,30 @@ class Roles:
         """Every column to read, once each."""
         label = () if self.label is None else (self.label,)
         return tuple(dict.fromkeys((*self.key, self.item, *label)))
+
+    def is_shown(self, name: str) -> bool:
+        """Whether results carry the column's values, which must then have one type and an order."""
+        return name in (*self.by, self.item, self.label)
+
+
+def find_column(name: str, header: Sequence[str]) -> int | None:
+    """The place of the column with this name, or else with this name but for letter case and spaces."""
+    for fold in (str, lambda text: " ".join(text.casefold().split())):
+        places = [place for place, each in enumerate(header) if fold(each) == fold(name)]
+        if len(places) > 1:
+            raise InputError(f"More than one column is called {name!r}. Rename the others.")
+        if places:
+            return places[0]
+    return None
+
+
+def find_columns(names: Sequence[str], header: Sequence[str], source: str) -> dict[str, int]:
+    places = {}
+    for name in names:
+        if (place := find_column(name, header)) is None:
+            raise InputError(f"There is no column {name!r} in {source}. {suggest(name, header)}")
+        places[name] = place
+    return places
 
 
 def _names(argument: str, names: Names) -> tuple[str, ...]:

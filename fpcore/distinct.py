@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from fpcore.arrays import Codes, as_arrow, as_mask, as_numpy, inverse
+from fpcore.arrays import Codes, as_arrow, as_mask, as_numpy, inverse, is_text
 from fpcore.codes import ColumnCodes, sort_order
 from fpcore.columns import Decoded
 from fpcore.errors import InputError
@@ -33,7 +33,7 @@ def decode_plain(values: pa.Array) -> Decoded:
     dtype = np.dtype(f"f{values.type.byte_width}")
     numbers = as_numpy(values, dtype) + dtype.type(0)
     missing = np.isnan(numbers) | as_mask(values.is_null())
-    cleaned = pa.array(numbers.astype(np.promote_types(dtype, np.float32)), mask=missing)
+    cleaned = as_arrow(numbers.astype(np.promote_types(dtype, np.float32)), present=~missing)
     return Decoded(cleaned, same=cleaned)
 
 
@@ -41,7 +41,7 @@ def settle(name: str, raw: pa.Array, decode: Decoder, *, in_order: bool) -> Dist
     """Give each real value one place. With `in_order`, places follow the values' order."""
     decoded = decode(raw)
     values = decoded.values
-    if not (in_order or values.null_count or decoded.same is not None):
+    if not (in_order or values.null_count or pa.types.is_union(values.type) or decoded.same is not None):
         return Distinct(values, None)
 
     shown = np.flatnonzero(as_mask(values.is_valid()))
@@ -51,9 +51,9 @@ def settle(name: str, raw: pa.Array, decode: Decoder, *, in_order: bool) -> Dist
         sameness = ColumnCodes(name)
         groups = sameness.encode(decoded.same.take(as_arrow(present)))
         if len(sameness) < len(present):
-            # The least raw form stands for its group, whatever order the rows came in.
-            by_raw_form = sort_order(raw.take(as_arrow(present)))
-            shown = present[by_raw_form[np.unique(groups[by_raw_form], return_index=True)[1]]]
+            # The least spelling stands for its group, whatever order the rows came in.
+            by_spelling = sort_order((values if is_text(values.type) else raw).take(as_arrow(present)))
+            shown = present[by_spelling[np.unique(groups[by_spelling], return_index=True)[1]]]
     if in_order:
         keys = values if decoded.order is None else decoded.order
         try:

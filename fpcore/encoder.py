@@ -73,9 +73,8 @@ class Encoder:
         del self._keys
         distinct = {}
         for name in roles.names:
-            in_order = name not in roles.basket or name in (*roles.by, roles.label)
             decode = (decoders or {}).get(name, decode_plain)
-            distinct[name] = settle(name, self._columns.pop(name).distinct(), decode, in_order=in_order)
+            distinct[name] = settle(name, self._columns.pop(name).distinct(), decode, in_order=roles.is_shown(name))
 
         basket_places, keys = _number_baskets(roles, raw_keys, distinct)
         n_baskets = len(keys[roles.key[0]])

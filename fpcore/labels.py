@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 
 from fpcore._sort import order_by
-from fpcore.arrays import Codes, first_of_each
+from fpcore.arrays import Codes, as_arrow, first_of_each
 from fpcore.codes import TupleCodes, recode
 from fpcore.distinct import Distinct
 
@@ -35,4 +35,4 @@ class LabelVotes:
         best = order[first_of_each(item[order], 1)]
         winners = np.full(len(items.values), -1, np.int32)
         winners[item[best]] = label[best]
-        return labels.values.take(pa.array(winners, mask=winners < 0))
+        return labels.values.take(as_arrow(winners, present=winners >= 0))

@@ -1,19 +1,21 @@
 """Baskets from Python lists."""
 
 import time
+from array import array
 from collections.abc import Hashable, Iterable, Mapping
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fpcore import limits
 from fpcore._lists import encode_lists
-from fpcore.arrays import as_arrow
+from fpcore.arrays import Codes, as_arrow
 from fpcore.baskets import Baskets
 from fpcore.catalog import ROW_NUMBER, Catalog, KeyColumn, dropped_rows
 from fpcore.codes import recode
-from fpcore.distinct import decode_plain, settle
+from fpcore.distinct import Decoder, decode_plain, settle
 from fpcore.errors import ArgumentError
-from fpcore.ranked import Ranked
+from fpcore.ranked import Ranked, lay_out
 from fpcore.values import is_missing, ordered_array
 
 
@@ -24,6 +26,13 @@ def from_lists(baskets: Iterable[Iterable[Hashable]]) -> Baskets:
             f"from_lists takes an iterable of baskets, not a {type(baskets).__name__}. "
             "Use from_frame for a data frame, read_file for a path, or .values() for a dict."
         )
+    return encode_baskets(baskets, "lists", decode_plain)
+
+
+def encode_baskets(
+    baskets: Iterable[Iterable[Hashable]], source: str, decode: Decoder, keys: "array[int] | None" = None
+) -> Baskets:
+    """`keys` may be filled as `baskets` is read. Without it, they are the positions."""
     started = time.perf_counter()
     paths, starts, raw_items, rows_read = encode_lists(baskets, is_missing, limits.MAX_ROWS, limits.MAX_BASKETS)
     n_baskets = len(starts) - 1
@@ -31,17 +40,24 @@ def from_lists(baskets: Iterable[Iterable[Hashable]]) -> Baskets:
     limits.check_limit(n_baskets, limits.MAX_BASKETS, "baskets")
     read = time.perf_counter()
 
-    items = settle("item", ordered_array("Items", raw_items), decode_plain, in_order=True)
+    items = settle("item", ordered_array("Items", raw_items), decode, in_order=True)
     if items.merges:
-        paths = recode(paths, items.places)
+        paths, starts = _merge_items(paths, starts, items.places)
     ranked = Ranked.of(paths, starts, [0, n_baskets], len(items.values), None if items.merges else items.places)
     positions = np.arange(n_baskets, dtype=np.int32)
     catalog = Catalog(
         items=items.values,
-        keys={ROW_NUMBER: KeyColumn(as_arrow(positions), positions)},
-        source="lists",
+        keys={ROW_NUMBER: KeyColumn(as_arrow(positions if keys is None else np.asarray(keys)), positions)},
+        source=source,
         rows_read=rows_read,
         dropped=dropped_rows(0, rows_read - (len(paths) - len(starts)), len(paths) - len(ranked.paths)),
         seconds={"read": read - started, "encode": time.perf_counter() - read},
     )
     return Baskets(ranked, catalog)
+
+
+def _merge_items(paths: Codes, starts: NDArray[np.uint32], places: Codes | None) -> tuple[Codes, NDArray[np.uint32]]:
+    """Give raw items their settled codes, and take out those that turned out to be missing."""
+    settled = recode(paths, places)
+    present = settled >= 0
+    return settled[present | (paths < 0)], lay_out(np.add.reduceat(present, starts[:-1], dtype=np.uint32))[1]

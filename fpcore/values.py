@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fpcore.arrays import Codes, as_arrow, as_mask, as_numpy, is_text, storage
+from fpcore.columns import Roles
 from fpcore.errors import ArgumentError, InputError
 
 
@@ -56,6 +57,11 @@ def key_array(what: str, values: Sequence[Any]) -> pa.Array:
         kinds[places], offsets[places] = kind, np.arange(len(places))
     children = [ordered_array(what, [values[place] for place in places]) for places in by_type.values()]
     return pa.UnionArray.from_dense(as_arrow(kinds), as_arrow(offsets), children)
+
+
+def column_array(roles: Roles, name: str, values: Sequence[Any]) -> pa.Array:
+    """A column's distinct values. Only a basket key may mix types."""
+    return (ordered_array if roles.is_shown(name) else key_array)(f"Values of {name!r}", values)
 
 
 def listed(wanted: Any) -> list[Any]:

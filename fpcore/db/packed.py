@@ -1,0 +1,189 @@
+"""Reads packed chunks: the database joins many rows into one value a column, and C splits it again.
+
+A plain table is read range by range, on more connections if they can share the snapshot. Anything
+else is one statement. The fastest packing is tried first, and the read starts over with a more careful
+one if a value does not fit it.
+"""
+
+import logging
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Generator, Sequence
+from contextlib import AbstractContextManager, ExitStack, closing
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import pyarrow as pa
+from sqlalchemy import Connection, Select, column, exc, func, literal_column, select
+
+from fpcore import parallel
+from fpcore.baskets import Baskets
+from fpcore.catalog import ROW_NUMBER
+from fpcore.columns import Decoded, SqlType
+from fpcore.db.connection import Link
+from fpcore.db.source import Source
+from fpcore.db.transaction import transaction
+from fpcore.encoder import Encoder
+
+log = logging.getLogger(__name__)
+
+#: A query with up to this many rows is packed whole, which spares the database numbering them.
+ONE_CHUNK_ROWS = 4_000_000
+#: Otherwise a chunk has 2**CHUNK_BITS rows.
+CHUNK_BITS = 16
+MOST_CONNECTIONS = 4
+
+Chunk = Sequence[Any]
+Chunks = Generator[Chunk, None, None]
+Twin = Callable[[], AbstractContextManager[Connection | None]]
+
+
+class Irregular(Exception):
+    """A value in these columns does not fit their packing."""
+
+    def __init__(self, *names: str) -> None:
+        self.names = set(names)
+
+
+class TooLargeForOneChunk(Exception):
+    pass
+
+
+class PackedReader(ABC):
+    """The steps that every dialect shares."""
+
+    def __init__(self, link: Link, source: Source) -> None:
+        self.link, self.source = link, source
+        self.careful: set[str] = set()
+        self.one_chunk = True
+        self.sql_types: dict[str, SqlType] = {}
+        #: The ranges that cover a plain table, as `range_query`'s parameters. None for one statement.
+        self.ranges: list[dict[str, int]] | None = None
+
+    @abstractmethod
+    def prepare(self) -> None:
+        """Learn the columns' types and choose `ranges`. Runs in a transaction."""
+
+    @abstractmethod
+    def aggregates(self) -> list[str]:
+        """SQL that packs the columns c0, c1, ... of some rows into one chunk."""
+
+    @abstractmethod
+    def unpack(self, chunk: Chunk) -> list[pa.Array]:
+        """Each column's raw values."""
+
+    @abstractmethod
+    def decode(self, name: str, raw: pa.Array) -> Decoded: ...
+
+    @abstractmethod
+    def range_query(self) -> Select[Any]: ...
+
+    @abstractmethod
+    def snapshot(self, stack: ExitStack, n_twins: int) -> list[Twin]:
+        """Fix what the open transaction sees. Return ways to get up to `n_twins` connections that see the same."""
+
+    @abstractmethod
+    def chunks(self, connection: Connection, query: Select[Any], params: dict[str, int]) -> Chunks: ...
+
+    def packed(self, rows: Select[Any]) -> Select[Any]:
+        return select(*map(literal_column, self.aggregates())).select_from(rows.subquery("s"))
+
+    def unnest(self, join: Callable[[str], tuple[str, str]]) -> None:
+        """Make one basket of each row whose item column is a list. `join` gives the SQL that lists its elements."""
+        source = self.source
+        key = [] if source.roles.basket else [func.row_number().over().label(f"c{len(source.names)}")]
+        rows = source.query.add_columns(*key).subquery("lists")
+        at = source.names.index(source.roles.item)
+        elements, element = join(f"lists.c{at}")
+        columns = [literal_column(element).label(each.name) if i == at else each for i, each in enumerate(rows.c)]
+        query = select(*columns).select_from(rows).suffix_with(f"LEFT JOIN {elements} ON 1 = 1")
+        names = (*source.names, *[ROW_NUMBER] * len(key))
+        self.source = replace(source, query=select(query.subquery("elements")), names=names, table=None)
+
+    def read(self) -> Baskets:
+        description = str(self.source)
+        with transaction(self.link):
+            self.prepare()
+        while True:
+            try:
+                encoder = Encoder(self.source.roles, description)
+                self._feed(encoder)
+                return encoder.finish({name: partial(self.decode, name) for name in self.source.names}, self.sql_types)
+            except TooLargeForOneChunk:
+                self.one_chunk = False
+            except Irregular as irregular:
+                if irregular.names <= self.careful:
+                    raise
+                self.careful |= irregular.names
+            log.debug("Reading %s again, more carefully", description)
+
+    def _feed(self, encoder: Encoder) -> None:
+        def take(chunks: Chunks, most_rows: float = float("inf")) -> None:
+            with closing(chunks):
+                for chunk in chunks:
+                    columns = self.unpack(chunk)
+                    if len(columns[0]) > most_rows:
+                        raise TooLargeForOneChunk
+                    encoder.add(dict(zip(self.source.names, columns, strict=True)))
+
+        link, rows = self.link, self.source.query
+        with ExitStack() as stack, transaction(link):
+            if self.ranges is not None:
+                most = min(parallel.usable_cpus(), MOST_CONNECTIONS, len(self.ranges) // 2, link.spare_connections() + 1)
+                twins = self.snapshot(stack, 0 if link.borrowed else max(most - 1, 0))
+                query = self.range_query()
+                _share(self.ranges, lambda on, each: take(self.chunks(on, query, each)), link.connection, twins, stack)
+                return
+            self.snapshot(stack, 0)
+            if self.one_chunk:
+                take(self.chunks(link.connection, self.packed(rows.limit(ONE_CHUNK_ROWS + 1)), {}), ONE_CHUNK_ROWS)
+            else:
+                chunk = func.row_number().over().op(">>")(literal_column(str(CHUNK_BITS))).label("chunk")
+                take(self.chunks(link.connection, self.packed(rows.add_columns(chunk)).group_by(column("chunk")), {}))
+
+
+def _share(
+    ranges: list[dict[str, int]],
+    read: Callable[[Connection, dict[str, int]], None],
+    connection: Connection,
+    twins: list[Twin],
+    stack: ExitStack,
+) -> None:
+    """Read every range once. A twin that cannot connect, or is slow to, is done without."""
+    waiting = ranges[::-1]
+    errors: list[BaseException] = []
+    busy = [threading.Lock() for _ in twins]
+
+    def drain(on: Connection) -> None:
+        try:
+            while waiting:
+                try:
+                    each = waiting.pop()
+                except IndexError:
+                    break
+                read(on, each)
+        except BaseException as error:
+            errors.append(error)
+            waiting.clear()
+
+    def help_out(twin: Twin, reading: threading.Lock) -> None:
+        try:
+            with twin() as other:
+                if other is not None:
+                    with reading:
+                        drain(other)
+        except exc.SQLAlchemyError as error:
+            log.debug("Reading without a further connection: %s", type(error).__name__)
+
+    for twin, reading in zip(twins, busy, strict=True):
+        thread = threading.Thread(target=help_out, args=(twin, reading), name="fpcore-read", daemon=True)
+        thread.start()
+        # Joined after our transaction ends, since a pooler may be keeping the twin waiting for just that.
+        stack.callback(thread.join, 2)
+    drain(connection)
+    for reading in busy:
+        with reading:
+            pass
+    if errors:
+        raise next((error for error in errors if not isinstance(error, Exception)), errors[0])

@@ -1,0 +1,167 @@
+"""Reads Postgres in packed chunks."""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from sqlalchemy import Connection, Select, exc, literal_column, select, text, true
+
+from fpcore.arrays import as_arrow
+from fpcore.catalog import ROW_NUMBER
+from fpcore.columns import Decoded
+from fpcore.db.connection import error_code, unprepared
+from fpcore.db.packed import ONE_CHUNK_ROWS, Chunk, Chunks, PackedReader, TooLargeForOneChunk, Twin
+from fpcore.db.postgres.packing import Packing, packing_for
+from fpcore.db.postgres.types import PostgresType, column_types
+from fpcore.db.sql import Prefixed, run
+from fpcore.db.transaction import transaction
+from fpcore.errors import ArgumentError
+
+#: 8 KB pages in one range: about 70,000 narrow rows.
+RANGE_PAGES = 384
+
+# What makes one connection's view of a table differ from another's.
+_SESSION = "concat_ws(' ', current_user, current_setting('TimeZone'), current_setting('DateStyle'), CAST(to_regclass(\0) AS oid))"
+
+_TABLE_SIZE = """
+WITH RECURSIVE family(oid) AS (
+    SELECT CAST(to_regclass(\0) AS oid)
+    UNION ALL SELECT inhrelid FROM pg_catalog.pg_inherits JOIN family ON inhparent = family.oid
+), pages AS (SELECT pg_relation_size(oid) / CAST(current_setting('block_size') AS int) AS n FROM family)
+SELECT (SELECT max(n) FROM pages), (SELECT CAST(sum(n) AS bigint) FROM pages), relpersistence = 't' OR row_security_active(oid)
+FROM pg_catalog.pg_class WHERE oid = to_regclass(\0) AND relkind IN ('r', 'p', 'm') AND has_table_privilege(oid, 'SELECT')
+    AND NOT EXISTS (SELECT FROM family JOIN pg_catalog.pg_class USING (oid) WHERE relkind = 'f')
+"""
+
+
+def _nodes(plan: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    waiting = [plan]
+    while waiting:
+        yield (node := waiting.pop())
+        waiting += node.get("Plans", [])
+
+
+class PostgresReader(PackedReader):
+    def prepare(self) -> None:
+        connection, roles = self.link.connection, self.source.roles
+        self.types = dict(zip(self.source.names, column_types(connection, self.source), strict=True))
+        self.sql_types = {name: type.sql_type() for name, type in self.types.items()}
+        for name, type in self.types.items():
+            if type.is_array and (name != roles.item or roles.label):
+                raise ArgumentError(f"Column {name!r} holds arrays. Only item= may, and then without label=.")
+        if self.types[roles.item].is_array:
+            self.unnest(lambda lists: (f"LATERAL (SELECT unnest({lists}) AS element) e", "e.element"))
+            self.types[ROW_NUMBER] = PostgresType("bigint", 20, "int8", False, False, -1)
+        elif not roles.basket:
+            raise ArgumentError(f"basket= is needed, since {roles.item!r} is not an array column.")
+
+        size = None
+        if self.source.table is not None and (connection.dialect.server_version_info or ()) >= (14,):
+            size = run(connection, _TABLE_SIZE, self.source.table.sql, self.source.table.sql).first()
+        self.alone = size is None or size[2]
+        if size is None or self.alone or self.source.filtered:
+            found = self.source.execute(connection, Prefixed("EXPLAIN (FORMAT JSON)", self.source.query)).scalar_one()
+            plan = found[0]["Plan"]
+            self.one_chunk = plan["Plan Rows"] <= ONE_CHUNK_ROWS
+            # An index or a subquery would be worked through again for each range.
+            if not all(
+                node["Node Type"] in ("Seq Scan", "Append", "Gather") and "Subplan Name" not in node for node in _nodes(plan)
+            ):
+                size = None
+            # A function such as now() may answer differently on another connection.
+            self.alone |= any(re.search(r"[\w\"]\(|CURRENT_|LOCALTIME|USER", node.get("Filter", "")) for node in _nodes(plan))
+        if size is not None:
+            self.step = max(RANGE_PAGES * size[0] // max(size[1], 1), 1)
+            self.last_range = size[0] // self.step
+            # In the caller's transaction only a single statement is sure of one snapshot.
+            spans = [(0, self.last_range)] if self.link.borrowed else [(i, i) for i in range(self.last_range + 1)]
+            self.ranges = [{"fpcore_first": first, "fpcore_last": last} for first, last in spans]
+
+    def _packing(self, name: str) -> Packing:
+        return packing_for(name, self.types[name], name in self.careful)
+
+    def aggregates(self) -> list[str]:
+        return [*(self._packing(name).aggregate(f"c{i}") for i, name in enumerate(self.source.names)), "count(*)"]
+
+    def unpack(self, chunk: Chunk) -> list[pa.Array]:
+        return [self._packing(name).unpack(chunk[i] or "", chunk[-1]) for i, name in enumerate(self.source.names)]
+
+    def decode(self, name: str, raw: pa.Array) -> Decoded:
+        packing = self._packing(name)
+        return packing.decode(raw if len(raw) else packing.unpack("", 0), partial(self._rank, self.types[name]))
+
+    def _rank(self, type: PostgresType, texts: pa.Array) -> pa.Array:
+        collation = f" COLLATE {type.collation}" if type.collation else ""
+        sql = f"""
+            SELECT string_agg(CAST(rank AS text), ',' ORDER BY n) FROM (
+                SELECT n, dense_rank() OVER (ORDER BY CAST(value AS {type.name}){collation}) AS rank
+                FROM json_array_elements_text(CAST(\0 AS json)) WITH ORDINALITY AS given(value, n)
+                WHERE value IS NOT NULL) ranked"""
+        with transaction(self.link):
+            listed = run(self.link.connection, sql, json.dumps(texts.to_pylist(), ensure_ascii=False)).scalar() or ""
+        ranks = np.zeros(len(texts), np.int64)
+        ranks[texts.is_valid().to_numpy(zero_copy_only=False)] = np.fromstring(listed, np.int64, sep=",")
+        return as_arrow(ranks)
+
+    def range_query(self) -> Select[Any]:
+        # The last range is open, in case the table grew since it was measured.
+        end = f"CASE WHEN fpcore_range = {self.last_range} THEN 4294967295 ELSE (fpcore_range + 1) * {self.step} END"
+        within = f"ctid >= CAST('(' || fpcore_range * {self.step} || ',0)' AS tid) AND ctid < CAST('(' || {end} || ',0)' AS tid)"
+        ranges = text("generate_series(CAST(:fpcore_first AS bigint), CAST(:fpcore_last AS bigint)) AS fpcore_range")
+        chunk = self.packed(self.source.query.where(text(within))).lateral("chunk")
+        return select(literal_column("chunk.*")).select_from(ranges, chunk).where(true())
+
+    def _settings(self) -> str:
+        """They last until the transaction or savepoint is rolled back."""
+        settings = {"jit": "off", "cursor_tuple_fraction": "1", "extra_float_digits": "3"}
+        if self.ranges is not None:
+            settings |= dict.fromkeys(["enable_seqscan", "enable_indexscan", "enable_bitmapscan"], "off")
+        return ", ".join(f"set_config('{name}', '{value}', true)" for name, value in settings.items())
+
+    def snapshot(self, stack: ExitStack, n_twins: int) -> list[Twin]:
+        if self.alone or not n_twins or self.source.table is None:
+            run(self.link.connection, f"SELECT {self._settings()}")
+            self._lock(self.link.connection)
+            return []
+        table = self.source.table.sql
+        self._lock(self.link.connection)
+        sql = f"SELECT pg_export_snapshot(), {_SESSION}, {self._settings()}"
+        snapshot, session, *_ = run(self.link.connection, sql, table).one()
+        engine = self.link.connection.engine
+
+        @contextmanager
+        def twin() -> Iterator[Connection | None]:
+            with engine.connect() as other, unprepared(other.connection.driver_connection):
+                other.execution_options(isolation_level="REPEATABLE READ")
+                run(other, f"SET TRANSACTION SNAPSHOT '{snapshot}'")
+                # Waiting for a lock behind DDL that waits for the first connection would never end.
+                run(other, "SET LOCAL lock_timeout = 1")
+                self._lock(other)
+                same = run(other, f"SELECT {_SESSION}, {self._settings()}", table).scalar() == session
+                yield other if same else None
+
+        return [twin] * n_twins
+
+    def _lock(self, connection: Connection) -> None:
+        """Planning takes the read locks on the table and its partitions, and they stay."""
+        if self.ranges is not None:
+            self.source.execute(connection, Prefixed("EXPLAIN", self.source.query)).close()
+
+    def chunks(self, connection: Connection, query: Select[Any], params: dict[str, int]) -> Chunks:
+        values = {**self.source.params, **params}
+        if self.one_chunk if self.ranges is None else not self.link.borrowed:
+            try:
+                yield from connection.execute(query, values).all()
+            except exc.DBAPIError as error:
+                if self.ranges is None and error_code(error) == "54000":  # over 1 GB in one value
+                    raise TooLargeForOneChunk from error
+                raise
+            return
+        connection.execute(Prefixed("DECLARE fpcore_chunks NO SCROLL CURSOR FOR", query), values)
+        while chunk := run(connection, "FETCH fpcore_chunks").first():
+            yield chunk

@@ -1,0 +1,129 @@
+"""The rows to read, as one query, whatever form the user gave them in."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    CursorResult,
+    Executable,
+    FromClause,
+    Select,
+    SelectBase,
+    TableClause,
+    TextClause,
+    bindparam,
+    column,
+    false,
+    inspect,
+    literal_column,
+    select,
+    table,
+    text,
+    type_coerce,
+)
+from sqlalchemy.sql.util import ClauseAdapter
+from sqlalchemy.types import NullType
+
+from fpcore.columns import Roles
+from fpcore.db.sql import TableName
+from fpcore.errors import ArgumentError, InputError, suggest
+
+
+@dataclass(frozen=True)
+class Source:
+    roles: Roles
+    #: The columns of `names`, labelled c0, c1, ... so that SQL around it needs no quoting.
+    query: Select[Any]
+    names: tuple[str, ...]
+    params: Mapping[str, Any]
+    relation: FromClause
+    #: The table or view, if the source is one.
+    table: TableName | None
+    filtered: bool
+
+    @classmethod
+    def of(cls, source: Any, roles: Roles, where: Any, params: Mapping[str, Any] | None) -> Self:
+        params = dict(params or {})
+        if isinstance(where, str):
+            where = text(where)
+        if isinstance(where, TextClause):
+            where = _rewritten(where, "({}\n)", params)
+        elif hasattr(where, "__clause_element__"):
+            where = where.__clause_element__()
+        if not isinstance(where, TextClause | ColumnElement | None):
+            raise ArgumentError(f"where= must be SQL text or a SQLAlchemy expression, not {where!r}.")
+
+        relation = _relation(getattr(source, "__table__", source), roles, where, params)
+        by_name = {each.name: each for each in relation.c} | dict(relation.c.items())
+        for name in roles.names:
+            if name not in by_name:
+                raise InputError(f"The source has no column {name!r}. {suggest(name, by_name)}")
+        # Without their SQLAlchemy types, values come as the database holds them on every path.
+        columns = [type_coerce(by_name[name], NullType()).label(f"c{i}") for i, name in enumerate(roles.names)]
+        query = select(*columns)
+        if where is not None:
+            query = query.where(ClauseAdapter(relation).traverse(where))
+            if len(query.get_final_froms()) > 1:
+                raise ArgumentError("where= uses a table that is not the source. Pass a select() that joins them.")
+        name = TableName(relation.schema, relation.name) if isinstance(relation, TableClause) else None
+        return cls(roles, query, roles.names, params, relation, name, where is not None)
+
+    def __str__(self) -> str:
+        """No SQL text, which might hold secrets."""
+        return str(self.table or "a query")
+
+    def execute(self, connection: Connection, statement: Executable) -> CursorResult[Any]:
+        return connection.execute(statement, self.params)
+
+    def explain_missing_names(self, connection: Connection) -> None:
+        """Raise an error with the near misses if the table, or one of the columns, is not there."""
+        if self.table is None:
+            probe = select(literal_column("*")).select_from(self.relation).where(false())
+            known = list(self.execute(connection, probe).keys())
+        else:
+            inspector, (schema, name) = inspect(connection), self.table
+            if schema is not None and not inspector.has_schema(schema):
+                raise InputError(f"There is no schema {schema!r}. {suggest(schema, inspector.get_schema_names())}")
+            if not inspector.has_table(name, schema):
+                tables = inspector.get_table_names(schema) + inspector.get_view_names(schema)
+                raise InputError(f"There is no table or view {str(self)!r}. {suggest(name, tables)}")
+            known = [each["name"] for each in inspector.get_columns(name, schema)]
+        fold = str.lower if connection.dialect.name == "sqlite" else str
+        for name in self.names:
+            if fold(name) not in map(fold, known):
+                raise InputError(f"There is no column {name!r} in {self}. {suggest(name, known)}")
+
+
+def _relation(source: Any, roles: Roles, where: Any, params: Mapping[str, Any]) -> FromClause:
+    columns = [column(name) for name in roles.names]
+    if isinstance(source, str):
+        if re.match(r"\s*(select|with)\s", source, re.IGNORECASE):
+            raise ArgumentError("The source is a table name. Give a query as sqlalchemy.text(query), or with --query.")
+        schema, name = TableName.parse(source)
+        # An expression may be written on a Table object for this same table.
+        for used in select(where).get_final_froms() if isinstance(where, ColumnElement) else ():
+            if isinstance(used, TableClause) and (used.schema, used.name) == (schema, name):
+                return used
+        return table(name, *columns, schema=schema)
+    if isinstance(source, TextClause):
+        return _rewritten(source, "{}\n", params).columns(*columns).subquery("source")
+    if isinstance(source, SelectBase):
+        return source.subquery("source")
+    if isinstance(source, FromClause):
+        return source
+    raise ArgumentError(f"The source must be a table name, a Table, a select() or a text(), not {source!r}.")
+
+
+def _rewritten(clause: TextClause, form: str, params: Mapping[str, Any]) -> TextClause:
+    """SQL text made safe to nest: no final semicolon, a line end after any comment, and lists after IN expanded."""
+    bound: list[Any] = list(clause.get_children())
+    lists = [
+        bindparam(name, expanding=True)
+        for name in re.findall(r"\bin\s+:(\w+)", clause.text, re.IGNORECASE)
+        if isinstance(params.get(name), list | tuple) and any(each.key == name for each in bound)
+    ]
+    return text(form.format(clause.text.strip().rstrip(";"))).bindparams(*bound).bindparams(*lists)

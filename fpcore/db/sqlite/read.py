@@ -1,0 +1,224 @@
+"""Reads SQLite in packed chunks: one JSON array a column, which keeps NULLs, types and any text apart."""
+
+import json
+import re
+import sqlite3
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from sqlalchemy import Connection, Select, exc, false, func, literal_column, select, text, union_all
+
+from fpcore.arrays import as_arrow, string_buffers, strings_from
+from fpcore.columns import Decoded, SqlType
+from fpcore.db._unpack import parse_json_integers, split_json
+from fpcore.db.connection import error_code
+from fpcore.db.packed import Chunk, Chunks, Irregular, PackedReader, TooLargeForOneChunk, Twin
+from fpcore.db.sql import Prefixed, run
+from fpcore.db.transaction import transaction
+from fpcore.errors import ArgumentError, InputError
+from fpcore.values import column_array
+
+RANGE_ROWS = 50_000
+
+# A tag keeps the storage class. A real that is not whole has no exact text, and is left to look irregular.
+_TAGGED = (
+    "CASE typeof({0}) WHEN 'text' THEN 't' || {0} WHEN 'blob' THEN 'b' || hex({0}) WHEN 'real' THEN "
+    "CASE WHEN {0} = CAST({0} AS INTEGER) THEN 'r' || CAST({0} AS INTEGER) ELSE 0.5 END ELSE {0} END"
+)
+_UNTAG = {"t": str, "b": bytes.fromhex, "r": lambda whole: float(int(whole))}
+# From 3.45 a blob that happens to be valid JSONB is no longer an error, so it is made to look irregular.
+_PLAIN = "{0}" if sqlite3.sqlite_version_info < (3, 45) else "CASE WHEN {0} >= x'' THEN 0.5 ELSE {0} END"
+
+# If a collation calls any two of these equal, the database is asked about the real values.
+_PROBES = ["a", "A", "a ", " a", "\xe1", "\xc1", "a\u0301", "a-", "a1", "a01", "\xdf", "ss"]
+
+
+class SqliteReader(PackedReader):
+    def prepare(self) -> None:
+        roles, table = self.source.roles, self.source.table
+        self.integer_columns: dict[str, bool] = {}
+        self.rowid = ""
+        declared: dict[str, str] = {}
+        if table is not None:
+            pragma = "SELECT lower(name), type FROM pragma_table_xinfo(\0, \0)"
+            declared = dict(run(self.link.connection, pragma, table.name, table.schema).all())
+        for name in self.source.names:
+            type = declared.get(name.lower(), "")
+            if re.fullmatch(r"[\w ]+(\([\d, ]+\))?", type) and type.upper() != "ANY":
+                self.sql_types[name] = SqlType("sqlite", type)
+        if not roles.basket:
+            if roles.label:
+                raise ArgumentError("label= needs one item a row, so it needs basket= too.")
+            self.sql_types.pop(roles.item, None)
+            only_arrays = "json_each(CASE WHEN json_type({0}) NOT IN ('array', 'null') THEN 'malformed' ELSE {0} END) e"
+            self.unnest(lambda lists: (only_arrays.format(lists), "e.value"))
+        elif table is not None and sqlite3.sqlite_version_info >= (3, 37):
+            self.rowid = next((name for name in ("rowid", "_rowid_", "oid") if name not in declared), "")
+            self._choose_ranges()
+
+    def _choose_ranges(self) -> None:
+        connection, table = self.link.connection, self.source.table
+        assert table is not None
+        listed = run(connection, "SELECT schema, type = 'table' AND NOT wr FROM pragma_table_list(\0)", table.name)
+        homes = {schema: plain for schema, plain in listed if table.schema in (None, schema)}
+        if not self.rowid or list(homes.values()) != [1]:
+            return
+        # Another connection has other attached databases, and its functions may answer differently.
+        self.alone = "main" not in homes
+        if self.source.filtered:
+            steps = self.source.execute(connection, Prefixed("EXPLAIN QUERY PLAN", self.source.query)).all()
+            if len(steps) > 1 or not steps[0][-1].startswith("SCAN"):
+                return
+            self.alone |= bool(re.search(r"(?i)\w\(|current_", str(self.source.query.whereclause)))
+
+        rowid, name = self.rowid, table.sql
+        facts = ", ".join(f"(SELECT {fact} FROM {name})" for fact in (f"min({rowid})", f"max({rowid})", "count(*)"))
+        low, high, n_rows = run(connection, f"SELECT {facts}").one()
+        cuts = []
+        if n_rows and high - low < 8 * n_rows:
+            cuts = list(range(low + RANGE_ROWS, high, RANGE_ROWS))
+        elif n_rows:
+            step = f"SELECT {rowid} FROM {name} WHERE {rowid} >= \0 ORDER BY {rowid} LIMIT 1 OFFSET {RANGE_ROWS}"
+            while (low := run(connection, step, low).scalar()) is not None:
+                cuts.append(low)
+        self.ranges = [{"fpcore_first": first, "fpcore_last": end - 1} for first, end in pairwise([-(2**63), *cuts, 2**63])]
+
+    def aggregates(self) -> list[str]:
+        forms = [_TAGGED if name in self.careful else _PLAIN for name in self.source.names]
+        return [f"json_group_array({form.format(f'c{i}')})" for i, form in enumerate(forms)]
+
+    def unpack(self, chunk: Chunk) -> list[pa.Array]:
+        return [self._unpack(name, packed) for name, packed in zip(self.source.names, chunk, strict=True)]
+
+    def _unpack(self, name: str, packed: str | bytes) -> pa.Array:
+        data = bytearray(packed, "utf-8") if isinstance(packed, str) else bytearray(packed)
+        if self.integer_columns.get(name, True) and name not in self.careful:
+            integers = parse_json_integers(data)
+            if integers and not integers[1].any():
+                return pa.nulls(len(integers[0]))
+            # The first chunk with a value decides whether the column is kept as numbers or as JSON text.
+            if self.integer_columns.setdefault(name, integers is not None):
+                if integers is None:
+                    raise Irregular(name)
+                return as_arrow(integers[0], present=integers[1])
+        offsets = split_json(data)
+        if offsets is None:
+            raise Irregular(name)
+        data[-1:] = b","  # so that the last value looks as it does elsewhere
+        return strings_from(offsets, data)
+
+    def decode(self, name: str, raw: pa.Array) -> Decoded:
+        if not len(raw):
+            declared = self.sql_types.get(name)
+            return Decoded(raw.cast(pa.int64() if declared and "INT" in declared.name.upper() else pa.string()))
+        if raw.type == pa.int64():
+            return Decoded(raw)
+        offsets, data = string_buffers(raw)
+        if name not in self.careful and (data[offsets[:-1]] == ord('"')).all() and not (data == ord("\\")).any():
+            texts = pc.binary_slice(raw, 1, -2).cast(pa.string() if len(data) < 2**30 else pa.large_string())
+            return Decoded(texts, same=self._rank(name, texts) if self._collates(name) else None)
+
+        values = json.loads(b"[" + data.tobytes()[:-1] + b"]")
+        if name in self.careful:
+            values = [_UNTAG[value[0]](value[1:]) if isinstance(value, str) else value for value in values]
+        integers = {value for value in values if isinstance(value, int)}
+        values = [int(value) if value in integers else value for value in values]  # 1.0 is 1 where both occur
+        groups: list[Any] = values
+        if any(isinstance(value, str) for value in values) and self._collates(name):
+            ranks = self._rank(name, pa.array([value if isinstance(value, str) else None for value in values]))
+            groups = [(rank,) if isinstance(value, str) else value for value, rank in zip(values, ranks.to_pylist(), strict=True)]
+        numbers: dict[Any, int] = {}
+        same = np.array([numbers.setdefault(group, len(numbers)) for group in groups], np.int64)
+        return Decoded(column_array(self.source.roles, name, values), same=as_arrow(same))
+
+    def _collates(self, name: str) -> bool:
+        """Whether the column's collation calls different texts equal. A built-in one is noted for the result."""
+        ranks = self._ranks(name, _PROBES)
+        known = ("NOCASE", "ascii_lower") if ranks[0] == ranks[1] else ("RTRIM", "ascii_rtrim_whitespace")
+        if len(set(ranks)) == len(ranks) - 1 and ranks[0] in ranks[1:3]:
+            self.sql_types[name] = SqlType("sqlite", getattr(self.sql_types.get(name), "name", "TEXT"), *known)
+        return len(set(ranks)) < len(ranks)
+
+    def _rank(self, name: str, texts: pa.Array) -> pa.Array:
+        return as_arrow(np.array(self._ranks(name, texts.to_pylist()), np.int64))
+
+    def _ranks(self, name: str, texts: list[str | None]) -> list[int]:
+        """Rank texts under the column's collation, which a compound query takes from its first part."""
+        rows = self.source.query.subquery("s")
+        no_rows = select(rows.c[self.source.names.index(name)].label("v"), literal_column("0").label("n")).where(false())
+        given = select(literal_column("value"), literal_column("key")).select_from(
+            text("json_each(:fpcore_texts)").bindparams(fpcore_texts=json.dumps(texts, ensure_ascii=False))
+        )
+        both = union_all(no_rows, given).subquery("both")
+        query = select(func.dense_rank().over(order_by=both.c.v)).order_by(both.c.n)
+        with transaction(self.link):
+            return list(self.source.execute(self.link.connection, query).scalars())
+
+    def range_query(self) -> Select[Any]:
+        return self.packed(self.source.query.where(text(f"{self.rowid} BETWEEN :fpcore_first AND :fpcore_last")))
+
+    def snapshot(self, stack: ExitStack, n_twins: int) -> list[Twin]:
+        """Two connections see the same if nothing was committed from before the first began until the second had."""
+        connection = self.link.connection
+        if not n_twins or self.alone or not self.link.driver.execute("PRAGMA database_list").fetchone()[2]:
+            return []
+        if getattr(self.link.driver, "autocommit", None) is False:  # its snapshot may be older than this call
+            return []
+        others = [stack.enter_context(connection.engine.connect()) for _ in range(n_twins)]
+        drivers: list[Any] = [other.connection.driver_connection for other in others]
+        try:
+            for driver in drivers:
+                # Waiting behind a writer that waits for the first connection would stall both.
+                stack.callback(driver.execute, f"PRAGMA busy_timeout = {_pragma(driver, 'busy_timeout')}")
+                driver.execute("PRAGMA busy_timeout = 0")
+            before = [_pragma(driver, "data_version") for driver in drivers]
+            _pragma(self.link.driver, "schema_version")
+            for other, driver in zip(others, drivers, strict=True):
+                other.begin()
+                if not driver.in_transaction:
+                    driver.execute("BEGIN")
+                    stack.callback(_roll_back, driver)
+                _pragma(driver, "schema_version")
+            after = [_pragma(driver, "data_version") for driver in drivers]
+        except sqlite3.OperationalError:
+            return []
+        return [partial(self._twin, other) for other in others] if before == after else []
+
+    @contextmanager
+    def _twin(self, other: Connection) -> Iterator[Connection | None]:
+        assert self.source.table is not None
+        # This also fails, harmlessly, if the connection may not cross threads.
+        homes = run(other, "SELECT schema FROM pragma_table_list(\0)", self.source.table.name).scalars().all()
+        yield other if homes == ["main"] else None
+
+    def chunks(self, connection: Connection, query: Select[Any], params: dict[str, int]) -> Chunks:
+        try:
+            with connection.execute(query, {**self.source.params, **params}) as result:
+                yield from result
+        except exc.DBAPIError as error:
+            said = str(error.orig)
+            if "JSON cannot hold BLOB" in said:
+                raise Irregular(*self.source.names) from error
+            if error_code(error) == "SQLITE_TOOBIG" and self.ranges is None and self.one_chunk:
+                raise TooLargeForOneChunk from error
+            if said.startswith("Could not decode"):
+                raise InputError(f"Some text in {self.source} is not valid UTF-8.") from None
+            if "malformed JSON" in said and not self.source.roles.basket:
+                item = self.source.roles.item
+                raise ArgumentError(f"basket= is needed, since {item!r} does not hold JSON arrays.") from error
+            raise
+
+
+def _pragma(driver: sqlite3.Connection, name: str) -> Any:
+    return driver.execute(f"PRAGMA {name}").fetchone()[0]
+
+
+def _roll_back(driver: sqlite3.Connection) -> None:
+    if driver.in_transaction:
+        driver.execute("ROLLBACK")

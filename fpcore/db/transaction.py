@@ -1,0 +1,136 @@
+"""One all-or-nothing transaction, whatever mode the connection is in and whoever owns it."""
+
+import signal
+import socket
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from typing import Any
+
+from sqlalchemy import exc
+
+from fpcore.db.connection import Link, error_code
+from fpcore.db.sql import run
+
+
+@contextmanager
+def transaction(link: Link, *, lock_timeout: float | None = None, keep: bool = False) -> Iterator[None]:
+    """A transaction of our own, or a savepoint in the caller's. It is undone unless `keep`.
+
+    With `lock_timeout` it is for writing. Otherwise one of our own is a snapshot.
+    """
+    connection, writing = link.connection, lock_timeout is not None
+    if link.dialect == "postgresql" and not link.borrowed:
+        # A writer must see what was committed while it waited for its lock.
+        connection.execution_options(isolation_level="READ COMMITTED" if writing else "REPEATABLE READ")
+    if not connection.in_transaction():
+        connection.begin()
+    driver = link.driver
+    with ExitStack() as stack:
+        if not link.borrowed:
+            stack.callback(_quietly, connection.rollback)
+        if link.dialect == "sqlite" and writing:
+            stack.callback(driver.execute, f"PRAGMA busy_timeout = {driver.execute('PRAGMA busy_timeout').fetchone()[0]}")
+            # We wait in Python, where Ctrl-C is heard. In a caller's open transaction only SQLite can wait.
+            driver.execute(f"PRAGMA busy_timeout = {int(1000 * (lock_timeout or 0)) if driver.in_transaction else 0}")
+        # Interrupting a SQLite write would roll back the caller's whole transaction.
+        if not (link.dialect == "sqlite" and writing and link.borrowed):
+            stack.enter_context(cancel_on_interrupt(driver))
+
+        def execute(sql: str) -> None:
+            _patiently(lambda: run(connection, sql), lock_timeout or 0)
+
+        began = _outside_transaction(link)
+        if began:
+            execute("BEGIN IMMEDIATE" if link.dialect == "sqlite" and writing else "BEGIN")
+        nested = link.borrowed and not began and link.dialect in ("postgresql", "sqlite")
+        if nested:
+            execute("SAVEPOINT fpcore")
+        kept = False
+        try:
+            yield
+            if keep and nested:
+                execute("RELEASE SAVEPOINT fpcore")
+            elif keep and began and (not link.borrowed or _autocommits(link)):
+                execute("COMMIT")
+            if keep and not link.borrowed:
+                connection.commit()
+            kept = keep
+        finally:
+            if not kept and not connection.invalidated:
+                for sql in ("ROLLBACK TO SAVEPOINT fpcore", "RELEASE SAVEPOINT fpcore") if nested else ("ROLLBACK",) * began:
+                    _quietly(execute, sql)
+
+
+def _quietly(undo: Callable[..., Any], *arguments: Any) -> None:
+    """A failure to undo means the transaction is gone already, and must not hide the first error."""
+    with suppress(exc.SQLAlchemyError):
+        undo(*arguments)
+
+
+def _outside_transaction(link: Link) -> bool:
+    """Whether the next statement would commit by itself, although SQLAlchemy has begun."""
+    if link.dialect == "sqlite":
+        return not link.driver.in_transaction
+    status = getattr(getattr(link.driver, "info", None), "transaction_status", 0)
+    return link.dialect == "postgresql" and _autocommits(link) and status == 0
+
+
+def _autocommits(link: Link) -> bool:
+    driver = link.driver
+    return getattr(driver, "autocommit", None) is True or (link.dialect == "sqlite" and driver.isolation_level is None)
+
+
+def _patiently(attempt: Callable[[], Any], seconds: float) -> None:
+    """Retry for as long as SQLite is busy, up to `seconds`."""
+    deadline = time.monotonic() + seconds
+    while True:
+        try:
+            attempt()
+            return
+        except exc.OperationalError as error:
+            if not error_code(error).startswith("SQLITE_BUSY") or time.monotonic() >= deadline:
+                raise
+        time.sleep(0.002)
+
+
+@contextmanager
+def cancel_on_interrupt(driver: Any) -> Iterator[None]:
+    """Make Ctrl-C cancel the running query.
+
+    sqlite3 and psycopg2 wait in C, where Python's signal handler cannot run. The signal still reaches
+    the wake-up socket, and a thread there cancels. psycopg 3 does this by itself.
+    """
+    cancel = getattr(driver, "interrupt", None) or (hasattr(driver, "isexecuting") and driver.cancel)
+    in_main_thread = threading.current_thread() is threading.main_thread()
+    if not (cancel and in_main_thread and signal.getsignal(signal.SIGINT) is signal.default_int_handler):
+        yield
+        return
+    listener, speaker = socket.socketpair()
+    interrupted = threading.Event()
+
+    def listen() -> None:
+        while heard := listener.recv(64):
+            if signal.SIGINT in heard:
+                interrupted.set()
+                with suppress(Exception):
+                    cancel()
+
+    with listener, speaker:
+        speaker.setblocking(False)
+        thread = threading.Thread(target=listen, name="fpcore-interrupt", daemon=True)
+        thread.start()
+        previous = signal.set_wakeup_fd(speaker.fileno())
+        try:
+            if previous != -1:  # an event loop is listening, and must go on hearing
+                signal.set_wakeup_fd(previous)
+            yield
+        except Exception:
+            if interrupted.is_set():  # psycopg2 can lose the interrupt while it builds its own error
+                raise KeyboardInterrupt from None
+            raise
+        finally:
+            signal.set_wakeup_fd(previous)
+            speaker.shutdown(socket.SHUT_WR)
+            thread.join()

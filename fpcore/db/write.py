@@ -1,0 +1,151 @@
+"""Writes a result to a table, all or nothing."""
+
+import logging
+import time
+from collections.abc import Mapping
+from typing import Any
+
+from sqlalchemy import Engine
+
+from fpcore.arguments import one_of, ratio
+from fpcore.columns import SqlType
+from fpcore.db.connection import Database, Link, as_connectable, connect, missing_sqlite_file
+from fpcore.db.postgres.write import PostgresTarget
+from fpcore.db.report import LOG_JSON_COLUMNS, Report
+from fpcore.db.sql import TableName
+from fpcore.db.sqlite.write import SqliteTarget
+from fpcore.db.target import Rows, Target
+from fpcore.db.transaction import transaction
+from fpcore.errors import ArgumentError, InputError, TargetError
+from fpcore.result import Result
+from fpcore.values import is_missing, ordered_array
+
+logger = logging.getLogger(__name__)
+
+TARGETS: dict[str, type[Target]] = {
+    "postgresql+psycopg": PostgresTarget,
+    "postgresql+psycopg2": PostgresTarget,
+    "sqlite+pysqlite": SqliteTarget,
+}
+
+
+def write_result(
+    result: Result,
+    db: Database,
+    table: str,
+    if_exists: str,
+    partition: Mapping[str, Any],
+    allow_empty: bool,
+    log: str | None,
+    lock_timeout: float,
+    dry_run: bool,
+) -> Report:
+    started = time.perf_counter()
+    name, log_name = TableName.parse(table), None if log is None else TableName.parse(log)
+    replace = one_of("if_exists", if_exists, ("replace", "fail")) == "replace"
+    lock_timeout = ratio("lock_timeout", lock_timeout, most=1_000_000)
+    rows = _rows(result, partition)
+    db = as_connectable(db)
+    if dry_run and isinstance(db, Engine) and missing_sqlite_file(db.url):
+        db = "sqlite://"
+
+    with (
+        connect(db, TargetError, f"write {name}", may_create=True) as link,
+        transaction(link, lock_timeout=lock_timeout, keep=not dry_run),
+    ):
+        target = _target(link, name, rows)
+        with target.waiting_at_most(lock_timeout):
+            created = _open(target, exclusive=True)
+            if not (created or replace or partition):
+                raise target.refuse("it exists, and if_exists='fail'.")
+            replaced = 0 if created else _clear(target, dry_run)
+            if replaced and not replace:
+                raise target.refuse(f"it has rows for partition {dict(partition)}, and if_exists='fail'.")
+            if replaced and not len(result) and not allow_empty:
+                raise target.refuse(
+                    f"the result is empty, and would replace {replaced:,} rows. It comes from {result.run.baskets:,} "
+                    "baskets: check the source and the thresholds, or pass allow_empty=True."
+                )
+            if not dry_run:
+                _fill(target, created)
+            seconds = {**result.run.seconds, "write": time.perf_counter() - started}
+            report = Report(
+                **vars(result.run) | {"seconds": seconds},
+                kind=result.kind,
+                target=str(name),
+                partition=dict(partition),
+                created=created,
+                rows_written=len(result),
+                rows_replaced=replaced,
+                dry_run=dry_run,
+            )
+            if log_name is not None:
+                types = dict.fromkeys(LOG_JSON_COLUMNS, SqlType("postgresql", "jsonb"))
+                entry = Rows(report.log_row(), sql_types=types, nullable=frozenset({"items_with_partners"}))
+                log_target = _target(link, log_name, entry)
+                _fill(log_target, _open(log_target, exclusive=False))
+    seconds["write"] = time.perf_counter() - started
+    logger.info("%s", report)
+    return report
+
+
+def _rows(result: Result, partition: Mapping[str, Any]) -> Rows:
+    if not isinstance(partition, Mapping) or not all(isinstance(name, str) and name for name in partition):
+        raise ArgumentError(f"partition= must map column names to values, not {partition!r}.")
+    names = [name.casefold() for name in (*partition, *result.columns, *([] if result.key else ["id"]))]
+    if repeated := [name for name in names if names.count(name) > 1]:
+        raise ArgumentError(f"The table would have two columns called {repeated[0]!r}. Rename the one in partition= or by=.")
+    try:
+        constants = {name: ordered_array("Values in partition=", [value]) for name, value in partition.items()}
+    except InputError as error:
+        raise ArgumentError(str(error)) from error
+    if any(map(is_missing, partition.values())):
+        raise ArgumentError("partition= cannot hold a missing value, since it is part of the key.")
+    own = result.columns[len(result.by) :]
+    return Rows(
+        result.to_arrow(),
+        key=(*partition, *result.by, *(result.key or ["id"])),
+        sql_types=result.sql_types,
+        nullable=frozenset(name for name in own if name.endswith("label") or (result.kind, name) == ("tree", "item")),
+        constants=constants,
+        id_place=None if result.key else len(result.by),
+    )
+
+
+def _target(link: Link, name: TableName, rows: Rows) -> Target:
+    if link.flavour not in TARGETS:
+        raise ArgumentError(
+            f"to_sql writes to Postgres (psycopg or psycopg2) and SQLite, not {link.flavour}. "
+            "Use to_arrow() or to_pandas() with that database's own loader."
+        )
+    return TARGETS[link.flavour](link, name, rows)
+
+
+def _open(target: Target, *, exclusive: bool) -> bool:
+    """Find or create the table, and check that the rows fit it. Returns whether it is new."""
+    created = not target.find(exclusive=exclusive)
+    if created:
+        target.create()
+    target.check_columns()
+    target.check_values()
+    return created
+
+
+def _clear(target: Target, dry_run: bool) -> int:
+    """Delete the rows that the new ones replace, and return how many there were."""
+    has_triggers = target.check_delete()
+    tests = [target.equals(name, value) for name, value in target.rows.constants.items()]
+    old_rows = f"FROM {target.name.sql}" + (" WHERE " if tests else "") + " AND ".join(sql for sql, _ in tests)
+    values = [value for _, value in tests]
+    if dry_run:
+        return target.run(f"SELECT count(*) {old_rows}", *values).scalar()
+    deleted = target.run(f"DELETE {old_rows}", *values).rowcount
+    if has_triggers and target.run(f"SELECT count(*) {old_rows}", *values).scalar():
+        raise target.refuse("a trigger kept some of the old rows from being deleted.")
+    return deleted
+
+
+def _fill(target: Target, created: bool) -> None:
+    taken, given = target.insert(created=created), len(target.rows.table)
+    if taken != given:
+        raise target.refuse(f"a trigger or a conflict rule kept only {taken:,} of the {given:,} rows.")

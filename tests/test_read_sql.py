@@ -1,0 +1,277 @@
+"""Sources, filters and access patterns for `read_sql`."""
+
+import random
+import sys
+import threading
+
+import oracle
+import pytest
+import servers
+import sqlalchemy as sa
+from conftest import unavailable
+from oracle import rows_of, shorthand
+from sqlalchemy.orm import Session
+
+import fpcore
+
+RANDOM = random.Random(5)
+BASKETS = [[f"i{int(30 ** RANDOM.random())}" for _ in range(RANDOM.randint(0, 6))] for _ in range(400)]
+EXPECTED = oracle.pairs(BASKETS, 2)
+LINES = sa.Table("lines", sa.MetaData(), sa.Column("basket", sa.BigInteger), sa.Column("item", sa.Text))
+
+
+def pairs(db, source="lines", **arguments):
+    baskets = fpcore.read_sql(db, source, **{"basket": "basket", "item": "item"} | arguments)
+    return rows_of(baskets.pairs(min_count=2))
+
+
+@pytest.fixture(params=["whole", "in chunks"])
+def chunking(request):
+    if request.param == "in chunks":
+        request.getfixturevalue("small_chunks")
+
+
+def test_every_kind_of_db_and_source(db, chunking):
+    db.load(BASKETS)
+    db.run("CREATE VIEW seen AS SELECT * FROM lines")
+    sources = ["lines", "seen", LINES, sa.select(LINES), sa.text("SELECT * FROM lines -- all of it"), sa.text("SELECT * FROM lines;")]
+    autocommit = db.engine.execution_options(isolation_level="AUTOCOMMIT")
+    with db.engine.connect() as connection, autocommit.connect() as autocommitting, Session(db.engine) as session:
+        for given in (db.url, db.engine, autocommit, connection, autocommitting, session):
+            for source in sources:
+                assert pairs(given, source) == EXPECTED
+    assert db.engine.pool.checkedout() == 0
+
+
+def test_where(db, chunking):
+    db.load(BASKETS)
+    expected = oracle.pairs(BASKETS[:100] + BASKETS[300:], 2)
+    either = sa.or_(LINES.c.basket < 100, LINES.c.basket >= 300)
+    wanted = [*range(100), *range(300, 400)]
+    assert pairs(db.url, where="basket < :low OR basket >= :high", params={"low": 100, "high": 300}) == expected
+    assert pairs(db.url, where="lines.basket IN :wanted", params={"wanted": wanted}) == expected
+    assert pairs(db.url, where="basket % 300 < 100 AND coalesce(item, '') LIKE '%' -- why not") == expected
+    assert pairs(db.url, where="basket IN (SELECT basket FROM lines WHERE basket % 300 < 100)") == expected
+    for source in ("lines", LINES, sa.select(LINES)):
+        assert pairs(db.url, source, where=either) == expected
+    query = sa.text("SELECT * FROM lines WHERE basket < :low OR basket >= :high").bindparams(low=100)
+    assert pairs(db.url, query, params={"high": 300}) == expected
+    with pytest.raises(fpcore.ArgumentError, match="not the source"):
+        pairs(db.url, where=sa.table("other", sa.column("x")).c.x == 1)
+
+
+def test_missing_values(db):
+    db.run("CREATE TABLE lines (basket int, item text)")
+    db.insert("lines", [(1, "a"), (1, None), (2, "a"), (2, None), (None, "b"), (3, None)])
+    baskets = fpcore.read_sql(db.url, "lines", basket="basket", item="item")
+    assert len(baskets) == 3
+    assert oracle.counts_of(baskets.itemsets(min_count=1)) == {("a",): 2}
+    assert baskets.summary().rows_dropped == {"missing basket or segment": 1, "missing item": 3}
+
+
+def test_an_empty_table_gives_the_usual_types(db):
+    db.run("CREATE TABLE lines (basket text, item bigint, store text)")
+    for by in (None, "store"):
+        result = fpcore.read_sql(db.url, "lines", basket="basket", item="item", by=by).pairs(min_support=0.1)
+        assert len(result) == 0
+        assert str(result.to_arrow().schema.field("left_item").type) == "int64"
+
+
+def test_composite_keys_segments_and_labels(db, chunking):
+    db.run("CREATE TABLE lines (store text, day int, receipt int, item text, name text)")
+    rows = [(f"s{n % 2}", n // 2 % 7, n // 14, item, f"{item}!") for n, items in enumerate(BASKETS) for item in items or [None]]
+    db.insert("lines", [*rows, (None, 1, 1, "i1", "rare name"), ("s0", None, 1, "i1", None)])
+    assert pairs(db.url, basket=["store", "day", "receipt"]) == EXPECTED
+    by_store = [(f"s{n}", *row, f"{row[0]}!", f"{row[1]}!") for n in (0, 1) for row in oracle.pairs(BASKETS[n::2], 2)]
+    assert pairs(db.url, basket=["day", "receipt"], by="store", label="name") == by_store
+    assert pairs(db.url, basket=["store", "day", "receipt"], by="store", label="name") == by_store
+
+
+def test_lists_as_baskets(db, chunking):
+    db.run(f"CREATE TABLE carts (items {'text[]' if db.is_postgres else 'json'}, n int)")
+    lists = [basket if db.is_postgres else str(basket).replace("'", '"') for basket in BASKETS]
+    db.insert("carts", [(items, n % 2) for n, items in enumerate([*lists, None])])
+    assert pairs(db.url, "carts", basket=None, item="items") == oracle.pairs([*BASKETS, []], 2)
+    assert pairs(db.url, "carts", basket=None, item="items", by="n", where="n = 1") == [(1, *row) for row in oracle.pairs(BASKETS[1::2], 2)]
+    with pytest.raises(fpcore.ArgumentError, match="basket= is needed"):
+        pairs(db.url, "carts", basket=None, item="n")
+
+
+def test_awkward_names(db, chunking):
+    db.load(BASKETS)
+    db.run('CREATE TABLE "Odd. ""50%"" :name" AS SELECT basket AS "Order Id", item AS "it:em %s", 1 AS rowid FROM lines')
+    assert pairs(db.url, '"Odd. ""50%"" :name"', basket="Order Id", item="it:em %s") == EXPECTED
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"source": "line"}, "no table or view 'line'. Did you mean 'lines'"),
+        ({"source": "nowhere.lines"}, "no schema 'nowhere'"),
+        ({"item": "Itme"}, "no column 'Itme' in lines. Did you mean 'item'"),
+        ({"source": sa.text("SELECT * FROM lines"), "item": "itme"}, "no column 'itme'.*'item'"),
+        ({"source": LINES, "by": "bsket"}, "no column 'bsket'.*'basket'"),
+        ({"source": "SELECT * FROM lines"}, r"sqlalchemy\.text"),
+        ({"where": "nonsense > 1"}, "nonsense"),
+        ({"where": "basket > :low"}, "low"),
+    ],
+)
+def test_bad_sources(db, arguments, message):
+    db.load(shorthand("ab*2"))
+    with db.engine.begin() as connection:
+        with pytest.raises(fpcore.FPCoreError, match=message) as caught:
+            pairs(connection, **arguments)
+        assert not isinstance(caught.value, fpcore.TransientError)
+        assert len(pairs(connection)) == 1  # the caller's transaction is still usable
+
+
+def test_a_mistyped_path_creates_no_file(tmp_path):
+    for db in (tmp_path / "shpo.db", f"sqlite:///{tmp_path}/shpo.db", sa.create_engine(f"sqlite:///{tmp_path}/shpo.db")):
+        with pytest.raises(fpcore.InputError, match=r"no SQLite database at .*shpo\.db"):
+            pairs(db)
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("url", "error"),
+    [
+        ("postgresql://etl:hunter2@127.0.0.1:{port}/shop", fpcore.TransientError),
+        ("postgresql+psycopg2://etl:hunter2@127.0.0.1:{port}/shop", fpcore.TransientError),
+        ("postgres://127.0.0.1:{port}/shop?password=hunter2", fpcore.TransientError),
+        ("postgresql://etl:a@hunter2@127.0.0.1:{port}/shop", fpcore.FPCoreError),
+        ("postgresql://etl:hunter2@127.0.0.1:port/shop", fpcore.ArgumentError),
+        ("postgrasql://etl:hunter2@127.0.0.1/shop", fpcore.ArgumentError),
+        ("postgresql:/etl:hunter2@127.0.0.1/shop", fpcore.ArgumentError),
+        ("host=127.0.0.1 password=hunter2", fpcore.ArgumentError),
+    ],
+)
+def test_bad_urls_show_no_password(url, error):
+    with pytest.raises(error) as caught:
+        pairs(url.format(port=servers.free_port()))
+    assert "hunter2" not in f"{caught.value} {caught.value.__cause__}"
+
+
+def test_a_missing_driver_names_its_install_command(monkeypatch):
+    monkeypatch.setitem(sys.modules, "psycopg", None)
+    with pytest.raises(fpcore.MissingExtra, match=r"pip install 'fpcore\[postgres\]'"):
+        pairs("postgresql+psycopg://127.0.0.1/no_driver")
+
+
+def test_a_missing_database_is_not_worth_retrying(pg):
+    with pytest.raises(fpcore.InputError, match="does not exist"):
+        pairs(sa.make_url(pg.url).set(database="absent"))
+
+
+def test_the_callers_uncommitted_rows_and_temporary_tables(db, small_chunks):
+    with db.engine.connect() as connection:
+        connection.exec_driver_sql("CREATE TEMPORARY TABLE lines (basket bigint, item text)")
+        connection.execute(LINES.insert(), [{"basket": n, "item": i} for n, items in enumerate(BASKETS) for i in items or [None]])
+        settings = "SELECT current_setting('jit'), current_setting('enable_seqscan')" if db.is_postgres else "PRAGMA busy_timeout"
+        before = connection.exec_driver_sql(settings).all()
+        assert pairs(connection) == EXPECTED
+        assert connection.exec_driver_sql(settings).all() == before
+        assert pairs(connection) == EXPECTED
+
+
+@pytest.mark.parametrize("borrowed", [False, True])
+@pytest.mark.parametrize("source", ["lines", "seen"])
+def test_one_snapshot_while_others_write(db, small_chunks, borrowed, source):
+    """Each commit moves every basket's second item on by one, so a mixed read shows several pairs."""
+    db.run(
+        "CREATE TABLE lines (basket int, item int)" if db.is_postgres else "PRAGMA journal_mode = WAL",
+        "CREATE TABLE IF NOT EXISTS lines (basket int, item int)",
+        f"INSERT INTO lines SELECT n % 1000, (n - 1) / 1000 FROM {db.series(2000)}",
+        "CREATE VIEW seen AS SELECT * FROM lines",
+    )
+    done = threading.Event()
+
+    def churn():
+        while not done.wait(0.003):
+            with db.engine.begin() as writer:
+                writer.exec_driver_sql("INSERT INTO lines SELECT basket, -item FROM lines WHERE item > 0")
+                writer.exec_driver_sql("DELETE FROM lines WHERE item > 0")
+                writer.exec_driver_sql("UPDATE lines SET item = 1 - item WHERE item < 0")
+
+    thread = threading.Thread(target=churn)
+    thread.start()
+    try:
+        seen = set()
+        while len(seen) < 6:
+            with db.engine.connect() as connection:
+                (pair,) = pairs(connection if borrowed else db.url, source)
+            assert pair[2:5] == (1000, 1000, 1000)
+            seen.add(pair[0])
+    finally:
+        done.set()
+        thread.join()
+
+
+def test_postgres_relations(pg, chunking):
+    pg.load(BASKETS)
+    pg.run(
+        "CREATE SCHEMA \"Sales\"",
+        'CREATE TABLE "Sales".parts (basket bigint, item text) PARTITION BY RANGE (basket)',
+        'CREATE TABLE few PARTITION OF "Sales".parts FOR VALUES FROM (0) TO (30)',
+        'CREATE TABLE many PARTITION OF "Sales".parts DEFAULT',
+        'INSERT INTO "Sales".parts SELECT * FROM lines',
+        "CREATE MATERIALIZED VIEW stored AS SELECT * FROM lines",
+        "CREATE TABLE parent (LIKE lines)",
+        "CREATE TABLE heir () INHERITS (parent)",
+        "INSERT INTO heir SELECT * FROM lines",
+    )
+    for source in ("Sales.parts", '"Sales"."parts"', "stored", "parent"):
+        assert pairs(pg.url, source) == EXPECTED
+
+
+def test_postgres_privileges(pg, role, chunking):
+    name, url = role
+    pg.load(BASKETS)
+    pg.run("ALTER TABLE lines ADD price int", f"ALTER ROLE {name} SET default_transaction_read_only = on")
+    with pytest.raises(fpcore.InputError, match="permission denied"):
+        pairs(url)
+    pg.run(f"GRANT SELECT (basket, item) ON lines TO {name}")
+    assert pairs(url) == EXPECTED
+    pg.run(f"GRANT SELECT ON lines TO {name}")
+    assert pairs(url) == EXPECTED
+    pg.run("ALTER TABLE lines ENABLE ROW LEVEL SECURITY", "CREATE POLICY early ON lines USING (basket < 200)")
+    assert pairs(url) == oracle.pairs(BASKETS[:200], 2)
+
+
+@pytest.mark.parametrize("pool_size", [1, 3])
+def test_through_pgbouncer(pg, small_chunks, pool_size):
+    if not servers.find_program("pgbouncer"):
+        unavailable("PgBouncer is not installed")
+    pg.load(BASKETS)
+    with servers.pgbouncer(sa.make_url(pg.url), pool_size) as url:
+        engine = sa.create_engine(url)
+        for db in [url, engine] * 7:
+            fpcore.read_sql(db, "lines", basket="basket", item="item").pairs(min_count=2).to_sql(db, "pairs", log="runs")
+        engine.dispose()
+    assert sorted(pg.run("SELECT * FROM pairs")) == sorted(EXPECTED)
+
+
+def test_sqlite_relations(lite, chunking):
+    lite.load(BASKETS)
+    lite.run(
+        "CREATE TABLE keyed (basket, item, n, PRIMARY KEY (item, n)) WITHOUT ROWID",
+        "INSERT INTO keyed SELECT basket, item, rowid FROM lines WHERE item IS NOT NULL",
+        "CREATE TABLE sparse (id INTEGER PRIMARY KEY, basket, item)",
+        "INSERT INTO sparse SELECT (rowid - 600) * 9000000000000000, basket, item FROM lines",
+    )
+    assert pairs(lite.url, "keyed") == oracle.pairs([basket for basket in BASKETS if basket], 2)
+    assert pairs(lite.url, "main.SPARSE", item="ITEM") == EXPECTED
+    assert pairs(lite.url.replace("///", "///file:") + "?mode=ro&uri=true") == EXPECTED
+    assert pairs(sa.create_engine(lite.url, connect_args={"check_same_thread": True})) == EXPECTED
+
+
+@pytest.mark.parametrize("pool", [sa.SingletonThreadPool, sa.StaticPool])
+def test_an_in_memory_engine_never_ends_the_callers_transaction(pool):
+    engine = sa.create_engine("sqlite://", poolclass=pool)
+    with engine.connect() as connection:
+        connection.exec_driver_sql("CREATE TABLE lines (basket, item)")
+        connection.exec_driver_sql("INSERT INTO lines VALUES (1, 'a'), (1, 'b'), (2, 'a'), (2, 'b')")
+        with pytest.raises(fpcore.ArgumentError, match="pass that Connection"):
+            pairs(engine)
+        connection.commit()
+    assert pairs(engine) == oracle.pairs(shorthand("ab*2"), 2)
+    engine.dispose()
