@@ -53,6 +53,8 @@ class Result:
     key: tuple[str, ...] = ()
     #: The source database's type for the item and segment columns. For lists, the type of an element.
     sql_types: Mapping[str, SqlType] = field(default_factory=dict)
+    #: The rows' order is itself what to show, so displays do not put the commonest first.
+    is_ranked: bool = False
 
     @property
     def columns(self) -> list[str]:
@@ -67,9 +69,9 @@ class Result:
             yield from map(row, *(column.to_pylist() for column in batch.columns))
 
     def __repr__(self) -> str:
-        from fpcore.display import as_text
+        from fpcore.display import as_table
 
-        return as_text(self)
+        return as_table(self)
 
     def _repr_html_(self) -> str:
         from fpcore.display import as_html
@@ -78,7 +80,11 @@ class Result:
 
     def top(self, n: int = 10, rank_by: str | None = None) -> "Result":
         """The `n` best rows, best first, by a column of this result: `support_count` unless another is named."""
-        return replace(self, _table=best_rows(self._table, whole("n", n, least=0), rank_by))
+        return replace(self, _table=best_rows(self._table, whole("n", n, least=0), rank_by), is_ranked=True)
+
+    def head(self, n: int = 10) -> "Result":
+        """The first `n` rows."""
+        return replace(self, _table=self._table[: whole("n", n, least=0)])
 
     def recommend(self, cart: Iterable[Any], n: int = 5, rank_by: str = "confidence") -> "Result":
         """Up to `n` items to suggest for a cart (in each segment), best first, from pairs or rules.
@@ -88,7 +94,7 @@ class Result:
         table = recommendations(self._table, self.kind, self.by, self.run.arguments, cart, whole("n", n), rank_by, self._fold)
         item_type = self.sql_types.get("left_item") or self.sql_types.get("left_items")
         sql_types = {**self.sql_types, "item": item_type} if item_type else {}
-        return Result(table, "recommendations", self.run, self.by, ("item",), sql_types)
+        return Result(table, "recommendations", self.run, self.by, ("item",), sql_types, is_ranked=True)
 
     @property
     def _fold(self) -> str | None:

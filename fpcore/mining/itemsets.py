@@ -26,7 +26,7 @@ def size_limits(arguments: dict[str, Any], least_max: int = 1) -> tuple[int, int
     return min_size, max_size
 
 
-def mine_itemsets(job: Job, suffixes: NDArray[np.int32] | None = None) -> Result:
+def mine_itemsets(job: Job) -> Result:
     given = job.arguments.get
     kind = one_of("kind", given("kind", "all"), KINDS)
     top = None if given("top") is None else min(whole("top", given("top")), limits.MAX_RESULTS + 1)
@@ -34,7 +34,7 @@ def mine_itemsets(job: Job, suffixes: NDArray[np.int32] | None = None) -> Result
         raise ArgumentError("What is maximal depends on the threshold, so give min_count= or min_support= too.")
     containing = job.catalog.item_codes("containing", given("containing")) if given("containing") else None
     advice = "set max_size= or top=" + (", use kind='closed' or kind='maximal'" if kind == "all" else "")
-    plan = Plan(job, kind, *size_limits(job.arguments), containing, suffixes)
+    plan = Plan(job, kind, *size_limits(job.arguments), containing)
     recorded = Recorded.search(plan, job.max_results, lambda segment: job.refuse(segment, advice), top)
 
     def batch(itemsets: Itemsets) -> pa.RecordBatch:

@@ -65,6 +65,7 @@ class Job:
         self._build_seconds = 0.0
 
     def frequent_ranks(self) -> Codes:
+        """The ranks to mine: each stands for the pairs and itemsets in which it is the rarest item."""
         frequent = self.ranked.rank_counts >= self.min_counts[self.ranked.rank_segments]
         return np.flatnonzero(frequent).astype(np.int32)
 
@@ -155,7 +156,8 @@ class Job:
         if item_type := catalog.sql_types.get(catalog.item_column):
             sql_types |= {name: item_type for name in table.column_names[len(catalog.segments) :] if "item" in name}
         log.info("Found %d %s in %.3f s", len(table), self.kind, seconds)
-        return Result(table, self.kind, run, by=tuple(catalog.segments), key=key, sql_types=sql_types)
+        is_ranked = self.kind == "tree" or "rank" in key
+        return Result(table, self.kind, run, tuple(catalog.segments), key, sql_types, is_ranked)
 
 
 def _take(values: pa.Array, codes: NDArray | tuple[Codes, Codes]) -> pa.Array:

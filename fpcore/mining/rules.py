@@ -18,7 +18,7 @@ from fpcore.errors import ArgumentError
 from fpcore.measures import DEFINITIONS, Counts, measure_columns, passes
 from fpcore.mining.itemsets import size_limits
 from fpcore.mining.job import BATCH_ROWS, Job
-from fpcore.mining.search import NO_ITEMSETS, Plan, Recorded
+from fpcore.mining.search import NO_ITEMSETS, Itemsets, Plan, Recorded
 from fpcore.result import Result
 
 ADVICE = "set max_size=, lower max_right_size=, raise min_confidence="
@@ -52,14 +52,12 @@ class RuleOptions:
 class ItemsetIndex:
     """Every frequent itemset, and a codebook from its fingerprint to its place."""
 
-    def __init__(self, job: Job, recorded: Recorded) -> None:
-        runs = parallel.run(lambda pieces: list(recorded.itemsets(pieces)), recorded.share_out(), job.threads, job.stop)
-        batches = [NO_ITEMSETS, *(batch for run in runs for batch in run)]
+    def __init__(self, job: Job, batches: list[Itemsets]) -> None:
+        batches = [NO_ITEMSETS, *batches]
         self.offsets = starts_of(np.concatenate([np.diff(batch.offsets) for batch in batches]))
         self.codes = np.concatenate([batch.codes for batch in batches])
         self.counts = np.concatenate([batch.counts for batch in batches])
         self.segments = np.concatenate([batch.segments for batch in batches])
-        del runs, batches
         for seed in count():
             random = np.random.default_rng(seed)
             self.item_prints = random.integers(2**64, size=len(job.catalog.items), dtype=np.uint64)
@@ -72,18 +70,31 @@ class ItemsetIndex:
                 break
 
 
-def mine_rules(job: Job) -> Result:
-    options = RuleOptions.of(job.arguments)
-    may_be_left = job.catalog.mark_items("left_only", job.arguments.get("left_only"))
-    may_be_right = job.catalog.mark_items("right_only", job.arguments.get("right_only"))
-    if not (usable := may_be_left | may_be_right).all():
-        job.ranked = job.ranked.select(np.ones(len(job.ranked.starts) - 1, np.bool_), usable)
+def _allowed(job: Job) -> list[NDArray[np.bool_]]:
+    """Marks the item codes that may be on the left, and those that may be on the right."""
+    return [job.catalog.mark_items(name, job.arguments.get(name)) for name in ("left_only", "right_only")]
 
+
+def frequent_itemsets(job: Job) -> list[Itemsets]:
+    """The itemsets that the job's rules are made from."""
     # Few rules can rest on many itemsets, so a low max_results does not bound those.
-    most_itemsets = max(job.max_results, limits.DEFAULT_MAX_RESULTS)
-    excess = f"The rules rest on more than {most_itemsets:,} frequent itemsets"
-    plan = Plan(job, max_size=options.max_size)
-    index = ItemsetIndex(job, Recorded.search(plan, most_itemsets, lambda at: job.refuse(at, "set max_size=", excess)))
+    most = max(job.max_results, limits.DEFAULT_MAX_RESULTS)
+    excess = f"The rules rest on more than {most:,} frequent itemsets"
+    plan = Plan(job, max_size=RuleOptions.of(job.arguments).max_size)
+    return Recorded.search(plan, most, lambda segment: job.refuse(segment, "set max_size=", excess)).all_itemsets()
+
+
+def mine_rules(job: Job) -> Result:
+    if not (usable := np.logical_or(*_allowed(job))).all():
+        job.ranked = job.ranked.select(np.ones(len(job.ranked.starts) - 1, np.bool_), usable)
+    index = ItemsetIndex(job, frequent_itemsets(job))
+    return split_into_rules(job, index, len(index.counts))
+
+
+def split_into_rules(job: Job, index: ItemsetIndex, n_itemsets: int) -> Result:
+    """The rules of the index's first `n_itemsets` itemsets. It must hold all their subsets too."""
+    options = RuleOptions.of(job.arguments)
+    may_be_left, may_be_right = _allowed(job)
 
     def counts_of(rules: Rules) -> Counts:
         left, right, union = rules
@@ -113,6 +124,6 @@ def mine_rules(job: Job) -> Result:
         numbers: dict[str, NDArray] = {name: DEFINITIONS[name](counts) for name in options.columns}
         return job.batch(index.segments.take(rules[2]), items, numbers)
 
-    runs = parallel.split_evenly(index.offsets, min(8 * job.threads, 1 + len(index.codes) // BATCH_ROWS))
+    runs = parallel.split_evenly(index.offsets[: n_itemsets + 1], min(8 * job.threads, 1 + len(index.codes) // BATCH_ROWS))
     found = [rules for run in parallel.run(generate, runs, job.threads, job.stop) for rules in run]
     return job.result(parallel.run(batch, found or [(np.empty(0, np.int32),) * 3], job.threads))

@@ -19,10 +19,7 @@ Found = TypeVar("Found", bound=Findings)
 
 
 class Plan:
-    """What to search for, as the kernel reads it.
-
-    `suffixes` limits the search to the itemsets whose rarest item has one of those ranks.
-    """
+    """What to search for, as the kernel reads it."""
 
     def __init__(
         self,
@@ -31,7 +28,6 @@ class Plan:
         min_size: int = 1,
         max_size: int | None = None,
         containing: Codes | None = None,
-        suffixes: Codes | None = None,
     ) -> None:
         ranked = job.ranked
         self.job, self.ranked, self.stop, self.min_counts = job, ranked, job.stop, job.min_counts
@@ -54,7 +50,7 @@ class Plan:
             self.root_columns = suits_columns(int(n_frequent @ ranked.totals), int(ranked.rank_counts[frequent].sum()))
         self.forest = job.build_forest(whole_rows=kind != "all" and not self.root_columns)
         # Rarest first: those tasks are the largest on dense data, and an explosion shows there soonest.
-        tasks = (frequent if suffixes is None else np.intersect1d(frequent, suffixes))[::-1]
+        tasks = frequent[::-1]
         self._set_tasks(tasks[np.argsort(ranked.rank_segments[tasks], kind="stable")])
 
     def _set_tasks(self, tasks: Codes) -> None:
@@ -142,6 +138,11 @@ class Recorded:
         rows_before = starts_of(self.pieces[:, 3])
         parts = min(8 * self.plan.job.threads, 1 + rows_before[-1] // (BATCH_ROWS // 2))
         return [self.pieces[first:last] for first, last in parallel.split_evenly(rows_before, parts)]
+
+    def all_itemsets(self) -> list[Itemsets]:
+        job = self.plan.job
+        runs = parallel.run(lambda pieces: list(self.itemsets(pieces)), self.share_out(), job.threads, job.stop)
+        return [batch for run in runs for batch in run]
 
     def itemsets(self, pieces: NDArray[np.int64]) -> Iterator[Itemsets]:
         plan = self.plan

@@ -1,0 +1,3 @@
+from fpcore.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""Reading baskets from, and writing results to, files."""

@@ -1,0 +1,172 @@
+"""Order lines under a header, from text or a spreadsheet."""
+
+import csv
+import secrets
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import chain, islice
+from typing import Any, NoReturn, Self
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv as arrow_csv
+
+from fpcore import parallel
+from fpcore.arrays import text_scalar
+from fpcore.baskets import Baskets
+from fpcore.columns import Decoded, Roles, find_column, find_columns
+from fpcore.encoder import Encoder
+from fpcore.errors import InputError
+from fpcore.files.fields import trimmed
+from fpcore.files.source import FileSource, NumberedRow
+
+SEPARATORS = ",;\t|"
+HEADER_WITHIN = 100
+BLOCK_BYTES = 1 << 21
+BATCH_ROWS = 20_000
+
+
+@dataclass(frozen=True)
+class Header:
+    #: Its place among the rows, from 0.
+    row: int
+    names: list[str]
+    places: dict[str, int]
+
+    @classmethod
+    def find(cls, rows: Iterable[Sequence[str]], roles: Roles, skip_columns: int) -> Self | None:
+        """The first row that names every column. Whatever stands above it is a title."""
+        for row, fields in enumerate(islice(rows, HEADER_WITHIN)):
+            names = ["" if place < skip_columns else field.strip() for place, field in enumerate(fields)]
+            if all(find_column(name, names) is not None for name in roles.names):
+                return cls(row, names, find_columns(roles.names, names, ""))
+        return None
+
+
+def refuse_header(rows: Iterable[Sequence[str]], roles: Roles, source: str) -> NoReturn:
+    """Say which column is missing from the likeliest header."""
+    candidates = [names for fields in rows if (names := [field.strip() for field in fields if field.strip()])]
+    if not candidates:
+        raise InputError(f"{source} is empty, with not even a header.")
+    wanted = {name.casefold() for name in roles.names}
+    likeliest = max(candidates, key=lambda names: (len(wanted & {name.casefold() for name in names}), min(len(names), 2)))
+    find_columns(roles.names, likeliest, source)
+    raise InputError(f"skip_columns= skips one of the columns to read in {source}.")
+
+
+def read_text_table(source: FileSource, roles: Roles, sep: str | None, skip_columns: int) -> Baskets:
+    lines = source.head(1 << 16)[:HEADER_WITHIN]
+    splits = {
+        each: [next(csv.reader([line], delimiter=each, skipinitialspace=True), []) for line in (line[:100_000] for line in lines)]
+        for each in sep or SEPARATORS
+    }
+    for each, rows in splits.items():
+        if header := Header.find(rows, roles, skip_columns):
+            with suppress(Untidy):
+                return _read_blocks(source, roles, header, each)
+            below = (row for row in source.rows(each) if row[0] > source.skip_rows + header.row + 1)
+            return read_rows(below, roles, header, source.name)
+    refuse_header(chain.from_iterable(zip(*splits.values(), strict=True)), roles, source.name)
+
+
+def read_rows(rows: Iterable[NumberedRow], roles: Roles, header: Header, source: str) -> Baskets:
+    """The forgiving way, for rows below the header: they may be padded, cut short, or the header again."""
+    width, needed = len(header.names), max(header.places.values()) + 1
+    item = header.places[roles.item]
+
+    def tidy() -> Iterator[list[str]]:
+        for number, fields in rows:
+            if len(fields) < needed or "".join(fields[width:]).strip():
+                if not "".join(fields).strip():
+                    continue
+                raise InputError(
+                    f"Line {number} of {source} has {len(fields)} fields, but its header has {width}. "
+                    "Put quotes around a field that holds the separator, and remove any notes below the table."
+                )
+            if fields[item].strip() != header.names[item] or any(
+                fields[place].strip().lstrip("\ufeff") != header.names[place] for place in header.places.values()
+            ):
+                yield fields
+
+    encoder, lines = Encoder(roles, source), tidy()
+    while batch := list(islice(lines, BATCH_ROWS)):
+        encoder.add({name: pa.array([row[place] for row in batch], pa.large_string()) for name, place in header.places.items()})
+    return encoder.finish(dict.fromkeys(roles.names, trimmed))
+
+
+class Untidy(Exception):
+    """PyArrow, which is strict, cannot be trusted with this file."""
+
+
+def _read_blocks(source: FileSource, roles: Roles, header: Header, sep: str) -> Baskets:
+    """The quick way: threads parse a block each."""
+    # This row ends each block. If it does not come back, the block ended inside quotes.
+    end_mark = secrets.token_hex(8)
+    end_row = f"\n{sep.join([end_mark] * len(header.names))}\n".encode()
+    wanted = [str(place) for place in dict.fromkeys(header.places.values())]
+    options = {
+        "parse_options": arrow_csv.ParseOptions(
+            delimiter=sep, invalid_row_handler=lambda row: "error" if row.text.replace(sep, "").strip() else "skip"
+        ),
+        "convert_options": arrow_csv.ConvertOptions(column_types=dict.fromkeys(wanted, pa.binary()), include_columns=wanted),
+    }
+    names = list(map(str, range(len(header.names))))
+    encoder, lock = Encoder(roles, source.name), threading.Lock()
+    threads = parallel.usable_cpus() if source.path.stat().st_size > BLOCK_BYTES // 8 else 1
+    stop = parallel.stop_flag()
+
+    def parse(_: int) -> None:
+        while not stop[0]:
+            with lock:
+                block = next(blocks, None)
+            if block is None:
+                return
+            block += end_row
+            read_options = arrow_csv.ReadOptions(use_threads=False, block_size=len(block) + 1, column_names=names)
+            try:
+                table = arrow_csv.read_csv(pa.py_buffer(block), read_options, **options)
+            except pa.ArrowInvalid as error:
+                raise Untidy from error
+            if not len(table) or table[wanted[0]][-1].as_py() != end_mark.encode():
+                raise Untidy
+            for batch in table[:-1].to_batches():
+                encoder.add({name: batch[str(place)] for name, place in header.places.items()})
+
+    def decode(raw: pa.Array) -> Decoded:
+        decoded = trimmed(raw)
+        quoted_after_a_space = decoded.same is not None and pc.any(pc.match_substring_regex(raw, r'^ +"')).as_py()
+        if quoted_after_a_space or pc.any(pc.equal(decoded.values, text_scalar(header.names[header.places[roles.item]]))).as_py():
+            raise Untidy
+        return decoded
+
+    with source.open() as stream:
+        utf8 = stream if source.encoding == "utf-8" else pa.transcoding_input_stream(stream, source.encoding, "utf-8")
+        blocks = _blocks(utf8, source.skip_rows + header.row + 1)
+        parallel.run(parse, range(threads), threads, stop)
+    return encoder.finish(dict.fromkeys(roles.names, decode))
+
+
+def _blocks(stream: Any, skip_lines: int) -> Iterator[bytearray]:
+    """Whole lines, after the first few."""
+    rest = b""
+    while True:
+        block = bytearray(len(rest) + BLOCK_BYTES)
+        block[: len(rest)] = rest
+        with memoryview(block) as view:
+            got = stream.readinto(view[len(rest) :])
+        del block[len(rest) + got :]
+        cut = block.rfind(b"\n") + 1 if got else len(block)
+        rest = bytes(block[cut:])
+        if len(rest) > 8 * BLOCK_BYTES:
+            raise Untidy
+        del block[cut:]
+        if skip_lines:
+            skipped = block.splitlines(keepends=True)[:skip_lines]
+            del block[: sum(map(len, skipped))]
+            skip_lines -= len(skipped)
+        if block:
+            yield block
+        if not got:
+            return
