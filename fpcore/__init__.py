@@ -52,6 +52,8 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
+    if name == "spark":
+        return import_module("fpcore.spark")
     if name not in _HOMES:
         raise AttributeError(f"module 'fpcore' has no attribute {name!r}")
     return getattr(import_module(f"fpcore.{_HOMES[name]}"), name)

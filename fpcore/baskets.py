@@ -24,6 +24,15 @@ Items = Iterable[Any] | None
 Mined = TypeVar("Mined")
 
 
+def mining_arguments(given: Mapping[str, Any]) -> dict[str, Any]:
+    """A mining method's arguments, from its `locals()`, with each collection read once into a list."""
+    arguments = {name: value for name, value in given.items() if name not in ("self", "progress")}
+    for name in ("left_only", "right_only", "containing", "measures"):
+        if arguments.get(name) is not None:
+            arguments[name] = listed(arguments[name])
+    return arguments
+
+
 class Baskets:
     """Made by `read_sql`, `read_file`, `from_frame` and `from_lists`. It never changes, so threads may share it.
 
@@ -168,9 +177,5 @@ class Baskets:
         return summarise(self._ranked, self._catalog)
 
     def _mine(self, kind: str, miner: Callable[[Job], Mined], given: Mapping[str, Any]) -> Mined:
-        arguments = {name: value for name, value in given.items() if name not in ("self", "progress")}
-        for name in ("left_only", "right_only", "containing", "measures"):
-            if arguments.get(name) is not None:
-                arguments[name] = listed(arguments[name])
         with status(f"Mining {len(self):,} baskets", given["progress"]):
-            return miner(Job(kind, self._ranked, self._catalog, arguments))
+            return miner(Job(kind, self._ranked, self._catalog, mining_arguments(given)))

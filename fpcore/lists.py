@@ -37,7 +37,6 @@ def encode_baskets(
     paths, starts, raw_items, rows_read = encode_lists(baskets, is_missing, limits.MAX_ROWS, limits.MAX_BASKETS)
     n_baskets = len(starts) - 1
     limits.check_limit(rows_read, limits.MAX_ROWS, "rows")
-    limits.check_limit(n_baskets, limits.MAX_BASKETS, "baskets")
     read = time.perf_counter()
 
     items = settle("item", ordered_array("Items", raw_items), decode, in_order=True)

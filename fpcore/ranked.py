@@ -53,6 +53,7 @@ class Ranked:
     ) -> Self:
         """Rank, in place, baskets of codes below `n_items`. `item_codes` puts those in value order."""
         limits.check_limit(n_items, limits.MAX_ITEMS, "distinct items")
+        limits.check_limit(len(starts) - 1, limits.MAX_BASKETS, "baskets")
         segment_baskets = np.asarray(segment_baskets, np.int64)
         items, counts, segment_ranks = tally_items(paths, starts, segment_baskets, n_items)
         items = items if item_codes is None else item_codes[items]

@@ -4,6 +4,7 @@ import os
 import shutil
 import socket
 import subprocess
+import sys
 import tempfile
 import time
 from contextlib import contextmanager
@@ -89,3 +90,25 @@ def wait_until(condition, seconds=30):
         assert time.monotonic() < deadline, "waited in vain"
         time.sleep(0.005)
     return found
+
+
+def spark_cluster(executor_mib=1024, **settings):
+    """A session on two real executors with a core each."""
+    import pyspark
+
+    import fpcore
+
+    os.environ |= {"SPARK_HOME": str(Path(pyspark.__file__).parent), "SPARK_LOCAL_IP": "127.0.0.1"}
+    os.environ |= {"PYSPARK_PYTHON": sys.executable, "SPARK_SCALA_VERSION": "2.13"}
+    settings = {
+        "spark.executor.memory": f"{executor_mib}m",
+        "spark.executorEnv.PYTHONPATH": str(Path(fpcore.__file__).parents[1]),
+        "spark.sql.shuffle.partitions": "4",
+        "spark.ui.enabled": "false",
+        "spark.ui.showConsoleProgress": "false",
+        **settings,
+    }
+    session = pyspark.sql.SparkSession.builder.master(f"local-cluster[2,1,{executor_mib}]").config(map=settings).getOrCreate()
+    session.sparkContext.setLogLevel("OFF")
+    wait_until(lambda: session.sparkContext._jsc.sc().getExecutorMemoryStatus().size() == 3, 120)
+    return session

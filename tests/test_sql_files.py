@@ -19,7 +19,8 @@ def query(db, name, **params):
     statement = (own if own.exists() else FOLDER / f"{name}.sql").read_text()
     code = "\n".join(line for line in statement.splitlines() if not line.startswith("--"))
     with db.engine.begin() as connection:
-        result = connection.execute(sa.text(code), params)
+        for each in filter(str.strip, code.split(";")):
+            result = connection.execute(sa.text(each), params)
         return [tuple(row) for row in result] if result.returns_rows else None
 
 

@@ -76,7 +76,7 @@ def parse_url(db: str | os.PathLike[str] | URL) -> URL:
 
 
 @lru_cache(maxsize=16)
-def _engine_for(url: URL) -> Engine:
+def _engine_for(url: URL, folder: str) -> Engine:
     """Keeping the engine keeps what it learnt of the server. It has no pool, so no connection stays open."""
     backend = url.get_backend_name()
     options: dict[str, Any] = {"check_same_thread": False} if backend == "sqlite" else {}
@@ -105,7 +105,9 @@ def missing_sqlite_file(url: URL) -> str | None:
 
 def as_connectable(db: Database) -> "Engine | Connection | Session":
     if isinstance(db, str | os.PathLike | URL):
-        return _engine_for(parse_url(db))
+        url = parse_url(db)
+        # An engine fixes a relative SQLite path when it is made, so each folder needs its own.
+        return _engine_for(url, os.getcwd() if url.get_backend_name() == "sqlite" else "")
     if isinstance(db, Engine | Connection) or hasattr(db, "get_bind"):
         return db
     raise ArgumentError(

@@ -71,9 +71,10 @@ def read_file(
 def _read_parquet(source: FileSource, roles: Roles) -> Baskets:
     from pyarrow import parquet
 
-    header = parquet.read_schema(source.path).names
-    columns = [header[place] for place in find_columns(roles.names, header, source.name).values()]
-    with parquet.ParquetFile(source.path, read_dictionary=columns) as file:
+    schema = parquet.read_schema(source.path)
+    columns = [schema.names[place] for place in find_columns(roles.names, schema.names, source.name).values()]
+    texts = [name for name in columns if is_text(schema.field(name).type)]
+    with parquet.ParquetFile(source.path, read_dictionary=texts) as file:
         return read_batches(file.schema_arrow, file.iter_batches(1 << 20, columns=list(dict.fromkeys(columns))), roles, source.name)
 
 

@@ -142,7 +142,7 @@ def _read_blocks(source: FileSource, roles: Roles, header: Header, sep: str) -> 
         return decoded
 
     with source.open() as stream:
-        utf8 = stream if source.encoding == "utf-8" else pa.transcoding_input_stream(stream, source.encoding, "utf-8")
+        utf8 = stream if source.encoding == "utf-8" else pa.transcoding_input_stream(pa.input_stream(stream, None), source.encoding, "utf-8")
         blocks = _blocks(utf8, source.skip_rows + header.row + 1)
         parallel.run(parse, range(threads), threads, stop)
     return encoder.finish(dict.fromkeys(roles.names, decode))

@@ -12,6 +12,16 @@ def _text(cell: Any) -> str:
     return str(int(cell)) if isinstance(cell, float) and cell.is_integer() else str(cell)
 
 
+def _cells(book: Any, name: str) -> list[list[Any]]:
+    """A cell that is merged down, as an order number often is, counts in each of its rows."""
+    sheet = book.get_sheet_by_name(name, load_merged_cells=True)
+    rows = sheet.to_python(skip_empty_area=False)
+    for (top, column), (bottom, _) in sheet.merged_cell_ranges or ():
+        for row in rows[top + 1 : bottom + 1]:
+            row[column : column + 1] = rows[top][column : column + 1]
+    return rows
+
+
 def sheet_rows(source: FileSource, sheet: str | None, fits: Callable[[list[list[str]]], bool]) -> Iterator[NumberedRow]:
     """The rows of the named sheet, or else of the only one whose first rows fit."""
     calamine = require("python_calamine", "excel")
@@ -21,7 +31,7 @@ def sheet_rows(source: FileSource, sheet: str | None, fits: Callable[[list[list[
         if sheet is not None and sheet not in book.sheet_names:
             raise InputError(f"There is no sheet {sheet!r} in {source.name}. {suggest(sheet, book.sheet_names)}")
         sheets = {
-            name: book.get_sheet_by_name(name).to_python(skip_empty_area=False)[source.skip_rows :]
+            name: _cells(book, name)[source.skip_rows :]
             for name in ([sheet] if sheet is not None else book.sheet_names)
         }
     except calamine.CalamineError as error:

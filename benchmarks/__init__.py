@@ -1,0 +1,1 @@
+"""fpcore beside its peers, in the same run. See docs/benchmarks.md."""

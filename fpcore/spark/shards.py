@@ -1,0 +1,157 @@
+"""What Spark's executors run: cut baskets into shards, and mine each with the one-machine kernels.
+
+Shard g mines the sets whose rarest item has a rank of g modulo the number of shards. For that it needs,
+of each basket, the part up to the last such item.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from fpcore._listing import take_lists
+from fpcore._ranking import rank_baskets
+from fpcore.arrays import Codes, as_arrow, as_mask, as_numpy, inverse, list_offsets, starts_of, string_buffers, strings_from
+from fpcore.catalog import Catalog
+from fpcore.codes import ColumnCodes
+from fpcore.mining.itemsets import mine_itemsets
+from fpcore.mining.job import Job
+from fpcore.mining.pairs import PairMiner
+from fpcore.mining.rules import ItemsetIndex, frequent_itemsets, split_into_rules
+from fpcore.mining.search import Itemsets
+from fpcore.ranked import Ranked, lay_out
+
+Batches = Iterable[pa.RecordBatch]
+
+PATHS_SCHEMA = "shard int, paths binary"
+ITEMSETS_SCHEMA = "shard int, items binary, count int, rest binary"
+BASKETS_AT_ONCE = 100_000
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What every executor is told. It grows with the frequent items, not with the baskets."""
+
+    kind: str
+    arguments: dict[str, Any]
+    #: The frequent items, in value order.
+    items: pa.Array
+    rank_items: Codes
+    rank_counts: Codes
+    total: int
+    #: For each shard, a key that Spark hashes to a partition of its own.
+    shard_keys: Codes
+
+    @cached_property
+    def item_ranks(self) -> Codes:
+        return inverse(self.rank_items)
+
+
+@dataclass(frozen=True)
+class ShardRanked(Ranked):
+    """Some baskets' first parts, with the ranks, counts and total of all the baskets."""
+
+    total: int
+
+    @cached_property
+    def totals(self) -> NDArray[np.int64]:
+        return np.array([self.total], np.int64)
+
+
+class ShardJob(Job):
+    def __init__(self, setup: Setup, key: int, paths: Codes) -> None:
+        paths = np.append(paths, np.int32(-1))
+        starts = (np.flatnonzero(paths < 0) + 1).astype(np.uint32)
+        bounds = [np.array([0, n], np.int64) for n in (len(starts) - 1, len(setup.items))]
+        ranked = ShardRanked(paths, starts, bounds[0], bounds[1], setup.rank_items, setup.rank_counts, setup.total)
+        super().__init__(setup.kind, ranked, Catalog(setup.items, {}, "Spark", 0), setup.arguments)
+        self._own = slice(setup.shard_keys.tolist().index(key), None, len(setup.shard_keys))
+
+    def frequent_ranks(self) -> Codes:
+        return super().frequent_ranks()[self._own].copy()
+
+
+def cut_into_shards(setup: Setup, batches: Batches) -> Iterator[pa.RecordBatch]:
+    """From lists of distinct items to one packed run of paths for each shard."""
+    waiting: list[pa.Array] = []
+    for batch in batches:
+        waiting.append(batch[0])
+        if sum(map(len, waiting)) >= BASKETS_AT_ONCE:
+            yield _cut(setup, pa.concat_arrays(waiting))
+            waiting = []
+    if waiting:
+        yield _cut(setup, pa.concat_arrays(waiting))
+
+
+def _cut(setup: Setup, baskets: pa.ListArray) -> pa.RecordBatch:
+    found = pc.index_in(baskets.flatten(), setup.items)
+    sizes = np.diff(starts_of(as_mask(found.is_valid()))[list_offsets(baskets)])
+    paths, starts = lay_out(sizes)
+    basket_of = np.repeat(np.arange(len(sizes)), sizes)
+    cells = np.arange(len(basket_of)) + basket_of + 1
+    paths[cells] = as_numpy(found.drop_null(), np.int32)
+    rank_baskets(paths, starts, setup.item_ranks)
+
+    n_shards = len(setup.shard_keys)
+    wanted, from_the_end = np.unique((paths[cells] % n_shards * np.int64(len(sizes)) + basket_of)[::-1], return_index=True)
+    shard, basket = np.divmod(wanted, max(len(sizes), 1))
+    bounds = np.column_stack((starts[basket] - 1, cells[::-1][from_the_end] + 1)).astype(np.int64).ravel()
+    offsets, prefixes = take_lists(bounds, paths, np.arange(0, len(bounds), 2, dtype=np.int32))
+    packed = _as_binary(offsets[np.searchsorted(shard, np.arange(n_shards + 1))], prefixes)
+    return pa.record_batch([as_arrow(setup.shard_keys), packed], ["shard", "paths"])
+
+
+def _as_binary(offsets: NDArray, codes: Codes) -> pa.Array:
+    return strings_from(4 * offsets.astype(np.int64), codes.view(np.uint8)).cast(pa.binary())
+
+
+def _from_binary(lists: pa.Array) -> tuple[NDArray, Codes]:
+    offsets, data = string_buffers(lists)
+    return (offsets - offsets[0]) // 4, data[offsets[0] : offsets[-1]].view(np.int32)
+
+
+def each_shard(mine: Callable[[Setup, int, pa.Table], Batches], setup: Setup, batches: Batches) -> Iterator[pa.RecordBatch]:
+    """Run `mine` on each shard of a partition, which normally has just one."""
+    if received := list(batches):
+        rows = pa.Table.from_batches(received)
+        keys = rows["shard"].unique().to_pylist()
+        for key in keys:
+            yield from mine(setup, key, rows if len(keys) == 1 else rows.filter(pc.field("shard") == key))
+
+
+def _job(setup: Setup, key: int, rows: pa.Table) -> ShardJob:
+    return ShardJob(setup, key, np.concatenate([_from_binary(chunk)[1] for chunk in rows["paths"].chunks]))
+
+
+def mine_shard(setup: Setup, key: int, rows: pa.Table) -> Batches:
+    job = _job(setup, key, rows)
+    return (PairMiner(job).mine() if setup.kind == "pairs" else mine_itemsets(job)).to_arrow().to_batches()
+
+
+def itemsets_for_rules(setup: Setup, key: int, rows: pa.Table) -> Batches:
+    """Each itemset, and its `rest` without its rarest item: the one subset whose count the shard lacks."""
+    for offsets, codes, counts, _ in frequent_itemsets(_job(setup, key, rows)):
+        ranks = setup.item_ranks[codes]
+        is_rest = ranks != np.repeat(np.maximum.reduceat(ranks, offsets[:-1]), np.diff(offsets))
+        rests = _as_binary(offsets - np.arange(len(offsets)), codes[is_rest])
+        columns = [as_arrow(np.full(len(counts), key, np.int32)), _as_binary(offsets, codes), as_arrow(counts), rests]
+        yield pa.record_batch(columns, ["shard", "items", "count", "rest"])
+
+
+def rules_of_shard(setup: Setup, key: int, rows: pa.Table) -> Batches:
+    """A subset of one of the shard's itemsets is another of them or, without the rarest item, another's rest."""
+    distinct, batches = ColumnCodes("items"), []
+    with_rest = rows.select(["rest", "rest_count"]).drop_null()
+    for lists, counts in (batch.columns for part in (rows.select(["items", "count"]), with_rest) for batch in part.to_batches()):
+        known = len(distinct)
+        codes, first = np.unique(distinct.encode(lists), return_index=True)
+        if len(new := first[codes >= known]):
+            offsets, items = _from_binary(lists.take(as_arrow(new)))
+            batches.append(Itemsets(offsets, items, as_numpy(counts, np.int32)[new], np.zeros(len(new), np.int32)))
+    job = ShardJob(setup, key, np.empty(0, np.int32))
+    return split_into_rules(job, ItemsetIndex(job, batches), len(rows)).to_arrow().to_batches()

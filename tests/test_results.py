@@ -1,0 +1,138 @@
+"""Filtering and summarising baskets, and looking at results."""
+
+import pickle
+from concurrent.futures import ThreadPoolExecutor
+from itertools import combinations
+
+import oracle
+import pyarrow as pa
+import pytest
+from oracle import rows_of, shorthand
+
+import fpcore
+
+SHOP = fpcore.from_lists(shorthand("abec, abc, ad, ab, ae"))
+
+
+def lines(rows, names, **roles):
+    return fpcore.from_frame(pa.table(list(zip(*rows, strict=True)), names.split()), **roles)
+
+
+def test_filter():
+    for seed in range(60):
+        lists = oracle.random_baskets(seed)
+        excluded = {item for basket in lists[:1] for item in basket[:2]}
+        kept = [items for n, basket in enumerate(lists) if n not in (1, 3) and len(items := set(basket) - excluded) <= 3]
+        filtered = fpcore.from_lists(lists).filter(exclude_items=excluded, exclude_baskets=[1, 3, 999], max_basket_size=3)
+        assert len(filtered) == len(kept)
+        assert rows_of(filtered.pairs(min_count=1)) == oracle.pairs(kept, 1)
+        summary = filtered.summary()
+        assert summary.rows_read - sum(summary.rows_dropped.values()) == sum(map(len, kept))
+
+
+def test_filter_by_composite_key_and_in_steps():
+    rows = [("x", 1, "a"), ("x", 2, "a"), ("y", 1, "b"), ("y", 2, "c")]
+    baskets = lines(rows, "store n item", basket=["store", "n"], item="item", by="store")
+    rest = baskets.filter(exclude_baskets=[("x", 1), ("z", 2)]).filter(exclude_baskets=[("x", 2), ("y", 1)])
+    assert rows_of(rest.itemsets(min_support=1)) == [("y", ["c"], 1, 1, 1.0)]
+    assert len(baskets) == 4
+    with pytest.raises(fpcore.ArgumentError, match=r"\(store, n\) tuples"):
+        baskets.filter(exclude_baskets=[1])
+    with pytest.raises(fpcore.ArgumentError, match="exclude_items= must hold values of type int64"):
+        fpcore.from_lists([[1]]).filter(exclude_items=["POST"])
+
+
+def test_too_many_results_names_the_segment():
+    rows = [("small", 1, 0), *(("big", 7, n) for n in range(40))]
+    with pytest.raises(fpcore.TooManyResults, match=r"store='big'.* 7 \(40 items\)"):
+        lines(rows, "store n item", basket="n", item="item", by="store").itemsets(min_count=1)
+
+
+def test_each_item_takes_its_commonest_name():
+    rows = [(1, "a", "z"), (2, "a", "z"), (3, "a", "y"), *[(4, "a", None)] * 5, (1, "b", "q"), (2, "b", "p"), (1, "c", None)]
+    baskets = lines(rows, "n item name", basket="n", item="item", label="name")
+    assert [row.labels for row in baskets.itemsets(min_count=1, min_size=3)] == [["z", "p", None]]
+    assert baskets.rules(min_count=1, min_confidence=0).columns[-2:] == ["left_labels", "right_labels"]
+    assert "left_label" in repr(baskets.pairs(min_count=1))
+
+
+def test_summary():
+    summary = SHOP.summary()
+    assert (summary.baskets, summary.items, summary.rows_read) == (5, 5, 13)
+    assert summary.largest_baskets[:3] == [{"basket": 0, "size": 4}, {"basket": 1, "size": 3}, {"basket": 2, "size": 2}]
+    assert summary.commonest_items[0] == {"item": "a", "count": 5}
+    assert summary.thresholds == [{"min_count": 2, "items": 4, "pairs": 4}, {"min_count": 5, "items": 1, "pairs": 0}]
+
+
+def test_top():
+    pairs = SHOP.pairs(min_count=2, measures=["p_value"])
+    assert [row[:2] for row in pairs.top(2, rank_by="lift")] == [("c", "b"), ("b", "a")]
+    assert [row[:2] for row in pairs.top(1, rank_by="p_value")] == [("c", "b")]
+    assert len(pairs.top(99)) == 4
+    assert repr(SHOP.itemsets(min_count=1)).splitlines()[1].split()[:3] == ["a", "1", "5"]
+    with pytest.raises(fpcore.ArgumentError, match=r"measures=\['jaccard'\]"):
+        pairs.top(1, rank_by="jaccard")
+
+
+def test_top_of_many_batches():
+    result = fpcore.from_lists([range(18), range(3), range(2)]).itemsets(min_count=1)
+    assert result.to_arrow()["size"].num_chunks > 1
+    assert rows_of(result.top(9)) == sorted(rows_of(result), key=lambda row: -row[2])[:9]
+
+
+def test_recommend():
+    expected = [("a", 3, 1.0, 1.0), ("c", 2, 2 / 3, 5 / 3)]
+    for result in (SHOP.pairs(min_count=2), SHOP.pairs(min_count=2, per_item=3), SHOP.rules(min_count=2, min_confidence=0)):
+        assert rows_of(result.recommend(["b", "unsold"], 5)) == expected
+        assert [row.item for row in result.recommend(["b"], 1, rank_by="lift")] == ["c"]
+        assert [row.item for row in result.recommend(["a", "b", "c"])] == ["e"]
+        assert len(result.recommend([])) == 0
+    assert [row.item for row in SHOP.rules(min_count=2, min_confidence=1, max_right_size=None).recommend("c")] in (["a", "b"], ["b", "a"])
+
+
+def test_recommend_in_each_segment():
+    rows = [(store, 1, item, item.upper()) for store, items in (("x", "abc"), ("y", "ad")) for item in items]
+    pairs = lines(rows, "store n item name", basket="n", item="item", by="store", label="name").pairs(min_count=1)
+    assert [row[:3] for row in pairs.recommend(["a"], 1)] == [("x", "b", "B"), ("y", "d", "D")]
+
+
+def test_text_stays_text():
+    pairs = fpcore.from_lists([["<script>", "\x1b[2J\n"]]).pairs(min_count=1)
+    assert "&lt;script&gt;" in pairs._repr_html_()
+    assert "\x1b" not in repr(pairs)
+
+
+def test_pickles():
+    baskets = pickle.loads(pickle.dumps(SHOP))
+    result = pickle.loads(pickle.dumps(baskets.rules(min_count=1, min_confidence=0)))
+    assert rows_of(result) == rows_of(SHOP.rules(min_count=1, min_confidence=0))
+
+
+def test_one_baskets_from_many_threads():
+    baskets = fpcore.from_lists(oracle.random_baskets(11, 12, 300))
+    with ThreadPoolExecutor(4) as pool:
+        results = list(pool.map(lambda _: baskets.itemsets(top=50).to_arrow(), range(20)))
+    assert all(result == results[0] for result in results)
+
+
+LONG_NAMED = fpcore.from_lists(
+    [[f"$a_{int(40 ** ((n * k) % 97 / 97))}$ rather long name of a product" for k in range(1, 6)] for n in range(300)]
+)
+
+
+@pytest.mark.parametrize(
+    ("method", "arguments", "style"),
+    [("pairs", {}, None), ("pairs", {}, "heatmap"), ("itemsets", {}, None), ("rules", {"min_confidence": 0.5}, None), ("tree", {}, None)],
+)
+def test_pictures(tmp_path, method, arguments, style):
+    figure = getattr(LONG_NAMED, method)(min_count=2, **arguments).plot(tmp_path / "picture.png", style=style)
+    assert (tmp_path / "picture.png").read_bytes().startswith(b"\x89PNG")
+    assert method in figure.get_suptitle()
+    axes = figure.axes[0]
+    labels = [*axes.texts, *(axes.get_yticklabels() if axes.axison and method != "rules" else [])]
+    labels += [text for legend in figure.legends for text in legend.texts]
+    boxes = [label.get_window_extent() for label in labels]
+    assert len(boxes) >= 5
+    assert not any(one.overlaps(other) for one, other in combinations(boxes, 2))
+    assert all(box.x0 >= 0 and box.x1 <= figure.bbox.x1 for box in boxes)
+    assert "No " in getattr(LONG_NAMED, method)(min_count=999, **arguments).plot(style=style).get_suptitle() or method == "tree"
