@@ -12,6 +12,7 @@ cdef class Codebook:
     cdef Buffer text
 
     cdef int make_room(self, int64_t more) except -1 nogil
+    cdef int32_t encode_string(self, const uint8_t* text, int64_t length) except -1 nogil
     cdef int32_t intern(self, uint64_t key, const uint8_t* text, int64_t length) except -1 nogil
 
 

@@ -25,8 +25,9 @@ cdef inline uint64_t key_of(const uint8_t* text, int64_t length, int64_t readabl
     if length <= SHORT:
         if readable >= 8:
             memcpy(&word, text, 8)
-        elif length:
-            memcpy(&word, text, length)
+        else:
+            for at in range(length):
+                word |= <uint64_t>text[at] << 8 * at
         return (word & ((<uint64_t>1 << 8 * length) - 1)) | (key << 56)
     while at < length:
         memcpy(&word, text + min(at, length - 8), 8)
@@ -97,6 +98,11 @@ cdef class Codebook:
         self.size += 1
         slots[place] = (hashed >> 32 << 32) | <uint64_t>self.size
         return code
+
+    cdef int32_t encode_string(self, const uint8_t* text, int64_t length) except -1 nogil:
+        if self.size % BLOCK == 0:
+            self.make_room(BLOCK)
+        return self.intern(key_of(text, length, length), text, length)
 
     def encode_integers(self, const int64_t[::1] values):
         cdef int64_t i, first = 0, last, n = values.shape[0]

@@ -33,6 +33,7 @@ static inline int fp_highest_bit(uint64_t x) { unsigned long i; _BitScanReverse6
 #define FP_AVX2_FN FP_TARGET("avx2,bmi2,popcnt") static inline
 #define FP_AVX512_FN FP_TARGET("avx512f,avx512vl,popcnt") static inline
 #define FP_LOAD8(address) _mm256_loadu_si256((const __m256i *)(address))
+#define FP_STORE8(address, vector) _mm256_storeu_si256((__m256i *)(address), vector)
 
 #ifdef _MSC_VER
 #define fp_cpuid(leaf, r) __cpuidex((int *)(r), leaf, 0)
@@ -70,8 +71,8 @@ FP_AVX2_FN void fp_count_bits_avx2(const uint64_t *words, const int32_t *weights
             FP_ADD_BYTE(a, 0);
             FP_ADD_BYTE(b, 1);
         }
-        _mm256_storeu_si256((__m256i *)(counts + low), a);
-        _mm256_storeu_si256((__m256i *)(counts + low + 8), b);
+        FP_STORE8(counts + low, a);
+        FP_STORE8(counts + low + 8, b);
     }
 }
 
@@ -99,8 +100,7 @@ FP_AVX512_FN int64_t fp_select_avx512(const uint64_t *words, const int32_t *weig
         __m512i eight = _mm512_maskz_loadu_epi64(there, words + i);
         __mmask8 has = _mm512_test_epi64_mask(eight, _mm512_set1_epi64((int64_t)bit));
         _mm512_storeu_si512(out_words + kept, _mm512_maskz_compress_epi64(has, eight));
-        _mm256_storeu_si256((__m256i *)(out_weights + kept),
-                            _mm256_maskz_compress_epi32(has, _mm256_maskz_loadu_epi32(there, weights + i)));
+        FP_STORE8(out_weights + kept, _mm256_maskz_compress_epi32(has, _mm256_maskz_loadu_epi32(there, weights + i)));
         kept += _mm_popcnt_u32(has);
     }
     return kept;
@@ -125,18 +125,36 @@ FP_AVX2_FN void fp_superset_sums_avx2(int32_t *table, int64_t size) {
         v = _mm256_add_epi32(v, _mm256_srli_epi64(v, 32));
         v = _mm256_add_epi32(v, _mm256_srli_si256(v, 8));
         v = _mm256_add_epi32(v, _mm256_permute2x128_si256(v, v, 0x81));
-        _mm256_storeu_si256((__m256i *)(table + i), v);
+        FP_STORE8(table + i, v);
     }
     for (int64_t bit = 8; bit < size; bit *= 2)
         for (int64_t i = 0; i < size; i = (i + 8 + bit) & ~bit)
-            _mm256_storeu_si256((__m256i *)(table + i),
-                                _mm256_add_epi32(FP_LOAD8(table + i), FP_LOAD8(table + i + bit)));
+            FP_STORE8(table + i, _mm256_add_epi32(FP_LOAD8(table + i), FP_LOAD8(table + i + bit)));
 }
 
 FP_AVX2_FN int fp_covers_avx2(const uint64_t *column, const uint64_t *words, const int32_t *places, int64_t n,
                               int64_t slack) {
     for (int64_t i = 0; i < n && slack >= 0; i++) slack -= _mm_popcnt_u64(words[i] & ~column[places[i]]);
     return slack >= 0;
+}
+
+/* A value's place is the number of smaller ones. For n up to 64. */
+FP_AVX2_FN void fp_sort_few_avx2(int32_t *values, int n) {
+    const __m256i lanes = _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7);
+    int32_t copy[64], places[64];
+    for (int low = 0; low < n; low += 16) {
+        __m256i one = _mm256_maskload_epi32(values + low, _mm256_cmpgt_epi32(_mm256_set1_epi32(n - low), lanes));
+        __m256i two = _mm256_maskload_epi32(values + low + 8, _mm256_cmpgt_epi32(_mm256_set1_epi32(n - low - 8), lanes));
+        __m256i a = _mm256_setzero_si256(), b = a;
+        for (int i = 0; i < n; i++) {
+            __m256i value = _mm256_set1_epi32(values[i]);
+            a = _mm256_sub_epi32(a, _mm256_cmpgt_epi32(one, value));
+            b = _mm256_sub_epi32(b, _mm256_cmpgt_epi32(two, value));
+        }
+        FP_STORE8(copy + low, one), FP_STORE8(copy + low + 8, two);
+        FP_STORE8(places + low, a), FP_STORE8(places + low + 8, b);
+    }
+    for (int i = 0; i < n; i++) values[places[i]] = copy[i];
 }
 
 #else /* Never called: the level is always FP_PORTABLE. */
@@ -147,6 +165,7 @@ FP_AVX2_FN int fp_covers_avx2(const uint64_t *column, const uint64_t *words, con
 #define fp_squeeze_avx2(...) abort()
 #define fp_at_least_avx2(...) (abort(), 0)
 #define fp_superset_sums_avx2(...) abort()
+#define fp_sort_few_avx2(...) abort()
 #define fp_covers_avx2(...) (abort(), 0)
 #endif
 

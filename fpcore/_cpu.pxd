@@ -24,6 +24,7 @@ cdef extern from "_cpu.h" nogil:
     void fp_squeeze_avx2(uint64_t*, int64_t, uint64_t)
     uint64_t fp_at_least_avx2(const int32_t*, int32_t)
     void fp_superset_sums_avx2(int32_t*, int64_t)
+    void fp_sort_few_avx2(int32_t*, int)
     int fp_covers_avx2(const uint64_t*, const uint64_t*, const int32_t*, int64_t, int64_t)
 
 
@@ -134,6 +135,23 @@ cdef inline void superset_sums(int32_t* table, int64_t size) noexcept nogil:
                 table[i] += table[i + bit]
             block += 2 * bit
         bit *= 2
+
+
+cdef inline void sort_few(int32_t* values, int64_t n) noexcept nogil:
+    """Sort up to 64 values that all differ. A value's place is the number of smaller ones."""
+    cdef int32_t copy[64]
+    cdef int32_t place
+    cdef int64_t i, j
+    if fp_level >= FP_AVX2:
+        fp_sort_few_avx2(values, <int>n)
+        return
+    for i in range(n):
+        copy[i] = values[i]
+    for i in range(n):
+        place = 0
+        for j in range(n):
+            place += copy[j] < copy[i]
+        values[place] = copy[i]
 
 
 cdef inline bint covers(

@@ -3,16 +3,9 @@
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 
 from fpcore._buffer cimport Buffer
-from fpcore._holders cimport Columns, Holders
-from fpcore._tree cimport Builder, Counter, Tree
+from fpcore._holders cimport Columns, Holders, Member
+from fpcore._tree cimport Builder, Counter, Forest, Tree
 from fpcore._words cimport Words
-
-
-cdef struct Member:  # an item that is frequent together with the prefix
-    int32_t rank
-    int32_t count
-    int32_t code     # its code in the frame's paths, or its bit in the frame's words
-    int32_t column   # its bit column, where there are columns
 
 
 cdef struct Frame:
@@ -47,10 +40,11 @@ cdef struct Scratch:
     Buffer slots
 
 
-cdef int find_members(Frame* child, Projection* source, int32_t min_count, Scratch* scratch) except -1 nogil
-cdef int make_columns(
-    Frame* child, const Projection* source, int32_t count, Columns* columns, Scratch* scratch
+cdef int make_root(
+    Frame* root, Forest forest, int64_t segment, Columns* columns, bint weighted, Scratch* scratch
 ) except -1 nogil
+cdef int find_members(Frame* child, Projection* source, int32_t min_count, Scratch* scratch) except -1 nogil
+cdef int make_columns(Frame* child, const Projection* source, int32_t count, Columns* columns) except -1 nogil
 cdef int make_words(Frame* child, const Projection* source, Scratch* scratch) except -1 nogil
 cdef int32_t make_tree(
     Frame* child, const Projection* source, bint whole_rows, Scratch* scratch, const int64_t* stop

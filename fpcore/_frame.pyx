@@ -3,8 +3,8 @@
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 
 from fpcore._buffer cimport release, reserve, reserve_zeroed
-from fpcore._cpu cimport bit_at, choose_level, count_bits, highest_bit, popcount, prefetch, select_words, squeeze
-from fpcore._holders cimport mark_basket, release_holders, start_columns
+from fpcore._cpu cimport bit_at, choose_level, count_bits, highest_bit, lowest_bit, popcount, prefetch, select_words, squeeze
+from fpcore._holders cimport add_row, finish_columns, release_holders, start_columns
 from fpcore._tree cimport (
     Node,
     Partner,
@@ -16,7 +16,7 @@ from fpcore._tree cimport (
     release_counter,
     release_tree,
 )
-from fpcore._words cimport release_words, reserve_words
+from fpcore._words cimport merge_words, release_words, reserve_words
 
 choose_level()
 
@@ -55,6 +55,50 @@ cdef inline int64_t count_nodes(const Projection* source) noexcept nogil:
     return n
 
 
+cdef int make_root(
+    Frame* root, Forest forest, int64_t segment, Columns* columns, bint weighted, Scratch* scratch
+) except -1 nogil:
+    """Give a segment's root frame its words and its columns, if it is to have them.
+
+    Unless the columns must be `weighted`, with a row for each basket, equal words can share one.
+    """
+    cdef const uint32_t* paths = <const uint32_t*>&forest.paths[0]
+    cdef const uint32_t* starts = &forest.starts[0] + forest.segment_baskets[segment]
+    cdef const uint32_t* cell
+    cdef int64_t i, n, n_baskets = forest.segment_baskets[segment + 1] - forest.segment_baskets[segment]
+    cdef uint32_t first = <uint32_t>root.first, limit = <uint32_t>root.n_live
+    cdef uint32_t path[65]
+    cdef uint64_t word
+    if root.has_words:
+        reserve_words(&root.words, n_baskets)
+        for i in range(n_baskets):
+            cell, word = paths + starts[i], 0
+            while cell[0] < limit:
+                word |= bit_at(cell[0] - first)
+                cell += 1
+            root.words.bits[i], root.words.weights[i] = word, 1
+        root.words.size = n_baskets
+        merge_words(&root.words, &scratch.slots, True)
+    if not root.has_columns:
+        return 0
+
+    if root.has_words and not weighted:
+        start_columns(columns, root.members + first, limit - first, 64, root.words.size, n_baskets)
+        for i in range(root.words.size):
+            word, n = root.words.bits[i], 0
+            while word:
+                path[n] = lowest_bit(word)
+                word &= word - 1
+                n += 1
+            path[n] = 64
+            add_row(columns, path, 0, 64)
+    else:
+        start_columns(columns, root.members + first, limit - first, limit, n_baskets, n_baskets)
+        for i in range(n_baskets):
+            add_row(columns, paths + starts[i], first if root.has_words else 0, limit)
+    return finish_columns(columns, &root.holders)
+
+
 cdef int find_members(Frame* child, Projection* source, int32_t min_count, Scratch* scratch) except -1 nogil:
     """List the parent's members that are frequent in the projection. They keep the parent's codes for now."""
     cdef const Frame* parent = source.parent
@@ -70,10 +114,10 @@ cdef int find_members(Frame* child, Projection* source, int32_t min_count, Scrat
             parent.words.bits, parent.words.weights, parent.words.size,
             bit_at(parent.members[source.pivot].code), child.words.bits, child.words.weights,
         )
-        for i in range(source.pivot):
+        for i in range(parent.first, source.pivot):
             wanted |= bit_at(parent.members[i].code)
         count_bits(child.words.bits, child.words.weights, child.words.size, highest_bit(wanted) + 1, counts)
-        for i in range(source.pivot):
+        for i in range(parent.first, source.pivot):
             members[n] = parent.members[i]
             members[n].count = counts[parent.members[i].code]
             n += counts[parent.members[i].code] >= min_count
@@ -95,35 +139,16 @@ cdef int find_members(Frame* child, Projection* source, int32_t min_count, Scrat
     return 0
 
 
-cdef inline int32_t* map_codes(const Frame* child, const Projection* source, Scratch* scratch) except NULL nogil:
-    """A table from the parent's codes to 1 + the child's member, or 0. Undo it with `unmap_codes`."""
-    cdef int32_t* code_map = <int32_t*>reserve_zeroed(&scratch.code_map, source.limit, sizeof(int32_t))
-    cdef int64_t i
-    for i in range(child.n_members):
-        code_map[child.members[i].code] = <int32_t>i + 1
-    return code_map
-
-
-cdef inline void unmap_codes(const Frame* child, int32_t* code_map) noexcept nogil:
-    cdef int64_t i
-    for i in range(child.n_members):
-        code_map[child.members[i].code] = 0
-
-
-cdef int make_columns(
-    Frame* child, const Projection* source, int32_t count, Columns* columns, Scratch* scratch
-) except -1 nogil:
+cdef int make_columns(Frame* child, const Projection* source, int32_t count, Columns* columns) except -1 nogil:
     """Give every member a bit column. The parent has whole rows, so each node is one basket."""
     cdef Walk walk = Walk(source, 0, NULL, NULL, NULL)
-    cdef int64_t i, basket = 0
-    start_columns(columns, &child.holders, child.n_members + 1, count)
-    cdef int32_t* code_map = map_codes(child, source, scratch)
+    cdef int64_t i
+    start_columns(columns, child.members, child.n_members, source.limit, count, count)
     while advance(&walk):
-        mark_basket(columns, basket, walk.paths + walk.node.path, source.limit, code_map)
-        basket += 1
-    unmap_codes(child, code_map)
+        add_row(columns, walk.paths + walk.node.path, 0, source.limit)
+    finish_columns(columns, &child.holders)
     for i in range(child.n_members):
-        child.members[i].column = <int32_t>i + 1
+        child.members[i].column = <int32_t>i
     child.has_columns = True
     return 0
 
@@ -184,13 +209,15 @@ cdef int32_t make_tree(
     cdef int64_t n_nodes = count_nodes(source)
     cdef int32_t* paths = <int32_t*>reserve(&child.path_store, source.n_cells + n_nodes + 2, sizeof(int32_t))
     cdef Row* rows = <Row*>reserve(&scratch.builder.rows, n_nodes, sizeof(Row))
-    cdef int32_t* code_map = map_codes(child, source, scratch)
+    cdef int32_t* code_map = <int32_t*>reserve_zeroed(&scratch.code_map, source.limit, sizeof(int32_t))
     cdef Walk walk = Walk(source, 0, NULL, NULL, NULL)
     cdef const uint32_t* cell
     cdef uint32_t limit = source.limit if whole_rows else <uint32_t>source.pivot
     cdef uint32_t n_live = <uint32_t>child.n_live
     cdef int64_t i, end, start = 1, n_rows = 0
     cdef int32_t code, live, together = 0
+    for i in range(child.n_members):
+        code_map[child.members[i].code] = <int32_t>i + 1
     while advance(&walk):
         cell, end, live = walk.paths + walk.node.path, start, 0
         while cell[0] < limit:
@@ -206,8 +233,8 @@ cdef int32_t make_tree(
             start = end + 1
             together += walk.node.count if live == child.n_live else 0
     paths[start - 1] = -1
-    unmap_codes(child, code_map)
     for i in range(child.n_members):
+        code_map[child.members[i].code] = 0
         child.members[i].code = <int32_t>i
     child.tree.paths = paths
     child.trees, child.n_trees, child.has_words = &child.tree, 1, False

@@ -20,7 +20,7 @@ cdef class Lister:
     cdef Buffer first_records, arrays, sorting
     cdef const int64_t[:, ::1] pieces
     cdef const int32_t[::1] rank_items
-    cdef int64_t min_size, max_size, longest
+    cdef int64_t min_size, max_size, longest, key_limit
 
     cdef int64_t piece, rows_left
     cdef const Record* record
@@ -45,6 +45,7 @@ cdef class Lister:
         self.pieces = pieces
         self.rank_items = rank_items
         self.min_size, self.max_size, self.longest = min_size, max_size, longest
+        self.key_limit = 2 * int(rank_items.max(initial=0)) + 2
         self.piece = -1
         self.stack = <int32_t*>reserve(&self.arrays, 6 * room, sizeof(int32_t))
         self.in_order = self.stack + room
@@ -67,7 +68,7 @@ cdef class Lister:
             self.record += 1
             self.stack[record.height] = 2 * self.rank_items[max(record.rank, ~record.rank)] + (record.rank < 0)
         memcpy(self.in_order, self.stack, (record.height + 1) * sizeof(int32_t))
-        sort_distinct(self.in_order, record.height + 1, &self.sorting)
+        sort_distinct(self.in_order, record.height + 1, self.key_limit, &self.sorting)
         for i in range(record.height + 1):
             key = self.in_order[i]
             self.required[n_required] = self.optional[n_optional] = key >> 1

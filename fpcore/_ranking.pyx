@@ -103,6 +103,6 @@ def rank_baskets(int32_t[::1] paths, const uint32_t[::1] starts, const int32_t[:
             for basket in range(starts.shape[0] - 1):
                 for at in range(starts[basket], starts[basket + 1] - 1):
                     paths[at] = ranks[paths[at]]
-                sort_distinct(&paths[starts[basket]], starts[basket + 1] - 1 - starts[basket], &scratch)
+                sort_distinct(&paths[starts[basket]], starts[basket + 1] - 1 - starts[basket], ranks.shape[0], &scratch)
     finally:
         release(&scratch)

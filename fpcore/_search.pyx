@@ -8,22 +8,22 @@ baskets and not against earlier finds. Threads take tasks in turn, then join the
 cimport cython
 from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uint32_t, uint64_t
 
-from fpcore._buffer cimport Buffer, release, reserve, reserve_zeroed
+from fpcore._buffer cimport Buffer, release, reserve_zeroed
 from fpcore._cpu cimport choose_level, fetch_add, load, store
 from fpcore._findings cimport Findings, Prefix, pop_to, push, required
 from fpcore._frame cimport (
     Frame,
-    Member,
     Projection,
     Scratch,
     find_members,
     make_columns,
+    make_root,
     make_tree,
     make_words,
     release_frame,
     release_scratch,
 )
-from fpcore._holders cimport Columns, column_at, dense_enough, mark_basket, narrow, nearly_all_in, start_columns
+from fpcore._holders cimport Columns, Member, any_in_enough, dense_enough, narrow, release_columns
 from fpcore._tree cimport Forest, Tree, header_start
 from fpcore._words cimport count_subsets, merge_words, weight_of
 
@@ -54,7 +54,7 @@ cdef class Search:
     cdef Findings findings
     cdef Prefix* prefix
     cdef Kind kind
-    cdef bint root_columns, commonest_first, by_segment
+    cdef bint root_words, root_columns, commonest_first, by_segment
     cdef bint helping  # this thread joined another's task, so it reports only the branches that it claims
     cdef const int32_t[::1] tasks, task_segments
     cdef const uint8_t[::1] wanted
@@ -74,6 +74,7 @@ cdef class Search:
         self.findings = findings
         self.prefix = &findings.prefix
         self.kind = {"all": ALL, "closed": CLOSED, "maximal": MAXIMAL}[plan.kind]
+        self.root_words = plan.root_words
         self.root_columns = plan.root_columns
         self.commonest_first = plan.commonest_first
         self.by_segment = plan.wanted is not None
@@ -95,7 +96,7 @@ cdef class Search:
         release(&self.frame_store)
         release_scratch(&self.scratch)
         release(&self.table)
-        release(&self.columns.bits)
+        release_columns(&self.columns)
 
     def run(self, int64_t me, int64_t[::1] next_task, int64_t[::1] next_branches, int64_t[::1] running):
         """Work until nothing is left. The arrays are shared: `running` holds each thread's task, or -1."""
@@ -151,26 +152,13 @@ cdef class Search:
 
     cdef int enter_segment(self, int64_t segment) except -1 nogil:
         cdef Frame* root = self.frames
-        cdef int64_t basket, rank
-        cdef int64_t first = self.forest.segment_baskets[segment], last = self.forest.segment_baskets[segment + 1]
-        cdef int32_t* column_of
         self.segment = segment
-        root.members = <Member*>&self.root_members[0, 0]
+        root.members = <Member*>&self.root_members[0, 0] if self.root_members.shape[0] else NULL
         root.first = self.segment_ranks[segment]
         root.n_live = root.n_members = self.forest.limits[segment]
         root.trees, root.n_trees = <Tree*>self.forest.trees.data, self.forest.n_trees
-        root.has_columns = self.root_columns
-        if root.has_columns:
-            start_columns(&self.columns, &root.holders, root.n_live - root.first, last - first)
-            column_of = <int32_t*>reserve(&root.member_store, root.n_live, sizeof(int32_t))
-            for rank in range(root.first, root.n_live):
-                column_of[rank] = root.members[rank].column
-            for basket in range(first, last):
-                mark_basket(
-                    &self.columns, basket - first, <uint32_t*>&self.forest.paths[self.forest.starts[basket]],
-                    <uint32_t>root.n_live, column_of,
-                )
-        return 0
+        root.has_words, root.has_columns = self.root_words, self.root_columns
+        return make_root(root, self.forest, segment, &self.columns, self.kind == MAXIMAL, &self.scratch)
 
     cdef int extend(self, int64_t depth) except -1 nogil:
         """Add the frame's current member to the prefix and report what that finds.
@@ -198,7 +186,7 @@ cdef class Search:
         child.has_columns = frame.has_columns
         child.n_live = child.n_members = 0
         if frame.has_columns:
-            narrow(&child.holders, &frame.holders, column_at(&self.columns, frame.members[frame.current].column))
+            narrow(&child.holders, &frame.holders, &self.columns, frame.members + frame.current)
             if self.left_behind_item_fits(depth, count, count):
                 return False
         if n_candidates and (self.kind != ALL or required(self.prefix) < self.findings.max_size):
@@ -207,7 +195,8 @@ cdef class Search:
             return False
 
         if not self.helping and (
-            self.kind != MAXIMAL or child.n_members == 0 and not self.left_behind_item_fits(depth, count, min_count)
+            self.kind != MAXIMAL
+            or child.n_members == 0 and (count == min_count or not self.left_behind_item_fits(depth, count, min_count))
         ):
             self.findings.report(count)
         if (
@@ -262,7 +251,7 @@ cdef class Search:
             for i in range(child.n_members):
                 n_cells += child.members[i].count
             if count <= 128 or dense_enough(child.n_members * count, n_cells):
-                make_columns(child, source, count, &self.columns, &self.scratch)
+                make_columns(child, source, count, &self.columns)
                 whole_rows = False
 
         if whole_rows or child.n_live > 64:
@@ -284,7 +273,7 @@ cdef class Search:
             self.report_all_together(depth, together, min_count)
             return False
         if child.has_words:
-            merge_words(&child.words, &self.scratch.slots)
+            merge_words(&child.words, &self.scratch.slots, False)
         return True
 
     cdef int report_all_together(self, int64_t depth, int32_t count, int32_t min_count) except -1 nogil:
@@ -293,7 +282,7 @@ cdef class Search:
         cdef int64_t i
         for i in range(child.n_live):
             push(self.prefix, child.members[i].rank, False)
-            narrow(&child.holders, &child.holders, column_at(&self.columns, child.members[i].column))
+            narrow(&child.holders, &child.holders, &self.columns, child.members + i)
         if not self.helping and not self.left_behind_item_fits(depth, count, min_count):
             self.findings.report(count)
         return 0
@@ -302,13 +291,10 @@ cdef class Search:
         """Whether an item of another branch is in `least` of the `count` baskets that the child holds."""
         cdef const Frame* child = self.frames + depth + 1
         cdef const Frame* frame = child
-        cdef int64_t i, first = child.n_live, last = child.n_members
+        cdef int64_t first = child.n_live, last = child.n_members
         while frame.has_columns:
-            for i in range(first, last):
-                if frame.members[i].count >= least and nearly_all_in(
-                    &child.holders, column_at(&self.columns, frame.members[i].column), count - least
-                ):
-                    return True
+            if first < last and any_in_enough(&child.holders, &self.columns, frame.members + first, last - first, count, least):
+                return True
             if frame == self.frames:
                 break
             frame -= 1

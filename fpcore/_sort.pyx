@@ -2,28 +2,13 @@
 
 import numpy as np
 
-from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from fpcore._buffer cimport Buffer, reserve
+from fpcore._cpu cimport FP_AVX2, choose_level, fp_level, sort_few
 
-
-cdef inline void sort_by_counting_smaller(int32_t* values, int64_t n, int lanes) noexcept nogil:
-    """A value's place is the number of smaller ones. With constant `lanes`, compilers vectorise this."""
-    cdef int32_t padded[64]
-    cdef int32_t places[64]
-    cdef int64_t i
-    cdef int lane
-    for lane in range(lanes):
-        padded[lane] = INT32_MAX
-        places[lane] = 0
-    for i in range(n):
-        padded[i] = values[i]
-    for i in range(n):
-        for lane in range(lanes):
-            places[lane] += values[i] < padded[lane]
-    for i in range(n):
-        values[places[i]] = padded[i]
+choose_level()
 
 
 cdef inline void counts_to_starts(int64_t* counts, int64_t n) noexcept nogil:
@@ -32,26 +17,17 @@ cdef inline void counts_to_starts(int64_t* counts, int64_t n) noexcept nogil:
         counts[i], total = total, total + counts[i]
 
 
-cdef int sort_distinct(int32_t* values, int64_t n, Buffer* scratch) except -1 nogil:
-    """Sort values that all differ, ascending."""
+cdef int sort_distinct(int32_t* values, int64_t n, int64_t limit, Buffer* scratch) except -1 nogil:
+    """Sort values that all differ and are below `limit`, ascending."""
     cdef int64_t starts[128]
-    cdef int64_t i
-    cdef int32_t varying = 0
+    cdef int64_t i, varying = limit - 1
     cdef int shift = 0
     cdef int32_t* source = values
     cdef int32_t* target
-    if n <= 1:
-        pass
-    elif n <= 8:
-        sort_by_counting_smaller(values, n, 8)
-    elif n <= 16:
-        sort_by_counting_smaller(values, n, 16)
-    elif n <= 32:
-        sort_by_counting_smaller(values, n, 32)
+    if n <= (64 if fp_level >= FP_AVX2 else 24):
+        sort_few(values, n)
     else:
         target = <int32_t*>reserve(scratch, n, sizeof(int32_t))
-        for i in range(n):
-            varying |= values[i] ^ values[0]
         while varying:
             memset(starts, 0, sizeof(starts))
             for i in range(n):

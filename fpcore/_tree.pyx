@@ -57,7 +57,7 @@ cdef int partition_rows(
             n_distinct += counts[key] == 0
             counts[key] += 1
         if ordered:
-            sort_distinct(distinct, n_distinct, &builder.sorting)
+            sort_distinct(distinct, n_distinct, n_items + 1, &builder.sorting)
 
         groups = <Group*>reserve(&builder.groups, n_groups + n_distinct, sizeof(Group))
         first = group.first
@@ -205,7 +205,7 @@ cdef int64_t count_partners(
                 counts[cell[0]] = -weight if weight >= min_count else min(weight, 0)
                 cell += 1
             node += 1
-    sort_distinct(found, n_found, &counter.sorting)
+    sort_distinct(found, n_found, limit, &counter.sorting)
     for i in range(n_found):
         partners[i] = Partner(found[i], -counts[found[i]])
         counts[found[i]] = 0

@@ -19,8 +19,8 @@ cdef inline int reserve_words(Words* words, int64_t size) except -1 nogil:
     return 0
 
 
-cdef inline int merge_words(Words* words, Buffer* slot_store) except -1 nogil:
-    """Merge equal words, and drop those with a lone bit, which have no pair to count.
+cdef inline int merge_words(Words* words, Buffer* slot_store, bint keep_lone_bits) except -1 nogil:
+    """Merge equal words, and drop those with a lone bit, which have no pair to count, unless asked not to.
 
     A slot remembers only the latest word, so a few equal words stay apart. That changes no count, and
     spares both probing and clearing.
@@ -40,7 +40,7 @@ cdef inline int merge_words(Words* words, Buffer* slot_store) except -1 nogil:
         at += (kept - at) & -<int64_t>(bits[at] != word)
         weights[at] += weight
         slots[slot] = <int32_t>at
-        kept += (at == kept) & (word & (word - 1) != 0)
+        kept += (at == kept) & (word & (word - 1 + keep_lone_bits) != 0)
     words.size = kept
     return 0
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fpcore import limits
-from fpcore._lists import encode_lists
+from fpcore._lists import ListEncoder
 from fpcore.arrays import Codes, as_arrow
 from fpcore.baskets import Baskets
 from fpcore.catalog import ROW_NUMBER, Catalog, KeyColumn, dropped_rows
@@ -34,12 +34,13 @@ def encode_baskets(
 ) -> Baskets:
     """`keys` may be filled as `baskets` is read. Without it, they are the positions."""
     started = time.perf_counter()
-    paths, starts, raw_items, rows_read = encode_lists(baskets, is_missing, limits.MAX_ROWS, limits.MAX_BASKETS)
-    n_baskets = len(starts) - 1
+    encoder = ListEncoder(is_missing, _expected_cells(baskets))
+    paths, starts = encoder.encode(baskets, limits.MAX_ROWS, limits.MAX_BASKETS)
+    n_baskets, rows_read = len(starts) - 1, encoder.n_rows
     limits.check_limit(rows_read, limits.MAX_ROWS, "rows")
     read = time.perf_counter()
 
-    items = settle("item", ordered_array("Items", raw_items), decode, in_order=True)
+    items = settle("item", ordered_array("Items", encoder.items), decode, in_order=True)
     if items.merges:
         paths, starts = _merge_items(paths, starts, items.places)
     ranked = Ranked.of(paths, starts, [0, n_baskets], len(items.values), None if items.merges else items.places)
@@ -53,6 +54,14 @@ def encode_baskets(
         seconds={"read": read - started, "encode": time.perf_counter() - read},
     )
     return Baskets(ranked, catalog)
+
+
+def _expected_cells(baskets: Iterable[Iterable[Hashable]]) -> int:
+    """A generous guess from a sample. Memory that is never written costs nothing, and growing costs a copy."""
+    if not isinstance(baskets, list) or not baskets:
+        return 1 << 16
+    sample = [len(basket) for basket in baskets[:: 1 + len(baskets) // 64] if isinstance(basket, list)]
+    return min(len(baskets) * (2 + 3 * sum(sample) // (2 * len(sample) + 1)), 1 << 28)
 
 
 def _merge_items(paths: Codes, starts: NDArray[np.uint32], places: Codes | None) -> tuple[Codes, NDArray[np.uint32]]:

@@ -45,13 +45,7 @@ def mine_itemsets(job: Job) -> Result:
         }
         return job.batch(itemsets.segments, {"items": (itemsets.offsets, itemsets.codes)}, numbers)
 
-    runs = parallel.run(
-        lambda pieces: [batch(itemsets) for itemsets in recorded.itemsets(pieces)],
-        recorded.share_out(),
-        job.threads,
-        job.stop,
-    )
-    return job.result([each for run in runs for each in run] or [batch(NO_ITEMSETS)])
+    return job.result(recorded.expand(batch) or [batch(NO_ITEMSETS)])
 
 
 def count_itemsets(job: Job) -> dict[int, int]:

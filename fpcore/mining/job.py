@@ -59,6 +59,8 @@ class Job:
         self.threads = min(whole("threads", given("threads", parallel.usable_cpus())), 1024)
         self.max_results = whole("max_results", given("max_results", limits.DEFAULT_MAX_RESULTS), most=limits.MAX_RESULTS)
         self.stop = parallel.stop_flag()
+        # Pairs take at most a step for each row and each item of its basket. A short job needs no watching.
+        self.stop_if_long = self.stop if len(ranked.paths) * (ranked.longest + 100) > 10**8 else None
         self.lock = threading.Lock()
         self._rows = 0
         self._started = time.perf_counter()
@@ -82,7 +84,7 @@ class Job:
             lambda part: forest.build(part, *parts[part], whole_rows, self.stop),
             range(len(parts)),
             threads,
-            self.stop if rows > 1_000_000 else None,
+            self.stop_if_long,
         )
         self._build_seconds += time.perf_counter() - started
         return forest

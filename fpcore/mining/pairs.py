@@ -141,7 +141,7 @@ class PairMiner:
                 batches.append(pairs)
             return batches
 
-        runs = parallel.run(collect, share_out(self.job), self.job.threads, self.job.stop)
+        runs = parallel.run(collect, share_out(self.job), self.job.threads, self.job.stop_if_long)
         return Pairs.join([pairs for run in runs for pairs in run])
 
     def _top(self, top: int) -> Pairs:
@@ -170,7 +170,7 @@ class PairMiner:
                     batches, waiting = [best_of(batches)], 0
             return best_of(batches)
 
-        return parallel.run(collect, [job.frequent_ranks()], 1, job.stop)[0]
+        return parallel.run(collect, [job.frequent_ranks()], 1, job.stop_if_long)[0]
 
     def _best_partners(self, per_item: int) -> NDArray[np.int32]:
         job = self.job
@@ -184,7 +184,7 @@ class PairMiner:
                 if best.size > job.max_results:
                     job.refuse(self.ranked.rank_segments[pairs.left[-1]], "lower per_item=")
 
-        parallel.run(offer, share_out(job), job.threads, job.stop)
+        parallel.run(offer, share_out(job), job.threads, job.stop_if_long)
         return best.drain()
 
     def _order(self, pairs: Pairs) -> NDArray[np.int64]:

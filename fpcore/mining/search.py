@@ -1,6 +1,6 @@
 """Plans an itemset search and runs it on threads. See _search.pyx."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple, Self, TypeVar
 
@@ -16,6 +16,7 @@ from fpcore.arrays import Codes, starts_of
 from fpcore.mining.job import BATCH_ROWS, Job
 
 Found = TypeVar("Found", bound=Findings)
+Converted = TypeVar("Converted")
 
 
 class Plan:
@@ -38,17 +39,23 @@ class Plan:
         self.root_columns = False
         self.wanted: NDArray[np.uint8] | None = None
 
-        ranks = np.arange(len(ranked.rank_items), dtype=np.int32)
-        columns = ranks - ranked.segment_ranks[ranked.rank_segments].astype(np.int32)
-        self.root_members = np.column_stack((ranks, ranked.rank_counts, ranks, columns))
+        frequent, frequent_limits = job.frequent_ranks(), ranked.frequent_limits(self.min_counts)
+        n_frequent = frequent_limits - ranked.segment_ranks[:-1]
+        # With so few items, each basket is a word from the start.
+        self.root_words = containing is None and n_frequent.max(initial=0) <= 64
+        ranks = np.arange(frequent_limits.max(initial=0), dtype=np.int32)
+        places = ranks - ranked.segment_ranks[ranked.rank_segments[ranks]].astype(np.int32)
+        self.root_members = np.column_stack((ranks, ranked.rank_counts[ranks], places if self.root_words else ranks, places))
         if containing is not None:
             self._start_from_holders(containing)
             return
-        frequent = job.frequent_ranks()
         if kind != "all":
-            n_frequent = np.bincount(ranked.rank_segments[frequent], minlength=len(ranked.totals))
-            self.root_columns = suits_columns(int(n_frequent @ ranked.totals), int(ranked.rank_counts[frequent].sum()))
-        self.forest = job.build_forest(whole_rows=kind != "all" and not self.root_columns)
+            cells = int(ranked.rank_counts[frequent].sum())
+            self.root_columns = self.root_words or suits_columns(int(n_frequent @ ranked.totals), cells)
+        if self.root_words:
+            self.forest = Forest(ranked, frequent_limits, 0)
+        else:
+            self.forest = job.build_forest(whole_rows=kind != "all" and not self.root_columns)
         # Rarest first: those tasks are the largest on dense data, and an explosion shows there soonest.
         tasks = frequent[::-1]
         self._set_tasks(tasks[np.argsort(ranked.rank_segments[tasks], kind="stable")])
@@ -133,19 +140,18 @@ class Recorded:
         pieces = np.column_stack((owners, segment, first_record, rows))
         return cls(plan, recorders, pieces[np.lexsort((first_record, branch, task))])
 
-    def share_out(self) -> list[NDArray[np.int64]]:
-        """The pieces in runs of about equal rows."""
-        rows_before = starts_of(self.pieces[:, 3])
-        parts = min(8 * self.plan.job.threads, 1 + rows_before[-1] // (BATCH_ROWS // 2))
-        return [self.pieces[first:last] for first, last in parallel.split_evenly(rows_before, parts)]
+    def expand(self, convert: Callable[[Itemsets], Converted]) -> list[Converted]:
+        """List the itemsets in order, and convert each batch on the thread that made it."""
+        plan, rows_before = self.plan, starts_of(self.pieces[:, 3])
 
-    def all_itemsets(self) -> list[Itemsets]:
-        job = self.plan.job
-        runs = parallel.run(lambda pieces: list(self.itemsets(pieces)), self.share_out(), job.threads, job.stop)
-        return [batch for run in runs for batch in run]
+        def work(run: tuple[int, int]) -> list[Converted]:
+            pieces, ranked = self.pieces[run[0] : run[1]], plan.ranked
+            lister = Lister(self.recorders, pieces, ranked.rank_items, ranked.longest, plan.min_size, plan.max_size)
+            converted = []
+            while not plan.stop[0] and (batch := lister.next_batch(BATCH_ROWS, 16 * BATCH_ROWS)):
+                converted.append(convert(Itemsets(*batch)))
+            return converted
 
-    def itemsets(self, pieces: NDArray[np.int64]) -> Iterator[Itemsets]:
-        plan = self.plan
-        lister = Lister(self.recorders, pieces, plan.ranked.rank_items, plan.ranked.longest, plan.min_size, plan.max_size)
-        while not plan.stop[0] and (batch := lister.next_batch(BATCH_ROWS, 16 * BATCH_ROWS)):
-            yield Itemsets(*batch)
+        runs = parallel.split_evenly(rows_before, min(8 * plan.job.threads, 1 + rows_before[-1] // (BATCH_ROWS // 4)))
+        stop = plan.stop if len(runs) > 1 or rows_before[-1] > BATCH_ROWS else None
+        return [each for run in parallel.run(work, runs, plan.job.threads, stop) for each in run]
