@@ -35,7 +35,7 @@ cdef struct Holders:  # words of a column, and where they sit in it. Zero words 
 
 cdef inline bint dense_enough(int64_t n_bits, int64_t n_cells) noexcept nogil:
     """Whether bit columns beat reading the baskets themselves."""
-    return n_bits <= 24 * n_cells
+    return n_bits <= 20 * n_cells
 
 
 cdef inline int start_columns(

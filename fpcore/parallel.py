@@ -1,6 +1,7 @@
 """Python threads over kernels that hold no GIL."""
 
 import os
+import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from itertools import pairwise
@@ -49,12 +50,16 @@ def run(
     jobs = list(jobs)
     if stop is None and min(threads, len(jobs)) <= 1:
         return [work(job) for job in jobs]
-    pool = ThreadPoolExecutor(threads, thread_name_prefix="fpcore")
+    # A thread that set to work at once would often hold up this one, on its core, for milliseconds.
+    all_started = threading.Event()
+    pool = ThreadPoolExecutor(threads, "fpcore", initializer=all_started.wait)
     try:
         try:
             futures = [pool.submit(work, job) for job in jobs]
         except RuntimeError as error:
             raise MemoryError("No memory is left to start a thread.") from error
+        finally:
+            all_started.set()
         pending = set(futures)
         while pending:
             # Windows delivers no Ctrl-C during a wait without a timeout.
