@@ -2,6 +2,8 @@
 
 from functools import partial
 
+import sqlalchemy as sa
+
 import fpcore
 from benchmarks import data, databases, peers
 from benchmarks.timing import apart, judge, measured, race, row, table
@@ -22,7 +24,8 @@ def rows_written(*arguments, **options):
 
 def warm_up(db):
     """Import and connect, so that a fresh process measures only the job."""
-    job(db, 1, where="1 = 0")
+    db.drop_pairs()
+    job(db, 1, source=sa.text("SELECT * FROM order_lines LIMIT 200"))
     db.drop_pairs()
 
 

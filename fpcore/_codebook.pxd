@@ -17,8 +17,8 @@ cdef class Codebook:
 
 
 cdef inline uint64_t scramble(uint64_t key) noexcept nogil:
-    key = (key ^ (key >> 32)) * 0x9E3779B97F4A7C15ULL
-    return (key ^ (key >> 29)) * 0xD1342543DE82EF95ULL
+    """Fibonacci hashing, which spreads a run of consecutive identifiers with almost no collision."""
+    return (key ^ (key >> 32)) * 0x9E3779B97F4A7C15ULL
 
 
 cdef inline int32_t known_code(Codebook codebook, uint64_t key) noexcept nogil:

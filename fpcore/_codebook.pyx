@@ -31,7 +31,7 @@ cdef inline uint64_t key_of(const uint8_t* text, int64_t length, int64_t readabl
         return (word & ((<uint64_t>1 << 8 * length) - 1)) | (key << 56)
     while at < length:
         memcpy(&word, text + min(at, length - 8), 8)
-        key = scramble(key + word)
+        key = scramble(scramble(key + word))
         at += 8
     return key >> 8 | (<uint64_t>255 << 56)
 
@@ -52,14 +52,14 @@ cdef class Codebook:
         release(&self.text)
 
     cdef int make_room(self, int64_t more) except -1 nogil:
-        """Keep the slots at most half full once `more` keys are added."""
+        """Keep the slots at most five eighths full once `more` keys are added."""
         cdef int64_t i, n_slots = <int64_t>1 << (64 - self.shift)
         cdef const uint64_t* old = <uint64_t*>self.slots.data
         cdef uint64_t* slots
         cdef uint64_t place
         cdef Buffer doubled = Buffer(NULL, 0)
         reserve(&self.keys, self.size + more, sizeof(uint64_t))
-        if 2 * (self.size + more) <= n_slots:
+        if 8 * (self.size + more) <= 5 * n_slots:
             return 0
         slots = <uint64_t*>reserve_cleared(&doubled, 2 * n_slots, sizeof(uint64_t))
         self.shift -= 1
@@ -106,16 +106,26 @@ cdef class Codebook:
 
     def encode_integers(self, const int64_t[::1] values):
         cdef int64_t i, first = 0, last, n = values.shape[0]
+        cdef int64_t runs[BLOCK + 1]
+        cdef int32_t n_runs
         cdef int32_t[::1] codes = np.empty(n, np.int32)
         with nogil:
             while first < n:
                 last = min(first + BLOCK, n)
                 self.make_room(BLOCK)
-                if self.size > 20_000:
-                    for i in range(first, last):
-                        prefetch(<uint64_t*>self.slots.data + (scramble(values[i]) >> self.shift))
+                n_runs = 1  # a basket's rows often come together, and then need one look-up
+                runs[0] = values[first]
                 for i in range(first, last):
-                    codes[i] = self.intern(values[i], NULL, -1)
+                    runs[n_runs] = values[i]
+                    n_runs += values[i] != values[max(i - 1, first)]
+                    codes[i] = n_runs - 1
+                if self.size > 20_000:
+                    for i in range(n_runs):
+                        prefetch(<uint64_t*>self.slots.data + (scramble(runs[i]) >> self.shift))
+                for i in range(n_runs):
+                    runs[i] = self.intern(runs[i], NULL, -1)
+                for i in range(first, last):
+                    codes[i] = <int32_t>runs[codes[i]]
                 first = last
         return np.asarray(codes)
 

@@ -44,6 +44,7 @@ def place_rows(const int32_t[::1] baskets, const int32_t[::1] items, uint32_t[::
 cdef struct Sighting:
     int32_t tally   # 1 + the item's place among the tallies, as of the last segment that had it
     int32_t basket  # 1 + the last basket that had it
+    int32_t count   # in the current segment
 
 
 cdef struct Tally:
@@ -76,15 +77,18 @@ def tally_items(int32_t[::1] paths, uint32_t[::1] starts, const int64_t[::1] seg
                         if seen.tally <= segment_tallies[segment]:
                             tally = <Tally*>reserve(&tallies, n_tallies + 1, sizeof(Tally))
                             tally[n_tallies] = Tally(paths[at], 0)
+                            seen.count = 0
                             n_tallies += 1
                             seen.tally = <int32_t>n_tallies
                         fresh = seen.basket != basket + 1
                         seen.basket = <int32_t>basket + 1
-                        tally[seen.tally - 1].count += fresh
+                        seen.count += fresh
                         paths[written] = seen.tally - 1
                         written += fresh
                     paths[written] = -1
                     written += 1
+                for at in range(segment_tallies[segment], n_tallies):
+                    tally[at].count = (<Sighting*>sightings.data)[tally[at].item].count
                 segment_tallies[segment + 1] = n_tallies
             starts[starts.shape[0] - 1] = <uint32_t>written
         both = to_numpy(&tallies, 2 * n_tallies, np.int32)
@@ -96,12 +100,14 @@ def tally_items(int32_t[::1] paths, uint32_t[::1] starts, const int64_t[::1] seg
 
 def rank_baskets(int32_t[::1] paths, const uint32_t[::1] starts, const int32_t[::1] ranks):
     """Replace each entry of these baskets by its rank, and sort each basket."""
-    cdef int64_t basket, at
+    cdef int64_t basket, at, last = starts[starts.shape[0] - 1] - 1
     cdef Buffer scratch = Buffer(NULL, 0)
     try:
         with nogil:
             for basket in range(starts.shape[0] - 1):
                 for at in range(starts[basket], starts[basket + 1] - 1):
+                    if ranks.shape[0] > 100_000:
+                        prefetch(&ranks[max(paths[min(at + AHEAD, last)], 0)])
                     paths[at] = ranks[paths[at]]
                 sort_distinct(&paths[starts[basket]], starts[basket + 1] - 1 - starts[basket], ranks.shape[0], &scratch)
     finally:

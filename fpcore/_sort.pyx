@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from fpcore._buffer cimport Buffer, reserve
@@ -45,30 +45,33 @@ cdef int sort_distinct(int32_t* values, int64_t n, int64_t limit, Buffer* scratc
 
 
 def order_by(*keys):
-    """The stable order of rows by int32 `keys`, most significant first. Pass `~key` for descending."""
-    cdef int64_t i, digit, n = len(keys[0])
+    """The stable order of under 2**32 rows by int32 `keys`, most significant first. Pass `~key` for descending."""
+    cdef int64_t i, digit, least, n = len(keys[0])
     cdef int64_t starts[2048]
     cdef const int32_t[::1] key
-    cdef int64_t[::1] source = np.arange(n, dtype=np.int64)
-    cdef int64_t[::1] target = np.empty(n, np.int64)
-    cdef int64_t least
+    cdef uint64_t[::1] source = np.arange(n, dtype=np.uint64)  # the key above the row's number
+    cdef uint64_t[::1] target = np.empty(n, np.uint64)
     cdef uint64_t span
     cdef int shift
     for column in reversed(keys if n else ()):
         key = column
         least = column.min()
         span = int(column.max()) - least
-        shift = 0
-        while span >> shift:
+        with nogil:
+            for i in range(n if span else 0):
+                source[i] |= <uint64_t>(key[source[i]] - least) << 32
+        shift = 32
+        while span:
+            span >>= 11
             with nogil:
                 memset(starts, 0, sizeof(starts))
                 for i in range(n):
-                    starts[((key[i] - least) >> shift) & 2047] += 1
+                    starts[(source[i] >> shift) & 2047] += 1
                 counts_to_starts(starts, 2048)
                 for i in range(n):
-                    digit = ((key[source[i]] - least) >> shift) & 2047
-                    target[starts[digit]] = source[i]
+                    digit = (source[i] >> shift) & 2047
+                    target[starts[digit]] = source[i] if span else <uint32_t>source[i]
                     starts[digit] += 1
             source, target = target, source
             shift += 11
-    return np.asarray(source)
+    return np.asarray(source).view(np.int64)

@@ -118,4 +118,7 @@ def recode(codes: Codes, new_codes: Codes | None) -> Codes:
 
 
 def sort_order(keys: pa.Array) -> np.ndarray:
+    """The order of keys that all differ."""
+    if pa.types.is_integer(keys.type):
+        return np.argsort(as_numpy(keys, str(keys.type)))
     return as_numpy(pc.sort_indices(storage(keys)), np.int64)

@@ -41,11 +41,14 @@ def settle(name: str, raw: pa.Array, decode: Decoder, *, in_order: bool) -> Dist
     """Give each real value one place. With `in_order`, places follow the values' order."""
     decoded = decode(raw)
     values = decoded.values
-    if not (in_order or values.null_count or pa.types.is_union(values.type) or decoded.same is not None):
-        return Distinct(values, None)
+    complete = not (values.null_count or pa.types.is_union(values.type))
+    if complete and decoded.same is None:
+        if not in_order:
+            return Distinct(values, None)
+        order = _order(name, decoded, None)
+        return Distinct(values.take(as_arrow(order)), inverse(order))
 
-    shown = np.flatnonzero(as_mask(values.is_valid()))
-    present = shown
+    shown = present = np.flatnonzero(as_mask(values.is_valid()))
     groups = np.arange(len(shown), dtype=np.int32)
     if decoded.same is not None:
         sameness = ColumnCodes(name)
@@ -55,14 +58,18 @@ def settle(name: str, raw: pa.Array, decode: Decoder, *, in_order: bool) -> Dist
             by_spelling = sort_order((values if is_text(values.type) else raw).take(as_arrow(present)))
             shown = present[by_spelling[np.unique(groups[by_spelling], return_index=True)[1]]]
     if in_order:
-        keys = values if decoded.order is None else decoded.order
-        try:
-            order = sort_order(keys.take(as_arrow(shown)))
-        except (pa.ArrowTypeError, pa.ArrowNotImplementedError) as error:
-            raise InputError(f"Column {name!r} holds {values.type}, which has no order. Cast it.") from error
+        order = _order(name, decoded, shown)
         shown, groups = shown[order], inverse(order)[groups]
     elif len(shown) == len(values):
         return Distinct(values, None)
     places = np.full(len(values), -1, np.int32)
     places[present] = groups
     return Distinct(values.take(as_arrow(shown)), places)
+
+
+def _order(name: str, decoded: Decoded, among: np.ndarray | None) -> np.ndarray:
+    keys = decoded.values if decoded.order is None else decoded.order
+    try:
+        return sort_order(keys if among is None else keys.take(as_arrow(among)))
+    except (pa.ArrowTypeError, pa.ArrowNotImplementedError) as error:
+        raise InputError(f"Column {name!r} holds {keys.type}, which has no order. Cast it.") from error

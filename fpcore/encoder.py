@@ -1,8 +1,10 @@
 """The one way in: Arrow batches of rows become `Baskets`."""
 
 import logging
+import mmap
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Mapping
 
 import numpy as np
@@ -35,33 +37,40 @@ class Encoder:
         self._columns = {name: ColumnCodes(name) for name in self._roles.names}
         self._keys = TupleCodes(len(self._roles.key))
         self._votes = LabelVotes()
-        self._rows: list[tuple[Codes, Codes]] = []
+        self._rows: list[Codes] = []
         self._rows_read = self._rows_kept = 0
         self._lock = threading.Lock()
+        self._column_locks = {name: threading.Lock() for name in self._columns}
         self._started = time.perf_counter()
-        self._encoding_seconds = 0.0
+        self._seconds_by_thread: defaultdict[int, float] = defaultdict(float)
         self._show_progress = progress.reporter()
 
     def add(self, batch: Mapping[str, pa.Array]) -> None:
         """Take some rows, as one array for each column of the roles. A list of items is that many rows."""
-        roles = self._roles
-        n_rows = len(batch[roles.item])
+        started, roles, columns = time.perf_counter(), self._roles, dict(batch)
+        n_rows = len(columns[roles.item])
         with self._lock:
-            started = time.perf_counter()
-            columns = dict(batch)
-            if roles.basket == (ROW_NUMBER,) and ROW_NUMBER not in batch:
-                columns[ROW_NUMBER] = as_arrow(np.arange(self._rows_read, self._rows_read + n_rows))
-            if is_list(batch[roles.item].type):
-                columns = _unnest(columns, roles)
+            first = self._rows_read
             self._rows_read += n_rows
+        if roles.basket == (ROW_NUMBER,) and ROW_NUMBER not in columns:
+            columns[ROW_NUMBER] = as_arrow(np.arange(first, first + n_rows))
+        if is_list(columns[roles.item].type):
+            columns = _unnest(columns, roles)
+        with self._lock:
             self._rows_kept += len(columns[roles.item])
             limits.check_limit(self._rows_kept, limits.MAX_ROWS, "rows")
-            codes = {name: column.encode(columns[name]) for name, column in self._columns.items()}
-            self._rows.append((self._keys.encode([codes[name] for name in roles.key]), codes[roles.item]))
+
+        codes = {}
+        for name, column in self._columns.items():
+            with self._column_locks[name]:  # so that threads can each be at a different column
+                codes[name] = column.encode(columns[name])
+        with self._lock:
+            baskets = self._keys.encode([codes[name] for name in roles.key])
             if roles.label is not None:
                 self._votes.add(codes[roles.item], codes[roles.label])
-            self._encoding_seconds += time.perf_counter() - started
-            self._show_progress(f"Reading: {self._rows_read:,} rows")
+        self._rows.append(_set_aside(baskets, codes[roles.item]))
+        self._seconds_by_thread[threading.get_ident()] += time.perf_counter() - started
+        self._show_progress(f"Reading: {self._rows_read:,} rows")
 
     def finish(
         self, decoders: Mapping[str, Decoder] | None = None, sql_types: Mapping[str, SqlType] | None = None
@@ -71,11 +80,13 @@ class Encoder:
         roles = self._roles
         raw_keys = self._keys.distinct() if len(roles.key) > 1 else None
         del self._keys
+        self._give_back_memory()
         distinct = {}
         for name in roles.names:
             decode = (decoders or {}).get(name, decode_plain)
             distinct[name] = settle(name, self._columns.pop(name).distinct(), decode, in_order=roles.is_shown(name))
 
+        self._give_back_memory()
         basket_places, keys = _number_baskets(roles, raw_keys, distinct)
         n_baskets = len(keys[roles.key[0]])
         segment_baskets = _segment_starts([keys[name] for name in roles.by], n_baskets)
@@ -84,7 +95,7 @@ class Encoder:
         paths, starts, dropped = self._group_rows(basket_places, n_baskets, items.places if items.merges else None)
         ranked = Ranked.of(paths, starts, segment_baskets, len(items.values), None if items.merges else items.places)
 
-        encoding = self._encoding_seconds + time.perf_counter() - started
+        encoding = max(self._seconds_by_thread.values(), default=0) + time.perf_counter() - started
         catalog = Catalog(
             items=items.values,
             keys={name: KeyColumn(distinct[name].values, keys[name]) for name in roles.basket},
@@ -101,6 +112,11 @@ class Encoder:
         )
         log.info("Read %d rows in %d baskets from %s; dropped %s", self._rows_read, n_baskets, self._source, catalog.dropped)
         return Baskets(ranked, catalog)
+
+    def _give_back_memory(self) -> None:
+        """Allocators keep what a thread frees for that thread, so each stage would add to the last one's peak."""
+        if self._rows_kept > 500_000:
+            pa.system_memory_pool().release_unused()
 
     def _group_rows(
         self, basket_places: Codes | None, n_baskets: int, item_places: Codes | None
@@ -121,6 +137,17 @@ class Encoder:
         while self._rows:
             place_rows(*self._rows.pop(), ends, paths)
         return paths, starts, dropped
+
+
+def _set_aside(baskets: Codes, items: Codes) -> Codes:
+    """Both as one array, on pages of its own: on the heap it would pin the gaps that each batch leaves."""
+    try:
+        pages = mmap.mmap(-1, 8 * len(items), access=mmap.ACCESS_COPY) if len(items) > 4096 else bytearray(8 * len(items))
+    except OSError as error:
+        raise MemoryError("No memory is left for more rows.") from error
+    rows = np.frombuffer(pages, np.int32).reshape(2, -1)
+    rows[0], rows[1] = baskets, items
+    return rows
 
 
 def _unnest(columns: dict[str, pa.Array], roles: Roles) -> dict[str, pa.Array]:

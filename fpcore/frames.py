@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from fpcore import parallel
 from fpcore.arrays import as_arrow, is_list, without_views
 from fpcore.baskets import Baskets
 from fpcore.catalog import ROW_NUMBER
@@ -20,7 +21,7 @@ from fpcore.progress import status
 from fpcore.values import column_array, ordered_array
 
 SOURCE = "a frame"
-BATCH_ROWS = 1 << 20
+BATCH_ROWS = 1 << 17
 
 
 def from_frame(
@@ -73,8 +74,13 @@ def read_batches(
     encoder = Encoder(roles, source)
     encoder.add({name: pa.nulls(0, field.type) for name, field in fields.items()})  # the types, should no row come
     for batch in batches:
-        for first in range(0, len(batch), BATCH_ROWS):
-            encoder.add({name: batch[field.name][first : first + BATCH_ROWS] for name, field in fields.items()})
+        # Rows that are baskets are numbered as they come, so they must come in order.
+        threads = parallel.threads_for(len(batch), min(parallel.usable_cpus(), len(fields))) if roles.basket else 1
+        parts = [
+            {name: batch[field.name][first : first + BATCH_ROWS] for name, field in fields.items()}
+            for first in range(0, len(batch), BATCH_ROWS)
+        ]
+        parallel.run(encoder.add, parts, threads)
     return encoder.finish(decoders)
 
 

@@ -109,8 +109,8 @@ def role(pg):
 @pytest.fixture
 def small_chunks(monkeypatch):
     """Make small tables take many ranges and chunks."""
-    monkeypatch.setattr("fpcore.db.postgres.read.RANGE_PAGES", 1)
-    monkeypatch.setattr("fpcore.db.sqlite.read.RANGE_ROWS", 50)
+    monkeypatch.setattr("fpcore.db.postgres.read.RANGE_PAGES", (1, 1))
+    monkeypatch.setattr("fpcore.db.sqlite.read.RANGE_ROWS", (50, 50))
     monkeypatch.setattr("fpcore.db.packed.ONE_CHUNK_ROWS", 100)
     monkeypatch.setattr("fpcore.db.packed.CHUNK_BITS", 5)
     monkeypatch.setattr("fpcore.parallel.usable_cpus", lambda: 3)

@@ -118,7 +118,7 @@ def test_200_jobs_leak_nothing(db):
         """
         import ctypes, gc, sys
         import fpcore.db.postgres.read, fpcore.db.sqlite.read
-        fpcore.db.postgres.read.RANGE_PAGES, fpcore.db.sqlite.read.RANGE_ROWS = 8, 2000
+        fpcore.db.postgres.read.RANGE_PAGES, fpcore.db.sqlite.read.RANGE_ROWS = (8, 8), (2000, 2000)
         mallinfo = ctypes.CDLL(None).mallinfo2
         mallinfo.restype = type("Info", (ctypes.Structure,), {"_fields_": [(f"f{n}", ctypes.c_size_t) for n in range(10)]})
 

@@ -24,24 +24,32 @@ def parse_hex(const uint8_t[::1] data, int64_t n):
     """`n` hexadecimal numbers that each end in a comma, and which are there: an empty one is NULL."""
     cdef uint64_t[::1] values = np.zeros(n + 1, np.uint64)
     cdef uint8_t[::1] present = np.zeros(n + 1, np.uint8)
-    cdef int64_t at, i = 0
-    cdef uint64_t value = 0
-    cdef uint8_t digits = 0, more
+    cdef int64_t i, start, at = 0
+    cdef uint64_t value
+    if data.shape[0] == 0 or data[data.shape[0] - 1] != c",":
+        raise ValueError("The last number must end in a comma too.")
     with nogil:
-        for at in range(data.shape[0]):
-            values[i], present[i] = value, digits
-            more = data[at] != c","
-            value = (value << 4 | HEX_VALUE[data[at]]) & -<uint64_t>more
-            digits = more
-            i = min(i + 1 - more, n)
+        for i in range(n):
+            if at == data.shape[0]:
+                break
+            start, value = at, 0
+            while data[at] != c",":
+                value = value << 4 | HEX_VALUE[data[at]]
+                at += 1
+            values[i], present[i] = value, at > start
+            at += 1
     return np.asarray(values)[:n], np.asarray(present)[:n].view(np.bool_)
+
+
+cdef int64_t most_values(const uint8_t[::1] data) except -1:
+    return np.count_nonzero(np.asarray(data) == ord(",")) + 1
 
 
 def parse_json_integers(const uint8_t[::1] data):
     """The values of a JSON array and which are not null; None if it holds anything but integers and nulls."""
-    cdef int64_t at = 1, n = 0, end = data.shape[0] - 1
-    cdef uint64_t[::1] values = np.empty(end // 2 + 1, np.uint64)
-    cdef uint8_t[::1] present = np.empty(end // 2 + 1, np.uint8)
+    cdef int64_t at = 1, n = 0, end = data.shape[0] - 1, most = most_values(data)
+    cdef uint64_t[::1] values = np.empty(most, np.uint64)
+    cdef uint8_t[::1] present = np.empty(most, np.uint8)
     cdef uint64_t value
     cdef bint negative
     if data[end] != c"]":
@@ -71,7 +79,7 @@ def split_json(const uint8_t[::1] data):
     None if it holds anything but strings, integers and nulls.
     """
     cdef int64_t at = 1, n = 0, end = data.shape[0] - 1
-    cdef int64_t[::1] offsets = np.empty(end // 2 + 2, np.int64)
+    cdef int64_t[::1] offsets = np.empty(most_values(data) + 1, np.int64)
     offsets[0] = 1
     with nogil:
         while at < end:

@@ -2,6 +2,7 @@
 
 import signal
 import socket
+import sqlite3
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -31,9 +32,8 @@ def transaction(link: Link, *, lock_timeout: float | None = None, keep: bool = F
         if not link.borrowed:
             stack.callback(_quietly, connection.rollback)
         if link.dialect == "sqlite" and writing:
-            stack.callback(driver.execute, f"PRAGMA busy_timeout = {driver.execute('PRAGMA busy_timeout').fetchone()[0]}")
             # We wait in Python, where Ctrl-C is heard. In a caller's open transaction only SQLite can wait.
-            driver.execute(f"PRAGMA busy_timeout = {int(1000 * (lock_timeout or 0)) if driver.in_transaction else 0}")
+            stack.enter_context(pragma(driver, "busy_timeout", int(1000 * (lock_timeout or 0)) * driver.in_transaction))
         # Interrupting a SQLite write would roll back the caller's whole transaction.
         if not (link.dialect == "sqlite" and writing and link.borrowed):
             stack.enter_context(cancel_on_interrupt(driver))
@@ -61,6 +61,18 @@ def transaction(link: Link, *, lock_timeout: float | None = None, keep: bool = F
             if not kept and not connection.invalidated:
                 for sql in ("ROLLBACK TO SAVEPOINT fpcore", "RELEASE SAVEPOINT fpcore") if nested else ("ROLLBACK",) * began:
                     _quietly(execute, sql)
+
+
+@contextmanager
+def pragma(driver: sqlite3.Connection, name: str, value: int) -> Iterator[None]:
+    """Change a SQLite setting for the block."""
+    (before,) = driver.execute(f"PRAGMA {name}").fetchone()
+    driver.execute(f"PRAGMA {name} = {value}")
+    try:
+        yield
+    finally:
+        with suppress(sqlite3.ProgrammingError):  # an interrupted connection has been closed
+            driver.execute(f"PRAGMA {name} = {before}")
 
 
 def _quietly(undo: Callable[..., Any], *arguments: Any) -> None:

@@ -22,8 +22,8 @@ from fpcore.db.sql import Prefixed, run
 from fpcore.db.transaction import transaction
 from fpcore.errors import ArgumentError
 
-#: 8 KB pages in one range: about 70,000 narrow rows.
-RANGE_PAGES = 384
+#: A table is read in about 30 ranges of this many 8 KB pages. Small ones keep a small job's memory small.
+RANGE_PAGES = 160, 640
 
 # What makes one connection's view of a table differ from another's.
 _SESSION = "concat_ws(' ', current_user, current_setting('TimeZone'), current_setting('DateStyle'), CAST(to_regclass(\0) AS oid))"
@@ -76,7 +76,8 @@ class PostgresReader(PackedReader):
             # A function such as now() may answer differently on another connection.
             self.alone |= any(re.search(r"[\w\"]\(|CURRENT_|LOCALTIME|USER", node.get("Filter", "")) for node in _nodes(plan))
         if size is not None:
-            self.step = max(RANGE_PAGES * size[0] // max(size[1], 1), 1)
+            pages = min(max(size[1] // 30, RANGE_PAGES[0]), RANGE_PAGES[1])
+            self.step = max(pages * size[0] // max(size[1], 1), 1)
             self.last_range = size[0] // self.step
             # In the caller's transaction only a single statement is sure of one snapshot.
             spans = [(0, self.last_range)] if self.link.borrowed else [(i, i) for i in range(self.last_range + 1)]

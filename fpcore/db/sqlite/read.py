@@ -20,11 +20,12 @@ from fpcore.db._unpack import parse_json_integers, split_json
 from fpcore.db.connection import error_code
 from fpcore.db.packed import Chunk, Chunks, Irregular, PackedReader, TooLargeForOneChunk, Twin
 from fpcore.db.sql import Prefixed, run
-from fpcore.db.transaction import transaction
+from fpcore.db.transaction import pragma, transaction
 from fpcore.errors import ArgumentError, InputError
 from fpcore.values import column_array
 
-RANGE_ROWS = 50_000
+#: A table is read in about 40 ranges, within these bounds. Small ones keep a small job's memory small.
+RANGE_ROWS = 20_000, 100_000
 
 # A tag keeps the storage class. A real that is not whole has no exact text, and is left to look irregular.
 _TAGGED = (
@@ -80,11 +81,11 @@ class SqliteReader(PackedReader):
         rowid, name = self.rowid, table.sql
         facts = ", ".join(f"(SELECT {fact} FROM {name})" for fact in (f"min({rowid})", f"max({rowid})", "count(*)"))
         low, high, n_rows = run(connection, f"SELECT {facts}").one()
-        cuts = []
+        cuts, size = [], min(max(n_rows // 40, RANGE_ROWS[0]), RANGE_ROWS[1])
         if n_rows and high - low < 8 * n_rows:
-            cuts = list(range(low + RANGE_ROWS, high, RANGE_ROWS))
+            cuts = list(range(low + size, high, size))
         elif n_rows:
-            step = f"SELECT {rowid} FROM {name} WHERE {rowid} >= \0 ORDER BY {rowid} LIMIT 1 OFFSET {RANGE_ROWS}"
+            step = f"SELECT {rowid} FROM {name} WHERE {rowid} >= \0 ORDER BY {rowid} LIMIT 1 OFFSET {size}"
             while (low := run(connection, step, low).scalar()) is not None:
                 cuts.append(low)
         self.ranges = [{"fpcore_first": first, "fpcore_last": end - 1} for first, end in pairwise([-(2**63), *cuts, 2**63])]
@@ -175,8 +176,9 @@ class SqliteReader(PackedReader):
         try:
             for driver in drivers:
                 # Waiting behind a writer that waits for the first connection would stall both.
-                stack.callback(driver.execute, f"PRAGMA busy_timeout = {_pragma(driver, 'busy_timeout')}")
-                driver.execute("PRAGMA busy_timeout = 0")
+                stack.enter_context(pragma(driver, "busy_timeout", 0))
+            for driver in (self.link.driver, *drivers):
+                stack.enter_context(pragma(driver, "cache_size", 32))  # a scan reads each page once
             before = [_pragma(driver, "data_version") for driver in drivers]
             _pragma(self.link.driver, "schema_version")
             for other, driver in zip(others, drivers, strict=True):
