@@ -9,7 +9,15 @@ from setuptools import Extension, setup
 
 # FPCORE_CHECKED=1 turns bounds checks on, for test builds under sanitizers.
 CHECKED = os.environ.get("FPCORE_CHECKED") == "1"
-OPTIMISE = ["/O2"] if sys.platform == "win32" else ["-O1", "-g"] if CHECKED else ["-O3", "-g0", "-fno-plt"] if sys.platform == "linux" else ["-O3", "-g0"]
+OPTIMISE = (
+    ["/O2"]
+    if sys.platform == "win32"
+    else ["-O1", "-g"]
+    if CHECKED
+    else ["-O3", "-g0", "-fno-plt"]
+    if sys.platform == "linux"
+    else ["-O3", "-g0"]
+)
 
 extensions = [
     Extension(

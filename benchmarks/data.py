@@ -37,8 +37,12 @@ def public(name):
 def lines(name):
     """A public set as a table of order_id and sku, in basket order."""
     if name == "online_retail":
-        options = arrow_csv.ConvertOptions(column_types={"InvoiceNo": pa.string()}, include_columns=["InvoiceNo", "StockCode"])
-        return arrow_csv.read_csv(public("online_retail.csv.gz"), convert_options=options).rename_columns(["order_id", "sku"])
+        options = arrow_csv.ConvertOptions(
+            column_types={"InvoiceNo": pa.string()}, include_columns=["InvoiceNo", "StockCode"]
+        )
+        return arrow_csv.read_csv(public("online_retail.csv.gz"), convert_options=options).rename_columns(
+            ["order_id", "sku"]
+        )
     baskets = pa.array(lists(name))
     return pa.table({"order_id": pc.list_parent_indices(baskets), "sku": baskets.flatten()})
 
@@ -77,14 +81,22 @@ def generate(n_rows, n_items=50_000, *, seed=0, shuffle=False, text=False):
         return (20 * (1 + n / 20) ** rng.random(size, np.float32) - 20).astype(np.int32).clip(0, n - 1)
 
     themes = long_tailed(n_items, 8 * max(n_items // 10, 1))
-    from_theme = themes[8 * long_tailed(len(themes) // 8, len(sizes))[orders] + rng.integers(8, size=n_rows, dtype=np.int32)]
+    from_theme = themes[
+        8 * long_tailed(len(themes) // 8, len(sizes))[orders] + rng.integers(8, size=n_rows, dtype=np.int32)
+    ]
     items = np.where(rng.random(n_rows, np.float32) < 0.5, from_theme, long_tailed(n_items, n_rows))
     order = rng.permutation(n_rows) if shuffle else slice(None)
-    columns = {"order_id": orders[order].astype(np.int64) + 10**6, "sku": rng.permutation(n_items)[items[order]] + 10**5}
+    columns = {
+        "order_id": orders[order].astype(np.int64) + 10**6,
+        "sku": rng.permutation(n_items)[items[order]] + 10**5,
+    }
     table = pa.table(columns)
     return as_text(table) if text else table
 
 
 def as_text(table):
-    prefixed = (pc.binary_join_element_wise(prefix, column.cast(pa.string()), "") for prefix, column in zip(("ORD-", "SKU-"), table.columns, strict=True))
+    prefixed = (
+        pc.binary_join_element_wise(prefix, column.cast(pa.string()), "")
+        for prefix, column in zip(("ORD-", "SKU-"), table.columns, strict=True)
+    )
     return pa.table(list(prefixed), table.column_names)

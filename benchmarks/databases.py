@@ -22,7 +22,9 @@ class Database:
         return adbc_driver_postgresql.dbapi.connect(self.url)
 
     def engine(self, **options):
-        return sa.create_engine(self.url.replace("postgresql:", "postgresql+psycopg:"), poolclass=sa.NullPool, **options)
+        return sa.create_engine(
+            self.url.replace("postgresql:", "postgresql+psycopg:"), poolclass=sa.NullPool, **options
+        )
 
     def run(self, *statements):
         with self.engine(isolation_level="AUTOCOMMIT").connect() as connection:

@@ -30,12 +30,19 @@ def ours(lists, job, min_count, **options):
 
 def pyfim(variant, lists, job, min_count):
     """It leaves out sets of items that are in every basket, so its total is not compared."""
-    options = {"conf": 100 * CONFIDENCE, "mode": "o", "zmin": 2, "report": "abhscl"} if job == "rules" else {"report": "as"}
+    options = (
+        {"conf": 100 * CONFIDENCE, "mode": "o", "zmin": 2, "report": "abhscl"} if job == "rules" else {"report": "as"}
+    )
     variant(lists, target=JOBS[job][0], supp=-min_count, **options)
 
 
 def against_pyfim(lists, job, min_count):
-    times = race({"fpcore": partial(ours, lists, job, min_count)} | {n: partial(pyfim, variant, lists, job, min_count) for n, variant in enumerate(VARIANTS)}, rounds=5, seconds=0.7)
+    times = race(
+        {"fpcore": partial(ours, lists, job, min_count)}
+        | {n: partial(pyfim, variant, lists, job, min_count) for n, variant in enumerate(VARIANTS)},
+        rounds=5,
+        seconds=0.7,
+    )
     return times.pop("fpcore"), min(times.values())
 
 
@@ -48,7 +55,9 @@ def counting_against_pyfim(lists, min_count):
 
     contenders = {n: partial(count, variant, min_count) for n, variant in enumerate(VARIANTS)}
     contenders["load"] = partial(count, fim.eclat, len(lists) + 1)
-    times = race(contenders | {"fpcore": lambda: sum(baskets.count_itemsets(min_count=min_count, threads=1).values())}, seconds=1)
+    times = race(
+        contenders | {"fpcore": lambda: sum(baskets.count_itemsets(min_count=min_count, threads=1).values())}, seconds=1
+    )
     mine, load = times.pop("fpcore"), times.pop("load")
     return mine, min(times.values()) - load
 
@@ -98,10 +107,22 @@ def threads():
 
 
 def other_peers():
-    table("All itemsets from a ready one-hot frame (seconds)", "Data", "Minimum count", "fpcore, from lists", "rusket", "mlxtend")
+    table(
+        "All itemsets from a ready one-hot frame (seconds)",
+        "Data",
+        "Minimum count",
+        "fpcore, from lists",
+        "rusket",
+        "mlxtend",
+    )
     for name, (high, _) in data.THRESHOLDS.items():
         mine = race({"fpcore": partial(ours, data.lists(name), "all", high)})["fpcore"]
-        row(name, high, mine, *(apart(from_one_hot, miner, name, high, seconds=40) or "gave up" for miner in ("rusket", "mlxtend")))
+        row(
+            name,
+            high,
+            mine,
+            *(apart(from_one_hot, miner, name, high, seconds=40) or "gave up" for miner in ("rusket", "mlxtend")),
+        )
 
 
 def run():

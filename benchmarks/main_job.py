@@ -6,7 +6,7 @@ import sqlalchemy as sa
 
 import fpcore
 from benchmarks import data, databases, peers
-from benchmarks.timing import apart, judge, measured, race, row, table
+from benchmarks.timing import apart, beside, measured, race, row, table
 
 #: The data, the minimum count, and the targets against the Arrow script, pandas and the self-join.
 CASES = [("online_retail", 100, (2, 10, 25)), ("retail", 20, (2, 10, 25)), ("retail", 3, (1, 8, None))]
@@ -43,12 +43,20 @@ def run():
                 for db in both:
                     db.load(arrange(data.lines(name)))
                     reports = []
-                    contenders = {"fpcore": lambda db=db, reports=reports, n=min_count: reports.append(job(db, n)) or reports[-1].rows_written}
-                    contenders |= {peer: partial(PEERS[peer], db, min_count) for peer, target in zip(PEERS, targets, strict=True) if target}
+                    contenders = {
+                        "fpcore": lambda db=db, reports=reports, n=min_count: (
+                            reports.append(job(db, n)) or reports[-1].rows_written
+                        )
+                    }
+                    contenders |= {
+                        peer: partial(PEERS[peer], db, min_count)
+                        for peer, target in zip(PEERS, targets, strict=True)
+                        if target
+                    }
                     times = race(contenders, db.drop_pairs, rounds=9, seconds=3)
                     case = [f"{name}, {min_count}", order, db.name]
                     ratios = [
-                        target and f"{times[peer]:.3g} ({judge(f'{case} against {peer}', times[peer] / times['fpcore'], target)})"
+                        target and beside(f"{peer}, {case}", times[peer], times["fpcore"], target)
                         for peer, target in zip(PEERS, targets, strict=True)
                     ]
                     row(*case, reports[0].rows_written, times["fpcore"], *ratios)
@@ -56,7 +64,26 @@ def run():
                     peak = apart(peak_bytes, db, min_count)
                     rerun = race({"rerun": partial(rows_written, db, min_count)}, rounds=3)["rerun"]
                     best = min(reports, key=lambda report: sum(report.seconds.values()))
-                    stages.append([*case, *(round(1000 * seconds) for seconds in best.seconds.values()), round(1000 * rerun), round(peak / 2**20)])
-    table("Where fpcore's time goes (milliseconds)", "Data, minimum count", "Rows", "Database", "Read", "Encode", "Build", "Mine", "Write", "Whole rerun", "Peak MB")
+                    stages.append(
+                        [
+                            *case,
+                            *(round(1000 * seconds) for seconds in best.seconds.values()),
+                            round(1000 * rerun),
+                            round(peak / 2**20),
+                        ]
+                    )
+    table(
+        "Where fpcore's time goes (milliseconds)",
+        "Data, minimum count",
+        "Rows",
+        "Database",
+        "Read",
+        "Encode",
+        "Build",
+        "Mine",
+        "Write",
+        "Whole rerun",
+        "Peak MB",
+    )
     for cells in stages:
         row(*cells)

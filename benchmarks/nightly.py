@@ -22,7 +22,11 @@ def prepare(db):
     distinct = np.unique(orders)
     db.load(pa.table({"order_id": distinct, "store": distinct % 1000}), "orders")
     db.load(pa.table({"store": orders % 1000, "receipt": orders // 1000, "sku": lines["sku"]}), "receipts")
-    uuid = "CAST(md5(CAST(order_id AS text)) AS uuid)" if db.name == "Postgres" else "printf('%08x%024x', order_id * 2654435761 % 4294967296, order_id)"
+    uuid = (
+        "CAST(md5(CAST(order_id AS text)) AS uuid)"
+        if db.name == "Postgres"
+        else "printf('%08x%024x', order_id * 2654435761 % 4294967296, order_id)"
+    )
     db.run(
         "CREATE UNIQUE INDEX orders_key ON orders (order_id)",
         "CREATE VIEW plain_view AS SELECT * FROM order_lines",
@@ -61,7 +65,13 @@ def schemas(db):
     )
     for name in ("view", "join"):
         ratio = (times[name] - times[f"{name} alone"]) / times["plain"]
-        row(db.name, f"{name}, less the query's own {times[f'{name} alone']:.2f}", times[name], times["plain"], judge(f"{db.name} {name}", ratio, at_most=2))
+        row(
+            db.name,
+            f"{name}, less the query's own {times[f'{name} alone']:.2f}",
+            times[name],
+            times["plain"],
+            judge(f"{db.name} {name}", ratio, at_most=2),
+        )
     for name, base in (("uuid keys", "plain"), ("composite keys", "plain"), ("1,000 segments", "as many pairs")):
         row(db.name, name, times[name], times[base], judge(f"{db.name} {name}", times[name] / times[base], at_most=2))
 
@@ -86,7 +96,13 @@ def rerun(db, min_count):
         job(db, min_count)
 
     times = race({"fpcore": lambda: job(db, min_count) and None, "bare": bare}, fresh_table, rounds=5, seconds=6)
-    row(db.name, f"rerun of {len(pairs):,} pairs", times["fpcore"], times["bare"], judge(f"{db.name} rerun", times["fpcore"] / times["bare"], at_most=1.3))
+    row(
+        db.name,
+        f"rerun of {len(pairs):,} pairs",
+        times["fpcore"],
+        times["bare"],
+        judge(f"{db.name} rerun", times["fpcore"] / times["bare"], at_most=1.3),
+    )
 
 
 def run():

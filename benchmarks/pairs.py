@@ -14,7 +14,16 @@ def run():
         baskets = fpcore.from_frame(data.lines(name), basket="order_id", item="sku")
         matrix, _ = peers.basket_matrix(data.lines(name))
         ours, theirs = partial(baskets.pairs, min_count=min_count), partial(peers.scipy_counts, matrix, min_count)
-        times = race({"fpcore": lambda ours=ours: len(ours()), "SciPy": lambda theirs=theirs: len(theirs()[0])}, rounds=15)
+        times = race(
+            {"fpcore": lambda ours=ours: len(ours()), "SciPy": lambda theirs=theirs: len(theirs()[0])}, rounds=15
+        )
         ratios.append(times["SciPy"] / times["fpcore"])
-        row(name, min_count, len(ours()), 1000 * times["fpcore"], 1000 * times["SciPy"], judge(f"pairs on {name}", ratios[-1], 1))
+        row(
+            name,
+            min_count,
+            len(ours()),
+            1000 * times["fpcore"],
+            1000 * times["SciPy"],
+            judge(f"pairs on {name}", ratios[-1], 1),
+        )
     geometric_mean("pairs against SciPy", ratios, 4)

@@ -40,7 +40,9 @@ def scipy_pairs(lines, min_count):
     total, lefts, rights = matrix.shape[0], counts[left], counts[right]
     columns = {"left_item": items.take(left), "right_item": items.take(right)}
     columns |= {"support_count": both, "left_count": lefts, "right_count": rights}
-    return pa.table(columns | {"support": both / total, "confidence": both / lefts, "lift": both * total / (lefts * rights)})
+    return pa.table(
+        columns | {"support": both / total, "confidence": both / lefts, "lift": both * total / (lefts * rights)}
+    )
 
 
 def duckdb_pairs(source, min_count, lines=None):
@@ -53,9 +55,11 @@ def duckdb_pairs(source, min_count, lines=None):
         coded AS MATERIALIZED (SELECT order_id, code FROM distinct_lines JOIN items USING (sku)),
         counted AS (
             SELECT l.code AS one, r.code AS other, count(*) AS n
-            FROM coded l JOIN coded r ON l.order_id = r.order_id AND l.code > r.code GROUP BY ALL HAVING n >= {min_count}),
+            FROM coded l JOIN coded r ON l.order_id = r.order_id AND l.code > r.code
+            GROUP BY ALL HAVING n >= {min_count}),
         total AS (SELECT count(DISTINCT order_id) AS n FROM distinct_lines)
-        SELECT l.sku AS left_item, r.sku AS right_item, counted.n AS support_count, l.n AS left_count, r.n AS right_count,
+        SELECT l.sku AS left_item, r.sku AS right_item, counted.n AS support_count,
+            l.n AS left_count, r.n AS right_count,
             counted.n / total.n AS support, counted.n / l.n AS confidence, counted.n * total.n / (l.n * r.n) AS lift
         FROM counted JOIN items l ON l.code = one JOIN items r ON r.code = other, total"""
     with duckdb.connect(config={"memory_limit": "12GB"}) as connection:
@@ -66,7 +70,9 @@ def duckdb_pairs(source, min_count, lines=None):
 
 
 def fastapriori_pairs(frame, min_count):
-    found = fastapriori.find_associations(frame, "order_id", "sku", min_support=(min_count - 0.5) / frame["order_id"].nunique(), sorted_by=None)
+    found = fastapriori.find_associations(
+        frame, "order_id", "sku", min_support=(min_count - 0.5) / frame["order_id"].nunique(), sorted_by=None
+    )
     return found[found["item_A"] < found["item_B"]]
 
 
@@ -94,7 +100,11 @@ def pandas_script(db, min_count):
 def self_join(db, min_count):
     code = "\n".join(line for line in SELF_JOIN.splitlines() if not line.startswith("--"))
     *steps, last = filter(str.strip, code.replace(":min_count", str(min_count)).split(";"))
-    tuning = ["SET work_mem = '1GB'", "SET temp_buffers = '1GB'"] if db.name == "Postgres" else ["PRAGMA temp_store = MEMORY", "PRAGMA cache_size = -1000000"]
+    tuning = (
+        ["SET work_mem = '1GB'", "SET temp_buffers = '1GB'"]
+        if db.name == "Postgres"
+        else ["PRAGMA temp_store = MEMORY", "PRAGMA cache_size = -1000000"]
+    )
     with db.engine().begin() as connection:
         for sql in [*tuning, *steps, f"CREATE TABLE item_pairs AS {last}"]:
             connection.execute(sa.text(sql))

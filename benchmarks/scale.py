@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 import fpcore
 from benchmarks import data, databases, peers
 from benchmarks.main_job import warm_up
-from benchmarks.timing import apart, judge, measured, row, table
+from benchmarks.timing import apart, beside, judge, measured, row, table
 
 SIZES = [int(float(size)) for size in os.environ.get("FPCORE_BENCH_ROWS", "1e6,1e7,1e8").split(",")]
 SHAPES = {
@@ -62,15 +62,21 @@ def run():
                 key_bytes, min_count = apart(load, both, size, shape), max(size // 50_000, 2)
                 for db in both:
                     case = f"{shape}, {size:,} rows, {db.name}"
-                    (n_pairs, result_bytes), seconds, peak = min((apart(ours, db, min_count) for _ in range(1 if size > 2e7 else 3)), key=lambda run: run[1])
+                    (n_pairs, result_bytes), seconds, peak = min(
+                        (apart(ours, db, min_count) for _ in range(1 if size > 2e7 else 3)), key=lambda run: run[1]
+                    )
                     growth = db.name in earlier and judge(f"growth, {case}", seconds / earlier[db.name], at_most=12)
-                    per_row = judge(f"bytes a row, {case}", (peak - key_bytes - result_bytes) / size, at_most=20).replace("x", "")
+                    per_row = judge(
+                        f"bytes a row, {case}", (peak - key_bytes - result_bytes) / size, at_most=20
+                    ).replace("x", "")
                     earlier[db.name] = seconds
                     cells = []
                     for peer in PEERS:
                         if found := apart(theirs, peer, db, min_count, seconds=10 + 6 * seconds):
                             assert found[0] == n_pairs
-                            cells.append(f"{found[1]:.3g}, {found[2] >> 20:,} ({judge(f'{peer}, {case}', found[1] / seconds, 2)})")
+                            cells.append(beside(f"{peer}, {case}", found[1], seconds, 2) + f", {found[2] >> 20:,}")
                         else:
                             cells.append("gave up")
-                    row(shape, size, db.name, n_pairs, f"{seconds:.3g}, {peak >> 20:,}", growth or None, per_row, *cells)
+                    row(
+                        shape, size, db.name, n_pairs, f"{seconds:.3g}, {peak >> 20:,}", growth or None, per_row, *cells
+                    )

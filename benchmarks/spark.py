@@ -46,9 +46,13 @@ def run():
             lines = spark.read.parquet(f"{folder}/{size}.parquet")
             for miner in (ours, mllib):  # warm the JVMs and the Python workers
                 miner(lines.where("order_id % 10 = 0"), min_count)
-            (found, seconds, _), (their_found, their_seconds, _) = (timed(spark, miner, lines, min_count) for miner in (ours, mllib))
+            (found, seconds, _), (their_found, their_seconds, _) = (
+                timed(spark, miner, lines, min_count) for miner in (ours, mllib)
+            )
             assert found == their_found
-            row(size, min_count, found, seconds, their_seconds, judge("Spark against MLlib", their_seconds / seconds, 5))
+            row(
+                size, min_count, found, seconds, their_seconds, judge("Spark against MLlib", their_seconds / seconds, 5)
+            )
 
         table("Bytes shuffled for each row read", "Shards", "Grouping the baskets", "Mining them")
         for shards in (2, 16, 64):

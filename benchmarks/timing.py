@@ -65,7 +65,10 @@ def table(title, *columns):
 
 
 def row(*cells):
-    shown = (f"{cell:.3g}" if isinstance(cell, float) else f"{cell:,}" if isinstance(cell, int) else cell or "" for cell in cells)
+    shown = (
+        f"{cell:.3g}" if isinstance(cell, float) else f"{cell:,}" if isinstance(cell, int) else cell or ""
+        for cell in cells
+    )
     print(f"| {' | '.join(shown)} |", flush=True)
 
 
@@ -75,6 +78,10 @@ def judge(what, ratio, at_least=0.0, at_most=float("inf")):
         return f"{ratio:.1f}x"
     MISSED.append(f"{what}: {ratio:.2f}x against a target of {at_least or at_most:g}x")
     return f"**{ratio:.2f}x**"
+
+
+def beside(what, theirs, ours, target):
+    return f"{theirs:.3g} ({judge(what, theirs / ours, target)})"
 
 
 def geometric_mean(what, ratios, target):

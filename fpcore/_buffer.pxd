@@ -5,6 +5,10 @@ from libc.stdlib cimport free, realloc
 from libc.string cimport memcpy, memset
 
 
+cdef extern from "_cpu.h" nogil:
+    void prefer_huge_pages "fp_prefer_huge_pages" (void* data, int64_t size)
+
+
 cdef struct Buffer:
     void* data
     int64_t capacity  # in bytes
@@ -19,6 +23,8 @@ cdef inline int grow(Buffer* buffer, int64_t count, int64_t size) except -1 nogi
     if grown == NULL:
         with gil:
             raise MemoryError(f"fpcore could not allocate {count} x {size} bytes.")
+    if capacity >= 4 << 20:
+        prefer_huge_pages(grown, capacity)
     buffer.data = grown
     buffer.capacity = capacity
     return 0

@@ -1,6 +1,7 @@
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 
 from fpcore._buffer cimport Buffer
+from fpcore._cpu cimport prefetch
 
 
 cdef class Codebook:
@@ -12,6 +13,7 @@ cdef class Codebook:
     cdef Buffer text
 
     cdef int make_room(self, int64_t more) except -1 nogil
+    cdef void fetch_ahead(self, const uint64_t* keys, int64_t n, bint are_strings) noexcept nogil
     cdef int32_t encode_string(self, const uint8_t* text, int64_t length) except -1 nogil
     cdef int32_t intern(self, uint64_t key, const uint8_t* text, int64_t length) except -1 nogil
 
@@ -19,6 +21,10 @@ cdef class Codebook:
 cdef inline uint64_t scramble(uint64_t key) noexcept nogil:
     """Fibonacci hashing, which spreads a run of consecutive identifiers with almost no collision."""
     return (key ^ (key >> 32)) * 0x9E3779B97F4A7C15ULL
+
+
+cdef inline void fetch_slot(Codebook codebook, uint64_t key) noexcept nogil:
+    prefetch(<uint64_t*>codebook.slots.data + (scramble(key) >> codebook.shift))
 
 
 cdef inline int32_t known_code(Codebook codebook, uint64_t key) noexcept nogil:

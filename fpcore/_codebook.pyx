@@ -4,7 +4,7 @@ import numpy as np
 
 cimport cython
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
-from libc.string cimport memcmp, memcpy
+from libc.string cimport memcpy
 
 from fpcore._buffer cimport Buffer, release, reserve, reserve_cleared, to_numpy
 from fpcore._cpu cimport prefetch
@@ -34,6 +34,18 @@ cdef inline uint64_t key_of(const uint8_t* text, int64_t length, int64_t readabl
         key = scramble(scramble(key + word))
         at += 8
     return key >> 8 | (<uint64_t>255 << 56)
+
+
+cdef inline bint same_text(const uint8_t* one, const uint8_t* other, int64_t length) noexcept nogil:
+    """For 8 bytes or more."""
+    cdef uint64_t a, b, differences = 0
+    cdef int64_t at = 0
+    while at < length:
+        memcpy(&a, one + min(at, length - 8), 8)
+        memcpy(&b, other + min(at, length - 8), 8)
+        differences |= a ^ b
+        at += 8
+    return differences == 0
 
 
 @cython.final
@@ -85,7 +97,7 @@ cdef class Codebook:
             if (slots[place] ^ hashed) >> 32 == 0 and keys[code] == key and (
                 length <= SHORT
                 or ends[code + 1] - ends[code] == length
-                and memcmp(<uint8_t*>self.text.data + ends[code], text, length) == 0
+                and same_text(<uint8_t*>self.text.data + ends[code], text, length)
             ):
                 return code
             place = (place + 1) & (~(<uint64_t>0) >> self.shift)
@@ -98,6 +110,31 @@ cdef class Codebook:
         self.size += 1
         slots[place] = (hashed >> 32 << 32) | <uint64_t>self.size
         return code
+
+    cdef void fetch_ahead(self, const uint64_t* keys, int64_t n, bint are_strings) noexcept nogil:
+        """A look-up in a large codebook misses the cache up to three times in a row. Take each step for all keys."""
+        cdef const uint64_t* slots = <uint64_t*>self.slots.data
+        cdef const int64_t* ends = <int64_t*>self.ends.data
+        cdef int32_t likely[BLOCK]
+        cdef uint64_t hashed, place, slot
+        cdef int64_t i
+        if self.size < 20_000:
+            return
+        for i in range(n):
+            fetch_slot(self, keys[i])
+        if self.size < 100_000 and not are_strings:
+            return
+        for i in range(n):
+            hashed = scramble(keys[i])
+            place = hashed >> self.shift
+            slot = slots[(place + ((slots[place] ^ hashed) >> 32 != 0)) & (~(<uint64_t>0) >> self.shift)]
+            likely[i] = max(<int32_t>slot - 1, 0)
+            prefetch(<uint64_t*>self.keys.data + likely[i])
+            if are_strings:
+                prefetch(ends + likely[i])
+        for i in range(n if are_strings else 0):
+            prefetch(<uint8_t*>self.text.data + ends[likely[i]])
+            prefetch(<uint8_t*>self.text.data + ends[likely[i] + 1] - 1)
 
     cdef int32_t encode_string(self, const uint8_t* text, int64_t length) except -1 nogil:
         if self.size % BLOCK == 0:
@@ -119,9 +156,7 @@ cdef class Codebook:
                     runs[n_runs] = values[i]
                     n_runs += values[i] != values[max(i - 1, first)]
                     codes[i] = n_runs - 1
-                if self.size > 20_000:
-                    for i in range(n_runs):
-                        prefetch(<uint64_t*>self.slots.data + (scramble(runs[i]) >> self.shift))
+                self.fetch_ahead(<uint64_t*>runs, n_runs, False)
                 for i in range(n_runs):
                     runs[i] = self.intern(runs[i], NULL, -1)
                 for i in range(first, last):
@@ -143,7 +178,7 @@ cdef class Codebook:
                     keys[i - first] = key_of(
                         text + offsets[i], offsets[i + 1] - offsets[i], data.shape[0] - offsets[i]
                     )
-                    prefetch(<uint64_t*>self.slots.data + (scramble(keys[i - first]) >> self.shift))
+                self.fetch_ahead(keys, last - first, True)
                 for i in range(first, last):
                     codes[i] = self.intern(keys[i - first], text + offsets[i], offsets[i + 1] - offsets[i])
                 first = last

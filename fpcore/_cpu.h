@@ -12,6 +12,7 @@ enum { FP_PORTABLE, FP_AVX2, FP_AVX512 };
 #if defined(_MSC_VER) && !defined(__clang__)
 #include <intrin.h>
 #define FP_TARGET(features)
+#define FP_MAYBE_UNUSED
 #define fp_prefetch(address) _mm_prefetch((const char *)(address), _MM_HINT_T0)
 #define fp_fetch_add(cell, amount) _InterlockedExchangeAdd64(cell, amount)
 #define fp_load(cell) (*(volatile int64_t *)(cell))
@@ -20,12 +21,22 @@ static inline int fp_lowest_bit(uint64_t x) { unsigned long i; _BitScanForward64
 static inline int fp_highest_bit(uint64_t x) { unsigned long i; _BitScanReverse64(&i, x); return (int)i; }
 #else
 #define FP_TARGET(features) __attribute__((target(features)))
-#define fp_prefetch(address) __builtin_prefetch(address)
+#define FP_MAYBE_UNUSED __attribute__((unused))
+/* The empty statement keeps GCC from dropping, as idle, a function that only prefetches. */
+#define fp_prefetch(address) do { __builtin_prefetch(address); __asm__ volatile(""); } while (0)
 #define fp_fetch_add(cell, amount) __atomic_fetch_add(cell, amount, __ATOMIC_RELAXED)
 #define fp_load(cell) __atomic_load_n(cell, __ATOMIC_RELAXED)
 #define fp_store(cell, value) __atomic_store_n(cell, value, __ATOMIC_RELAXED)
 #define fp_lowest_bit(x) __builtin_ctzll(x)
 #define fp_highest_bit(x) (63 - __builtin_clzll(x))
+#endif
+
+#ifdef __linux__ /* Random reads of a large buffer otherwise miss the TLB too. It is only a hint. */
+#include <sys/mman.h>
+#define fp_prefer_huge_pages(data, size) \
+    (void)madvise((void *)((uintptr_t)(data) & ~(uintptr_t)4095), (size) + 24, MADV_HUGEPAGE)
+#else
+#define fp_prefer_huge_pages(data, size) (void)0
 #endif
 
 #if defined(__x86_64__) || defined(_M_X64)
@@ -143,8 +154,8 @@ FP_AVX2_FN void fp_sort_few_avx2(int32_t *values, int n) {
     const __m256i lanes = _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7);
     int32_t copy[64], places[64];
     for (int low = 0; low < n; low += 16) {
-        __m256i one = _mm256_maskload_epi32(values + low, _mm256_cmpgt_epi32(_mm256_set1_epi32(n - low), lanes));
-        __m256i two = _mm256_maskload_epi32(values + low + 8, _mm256_cmpgt_epi32(_mm256_set1_epi32(n - low - 8), lanes));
+#define FP_LOAD_FROM(at) _mm256_maskload_epi32(values + at, _mm256_cmpgt_epi32(_mm256_set1_epi32(n - (at)), lanes))
+        __m256i one = FP_LOAD_FROM(low), two = FP_LOAD_FROM(low + 8);
         __m256i a = _mm256_setzero_si256(), b = a;
         for (int i = 0; i < n; i++) {
             __m256i value = _mm256_set1_epi32(values[i]);
@@ -170,6 +181,6 @@ FP_AVX2_FN void fp_sort_few_avx2(int32_t *values, int n) {
 #endif
 
 /* Each extension that uses the vector kernels sets its own copy when it is imported. */
-static int fp_level = FP_PORTABLE;
+static FP_MAYBE_UNUSED int fp_level = FP_PORTABLE;
 
 #endif

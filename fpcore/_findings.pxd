@@ -37,8 +37,7 @@ cdef class Findings:
     cdef Buffer stack
     cdef int64_t min_size, max_size
     cdef int64_t[::1] floors
-    cdef int64_t task, branch
-    cdef readonly int64_t segment
+    cdef int64_t segment, task, branch
 
     cdef int begin(self, int64_t segment, int64_t task, int64_t branch) except -1 nogil
     cdef int report(self, int32_t count) except -1 nogil
@@ -52,4 +51,3 @@ cdef class Recorder(Findings):
     cdef int64_t n_records, n_pieces, unannounced, max_results
     cdef bint piece_open
     cdef int64_t[::1] ties, announced, stop
-    cdef readonly bint overflowed

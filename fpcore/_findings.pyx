@@ -137,7 +137,6 @@ cdef class Recorder(Findings):
         self.unannounced += rows
         if self.unannounced > min(self.max_results, 4096):
             if fetch_add(&self.announced[0], self.unannounced) + self.unannounced > self.max_results:
-                self.overflowed = True
                 store(&self.stop[0], 1)
             self.unannounced = 0
         return 0

@@ -3,7 +3,17 @@
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 
 from fpcore._buffer cimport release, reserve, reserve_zeroed
-from fpcore._cpu cimport bit_at, choose_level, count_bits, highest_bit, lowest_bit, popcount, prefetch, select_words, squeeze
+from fpcore._cpu cimport (
+    bit_at,
+    choose_level,
+    count_bits,
+    highest_bit,
+    lowest_bit,
+    popcount,
+    prefetch,
+    select_words,
+    squeeze,
+)
 from fpcore._holders cimport add_row, finish_columns, release_holders, start_columns
 from fpcore._tree cimport (
     Node,

@@ -9,7 +9,7 @@ from fpcore._cpu cimport prefetch
 from fpcore._sort cimport sort_distinct
 
 cdef enum:
-    AHEAD = 16
+    AHEAD = 32
 
 
 def count_rows(const int32_t[::1] baskets, const int32_t[::1] items, uint32_t[::1] sizes):

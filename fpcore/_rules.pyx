@@ -11,8 +11,8 @@ cimport cython
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 
 from fpcore._buffer cimport Buffer, release, reserve, to_numpy
-from fpcore._codebook cimport Codebook, known_code, scramble
-from fpcore._cpu cimport bit_at, load, lowest_bit, popcount, prefetch
+from fpcore._codebook cimport Codebook, fetch_slot, known_code
+from fpcore._cpu cimport bit_at, load, lowest_bit, popcount
 
 
 def fingerprints(
@@ -102,9 +102,7 @@ cdef class RuleScan:
             else:
                 return 0
         for i in range(size):
-            prefetch(
-                <uint64_t*>self.codebook.slots.data + (scramble(self.whole_print - self.prints[i]) >> self.codebook.shift)
-            )
+            fetch_slot(self.codebook, self.whole_print - self.prints[i])
         if popcount(right) <= self.max_right_size:
             self.grow_right(right, right_print, popcount(right), movable)
         return 0
@@ -141,7 +139,8 @@ cdef class RuleScan:
         if left & (left - 1) == 0:
             return False
         while rest:
-            if self.as_confident(self.whole_print - right_print - self.prints[lowest_bit(rest)], right_print, left_count):
+            part_print = self.whole_print - right_print - self.prints[lowest_bit(rest)]
+            if self.as_confident(part_print, right_print, left_count):
                 return True
             rest &= rest - 1
         part = (left - 1) & left

@@ -293,7 +293,9 @@ cdef class Search:
         cdef const Frame* frame = child
         cdef int64_t first = child.n_live, last = child.n_members
         while frame.has_columns:
-            if first < last and any_in_enough(&child.holders, &self.columns, frame.members + first, last - first, count, least):
+            if first < last and any_in_enough(
+                &child.holders, &self.columns, frame.members + first, last - first, count, least
+            ):
                 return True
             if frame == self.frames:
                 break

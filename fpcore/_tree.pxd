@@ -65,7 +65,7 @@ cdef inline const Node* header_start(const Tree* tree, int64_t item) noexcept no
 
 cdef class Forest:
     cdef Buffer trees  # Tree
-    cdef readonly int64_t n_trees
+    cdef int64_t n_trees
     cdef const int32_t[::1] paths
     cdef const uint32_t[::1] starts
     cdef const int64_t[::1] segment_baskets

@@ -28,9 +28,7 @@ def as_mask(flags: pa.Array) -> NDArray[np.bool_]:
 
 
 def strings_from(offsets: NDArray[np.int64], data: NDArray[np.uint8] | bytes | bytearray) -> pa.Array:
-    return pa.Array.from_buffers(
-        pa.large_binary(), len(offsets) - 1, [None, pa.py_buffer(offsets), pa.py_buffer(data)]
-    )
+    return pa.Array.from_buffers(pa.large_binary(), len(offsets) - 1, [None, pa.py_buffer(offsets), pa.py_buffer(data)])
 
 
 def text_scalar(text: str) -> pa.Scalar:

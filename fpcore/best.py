@@ -21,7 +21,11 @@ def _losses(table: pa.Table, rank_by: str | None) -> NDArray[np.float64]:
     rankable = [name for name in table.column_names if name in (*DEFINITIONS, "size", "count")]
     rank_by = rank_by or ("support_count" if "support_count" in rankable else "count")
     if rank_by not in rankable:
-        fix = f"Mine with measures=[{rank_by!r}] to add it." if rank_by in DEFINITIONS else suggest(str(rank_by), rankable)
+        fix = (
+            f"Mine with measures=[{rank_by!r}] to add it."
+            if rank_by in DEFINITIONS
+            else suggest(str(rank_by), rankable)
+        )
         raise ArgumentError(f"rank_by={rank_by!r} is not a column of this result. {fix}")
     values = as_numpy(table[rank_by].combine_chunks().cast(pa.float64()), np.float64)
     return values if rank_by in LOWEST_FIRST else -values
@@ -67,7 +71,9 @@ def recommendations(
     for batch in table.to_batches() or [empty_batch(table.schema)]:
         if kind == "rules":
             lefts = batch["left_items"]
-            unmet = np.bincount(pc.list_parent_indices(lefts).to_numpy()[~in_cart(lefts.flatten())], minlength=len(batch))
+            unmet = np.bincount(
+                pc.list_parent_indices(lefts).to_numpy()[~in_cart(lefts.flatten())], minlength=len(batch)
+            )
             firing.append(_one_right_item_a_row(batch.filter(unmet == 0)))
             continue
         firing.append(batch.filter(in_cart(batch["left_item"])))

@@ -77,7 +77,8 @@ def as_html(result: Result) -> str:
         return "<tr>" + "".join(f"<{tag}>{html.escape(text)}</{tag}>" for text in texts) + "</tr>"
 
     body = "".join(row("td", texts) for texts in cells)
-    return f"<table><caption>{_caption(result, len(cells))}</caption><thead>{row('th', result.columns)}</thead><tbody>{body}</tbody></table>"
+    head = f"<caption>{_caption(result, len(cells))}</caption><thead>{row('th', result.columns)}</thead>"
+    return f"<table>{head}<tbody>{body}</tbody></table>"
 
 
 def segment_name(result: Result, row: dict[str, Any]) -> str:

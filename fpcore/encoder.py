@@ -110,7 +110,9 @@ class Encoder:
             dropped=dropped_rows(dropped[0], dropped[1], len(paths) - len(ranked.paths)),
             seconds={"read": time.perf_counter() - self._started - encoding, "encode": encoding},
         )
-        log.info("Read %d rows in %d baskets from %s; dropped %s", self._rows_read, n_baskets, self._source, catalog.dropped)
+        log.info(
+            "Read %d rows in %d baskets from %s; dropped %s", self._rows_read, n_baskets, self._source, catalog.dropped
+        )
         return Baskets(ranked, catalog)
 
     def _give_back_memory(self) -> None:
@@ -135,14 +137,17 @@ class Encoder:
         paths, starts = lay_out(sizes)
         ends = np.add(sizes, starts[:-1], out=sizes)
         while self._rows:
-            place_rows(*self._rows.pop(), ends, paths)
+            baskets, items = self._rows.pop()
+            place_rows(baskets, items, ends, paths)
         return paths, starts, dropped
 
 
 def _set_aside(baskets: Codes, items: Codes) -> Codes:
     """Both as one array, on pages of its own: on the heap it would pin the gaps that each batch leaves."""
     try:
-        pages = mmap.mmap(-1, 8 * len(items), access=mmap.ACCESS_COPY) if len(items) > 4096 else bytearray(8 * len(items))
+        pages = (
+            mmap.mmap(-1, 8 * len(items), access=mmap.ACCESS_COPY) if len(items) > 4096 else bytearray(8 * len(items))
+        )
     except OSError as error:
         raise MemoryError("No memory is left for more rows.") from error
     rows = np.frombuffer(pages, np.int32).reshape(2, -1)

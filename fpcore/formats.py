@@ -40,13 +40,21 @@ def delimited(table: pa.Table, sep: str) -> Iterator[bytes]:
         return _or(texts, "")
 
     names = pa.table([pa.repeat(text_scalar(name), 1) for name in table.column_names], table.column_names)
-    return chain.from_iterable(_lines(each, lambda batch: _between(sep, list(map(field, batch.columns)))) for each in (names, table))
+    return chain.from_iterable(
+        _lines(each, lambda batch: _between(sep, list(map(field, batch.columns)))) for each in (names, table)
+    )
 
 
 def json_lines(table: pa.Table) -> Iterator[bytes]:
     def parts(batch: pa.RecordBatch) -> list[str | pa.Array]:
-        keys = [f"{',' if place else '{'}{json.dumps(name, ensure_ascii=False)}:" for place, name in enumerate(batch.column_names)]
-        return [*(part for key, column in zip(keys, batch.columns, strict=True) for part in (key, as_json(column))), "}"]
+        keys = [
+            f"{',' if place else '{'}{json.dumps(name, ensure_ascii=False)}:"
+            for place, name in enumerate(batch.column_names)
+        ]
+        return [
+            *(part for key, column in zip(keys, batch.columns, strict=True) for part in (key, as_json(column))),
+            "}",
+        ]
 
     return _lines(table, parts)
 

@@ -1,24 +1,22 @@
 """Baskets from a data frame."""
 
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from fpcore import parallel
-from fpcore.arrays import as_arrow, is_list, without_views
+from fpcore.arrays import as_arrow, is_list
 from fpcore.baskets import Baskets
-from fpcore.catalog import ROW_NUMBER
 from fpcore.columns import Decoded, Names, Roles, find_columns
 from fpcore.distinct import Decoder
 from fpcore.encoder import Encoder
 from fpcore.errors import ArgumentError, InputError
 from fpcore.one_hot import read_one_hot
 from fpcore.progress import status
-from fpcore.values import column_array, ordered_array
+from fpcore.values import column_array
 
 SOURCE = "a frame"
 BATCH_ROWS = 1 << 17
@@ -62,11 +60,17 @@ def _stream(frame: Any) -> pa.RecordBatchReader:
     try:
         return pa.RecordBatchReader.from_stream(frame)
     except pa.ArrowInvalid as error:
-        raise ArgumentError(f"from_frame takes a whole frame, not one column: {error}. Use from_lists for that.") from error
+        raise ArgumentError(
+            f"from_frame takes a whole frame, not one column: {error}. Use from_lists for that."
+        ) from error
 
 
 def read_batches(
-    schema: pa.Schema, batches: Iterable[pa.RecordBatch], roles: Roles, source: str, decoders: dict[str, Decoder] | None = None
+    schema: pa.Schema,
+    batches: Iterable[pa.RecordBatch],
+    roles: Roles,
+    source: str,
+    decoders: dict[str, Decoder] | None = None,
 ) -> Baskets:
     fields = {name: schema.field(place) for name, place in find_columns(roles.names, schema.names, source).items()}
     if not roles.basket and not is_list(fields[roles.item].type):
@@ -107,6 +111,8 @@ def _mixed_objects(series: Any, roles: Roles, name: str) -> tuple[pa.Array, Deco
     try:
         codes = np.fromiter((numbers.setdefault(value, len(numbers)) for value in series), np.int64, len(series))
     except TypeError as error:
-        raise InputError(f"The lists in column {name!r} must hold items of one type. from_lists says which differ.") from error
+        raise InputError(
+            f"The lists in column {name!r} must hold items of one type. from_lists says which differ."
+        ) from error
     values = column_array(roles, name, list(numbers))
     return as_arrow(codes), lambda raw: Decoded(values.take(raw))

@@ -53,7 +53,9 @@ def _log_likelihood(c: Counts) -> NDArray[np.float64]:
 
     no_left, no_right = c.total - c.left, c.total - c.right
     # Each cell is off its expectation by the same amount, which log1p keeps exact when it is small.
-    agree = xlog1py(c.both, c.excess / (c.left * c.right)) + xlog1py(c.neither, _divide(c.excess, no_left * no_right, 0))
+    agree = xlog1py(c.both, c.excess / (c.left * c.right)) + xlog1py(
+        c.neither, _divide(c.excess, no_left * no_right, 0)
+    )
     differ = xlog1py(c.left - c.both, _divide(-c.excess, c.left * no_right, 0)) + xlog1py(
         c.right - c.both, _divide(-c.excess, no_left * c.right, 0)
     )

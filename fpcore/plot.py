@@ -32,7 +32,13 @@ INK, FAINT = "#1f3a5f", "#9aa7b4"
 SHADES = LinearSegmentedColormap.from_list("lift", ["#f2c66d", "#d9622b", "#6b1d5c"])
 ROW_INCHES = 0.24
 # Item names are text, never mathematics or LaTeX.
-STYLE: Any = {"text.parse_math": False, "text.usetex": False, "font.size": 9, "axes.spines.top": False, "axes.spines.right": False}
+STYLE: Any = {
+    "text.parse_math": False,
+    "text.usetex": False,
+    "font.size": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+}
 
 
 class Picture(Figure):
@@ -56,7 +62,7 @@ def _size(axes: Axes, width: float, rows: int, margin: float = 1.3) -> None:
     axes.figure.set_size_inches(width, max(ROW_INCHES * rows + margin, 3))  # type: ignore[union-attr]
 
 
-def _shade_by_lift(axes: Axes, rows: list[Row], **options: Any) -> ScalarMappable:
+def _shade_by_lift(axes: Axes, rows: list[Row], **options: Any) -> Any:
     lifts = [row["lift"] for row in rows]
     shades = ScalarMappable(Normalize(min(lifts), max(lifts)), SHADES)
     axes.figure.colorbar(shades, ax=axes, label="lift", **options)
@@ -65,7 +71,8 @@ def _shade_by_lift(axes: Axes, rows: list[Row], **options: Any) -> ScalarMappabl
 
 def _pair_names(rows: list[Row]) -> dict[Any, str]:
     """Each item's name, with partners next to each other. Items that share a name also show their code."""
-    names, partners = {}, {}  # type: ignore[var-annotated]
+    names: dict[Any, str] = {}
+    partners: dict[Any, list[Any]] = {}
     for row in rows:
         for side, other in (("left_item", "right_item"), ("right_item", "left_item")):
             names[row[side]] = _short(item_names(row, side)[0])
@@ -74,7 +81,9 @@ def _pair_names(rows: list[Row]) -> dict[Any, str]:
     waiting = list(names)[::-1]
     while waiting:
         if (item := waiting.pop()) not in ordered:
-            ordered[item] = names[item] if uses[names[item]] == 1 else f"{names[item]} ({_short(python_text(item), 12)})"
+            ordered[item] = (
+                names[item] if uses[names[item]] == 1 else f"{names[item]} ({_short(python_text(item), 12)})"
+            )
             waiting += partners[item][::-1]
     return ordered
 
@@ -88,7 +97,14 @@ def _network(axes: Axes, result: Result, n: int | None) -> str:
         side = 1 if i < per_side else -1
         y = side * (1 - (2 * (i % per_side) + 1) / per_side)
         places[item] = side * math.sqrt(1 - 0.85 * y * y), y
-        axes.annotate(name, places[item], (9 * side, 0), textcoords="offset points", va="center", ha="left" if side > 0 else "right")
+        axes.annotate(
+            name,
+            places[item],
+            (9 * side, 0),
+            textcoords="offset points",
+            va="center",
+            ha="left" if side > 0 else "right",
+        )
     shades = _shade_by_lift(axes, rows, location="bottom", shrink=0.6, aspect=30)
     for row in reversed(rows):
         one, other = np.array(places[row["left_item"]]), np.array(places[row["right_item"]])
@@ -96,7 +112,7 @@ def _network(axes: Axes, result: Result, n: int | None) -> str:
         curve = Curve([one, bend, other], [Curve.MOVETO, Curve.CURVE3, Curve.CURVE3])
         width = 0.5 + 3.5 * (row["support_count"] / rows[0]["support_count"]) ** 2
         axes.add_patch(PathPatch(curve, fill=False, linewidth=width, edgecolor=shades.to_rgba(row["lift"]), alpha=0.85))
-    axes.scatter(*np.array(list(places.values())).T, s=45, color=INK, zorder=3)
+    axes.scatter([x for x, _ in places.values()], [y for _, y in places.values()], s=45, color=INK, zorder=3)
     axes.set(xlim=(-1.05, 1.05), ylim=(-1.05, 1.05))
     axes.axis("off")
     _size(axes, 11, round(1.5 * per_side), 2)
@@ -104,7 +120,8 @@ def _network(axes: Axes, result: Result, n: int | None) -> str:
 
 
 def _heatmap(axes: Axes, result: Result, n: int | None) -> str:
-    rows, items = [], set()  # type: ignore[var-annotated]
+    rows: list[Row] = []
+    items: set[Any] = set()
     for row in result.top(n or 5000).to_arrow().to_pylist():
         if n or len(items | {row["left_item"], row["right_item"]}) <= 20:
             items |= {row["left_item"], row["right_item"]}
@@ -120,12 +137,15 @@ def _heatmap(axes: Axes, result: Result, n: int | None) -> str:
     axes.set_yticks(range(len(names)), list(names.values()))
     axes.set_xticks(range(len(names)), list(names.values()), rotation=55, ha="right", rotation_mode="anchor")
     _size(axes, ROW_INCHES * len(names) + 5.5, len(names), 4)
-    return f"{len(rows):,} of {len(result):,} pairs, among the {len(names)} items of the commonest\nA blank is a rarer pair, not zero"
+    shown = f"{len(rows):,} of {len(result):,} pairs, among the {len(names)} items of the commonest"
+    return f"{shown}\nA blank is a rarer pair, not zero"
 
 
 def _bars(axes: Axes, result: Result, n: int | None) -> str:
     table = result.to_arrow()
-    combined = replace(result, _table=table.filter(pc.field("size") > 1)) if pc.max(table["size"]).as_py() > 1 else result
+    combined = (
+        replace(result, _table=table.filter(pc.field("size") > 1)) if pc.max(table["size"]).as_py() > 1 else result
+    )
     rows = combined.top(n or 20).to_arrow().to_pylist()
     bars = axes.barh(range(len(rows)), [row["support_count"] for row in rows], color=INK)
     axes.bar_label(bars, [f"{row['support_count']:,}" for row in rows], padding=3)
@@ -133,7 +153,9 @@ def _bars(axes: Axes, result: Result, n: int | None) -> str:
     axes.set(xlabel="baskets", ylim=(len(rows) - 0.4, -0.6))
     axes.margins(x=0.08)
     _size(axes, 12, len(rows))
-    return f"The {len(rows):,} commonest of {len(combined):,} itemsets" + " with two items or more" * (len(combined) < len(result))
+    return f"The {len(rows):,} commonest of {len(combined):,} itemsets" + " with two items or more" * (
+        len(combined) < len(result)
+    )
 
 
 def _scatter(axes: Axes, result: Result, n: int | None) -> str:
@@ -145,15 +167,23 @@ def _scatter(axes: Axes, result: Result, n: int | None) -> str:
     for row, marker in zip(rows, "osD^v", strict=False):
         left, right = _list_name(row, "left_items", 76), _list_name(row, "right_items", 38)
         name = f" {left} → {right} (lift {row['lift']:.1f})"
-        axes.scatter(row["support"], row["confidence"], marker=marker, s=90, facecolors="none", edgecolors=INK, label=name)
+        axes.scatter(
+            row["support"], row["confidence"], marker=marker, s=90, facecolors="none", edgecolors=INK, label=name
+        )
     axes.figure.legend(loc="outside lower left", frameon=False)
     _size(axes, 10, 24)
-    return f"All {len(rows):,} rules" if len(rows) == len(result) else f"The {len(rows):,} of {len(result):,} rules with the highest lift"
+    return (
+        f"All {len(rows):,} rules"
+        if len(rows) == len(result)
+        else f"The {len(rows):,} of {len(result):,} rules with the highest lift"
+    )
 
 
 def _tree(axes: Axes, result: Result, n: int | None) -> str:
     # No node is commoner than its parent, so the commonest nodes make a tree.
-    rows = sorted(replace(result, _table=result.to_arrow()[1:]).top(n or 35).to_arrow().to_pylist(), key=lambda row: row["node"])
+    rows = sorted(
+        replace(result, _table=result.to_arrow()[1:]).top(n or 35).to_arrow().to_pylist(), key=lambda row: row["node"]
+    )
     rows.insert(0, result.to_arrow()[:1].to_pylist()[0])
     places = {0: (0, 0)}
     for line, row in enumerate(rows):
@@ -161,9 +191,13 @@ def _tree(axes: Axes, result: Result, n: int | None) -> str:
             depth, above = places[row["parent"]]
             places[row["node"]] = depth + 1, line
             axes.plot([depth, depth, depth + 1], [above, line, line], color=FAINT, linewidth=1, zorder=1)
-        axes.annotate(_short(node_name(result, row), 60), places[row["node"]], (9, 0), textcoords="offset points", va="center")
+        axes.annotate(
+            _short(node_name(result, row), 60), places[row["node"]], (9, 0), textcoords="offset points", va="center"
+        )
     most = max(max(row["count"] for row in rows), 1)
-    axes.scatter(*np.array(list(places.values())).T, s=[12 + 110 * row["count"] / most for row in rows], color=INK)
+    axes.scatter(
+        [x for x, _ in places.values()], range(len(rows)), s=[12 + 110 * row["count"] / most for row in rows], color=INK
+    )
     deepest = max(depth for depth, _ in places.values())
     axes.set(xlim=(-0.5, deepest + 12), ylim=(len(rows) - 0.5, -0.7))
     axes.axis("off")
@@ -197,7 +231,9 @@ def draw(result: Result, path: str | PathLike[str] | None, style: str | None, n:
             result, where = replace(result, _table=table), f"\nOnly {segment_name(result, best.to_pylist()[0])}"
         if not len(result):
             axes.axis("off")
-        figure.suptitle(paint(axes, result, n) + where if len(result) else f"No {result.kind} pass the thresholds", fontsize=11)
+        figure.suptitle(
+            paint(axes, result, n) + where if len(result) else f"No {result.kind} pass the thresholds", fontsize=11
+        )
         if path is not None:
             with replacing(path) as scratch:
                 figure.savefig(scratch)

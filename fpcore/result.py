@@ -91,7 +91,9 @@ class Result:
 
         Each comes once, with the measures of its best pair or rule, and none is already in the cart.
         """
-        table = recommendations(self._table, self.kind, self.by, self.run.arguments, cart, whole("n", n), rank_by, self._fold)
+        table = recommendations(
+            self._table, self.kind, self.by, self.run.arguments, cart, whole("n", n), rank_by, self._fold
+        )
         item_type = self.sql_types.get("left_item") or self.sql_types.get("left_items")
         sql_types = {**self.sql_types, "item": item_type} if item_type else {}
         return Result(table, "recommendations", self.run, self.by, ("item",), sql_types, is_ranked=True)

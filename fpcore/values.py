@@ -24,7 +24,7 @@ def is_missing(value: Any) -> bool:
 def ordered_array(what: str, values: Sequence[Any]) -> pa.Array:
     """Distinct values that must have one order and one type, such as items. Missing ones become NULL."""
     kinds = set(map(type, values))
-    if kinds == {int} and -(2**63) <= min(values) and max(values) < 2**63:
+    if kinds == {int} and min(values) >= -(2**63) and max(values) < 2**63:
         return as_arrow(np.array(values, np.int64))
     if kinds != {str}:
         values = [None if is_missing(value) else value for value in values]

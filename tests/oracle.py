@@ -113,7 +113,9 @@ def rules(
                     and made[7] >= min_lift
                     and (left_only is None or set(left) <= set(left_only))
                     and (right_only is None or set(right) <= set(right_only))
-                    and not (non_redundant and any(confidence(part, right) >= confidence(left, right) for part in smaller))
+                    and not (
+                        non_redundant and any(confidence(part, right) >= confidence(left, right) for part in smaller)
+                    )
                 ):
                     rows.append(made)
     return sorted(rows)

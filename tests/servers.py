@@ -108,7 +108,9 @@ def spark_cluster(executor_mib=1024, **settings):
         "spark.ui.showConsoleProgress": "false",
         **settings,
     }
-    session = pyspark.sql.SparkSession.builder.master(f"local-cluster[2,1,{executor_mib}]").config(map=settings).getOrCreate()
+    session = (
+        pyspark.sql.SparkSession.builder.master(f"local-cluster[2,1,{executor_mib}]").config(map=settings).getOrCreate()
+    )
     session.sparkContext.setLogLevel("OFF")
     wait_until(lambda: session.sparkContext._jsc.sc().getExecutorMemoryStatus().size() == 3, 120)
     return session

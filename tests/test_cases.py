@@ -97,9 +97,16 @@ def test_items_keep_their_value_and_type(items):
 
 @pytest.mark.parametrize(
     ("lists", "message"),
-    [([[1, "a"]], "1 and 'a' cannot be ordered|'a' and 1 cannot"), ([["a", b"a"]], "cannot be ordered"), (["a,b"], "not a list of items"),
-     ([[["a"]]], "cannot be an item"), ([[(1, 2)]], "single values"), ([[2**70]], "64-bit"), ("abc", "iterable of baskets")],
-)  # fmt: skip
+    [
+        ([[1, "a"]], "1 and 'a' cannot be ordered|'a' and 1 cannot"),
+        ([["a", b"a"]], "cannot be ordered"),
+        (["a,b"], "not a list of items"),
+        ([[["a"]]], "cannot be an item"),
+        ([[(1, 2)]], "single values"),
+        ([[2**70]], "64-bit"),
+        ("abc", "iterable of baskets"),
+    ],
+)
 def test_what_cannot_be_items(lists, message):
     with pytest.raises(fpcore.FPCoreError, match=message):
         fpcore.from_lists(lists)
@@ -186,11 +193,20 @@ def test_rules_that_share_a_left_side():
 def test_redundant_rules():
     loaded = baskets("abc*2, d")
     assert "ab>c" in arrows(loaded.rules(min_count=2, min_confidence=0.5))
-    assert arrows(loaded.rules(min_count=2, min_confidence=0.5, non_redundant=True)) == {"a>b", "a>c", "b>a", "b>c", "c>a", "c>b"}
+    assert arrows(loaded.rules(min_count=2, min_confidence=0.5, non_redundant=True)) == {
+        "a>b",
+        "a>c",
+        "b>a",
+        "b>c",
+        "c>a",
+        "c>b",
+    }
 
 
 def test_items_in_a_list_are_in_value_order():
-    assert counts_of(fpcore.from_lists([(30, 4, 100), (100, 30, 4)]).itemsets(min_count=2, min_size=3)) == {(4, 30, 100): 2}
+    assert counts_of(fpcore.from_lists([(30, 4, 100), (100, 30, 4)]).itemsets(min_count=2, min_size=3)) == {
+        (4, 30, 100): 2
+    }
 
 
 def test_the_tree():

@@ -94,7 +94,10 @@ def test_table_to_table(fpcore, db):
     assert db.run("SELECT month, left_item FROM pairs") == [(date(2024, 1, 1) if db.is_postgres else "2024-01-01", "b")]
     assert "--allow-empty" in fpcore(f"{job} --min-lift 9", 4, env=environment).stderr
     fpcore(f"{job} --if-exists fail", 4, env=environment)
-    fpcore(f"rules {db.url} --query 'SELECT * FROM lines' --basket basket --item item --min-count 2 --min-confidence 1 --into r --into-db other.db")
+    fpcore(
+        f"rules {db.url} --query 'SELECT * FROM lines' --basket basket --item item --min-count 2 "
+        "--min-confidence 1 --into r --into-db other.db"
+    )
     assert fpcore("itemsets other.db --table r --item left_items --top 1 --format plain").stdout == "b:1\n"
 
 
@@ -132,7 +135,12 @@ def test_demo(fpcore, tmp_path):
 
 
 def test_help_imports_nothing_heavy():
-    run = subprocess.run([sys.executable, "-X", "importtime", "-m", "fpcore", "pairs", "--help"], capture_output=True, text=True, check=True)
+    run = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "fpcore", "pairs", "--help"],
+        capture_output=True,
+        text=True,
+        check=True,
+    )
     assert "Examples" in run.stdout
     assert "click" in run.stderr
     assert not any(name in run.stderr for name in ("pyarrow", "sqlalchemy", "numpy"))
@@ -141,7 +149,9 @@ def test_help_imports_nothing_heavy():
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX pipes")
 def test_a_closed_pipe_is_no_error(tmp_path):
     (tmp_path / "wide.dat").write_text(" ".join(map(str, range(500))))
-    with subprocess.Popen([*COMMAND, "pairs", tmp_path / "wide.dat", "--min-count", "1"], stdout=subprocess.PIPE, stderr=subprocess.PIPE) as run:
+    with subprocess.Popen(
+        [*COMMAND, "pairs", tmp_path / "wide.dat", "--min-count", "1"], stdout=subprocess.PIPE, stderr=subprocess.PIPE
+    ) as run:
         assert run.stdout.readline().startswith(b"left_item,")
         run.stdout.close()
         assert (run.stderr.read(), run.wait()) == (b"", 0)
@@ -153,7 +163,9 @@ def test_a_terminal_gets_a_table_and_progress(tmp_path):
     screen, terminal = os.openpty()
     code = "import fpcore.progress, fpcore.cli; fpcore.progress.QUIET_SECONDS = 0; fpcore.cli.main()"
     arguments = [sys.executable, "-c", code, "pairs", tmp_path / "example.txt", "--top", "1"]
-    subprocess.run(arguments, stdout=terminal, stderr=terminal, check=True, env={**os.environ, "TERM": "xterm", "COLUMNS": "200"})
+    subprocess.run(
+        arguments, stdout=terminal, stderr=terminal, check=True, env={**os.environ, "TERM": "xterm", "COLUMNS": "200"}
+    )
     shown = os.read(screen, 1 << 16).decode()
     os.close(screen), os.close(terminal)
     assert "Mining 5 baskets" in shown

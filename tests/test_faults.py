@@ -180,14 +180,21 @@ def test_ctrl_c_cancels_a_postgres_write(pg):
 
 def test_ctrl_c_cancels_a_sqlite_write(lite):
     RESULTS[1].to_sql(lite.url, "pairs")
-    lite.run("CREATE TRIGGER slow AFTER INSERT ON pairs BEGIN SELECT count(*) FROM pairs a, pairs b WHERE a.lift < b.lift + new.lift; END")
+    lite.run(
+        "CREATE TRIGGER slow AFTER INSERT ON pairs BEGIN SELECT count(*) FROM pairs a, pairs b "
+        "WHERE a.lift < b.lift + new.lift; END"
+    )
     with interrupted_when(after(0.3)):
         RESULTS[2].to_sql(lite.engine, "pairs")
     assert state(lite) == 1
 
 
 def test_ctrl_c_cancels_a_read(db):
-    slow = "SELECT 1 AS b, 1 AS i FROM pg_sleep(60)" if db.is_postgres else f"SELECT 1 AS b, max(n) AS i FROM {db.series(10**12)}"
+    slow = (
+        "SELECT 1 AS b, 1 AS i FROM pg_sleep(60)"
+        if db.is_postgres
+        else f"SELECT 1 AS b, max(n) AS i FROM {db.series(10**12)}"
+    )
     db.run(f"CREATE VIEW slow AS {slow}")
     with interrupted_when((lambda: sleepers(db)) if db.is_postgres else after(0.3)):
         fpcore.read_sql(db.engine, "slow", basket="b", item="i")
@@ -200,7 +207,9 @@ SEARCHES = {
     "count": lambda baskets: baskets.count_itemsets(min_count=1),
     "closed": lambda baskets: baskets.itemsets(min_count=1, kind="closed", min_size=60),
     "maximal": lambda baskets: baskets.itemsets(min_count=9, kind="maximal", min_size=50),
-    "rules": lambda _: fpcore.from_lists([range(21)]).rules(min_count=1, min_confidence=0, min_lift=2, max_right_size=None),
+    "rules": lambda _: fpcore.from_lists([range(21)]).rules(
+        min_count=1, min_confidence=0, min_lift=2, max_right_size=None
+    ),
     "pairs": lambda _: fpcore.from_lists([range(300_000)]).pairs(min_count=1, per_item=1),
 }
 

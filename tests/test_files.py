@@ -104,7 +104,9 @@ def test_tables(read, form, monkeypatch):
 def test_other_sources(read, tmp_path):
     assert read(text(LISTS, "  "), "input.dat") == read(text(LISTS, " "), sep=" ") == EXPECTED
     assert rows_of(fpcore.read_file(io.BytesIO(text(TABLE).encode()), **ROLES).pairs(min_count=1)) == EXPECTED
-    parquet.write_table(pa.table(list(zip(*TABLE[1:], strict=True)), ["Order", "sku", "note"]), tmp_path / "p", row_group_size=2)
+    parquet.write_table(
+        pa.table(list(zip(*TABLE[1:], strict=True)), ["Order", "sku", "note"]), tmp_path / "p", row_group_size=2
+    )
     assert read((tmp_path / "p").read_bytes(), **ROLES) == EXPECTED
     parquet.write_table(pa.table({"cart": LISTS}), tmp_path / "p")
     assert read((tmp_path / "p").read_bytes(), item="cart") == EXPECTED
@@ -175,7 +177,9 @@ def test_letter_case_gets_one_warning(read):
 
 
 AWKWARD = ["=1+1", 'say "hi", twice', "007", "line\nbreak", "é\\", "<r>x</r>", "http://example.com"]
-RULES = fpcore.from_lists([AWKWARD, AWKWARD[:2]]).rules(min_count=1, min_confidence=0, max_size=3, measures=["conviction"])
+RULES = fpcore.from_lists([AWKWARD, AWKWARD[:2]]).rules(
+    min_count=1, min_confidence=0, max_size=3, measures=["conviction"]
+)
 PAIRS = fpcore.from_lists([AWKWARD, AWKWARD[:2]]).pairs(min_count=1)
 
 
@@ -184,7 +188,9 @@ def test_written_files_read_back_exactly(tmp_path, result):
     for name in ("r.parquet", "r.jsonl", "r.csv.gz"):
         result.to_file(tmp_path / name)
     assert parquet.read_table(tmp_path / "r.parquet") == result.to_arrow()
-    assert list(map(json.loads, (tmp_path / "r.jsonl").read_text("utf-8").splitlines())) == result.to_arrow().to_pylist()
+    assert (
+        list(map(json.loads, (tmp_path / "r.jsonl").read_text("utf-8").splitlines())) == result.to_arrow().to_pylist()
+    )
     with gzip.open(tmp_path / "r.csv.gz", "rt", encoding="utf-8", newline="") as file:
         header, *rows = csv.reader(file)
     parse = json.loads if result is RULES else str

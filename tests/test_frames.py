@@ -13,7 +13,10 @@ import fpcore
 
 LISTS = [*shorthand("abec, abc, ad, aab, ae"), []]
 EXPECTED = oracle.pairs(LISTS, 1)
-LINES = pa.table(list(zip(*[(n, item) for n, items in enumerate(LISTS) for item in items or [None]], (None, "a"), strict=True)), ["n", "sku"])
+LINES = pa.table(
+    list(zip(*[(n, item) for n, items in enumerate(LISTS) for item in items or [None]], (None, "a"), strict=True)),
+    ["n", "sku"],
+)
 ONE_HOT = pd.DataFrame({item: [item in items for items in LISTS] for item in "edcbaz"}, index=[9, 9, 7, 3, 1, 0])
 
 
@@ -47,14 +50,24 @@ def test_order_lines(frame):
 def test_list_columns(make):
     frame = make({"cart": [*LISTS[:-1], None], "store": ["x"] * 6})
     assert rows_of(fpcore.from_frame(frame, item="cart").pairs(min_count=1)) == EXPECTED
-    assert rows_of(fpcore.from_frame(frame, item="cart", by="store").pairs(min_count=1)) == [("x", *row) for row in EXPECTED]
+    assert rows_of(fpcore.from_frame(frame, item="cart", by="store").pairs(min_count=1)) == [
+        ("x", *row) for row in EXPECTED
+    ]
 
 
 @pytest.mark.parametrize(
     "frame",
-    [ONE_HOT, ONE_HOT.astype(int), ONE_HOT.astype(float).replace(0, np.nan), ONE_HOT.astype("boolean"), ONE_HOT.astype(object),
-     ONE_HOT.astype(pd.SparseDtype(bool, False)), ONE_HOT.astype(pd.SparseDtype(bool, True)), pl.from_pandas(ONE_HOT)],
-)  # fmt: skip
+    [
+        ONE_HOT,
+        ONE_HOT.astype(int),
+        ONE_HOT.astype(float).replace(0, np.nan),
+        ONE_HOT.astype("boolean"),
+        ONE_HOT.astype(object),
+        ONE_HOT.astype(pd.SparseDtype(bool, False)),
+        ONE_HOT.astype(pd.SparseDtype(bool, True)),
+        pl.from_pandas(ONE_HOT),
+    ],
+)
 def test_one_hot(frame):
     assert rows_of(fpcore.from_frame(frame).pairs(min_count=1)) == EXPECTED
 

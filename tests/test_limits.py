@@ -25,14 +25,21 @@ def cap(megabytes):
 
 
 def in_a_new_process(code, *arguments):
-    run = subprocess.run([sys.executable, "-c", PRELUDE + textwrap.dedent(code), *arguments], capture_output=True, text=True)
+    run = subprocess.run(
+        [sys.executable, "-c", PRELUDE + textwrap.dedent(code), *arguments], capture_output=True, text=True
+    )
     assert run.returncode == 0, run.stderr
     return run.stdout.split()
 
 
 @pytest.mark.parametrize(
     ("limit", "message"),
-    [("MAX_ROWS", "rows"), ("MAX_BASKETS", "baskets"), ("MAX_ITEMS", "distinct items"), ("MAX_BASKET_SIZE", "items in one basket")],
+    [
+        ("MAX_ROWS", "rows"),
+        ("MAX_BASKETS", "baskets"),
+        ("MAX_ITEMS", "distinct items"),
+        ("MAX_BASKET_SIZE", "items in one basket"),
+    ],
 )
 def test_past_a_limit_comes_a_refusal(monkeypatch, limit, message):
     lists = [list(range(11))] * 11
@@ -66,7 +73,8 @@ def test_a_basket_of_100_000_items():
 
 @linux_only
 def test_explosions_are_refused_within_two_gigabytes():
-    assert in_a_new_process("""
+    assert (
+        in_a_new_process("""
         for mine in (
             lambda: fpcore.from_lists([range(40)] * 2).itemsets(min_count=2),
             lambda: fpcore.from_lists([range(20)]).rules(min_count=1, min_confidence=0, max_right_size=None),
@@ -76,7 +84,9 @@ def test_explosions_are_refused_within_two_gigabytes():
                 mine()
             except fpcore.TooManyResults:
                 print(status("VmHWM") < 2 * 2**20)
-    """) == ["True"] * 3
+    """)
+        == ["True"] * 3
+    )
 
 
 @linux_only
@@ -85,7 +95,8 @@ def test_explosions_are_refused_within_two_gigabytes():
     [
         "fpcore.from_lists([range(9000)]).pairs(min_count=1)",
         "fpcore.from_lists([range(25)]).itemsets(min_count=1)",
-        "fpcore.from_lists([n for n in range(40) if n != gap] for gap in range(40)).itemsets(min_count=1, kind='closed')",
+        "fpcore.from_lists([n for n in range(40) if n != gap] for gap in range(40))"
+        ".itemsets(min_count=1, kind='closed')",
         "fpcore.from_lists([range(15)]).rules(min_count=1, min_confidence=0, max_right_size=None)",
         "fpcore.from_lists(iter(lambda: [1] * 1000, None))",
     ],
@@ -113,14 +124,18 @@ def test_two_million_items_under_a_memory_cap():
 
 @linux_only
 def test_200_jobs_leak_nothing(db):
-    db.run("CREATE TABLE lines (basket int, item text)", f"INSERT INTO lines SELECT n / 9, 'i' || (n % 97 * n % 131) FROM {db.series(9000)}")
+    db.run(
+        "CREATE TABLE lines (basket int, item text)",
+        f"INSERT INTO lines SELECT n / 9, 'i' || (n % 97 * n % 131) FROM {db.series(9000)}",
+    )
     heap, threads, files = in_a_new_process(
         """
         import ctypes, gc, sys
         import fpcore.db.postgres.read, fpcore.db.sqlite.read
         fpcore.db.postgres.read.RANGE_PAGES, fpcore.db.sqlite.read.RANGE_ROWS = (8, 8), (2000, 2000)
         mallinfo = ctypes.CDLL(None).mallinfo2
-        mallinfo.restype = type("Info", (ctypes.Structure,), {"_fields_": [(f"f{n}", ctypes.c_size_t) for n in range(10)]})
+        fields = [(f"f{n}", ctypes.c_size_t) for n in range(10)]
+        mallinfo.restype = type("Info", (ctypes.Structure,), {"_fields_": fields})
 
         def after(jobs):
             for _ in range(jobs):
@@ -134,7 +149,8 @@ def test_200_jobs_leak_nothing(db):
                     pass
             gc.collect()
             info = mallinfo()
-            return np.array([info.f4 + info.f7 + pa.total_allocated_bytes(), threading.active_count(), len(os.listdir("/proc/self/fd"))])
+            in_use = info.f4 + info.f7 + pa.total_allocated_bytes()
+            return np.array([in_use, threading.active_count(), len(os.listdir("/proc/self/fd"))])
 
         before = after(20)
         print(*after(200) - before)
@@ -148,8 +164,9 @@ def test_200_jobs_leak_nothing(db):
 @linux_only
 def test_it_works_after_fork(lite):
     lite.load([range(300)] * 200, "int")
-    assert in_a_new_process(
-        """
+    assert (
+        in_a_new_process(
+            """
         import multiprocessing, sys
 
         def job(_):
@@ -159,5 +176,7 @@ def test_it_works_after_fork(lite):
         with multiprocessing.get_context("fork").Pool(2) as pool:
             print(*map(len, pool.map(job, range(2))))
         """,
-        lite.url,
-    ) == ["44850"] * 2
+            lite.url,
+        )
+        == ["44850"] * 2
+    )

@@ -57,7 +57,11 @@ def test_best_partners(rank_by):
     for seed in range(40):
         rng, baskets = random.Random(seed), random_baskets(seed, most_items=12)
         loaded, rank, per_item = fpcore.from_lists(baskets), oracle.ranks(baskets), rng.randint(1, 6)
-        arguments = {"min_count": 2, "measures": [rank_by], **maybe(rng, right_only=[some(rng, baskets, 6)], min_lift=[1])}
+        arguments = {
+            "min_count": 2,
+            "measures": [rank_by],
+            **maybe(rng, right_only=[some(rng, baskets, 6)], min_lift=[1]),
+        }
         sign = 1 if rank_by == "p_value" else -1
         every = sorted(
             loaded.pairs(directed=True, **arguments),
@@ -161,11 +165,18 @@ def test_each_segment_is_mined_on_its_own(miner):
             store: [[item % 6 for item in basket] for basket in random_baskets(seed * 10 + store)] or [[]]
             for store in range(5)
         }
-        lines = [(store, key, item) for store in stores for key, items in enumerate(stores[store]) for item in items or [None]]
+        lines = [
+            (store, key, item)
+            for store in stores
+            for key, items in enumerate(stores[store])
+            for item in items or [None]
+        ]
         random.Random(seed).shuffle(lines)
         frame = pa.table(list(zip(*lines, strict=True)), ["store", "key", "item"])
         together = miner(fpcore.from_frame(frame, basket="key", item="item", by="store"))
-        assert rows_of(together) == [(store, *row) for store in stores for row in miner(fpcore.from_lists(stores[store]))]
+        assert rows_of(together) == [
+            (store, *row) for store in stores for row in miner(fpcore.from_lists(stores[store]))
+        ]
 
 
 def test_row_order_and_threads_change_nothing():
@@ -176,7 +187,11 @@ def test_row_order_and_threads_change_nothing():
     def results(lists, threads):
         loaded, common = fpcore.from_lists(lists), {"min_count": 10, "threads": threads}
         mined = [loaded.itemsets(kind=kind, **common) for kind in KINDS]
-        mined += [loaded.pairs(**common), loaded.rules(min_confidence=0.3, **common), loaded.itemsets(top=500, **common)]
+        mined += [
+            loaded.pairs(**common),
+            loaded.rules(min_confidence=0.3, **common),
+            loaded.itemsets(top=500, **common),
+        ]
         return [result.to_arrow() for result in mined]
 
     assert results(baskets, 1) == results(shuffled, 2) == results(shuffled, 7)

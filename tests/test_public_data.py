@@ -37,13 +37,18 @@ def total(result):
 def test_itemsets(data, name, min_count, expected):
     baskets = fimi(data, name)
     assert sum(baskets.count_itemsets(min_count=min_count).values()) == expected[0]
-    assert tuple(len(baskets.itemsets(min_count=min_count, kind=kind)) for kind in ("all", "closed", "maximal")) == expected
+    assert (
+        tuple(len(baskets.itemsets(min_count=min_count, kind=kind)) for kind in ("all", "closed", "maximal"))
+        == expected
+    )
 
 
 @pytest.mark.parametrize(("kind", "code"), [("all", "fpg"), ("closed", "fpc"), ("maximal", "fpm")])
 def test_published_lists(data, kind, code):
     with gzip.open(data / "reference" / f"T10I4D100K_{code}_mf-100.dat.gz", "rt") as lines:
-        published = {tuple(sorted(words[:-1])): int(words[-1].strip("()")) for words in map(str.split, lines) if words[:-1]}
+        published = {
+            tuple(sorted(words[:-1])): int(words[-1].strip("()")) for words in map(str.split, lines) if words[:-1]
+        }
     assert counts_of(fimi(data, "T10I4D100K").itemsets(min_count=100, kind=kind)) == published
 
 
@@ -89,11 +94,16 @@ def test_table_to_table_is_the_self_join(data, db, name, min_count, expected):
             lines, type = [(n, int(item)) for n, line in enumerate(file) for item in line.split()], "bigint"
     else:
         with gzip.open(data / "online_retail.csv.gz", "rt", encoding="utf-8") as file:
-            lines, type = [tuple(row[:2]) for row in csv.reader(file)][1:], 'text COLLATE "C"' if db.is_postgres else "text"
+            lines, type = (
+                [tuple(row[:2]) for row in csv.reader(file)][1:],
+                'text COLLATE "C"' if db.is_postgres else "text",
+            )
     db.run(f"CREATE TABLE order_lines (order_id {type}, sku {type})")
     db.insert("order_lines", lines)
     db.run("ANALYZE")
-    fpcore.read_sql(db.url, "order_lines", basket="order_id", item="sku").pairs(min_count=min_count).to_sql(db.url, "item_pairs")
+    fpcore.read_sql(db.url, "order_lines", basket="order_id", item="sku").pairs(min_count=min_count).to_sql(
+        db.url, "item_pairs"
+    )
     stored = db.run("SELECT * FROM item_pairs")
     assert len(stored) == expected
     assert sorted(stored) == sorted(query(db, "self_join", min_count=min_count))

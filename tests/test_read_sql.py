@@ -34,7 +34,14 @@ def chunking(request):
 def test_every_kind_of_db_and_source(db, chunking):
     db.load(BASKETS)
     db.run("CREATE VIEW seen AS SELECT * FROM lines")
-    sources = ["lines", "seen", LINES, sa.select(LINES), sa.text("SELECT * FROM lines -- all of it"), sa.text("SELECT * FROM lines;")]
+    sources = [
+        "lines",
+        "seen",
+        LINES,
+        sa.select(LINES),
+        sa.text("SELECT * FROM lines -- all of it"),
+        sa.text("SELECT * FROM lines;"),
+    ]
     autocommit = db.engine.execution_options(isolation_level="AUTOCOMMIT")
     with db.engine.connect() as connection, autocommit.connect() as autocommitting, Session(db.engine) as session:
         for given in (db.url, db.engine, autocommit, connection, autocommitting, session):
@@ -79,7 +86,11 @@ def test_an_empty_table_gives_the_usual_types(db):
 
 def test_composite_keys_segments_and_labels(db, chunking):
     db.run("CREATE TABLE lines (store text, day int, receipt int, item text, name text)")
-    rows = [(f"s{n % 2}", n // 2 % 7, n // 14, item, f"{item}!") for n, items in enumerate(BASKETS) for item in items or [None]]
+    rows = [
+        (f"s{n % 2}", n // 2 % 7, n // 14, item, f"{item}!")
+        for n, items in enumerate(BASKETS)
+        for item in items or [None]
+    ]
     db.insert("lines", [*rows, (None, 1, 1, "i1", "rare name"), ("s0", None, 1, "i1", None)])
     assert pairs(db.url, basket=["store", "day", "receipt"]) == EXPECTED
     by_store = [(f"s{n}", *row, f"{row[0]}!", f"{row[1]}!") for n in (0, 1) for row in oracle.pairs(BASKETS[n::2], 2)]
@@ -92,14 +103,18 @@ def test_lists_as_baskets(db, chunking):
     lists = [basket if db.is_postgres else str(basket).replace("'", '"') for basket in BASKETS]
     db.insert("carts", [(items, n % 2) for n, items in enumerate([*lists, None])])
     assert pairs(db.url, "carts", basket=None, item="items") == oracle.pairs([*BASKETS, []], 2)
-    assert pairs(db.url, "carts", basket=None, item="items", by="n", where="n = 1") == [(1, *row) for row in oracle.pairs(BASKETS[1::2], 2)]
+    assert pairs(db.url, "carts", basket=None, item="items", by="n", where="n = 1") == [
+        (1, *row) for row in oracle.pairs(BASKETS[1::2], 2)
+    ]
     with pytest.raises(fpcore.ArgumentError, match="basket= is needed"):
         pairs(db.url, "carts", basket=None, item="n")
 
 
 def test_awkward_names(db, chunking):
     db.load(BASKETS)
-    db.run('CREATE TABLE "Odd. ""50%"" :name" AS SELECT basket AS "Order Id", item AS "it:em %s", 1 AS rowid FROM lines')
+    db.run(
+        'CREATE TABLE "Odd. ""50%"" :name" AS SELECT basket AS "Order Id", item AS "it:em %s", 1 AS rowid FROM lines'
+    )
     assert pairs(db.url, '"Odd. ""50%"" :name"', basket="Order Id", item="it:em %s") == EXPECTED
 
 
@@ -126,7 +141,11 @@ def test_bad_sources(db, arguments, message):
 
 
 def test_a_mistyped_path_creates_no_file(tmp_path):
-    for db in (tmp_path / "shpo.db", f"sqlite:///{tmp_path}/shpo.db", sa.create_engine(f"sqlite:///{tmp_path}/shpo.db")):
+    for db in (
+        tmp_path / "shpo.db",
+        f"sqlite:///{tmp_path}/shpo.db",
+        sa.create_engine(f"sqlite:///{tmp_path}/shpo.db"),
+    ):
         with pytest.raises(fpcore.InputError, match=r"no SQLite database at .*shpo\.db"):
             pairs(db)
     assert not list(tmp_path.iterdir())
@@ -165,8 +184,14 @@ def test_a_missing_database_is_not_worth_retrying(pg):
 def test_the_callers_uncommitted_rows_and_temporary_tables(db, small_chunks):
     with db.engine.connect() as connection:
         connection.exec_driver_sql("CREATE TEMPORARY TABLE lines (basket bigint, item text)")
-        connection.execute(LINES.insert(), [{"basket": n, "item": i} for n, items in enumerate(BASKETS) for i in items or [None]])
-        settings = "SELECT current_setting('jit'), current_setting('enable_seqscan')" if db.is_postgres else "PRAGMA busy_timeout"
+        connection.execute(
+            LINES.insert(), [{"basket": n, "item": i} for n, items in enumerate(BASKETS) for i in items or [None]]
+        )
+        settings = (
+            "SELECT current_setting('jit'), current_setting('enable_seqscan')"
+            if db.is_postgres
+            else "PRAGMA busy_timeout"
+        )
         before = connection.exec_driver_sql(settings).all()
         assert pairs(connection) == EXPECTED
         assert connection.exec_driver_sql(settings).all() == before
@@ -209,7 +234,7 @@ def test_one_snapshot_while_others_write(db, small_chunks, borrowed, source):
 def test_postgres_relations(pg, chunking):
     pg.load(BASKETS)
     pg.run(
-        "CREATE SCHEMA \"Sales\"",
+        'CREATE SCHEMA "Sales"',
         'CREATE TABLE "Sales".parts (basket bigint, item text) PARTITION BY RANGE (basket)',
         'CREATE TABLE few PARTITION OF "Sales".parts FOR VALUES FROM (0) TO (30)',
         'CREATE TABLE many PARTITION OF "Sales".parts DEFAULT',
@@ -245,7 +270,9 @@ def test_through_pgbouncer(pg, small_chunks, pool_size):
     with servers.pgbouncer(sa.make_url(pg.url), pool_size) as url:
         engine = sa.create_engine(url)
         for db in [url, engine] * 7:
-            fpcore.read_sql(db, "lines", basket="basket", item="item").pairs(min_count=2).to_sql(db, "pairs", log="runs")
+            fpcore.read_sql(db, "lines", basket="basket", item="item").pairs(min_count=2).to_sql(
+                db, "pairs", log="runs"
+            )
         engine.dispose()
     assert sorted(pg.run("SELECT * FROM pairs")) == sorted(EXPECTED)
 

@@ -22,8 +22,12 @@ def test_filter():
     for seed in range(60):
         lists = oracle.random_baskets(seed)
         excluded = {item for basket in lists[:1] for item in basket[:2]}
-        kept = [items for n, basket in enumerate(lists) if n not in (1, 3) and len(items := set(basket) - excluded) <= 3]
-        filtered = fpcore.from_lists(lists).filter(exclude_items=excluded, exclude_baskets=[1, 3, 999], max_basket_size=3)
+        kept = [
+            items for n, basket in enumerate(lists) if n not in (1, 3) and len(items := set(basket) - excluded) <= 3
+        ]
+        filtered = fpcore.from_lists(lists).filter(
+            exclude_items=excluded, exclude_baskets=[1, 3, 999], max_basket_size=3
+        )
         assert len(filtered) == len(kept)
         assert rows_of(filtered.pairs(min_count=1)) == oracle.pairs(kept, 1)
         summary = filtered.summary()
@@ -49,7 +53,15 @@ def test_too_many_results_names_the_segment():
 
 
 def test_each_item_takes_its_commonest_name():
-    rows = [(1, "a", "z"), (2, "a", "z"), (3, "a", "y"), *[(4, "a", None)] * 5, (1, "b", "q"), (2, "b", "p"), (1, "c", None)]
+    rows = [
+        (1, "a", "z"),
+        (2, "a", "z"),
+        (3, "a", "y"),
+        *[(4, "a", None)] * 5,
+        (1, "b", "q"),
+        (2, "b", "p"),
+        (1, "c", None),
+    ]
     baskets = lines(rows, "n item name", basket="n", item="item", label="name")
     assert [row.labels for row in baskets.itemsets(min_count=1, min_size=3)] == [["z", "p", None]]
     assert baskets.rules(min_count=1, min_confidence=0).columns[-2:] == ["left_labels", "right_labels"]
@@ -82,12 +94,19 @@ def test_top_of_many_batches():
 
 def test_recommend():
     expected = [("a", 3, 1.0, 1.0), ("c", 2, 2 / 3, 5 / 3)]
-    for result in (SHOP.pairs(min_count=2), SHOP.pairs(min_count=2, per_item=3), SHOP.rules(min_count=2, min_confidence=0)):
+    for result in (
+        SHOP.pairs(min_count=2),
+        SHOP.pairs(min_count=2, per_item=3),
+        SHOP.rules(min_count=2, min_confidence=0),
+    ):
         assert rows_of(result.recommend(["b", "unsold"], 5)) == expected
         assert [row.item for row in result.recommend(["b"], 1, rank_by="lift")] == ["c"]
         assert [row.item for row in result.recommend(["a", "b", "c"])] == ["e"]
         assert len(result.recommend([])) == 0
-    assert [row.item for row in SHOP.rules(min_count=2, min_confidence=1, max_right_size=None).recommend("c")] in (["a", "b"], ["b", "a"])
+    assert [row.item for row in SHOP.rules(min_count=2, min_confidence=1, max_right_size=None).recommend("c")] in (
+        ["a", "b"],
+        ["b", "a"],
+    )
 
 
 def test_recommend_in_each_segment():
@@ -122,7 +141,13 @@ LONG_NAMED = fpcore.from_lists(
 
 @pytest.mark.parametrize(
     ("method", "arguments", "style"),
-    [("pairs", {}, None), ("pairs", {}, "heatmap"), ("itemsets", {}, None), ("rules", {"min_confidence": 0.5}, None), ("tree", {}, None)],
+    [
+        ("pairs", {}, None),
+        ("pairs", {}, "heatmap"),
+        ("itemsets", {}, None),
+        ("rules", {"min_confidence": 0.5}, None),
+        ("tree", {}, None),
+    ],
 )
 def test_pictures(tmp_path, method, arguments, style):
     figure = getattr(LONG_NAMED, method)(min_count=2, **arguments).plot(tmp_path / "picture.png", style=style)
@@ -135,4 +160,7 @@ def test_pictures(tmp_path, method, arguments, style):
     assert len(boxes) >= 5
     assert not any(one.overlaps(other) for one, other in combinations(boxes, 2))
     assert all(box.x0 >= 0 and box.x1 <= figure.bbox.x1 for box in boxes)
-    assert "No " in getattr(LONG_NAMED, method)(min_count=999, **arguments).plot(style=style).get_suptitle() or method == "tree"
+    assert (
+        "No " in getattr(LONG_NAMED, method)(min_count=999, **arguments).plot(style=style).get_suptitle()
+        or method == "tree"
+    )

@@ -3,10 +3,13 @@
 import random
 import shutil
 from importlib.util import find_spec
+from pathlib import Path
 
 import pyarrow as pa
 import pytest
 import servers
+import sqlalchemy as sa
+import test_docs
 from conftest import unavailable
 from oracle import rows_of
 
@@ -19,6 +22,7 @@ LINES = [(n % 7, n // 7, f"é{int(60 ** RANDOM.random())}") for n in range(1500)
 LINES += [(None, 1, "é1"), (9, 9, None)]
 RANDOM.shuffle(LINES)  # so that every basket is split across partitions
 TABLE = pa.table(list(zip(*LINES, strict=True)), ["store", "order.no", "sku"])
+JDBC_DRIVER = Path("/usr/share/java/postgresql.jar")
 ROLES = {"basket": ["store", "order.no"], "item": "sku"}
 
 
@@ -26,7 +30,10 @@ ROLES = {"basket": ["store", "order.no"], "item": "sku"}
 def spark():
     if not (find_spec("pyspark") and shutil.which("java")):
         unavailable("SPARK IS NOT TESTED: it needs Java and fpcore[spark]")
-    session = servers.spark_cluster(**{"spark.sql.execution.arrow.maxRecordsPerBatch": "100"})
+    settings = {"spark.sql.execution.arrow.maxRecordsPerBatch": "100"}
+    session = servers.spark_cluster(
+        **settings, **{f"spark.{side}.extraClassPath": str(JDBC_DRIVER) for side in ("driver", "executor")}
+    )
     yield session
     session.stop()
 
@@ -50,7 +57,10 @@ def assert_same(frame, result):
         ("itemsets", {"min_count": 4}),
         ("itemsets", {"min_support": 0.004, "min_size": 2, "max_size": 3}),
         ("rules", {"min_count": 5, "min_confidence": 0.2}),
-        ("rules", {"min_count": 4, "min_confidence": 0.1, "min_lift": 1, "max_right_size": None, "non_redundant": True}),
+        (
+            "rules",
+            {"min_count": 4, "min_confidence": 0.1, "min_lift": 1, "max_right_size": None, "non_redundant": True},
+        ),
         ("rules", {"min_count": 5, "min_confidence": 0, "right_only": ["é7", "é40"]}),
     ],
 )
@@ -96,3 +106,17 @@ def test_refusals(spark, baskets):
         baskets.pairs(min_support=10)
     with pytest.raises(fpcore.InputError, match="Did you mean 'sku'"):
         fpcore.spark.from_frame(spark.createDataFrame(TABLE), basket="store", item="skus")
+
+
+@pytest.mark.parametrize("pg", ["psycopg"], indirect=True)
+def test_the_manuals_example(spark, pg, tmp_path, monkeypatch):
+    if not JDBC_DRIVER.exists():
+        unavailable(f"Postgres' JDBC driver is not at {JDBC_DRIVER}")
+    monkeypatch.chdir(tmp_path)
+    test_docs.set_up_shop(pg)
+    url = sa.make_url(pg.url)
+    ((code, _),) = test_docs.examples(test_docs.ROOT / "docs" / "scale-and-spark.md", "python")
+    code = code.replace("//db/shop", f"//{url.host}:{url.port or 5432}/{url.database}?password={url.password or ''}")
+    exec(code.replace('"etl"', repr(url.username)), {"spark": spark})
+    expected = fpcore.read_sql(pg.url, "order_lines", basket="order_id", item="sku").pairs(min_count=5)
+    assert sorted(pg.run("SELECT * FROM item_pairs_staging")) == sorted(rows_of(expected))

@@ -38,7 +38,11 @@ def test_the_ddl_is_what_to_sql_creates(db, kind, table):
 
     def shape(name):
         columns = [(each["name"], repr(each["type"]), each["nullable"]) for each in inspector.get_columns(name)]
-        return columns, inspector.get_pk_constraint(name)["constrained_columns"], sorted(db.run(f"SELECT * FROM {name}"))
+        return (
+            columns,
+            inspector.get_pk_constraint(name)["constrained_columns"],
+            sorted(db.run(f"SELECT * FROM {name}")),
+        )
 
     assert shape(table) == shape("made")
 
@@ -70,7 +74,10 @@ def test_rising_pairs(db):
 def test_rules_for_cart(db):
     BASKETS.rules(min_count=2, min_confidence=0.65).to_sql(db.url, "rules")
     fired = query(db, "rules_for_cart", cart=lists(db, ["b", "d"]))
-    assert [row[:3] for row in fired] == [(lists(db, ["b"]), lists(db, ["a"]), 1), (lists(db, ["b"]), lists(db, ["c"]), 2 / 3)]
+    assert [row[:3] for row in fired] == [
+        (lists(db, ["b"]), lists(db, ["a"]), 1),
+        (lists(db, ["b"]), lists(db, ["c"]), 2 / 3),
+    ]
 
 
 def test_itemsets_with_item(db):

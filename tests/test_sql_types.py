@@ -8,7 +8,30 @@ from oracle import rows_of
 
 import fpcore
 
-AWKWARD = ["", " ", "a", "A", "a ", "\1", "\2", "\2a", "a\1b", ",", '"', "\\", "\\n", "\n", "'", "null", "NULL", "é", "😀", "007", "7", "x" * 300]
+AWKWARD = [
+    "",
+    " ",
+    "a",
+    "A",
+    "a ",
+    "\1",
+    "\2",
+    "\2a",
+    "a\1b",
+    ",",
+    '"',
+    "\\",
+    "\\n",
+    "\n",
+    "'",
+    "null",
+    "NULL",
+    "é",
+    "😀",
+    "007",
+    "7",
+    "x" * 300,
+]
 SETUP = [
     "CREATE EXTENSION citext",
     "CREATE TYPE colour AS ENUM ('red', 'green', 'Blue')",
@@ -106,8 +129,11 @@ def test_postgres_types(pg, monkeypatch, small_chunks):
             baskets = read_every_way(pg, monkeypatch, basket="basket")
         assert_is_the_self_join(pg, baskets)
         baskets.itemsets(min_count=1, max_size=2).to_sql(pg.url, "sets")
-        assert pg.run("SELECT count(*) FROM sets WHERE size = 1") == pg.run("SELECT count(DISTINCT item) FROM lines WHERE basket IS NOT NULL")
-        described = "SELECT format_type(atttypid, atttypmod), attcollation FROM pg_attribute WHERE attrelid = '{}'::regclass AND attname = '{}'"
+        assert pg.run("SELECT count(*) FROM sets WHERE size = 1") == pg.run(
+            "SELECT count(DISTINCT item) FROM lines WHERE basket IS NOT NULL"
+        )
+        described = """SELECT format_type(atttypid, atttypmod), attcollation FROM pg_attribute
+            WHERE attrelid = '{}'::regclass AND attname = '{}'"""
         ((name, collation),) = pg.run(described.format("lines", "item"))
         assert pg.run(described.format("pairs", "left_item")) == [(name, collation)]
         assert pg.run(described.format("sets", "items")) == [(f"{name}[]", collation)]
@@ -118,7 +144,9 @@ def test_postgres_nan_is_no_item(pg):
     for type in ("numeric", "numeric(4,1)", "float8"):
         pg.run("DROP TABLE IF EXISTS lines")
         pg.load([["1", "NaN"]], type)
-        assert [row.items for row in fpcore.read_sql(pg.url, "lines", basket="basket", item="item").itemsets(min_count=1)] == [[1]]
+        assert [
+            row.items for row in fpcore.read_sql(pg.url, "lines", basket="basket", item="item").itemsets(min_count=1)
+        ] == [[1]]
 
 
 def test_another_client_encoding(pg):
@@ -134,7 +162,9 @@ def test_named_items_follow_the_columns_equality(pg):
         pg.run("DROP TABLE IF EXISTS lines")
         pg.load([["Post", "tea"]], type)
         baskets = fpcore.read_sql(pg.url, "lines", basket="basket", item="item")
-        assert baskets.filter(exclude_items=["POST" if type == "citext" else "Post"]).count_itemsets(min_count=1) == {1: 1}
+        assert baskets.filter(exclude_items=["POST" if type == "citext" else "Post"]).count_itemsets(min_count=1) == {
+            1: 1
+        }
 
 
 def test_writing_to_another_database(pg, other_pg, lite):
@@ -143,7 +173,9 @@ def test_writing_to_another_database(pg, other_pg, lite):
     result = fpcore.read_sql(pg.url, "lines", basket="basket", item="item", by=["day", "price"]).pairs(min_count=1)
     for target, day in ((other_pg, date(2024, 1, 31)), (lite, "2024-01-31")):
         result.to_sql(target.url, "pairs")
-        assert target.run("SELECT day, CAST(price AS text), left_item, right_item FROM pairs") == [(day, "1.50", "red", "Blue")]
+        assert target.run("SELECT day, CAST(price AS text), left_item, right_item FROM pairs") == [
+            (day, "1.50", "red", "Blue")
+        ]
 
 
 @pytest.mark.parametrize("type", SQLITE_VALUES)

@@ -46,7 +46,10 @@ def test_large_results_in_many_batches(db, monkeypatch):
         baskets.pairs(min_count=1).to_sql(db.url, "pairs")
         (sets := baskets.itemsets(min_count=1, max_size=2)).to_sql(db.url, "sets")
     assert holds(db, baskets.pairs(min_count=1))
-    stored = [(n, items if db.is_postgres else json.loads(items)) for n, items in db.run("SELECT id, items FROM sets ORDER BY id")]
+    stored = [
+        (n, items if db.is_postgres else json.loads(items))
+        for n, items in db.run("SELECT id, items FROM sets ORDER BY id")
+    ]
     assert stored == list(enumerate((row.items for row in sets), 1))
 
 
@@ -85,7 +88,9 @@ def test_what_hangs_on_the_table_survives(db):
     assert holds(db, NEW, "shown", "WHERE loaded_at IS NOT NULL")
     assert [index["name"] for index in sa.inspect(db.engine).get_indexes("pairs")] == ["by_right"]
     if db.is_postgres:
-        assert db.run("SELECT obj_description('pairs'::regclass), has_table_privilege('public', 'pairs', 'SELECT')") == [("kept", True)]
+        assert db.run(
+            "SELECT obj_description('pairs'::regclass), has_table_privilege('public', 'pairs', 'SELECT')"
+        ) == [("kept", True)]
 
 
 def test_if_exists_fail(db):
@@ -170,7 +175,9 @@ def test_types_that_keep_every_value_are_taken(db):
     ]:
         create(db, **types)
         pair_of(*items).to_sql(db.url, "pairs")
-        assert db.run("SELECT left_item, right_item, support_count, CAST(support AS float) FROM pairs") == [(*stored, 2, 2 / 3)]
+        assert db.run("SELECT left_item, right_item, support_count, CAST(support AS float) FROM pairs") == [
+            (*stored, 2, 2 / 3)
+        ]
 
 
 @pytest.mark.parametrize("action", ["CASCADE", "SET NULL"])
@@ -277,7 +284,13 @@ def test_autocommit_is_still_all_or_nothing(db):
 
 def test_the_run_log(db, caplog):
     db.load([["a", "b", "b", None]])
-    baskets = fpcore.read_sql(db.url, sa.text("SELECT * FROM lines WHERE 'hunter2' <> :p"), basket="basket", item="item", params={"p": "hunter3"})
+    baskets = fpcore.read_sql(
+        db.url,
+        sa.text("SELECT * FROM lines WHERE 'hunter2' <> :p"),
+        basket="basket",
+        item="item",
+        params={"p": "hunter3"},
+    )
     with caplog.at_level(logging.DEBUG, "fpcore"):
         for _ in range(2):
             baskets.pairs(min_count=1).to_sql(db.url, "pairs", log="runs", partition={"day": date(2024, 1, 2)})
@@ -286,7 +299,10 @@ def test_the_run_log(db, caplog):
         NEW.to_sql(db.url, "unlogged", log="lines")
     assert not sa.inspect(db.engine).has_table("unlogged")
     assert "hunter" not in str(db.run("SELECT * FROM runs")) + caplog.text
-    rows = db.run("SELECT kind, source, rows_read, baskets, rows_written, rows_replaced, CAST(rows_dropped AS text), CAST(arguments AS text) FROM runs ORDER BY logged_at")
+    rows = db.run(
+        "SELECT kind, source, rows_read, baskets, rows_written, rows_replaced, CAST(rows_dropped AS "
+        "text), CAST(arguments AS text) FROM runs ORDER BY logged_at"
+    )
     assert [row[:6] for row in rows] == [("pairs", "a query", 4, 1, 1, 0), ("pairs", "a query", 4, 1, 1, 1)]
     assert json.loads(rows[0][6]) == {"missing item": 1, "repeated item": 1}
     assert json.loads(rows[0][7])["min_count"] == 1

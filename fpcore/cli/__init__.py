@@ -10,7 +10,15 @@ import click
 
 import fpcore
 from fpcore.cli import options
-from fpcore.errors import ArgumentError, FPCoreError, InputError, MissingExtra, TargetError, TooManyResults, TransientError
+from fpcore.errors import (
+    ArgumentError,
+    FPCoreError,
+    InputError,
+    MissingExtra,
+    TargetError,
+    TooManyResults,
+    TransientError,
+)
 
 EXIT_CODES: dict[type[BaseException], int] = {
     ArgumentError: 2,
@@ -31,7 +39,11 @@ class Commands(click.Group):
                 super().invoke(ctx)
             sys.stdout.flush()
         except (FPCoreError, MemoryError) as error:
-            message = self.in_flags(str(error)) if isinstance(error, FPCoreError) else "Out of memory. Raise the threshold, or read less."
+            message = (
+                self.in_flags(str(error))
+                if isinstance(error, FPCoreError)
+                else "Out of memory. Raise the threshold, or read less."
+            )
             click.echo(f"Error: {message}", err=True)
             ctx.exit(next((code for kind, code in EXIT_CODES.items() if isinstance(error, kind)), 1))
         except BrokenPipeError:  # as under `| head`
@@ -84,7 +96,9 @@ def _mine(method: str, given: dict[str, Any]) -> None:
 
 
 @main.command()
-@options.add(options.MINING, options.PAIRS, options.TOP, options.STRENGTH, options.READING, options.showing(), options.WRITING)
+@options.add(
+    options.MINING, options.PAIRS, options.TOP, options.STRENGTH, options.READING, options.showing(), options.WRITING
+)
 def pairs(**given: Any) -> None:
     """Find the pairs of items that occur together.
 
@@ -100,7 +114,9 @@ def pairs(**given: Any) -> None:
 
 
 @main.command()
-@options.add(options.MINING, options.ITEMSETS, options.MAX_SIZE, options.TOP, options.READING, options.showing(), options.WRITING)
+@options.add(
+    options.MINING, options.ITEMSETS, options.MAX_SIZE, options.TOP, options.READING, options.showing(), options.WRITING
+)
 def itemsets(**given: Any) -> None:
     """Find the frequent sets of items.
 
@@ -115,7 +131,15 @@ def itemsets(**given: Any) -> None:
 
 
 @main.command()
-@options.add(options.MINING, options.RULES, options.MAX_SIZE, options.STRENGTH, options.READING, options.showing(), options.WRITING)
+@options.add(
+    options.MINING,
+    options.RULES,
+    options.MAX_SIZE,
+    options.STRENGTH,
+    options.READING,
+    options.showing(),
+    options.WRITING,
+)
 def rules(**given: Any) -> None:
     """Find rules: baskets with the left items have the right ones too.
 

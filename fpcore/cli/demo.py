@@ -4,6 +4,7 @@ import random
 import shlex
 import sqlite3
 from contextlib import closing
+from datetime import date, timedelta
 from pathlib import Path
 
 import click
@@ -31,16 +32,22 @@ def make_shop(path: str) -> None:
     lines = []
     for order in range(1, 2001):
         meal = [item for item in rng.choice(MEALS) if rng.random() < 0.7]
-        lines += [(order, item) for item in meal + rng.sample(ODDS_AND_ENDS, rng.randint(1, 2))]
+        store, day = rng.choice(["north", "south"]), str(date(2026, 1, 1) + timedelta(order // 23))
+        lines += [
+            (order, item, item.title(), store, day) for item in meal + rng.sample(ODDS_AND_ENDS, rng.randint(1, 2))
+        ]
     is_new = not Path(path).exists()
     try:
         with closing(sqlite3.connect(path)) as shop, shop:
             if not is_new and shop.execute("PRAGMA application_id").fetchone() != (APPLICATION_ID,):
                 raise TargetError(f"{path} exists and is not the demo's. Give another path.")
             shop.execute(f"PRAGMA application_id = {APPLICATION_ID}")
-            shop.execute("CREATE TABLE IF NOT EXISTS order_lines (order_id INTEGER, sku TEXT)")
+            shop.execute(
+                "CREATE TABLE IF NOT EXISTS order_lines (order_id INTEGER, sku TEXT, name TEXT, "
+                "store TEXT, ordered_on DATE)"
+            )
             shop.execute("DELETE FROM order_lines")
-            shop.executemany("INSERT INTO order_lines VALUES (?, ?)", lines)
+            shop.executemany("INSERT INTO order_lines VALUES (?, ?, ?, ?, ?)", lines)
     except sqlite3.Error as error:
         raise TargetError(f"Could not make the demo at {path}: {error}. Give another path.") from error
 

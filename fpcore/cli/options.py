@@ -40,7 +40,14 @@ DATABASE = [
     option("--table", metavar="NAME", help="The table or view to read."),
     option("--query", metavar="SQL", help="A query to read, in place of a table."),
     option("--where", metavar="SQL", help="Read only these rows."),
-    option("--param", "params", multiple=True, callback=_assignments, metavar="NAME=VALUE", help="A value for :NAME in the SQL."),
+    option(
+        "--param",
+        "params",
+        multiple=True,
+        callback=_assignments,
+        metavar="NAME=VALUE",
+        help="A value for :NAME in the SQL.",
+    ),
 ]
 FILE = [
     option("--sep", metavar="CHAR", help="A text file's separator."),
@@ -52,7 +59,9 @@ FILE = [
 ]
 FILTER = [
     option("--exclude-item", "exclude_items", multiple=True, metavar="ITEM", help="Leave this item out. Repeatable."),
-    option("--exclude-basket", "exclude_baskets", multiple=True, metavar="KEY", help="Leave this basket out. Repeatable."),
+    option(
+        "--exclude-basket", "exclude_baskets", multiple=True, metavar="KEY", help="Leave this basket out. Repeatable."
+    ),
     option("--max-basket-size", type=int, metavar="N", help="Leave larger baskets out."),
 ]
 READING = SOURCE + DATABASE + FILE + FILTER
@@ -84,7 +93,12 @@ ITEMSETS = [
     option("--min-size", type=int, metavar="N", help="The fewest items."),
 ]
 RULES = [
-    option("--max-right-size", type=click.IntRange(0), metavar="N", help="The most items on the right; 0 for any. Default: 1."),
+    option(
+        "--max-right-size",
+        type=click.IntRange(0),
+        metavar="N",
+        help="The most items on the right; 0 for any. Default: 1.",
+    ),
     option("--left-only", multiple=True, metavar="ITEM", help="An item allowed on the left. Repeatable."),
     option("--non-redundant", is_flag=True, default=None, help="Drop a rule if part of its left side does as well."),
 ]
@@ -97,7 +111,9 @@ def showing(*more_formats: str) -> Group:
     return [
         option("--format", type=formats, help="Default: table on a terminal, csv in a pipe."),
         option("--sort", metavar="COLUMN", help="Print the best first, by this column."),
-        option("--limit", type=click.IntRange(1), metavar="N", help="Print only the N best rows. A table's default: 25."),
+        option(
+            "--limit", type=click.IntRange(1), metavar="N", help="Print only the N best rows. A table's default: 25."
+        ),
         option("--output", "-o", metavar="FILE", help="Write .csv, .tsv, .parquet, .jsonl or .xlsx."),
         option("--plot", metavar="FILE", help="Draw a picture: .png, .svg or .pdf."),
         option("--plot-style", "style", metavar="NAME", help="For pairs, network (the default) or heatmap."),

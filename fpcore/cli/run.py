@@ -51,7 +51,8 @@ class Reading:
         self.sql = _take(given, "table query where params")
         self.file = _take(given, "sep encoding skip_rows skip_columns sheet check_layout")
         self.filters = _take(given, "exclude_items exclude_baskets max_basket_size")
-        self.source = given.pop("source") or (os.environ.get("FPCORE_URL") if self.sql else not sys.stdin.isatty() and "-")
+        default = os.environ.get("FPCORE_URL", "") if self.sql else "" if sys.stdin.isatty() else "-"
+        self.source: str = given.pop("source") or default
         if not self.source:
             raise ArgumentError("Give a source: a file, or a database with --table. Its URL may be in $FPCORE_URL.")
         if self.sql or "://" in self.source:
@@ -65,7 +66,9 @@ class Reading:
             from sqlalchemy import text
 
             sql = dict(self.sql)
-            if "://" not in self.source or self.source.startswith("sqlite"):  # which calls any text greater than any number
+            if "://" not in self.source or self.source.startswith(
+                "sqlite"
+            ):  # which calls any text greater than any number
                 sql["params"] = {
                     name: json.loads(value) if re.fullmatch(r"-?(0|[1-9]\d{0,17})(\.\d+)?", value) else value
                     for name, value in sql.get("params", {}).items()
@@ -130,7 +133,8 @@ def mine(method: str, given: Options) -> None:
         facts = asdict(result.run) | {"target": files["output"], "rows_written": len(result), "dry_run": bool(dry_run)}
         click.echo(json.dumps(facts) if as_json else said, err=not as_json)
     if showing or not (target or "output" in files):
-        _show(result, **{"format": "jsonl" if as_json else "table" if sys.stdout.isatty() else "csv"} | showing)
+        showing.setdefault("format", "jsonl" if as_json else "table" if sys.stdout.isatty() else "csv")
+        _show(result, **showing)
 
 
 def _target(writing: Options, reading: Reading) -> tuple[str, str] | None:
@@ -150,21 +154,23 @@ def _target(writing: Options, reading: Reading) -> tuple[str, str] | None:
 def _why_empty(baskets: Baskets, method: str, arguments: Options) -> str:
     if not len(baskets):
         return "No baskets were read."
-    least_size = arguments.get("min_size", 1) if method == "itemsets" else 2
+    thing, least_size = ("itemset", arguments.get("min_size", 1)) if method == "itemsets" else ("pair", 2)
     best = baskets.itemsets(top=1, min_size=least_size, containing=arguments.get("containing")).top(1)
     for row in best:
         if row.support_count < arguments.get("min_count", 0) or row.support < arguments.get("min_support", 0):
             return (
-                f"No {method} pass. The commonest {'itemset' if method == 'itemsets' else 'pair'} is in {row.support_count:,} "
-                f"baskets, so the threshold must go down to --min-count {row.support_count} (--min-support {row.support!r})."
+                f"No {method} pass. The commonest {thing} is in {row.support_count:,} baskets, so the threshold "
+                f"must go down to --min-count {row.support_count} (--min-support {row.support!r})."
             )
         return f"No {method} pass, though some are common enough. Lower the threshold, or loosen the other options."
-    return f"No {method} pass at any threshold: no basket has {least_size} such items. Check the source's columns or separator."
+    return f"No {method} pass at any threshold: no basket has {least_size} such items. Check how it was read."
 
 
 def _print_counts(counts: dict[int, int], as_json: bool) -> None:
     sys.set_int_max_str_digits(0)
-    click.echo(json.dumps(counts) if as_json else "\n".join(["size,itemsets", *(f"{size},{n}" for size, n in counts.items())]))
+    click.echo(
+        json.dumps(counts) if as_json else "\n".join(["size,itemsets", *(f"{size},{n}" for size, n in counts.items())])
+    )
 
 
 def _show(result: Result, format: str, sort: str | None = None, limit: int | None = None) -> None:
@@ -173,13 +179,19 @@ def _show(result: Result, format: str, sort: str | None = None, limit: int | Non
     if sort:
         result = result.top(len(result), sort)
     if format == "table" and result.kind != "tree":
-        click.echo(display.as_table(result, limit or TABLE_ROWS, shutil.get_terminal_size().columns if sys.stdout.isatty() else None))
+        click.echo(
+            display.as_table(
+                result, limit or TABLE_ROWS, shutil.get_terminal_size().columns if sys.stdout.isatty() else None
+            )
+        )
         return
     result = display.best_first(result, limit) if limit else result
     table = result.to_arrow()
     blocks: Iterable[bytes]
     if format in ("table", "dot"):
-        blocks = (f"{line}\n".encode() for line in (display.tree_dot if format == "dot" else display.tree_drawing)(result))
+        blocks = (
+            f"{line}\n".encode() for line in (display.tree_dot if format == "dot" else display.tree_drawing)(result)
+        )
     elif format == "plain":
         blocks = formats.plain(table, result.kind, result.by)
     else:

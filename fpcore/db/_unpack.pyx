@@ -3,6 +3,7 @@
 import numpy as np
 
 from libc.stdint cimport int64_t, uint8_t, uint64_t
+from libc.string cimport memchr
 
 cdef uint8_t[256] HEX_VALUE = [int(chr(c), 16) if chr(c) in "0123456789abcdef" else 0 for c in range(256)]
 
@@ -80,10 +81,15 @@ def split_json(const uint8_t[::1] data):
     """
     cdef int64_t at = 1, n = 0, end = data.shape[0] - 1
     cdef int64_t[::1] offsets = np.empty(most_values(data) + 1, np.int64)
+    cdef bint has_escapes = memchr(&data[0], c"\\", end) != NULL
+    cdef const uint8_t* closing
     offsets[0] = 1
     with nogil:
         while at < end:
-            if data[at] == c'"':
+            if data[at] == c'"' and not has_escapes:
+                closing = <const uint8_t*>memchr(&data[at + 1], c'"', end - at)
+                at = (closing - &data[0] if closing else end) + 1
+            elif data[at] == c'"':
                 at += 1
                 while at < end and data[at] != c'"':
                     at += 2 if data[at] == c"\\" else 1

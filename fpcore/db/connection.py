@@ -24,7 +24,9 @@ CONNECT_SECONDS = 10
 # Lost connections, serialization failures and deadlocks, exhausted resources, locks, timeouts, shutdowns.
 _TRANSIENT_SQLSTATES = ("08", "40", "532", "533", "55P03", "57")
 _TRANSIENT_SQLITE = ("SQLITE_BUSY", "SQLITE_LOCKED")
-_REFUSED_LOGIN = re.compile("authentication failed|does not exist|no pg_hba|no password|not permitted|permission denied")
+_REFUSED_LOGIN = re.compile(
+    "authentication failed|does not exist|no pg_hba|no password|not permitted|permission denied"
+)
 
 
 @dataclass(frozen=True)
@@ -58,7 +60,9 @@ def parse_url(db: str | os.PathLike[str] | URL) -> URL:
     """A URL with its driver chosen. A plain path means a SQLite file."""
     if not isinstance(db, URL) and "://" not in (path := os.fspath(db)):
         if not path or re.search(r"\bpassword\s*=|:.*@", path):
-            raise ArgumentError("The database must be a URL such as postgresql://user@host/name, or a SQLite file's path.")
+            raise ArgumentError(
+                "The database must be a URL such as postgresql://user@host/name, or a SQLite file's path."
+            )
         return URL.create("sqlite", database=path)
     try:
         url = make_url(db if isinstance(db, URL) else os.fspath(db))
@@ -110,9 +114,7 @@ def as_connectable(db: Database) -> "Engine | Connection | Session":
         return _engine_for(url, os.getcwd() if url.get_backend_name() == "sqlite" else "")
     if isinstance(db, Engine | Connection) or hasattr(db, "get_bind"):
         return db
-    raise ArgumentError(
-        f"db must be a URL or a SQLAlchemy Engine, Connection or Session, not a {type(db).__name__}."
-    )
+    raise ArgumentError(f"db must be a URL or a SQLAlchemy Engine, Connection or Session, not a {type(db).__name__}.")
 
 
 @contextmanager
@@ -143,7 +145,9 @@ def _own_connection(engine: Engine) -> Connection:
     pool = engine.pool
     if engine.dialect.name == "sqlite" and isinstance(pool, StaticPool | SingletonThreadPool):
         with ExitStack() as stack:
-            holder: Any = pool.connection if isinstance(pool, StaticPool) else stack.enter_context(engine.connect()).connection
+            holder: Any = (
+                pool.connection if isinstance(pool, StaticPool) else stack.enter_context(engine.connect()).connection
+            )
             driver = holder.dbapi_connection
             if driver.in_transaction and getattr(driver, "autocommit", None) is not False:
                 raise ArgumentError(
@@ -168,7 +172,9 @@ def unprepared(driver: Any) -> Iterator[None]:
 def error_code(error: BaseException) -> str:
     """Postgres' SQLSTATE or SQLite's error name, if there is one."""
     cause = getattr(error, "orig", None) or error
-    return next((code for name in ("sqlstate", "pgcode", "sqlite_errorname") if (code := getattr(cause, name, None))), "")
+    return next(
+        (code for name in ("sqlstate", "pgcode", "sqlite_errorname") if (code := getattr(cause, name, None))), ""
+    )
 
 
 def error_text(error: BaseException) -> str:

@@ -15,7 +15,7 @@ from functools import partial
 from typing import Any
 
 import pyarrow as pa
-from sqlalchemy import Connection, Select, column, exc, func, literal_column, select
+from sqlalchemy import Connection, column, exc, func, select
 
 from fpcore import parallel
 from fpcore.baskets import Baskets
@@ -23,6 +23,7 @@ from fpcore.catalog import ROW_NUMBER
 from fpcore.columns import Decoded, SqlType
 from fpcore.db.connection import Link
 from fpcore.db.source import Source
+from fpcore.db.sql import Query, sql_column
 from fpcore.db.transaction import transaction
 from fpcore.encoder import Encoder
 
@@ -77,17 +78,17 @@ class PackedReader(ABC):
     def decode(self, name: str, raw: pa.Array) -> Decoded: ...
 
     @abstractmethod
-    def range_query(self) -> Select[Any]: ...
+    def range_query(self) -> Query: ...
 
     @abstractmethod
     def snapshot(self, stack: ExitStack, n_twins: int) -> list[Twin]:
         """Fix what the open transaction sees. Return ways to get up to `n_twins` connections that see the same."""
 
     @abstractmethod
-    def chunks(self, connection: Connection, query: Select[Any], params: dict[str, int]) -> Chunks: ...
+    def chunks(self, connection: Connection, query: Query, params: dict[str, int]) -> Chunks: ...
 
-    def packed(self, rows: Select[Any]) -> Select[Any]:
-        return select(*map(literal_column, self.aggregates())).select_from(rows.subquery("s"))
+    def packed(self, rows: Query) -> Query:
+        return select(*map(sql_column, self.aggregates())).select_from(rows.subquery("s"))
 
     def unnest(self, join: Callable[[str], tuple[str, str]]) -> None:
         """Make one basket of each row whose item column is a list. `join` gives the SQL that lists its elements."""
@@ -96,7 +97,7 @@ class PackedReader(ABC):
         rows = source.query.add_columns(*key).subquery("lists")
         at = source.names.index(source.roles.item)
         elements, element = join(f"lists.c{at}")
-        columns = [literal_column(element).label(each.name) if i == at else each for i, each in enumerate(rows.c)]
+        columns = [sql_column(element).label(each.name) if i == at else each for i, each in enumerate(rows.c)]
         query = select(*columns).select_from(rows).suffix_with(f"LEFT JOIN {elements} ON 1 = 1")
         names = (*source.names, *[ROW_NUMBER] * len(key))
         self.source = replace(source, query=select(query.subquery("elements")), names=names, table=None)
@@ -130,7 +131,9 @@ class PackedReader(ABC):
         link, rows = self.link, self.source.query
         with ExitStack() as stack, transaction(link):
             if self.ranges is not None:
-                most = min(parallel.usable_cpus(), MOST_CONNECTIONS, len(self.ranges) // 2, link.spare_connections() + 1)
+                most = min(
+                    parallel.usable_cpus(), MOST_CONNECTIONS, len(self.ranges) // 2, link.spare_connections() + 1
+                )
                 twins = self.snapshot(stack, 0 if link.borrowed else max(most - 1, 0))
                 query = self.range_query()
                 _share(self.ranges, lambda on, each: take(self.chunks(on, query, each)), link.connection, twins, stack)
@@ -139,7 +142,7 @@ class PackedReader(ABC):
             if self.one_chunk:
                 take(self.chunks(link.connection, self.packed(rows.limit(ONE_CHUNK_ROWS + 1)), {}), ONE_CHUNK_ROWS)
             else:
-                chunk = func.row_number().over().op(">>")(literal_column(str(CHUNK_BITS))).label("chunk")
+                chunk = func.row_number().over().op(">>")(sql_column(str(CHUNK_BITS))).label("chunk")
                 take(self.chunks(link.connection, self.packed(rows.add_columns(chunk)).group_by(column("chunk")), {}))
 
 

@@ -53,9 +53,14 @@ class Report(Run):
         did = f"{'Would write' if self.dry_run else 'Wrote'} {self.rows_written:,} {self.kind} to {self.target}"
         replaced = "a new table" if self.created else f"in place of {self.rows_replaced:,} rows"
         dropped = "".join(f", {rows:,} dropped ({reason})" for reason, rows in self.rows_dropped.items())
-        partners = "" if self.items_with_partners is None else f" {self.items_with_partners:,} of {self.items:,} items have partners."
+        partners = (
+            ""
+            if self.items_with_partners is None
+            else f" {self.items_with_partners:,} of {self.items:,} items have partners."
+        )
         stages = ", ".join(f"{stage} {seconds:.2f}" for stage, seconds in self.seconds.items())
-        return f"{did} ({replaced}), from {self.baskets:,} baskets: {self.rows_read:,} rows read{dropped}.{partners} Seconds: {stages}."
+        read = f"from {self.baskets:,} baskets: {self.rows_read:,} rows read{dropped}"
+        return f"{did} ({replaced}), {read}.{partners} Seconds: {stages}."
 
     def log_row(self) -> pa.Table:
         row = self.to_dict() | {"logged_at": datetime.now(UTC), "version": fpcore.__version__}

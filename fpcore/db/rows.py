@@ -59,6 +59,9 @@ def read_rows(link: Link, source: Source) -> Baskets:
             for batch in result.partitions():
                 fields = list(zip(*batch, strict=True))
                 encoder.add(
-                    {name: each.encode(fields[len(columns) + i], fields[i]) for i, (name, each) in enumerate(columns.items())}
+                    {
+                        name: each.encode(fields[len(columns) + i], fields[i])
+                        for i, (name, each) in enumerate(columns.items())
+                    }
                 )
     return encoder.finish({name: each.decode for name, each in columns.items()})

@@ -8,10 +8,8 @@ from typing import Any, Self
 from sqlalchemy import (
     ColumnElement,
     Connection,
-    CursorResult,
     Executable,
     FromClause,
-    Select,
     SelectBase,
     TableClause,
     TextClause,
@@ -19,7 +17,6 @@ from sqlalchemy import (
     column,
     false,
     inspect,
-    literal_column,
     select,
     table,
     text,
@@ -29,7 +26,7 @@ from sqlalchemy.sql.util import ClauseAdapter
 from sqlalchemy.types import NullType
 
 from fpcore.columns import Roles
-from fpcore.db.sql import TableName
+from fpcore.db.sql import Query, TableName, sql_column
 from fpcore.errors import ArgumentError, InputError, suggest
 
 
@@ -37,7 +34,7 @@ from fpcore.errors import ArgumentError, InputError, suggest
 class Source:
     roles: Roles
     #: The columns of `names`, labelled c0, c1, ... so that SQL around it needs no quoting.
-    query: Select[Any]
+    query: Query
     names: tuple[str, ...]
     params: Mapping[str, Any]
     relation: FromClause
@@ -69,20 +66,20 @@ class Source:
             query = query.where(ClauseAdapter(relation).traverse(where))
             if len(query.get_final_froms()) > 1:
                 raise ArgumentError("where= uses a table that is not the source. Pass a select() that joins them.")
-        name = TableName(relation.schema, relation.name) if isinstance(relation, TableClause) else None
-        return cls(roles, query, roles.names, params, relation, name, where is not None)
+        named = TableName(relation.schema, relation.name) if isinstance(relation, TableClause) else None
+        return cls(roles, query, roles.names, params, relation, named, where is not None)
 
     def __str__(self) -> str:
         """No SQL text, which might hold secrets."""
         return str(self.table or "a query")
 
-    def execute(self, connection: Connection, statement: Executable) -> CursorResult[Any]:
+    def execute(self, connection: Connection, statement: Executable) -> Any:
         return connection.execute(statement, self.params)
 
     def explain_missing_names(self, connection: Connection) -> None:
         """Raise an error with the near misses if the table, or one of the columns, is not there."""
         if self.table is None:
-            probe = select(literal_column("*")).select_from(self.relation).where(false())
+            probe = select(sql_column("*")).select_from(self.relation).where(false())
             known = list(self.execute(connection, probe).keys())
         else:
             inspector, (schema, name) = inspect(connection), self.table
@@ -99,7 +96,7 @@ class Source:
 
 
 def _relation(source: Any, roles: Roles, where: Any, params: Mapping[str, Any]) -> FromClause:
-    columns = [column(name) for name in roles.names]
+    columns: list[Any] = [column(name) for name in roles.names]
     if isinstance(source, str):
         if re.match(r"\s*(select|with)\s", source, re.IGNORECASE):
             raise ArgumentError("The source is a table name. Give a query as sqlalchemy.text(query), or with --query.")
@@ -121,7 +118,7 @@ def _relation(source: Any, roles: Roles, where: Any, params: Mapping[str, Any]) 
 def _rewritten(clause: TextClause, form: str, params: Mapping[str, Any]) -> TextClause:
     """SQL text made safe to nest: no final semicolon, a line end after any comment, and lists after IN expanded."""
     bound: list[Any] = list(clause.get_children())
-    lists = [
+    lists: list[Any] = [
         bindparam(name, expanding=True)
         for name in re.findall(r"\bin\s+:(\w+)", clause.text, re.IGNORECASE)
         if isinstance(params.get(name), list | tuple) and any(each.key == name for each in bound)

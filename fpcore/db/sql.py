@@ -1,15 +1,25 @@
 """Names and statements as SQL text."""
 
 import re
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
-from sqlalchemy import Connection, CursorResult, Executable, text
+from sqlalchemy import ColumnClause, Connection, Executable, Select, literal_column, text
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql import ClauseElement
 
 from fpcore.errors import ArgumentError
 
 _PART = r'"(?:[^"\0]|"")+"|[^."\0][^.\0]*'
+
+
+if TYPE_CHECKING:
+    Query = Select[*tuple[Any, ...]]
+else:  # SQLAlchemy 2.0 takes only one type argument
+    Query = Select
+
+
+def sql_column(sql: str) -> ColumnClause[Any]:
+    return literal_column(sql)
 
 
 def quote(name: str) -> str:
@@ -25,7 +35,7 @@ class TableName(NamedTuple):
         """`name` or `schema.name`, in exact letter case. Double quotes protect a part that has a dot."""
         match = re.fullmatch(rf"(?:({_PART})\.)?({_PART})", given) if isinstance(given, str) else None
         if not match:
-            raise ArgumentError(f"{given!r} is not a table name, such as lines, sales.lines or \"odd.name\".")
+            raise ArgumentError(f'{given!r} is not a table name, such as lines, sales.lines or "odd.name".')
         schema, name = (part[1:-1].replace('""', '"') if part and part[0] == '"' else part for part in match.groups())
         return cls(schema, name)
 
@@ -37,7 +47,7 @@ class TableName(NamedTuple):
         return ".".join(part for part in self if part is not None)
 
 
-def run(connection: Connection, sql: str, *values: Any) -> CursorResult[Any]:
+def run(connection: Connection, sql: str, *values: Any) -> Any:
     """Run SQL in which `\\0` stands for each value in turn. No name can hold that character."""
     if not values:
         return connection.exec_driver_sql(sql, execution_options={"no_parameters": True})

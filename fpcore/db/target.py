@@ -39,7 +39,9 @@ class Rows:
 
     def _complete(self, batch: pa.RecordBatch, first: int) -> pa.RecordBatch:
         if self.id_place is not None:
-            batch = batch.add_column(self.id_place, "id", as_arrow(np.arange(1, len(batch) + 1, dtype=np.int64) + first))
+            batch = batch.add_column(
+                self.id_place, "id", as_arrow(np.arange(1, len(batch) + 1, dtype=np.int64) + first)
+            )
         for place, (name, value) in enumerate(self.constants.items()):
             batch = batch.add_column(place, name, value.take(as_arrow(np.zeros(len(batch), np.int32))))
         return batch
@@ -67,7 +69,11 @@ class Rows:
         if name in self.constants:
             chunks = [self.constants[name]]
         else:
-            chunks = self.table[name].chunks if name in self.table.column_names else [as_arrow(np.arange(1, len(self.table) + 1))]
+            chunks = (
+                self.table[name].chunks
+                if name in self.table.column_names
+                else [as_arrow(np.arange(1, len(self.table) + 1))]
+            )
         for chunk in chunks:
             codes.encode(chunk.flatten() if isinstance(chunk, pa.ListArray) else chunk)
         return codes, codes.distinct()
@@ -112,7 +118,7 @@ class Target(ABC):
 
     @abstractmethod
     def find(self, *, exclusive: bool) -> bool:
-        """Whether the table exists; if so, fill `columns`. Keep other creators out, and other writers if `exclusive`."""
+        """Whether the table exists; if so, fill `columns`. Keep out creators, and writers if `exclusive`."""
 
     @abstractmethod
     def create(self) -> None:
@@ -151,14 +157,18 @@ class Target(ABC):
             if name not in ours and (not column.has_default or (column.in_key and composite))
         ]
         if missing or extra:
-            faults = [f"{what} {', '.join(names)}" for what, names in (("lacks", missing), ("also has", extra)) if names]
+            faults = [
+                f"{what} {', '.join(names)}" for what, names in (("lacks", missing), ("also has", extra)) if names
+            ]
             raise self.refuse(
                 f"its columns are not this result's: it {' and '.join(faults)}. Choose another table, or alter it. "
                 "An extra column needs a default, or a value in partition=."
             )
 
     def changed_value(self, name: str, type: str, value: Any) -> TargetError:
-        return self.refuse(f"column {name}, of type {type}, would not keep {value!r} as it is. Change the column's type.")
+        return self.refuse(
+            f"column {name}, of type {type}, would not keep {value!r} as it is. Change the column's type."
+        )
 
 
 def column_list(names: Sequence[str]) -> str:

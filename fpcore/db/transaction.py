@@ -59,7 +59,9 @@ def transaction(link: Link, *, lock_timeout: float | None = None, keep: bool = F
             kept = keep
         finally:
             if not kept and not connection.invalidated:
-                for sql in ("ROLLBACK TO SAVEPOINT fpcore", "RELEASE SAVEPOINT fpcore") if nested else ("ROLLBACK",) * began:
+                for sql in (
+                    ("ROLLBACK TO SAVEPOINT fpcore", "RELEASE SAVEPOINT fpcore") if nested else ("ROLLBACK",) * began
+                ):
                     _quietly(execute, sql)
 
 

@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Mapping
+from dataclasses import asdict
 from typing import Any
 
 from sqlalchemy import Engine
@@ -68,9 +69,10 @@ def write_result(
                 )
             if not dry_run:
                 _fill(target, created)
-            seconds = {**result.run.seconds, "write": time.perf_counter() - started}
+            run = asdict(result.run)
+            run["seconds"]["write"] = time.perf_counter() - started
             report = Report(
-                **vars(result.run) | {"seconds": seconds},
+                **run,
                 kind=result.kind,
                 target=str(name),
                 partition=dict(partition),
@@ -84,7 +86,7 @@ def write_result(
                 entry = Rows(report.log_row(), sql_types=types, nullable=frozenset({"items_with_partners"}))
                 log_target = _target(link, log_name, entry)
                 _fill(log_target, _open(log_target, exclusive=False))
-    seconds["write"] = time.perf_counter() - started
+    report.seconds["write"] = time.perf_counter() - started
     logger.info("%s", report)
     return report
 
@@ -94,7 +96,9 @@ def _rows(result: Result, partition: Mapping[str, Any]) -> Rows:
         raise ArgumentError(f"partition= must map column names to values, not {partition!r}.")
     names = [name.casefold() for name in (*partition, *result.columns, *([] if result.key else ["id"]))]
     if repeated := [name for name in names if names.count(name) > 1]:
-        raise ArgumentError(f"The table would have two columns called {repeated[0]!r}. Rename the one in partition= or by=.")
+        raise ArgumentError(
+            f"The table would have two columns called {repeated[0]!r}. Rename the one in partition= or by=."
+        )
     try:
         constants = {name: ordered_array("Values in partition=", [value]) for name, value in partition.items()}
     except InputError as error:

@@ -25,10 +25,15 @@ def choose_separator(lines: Sequence[str], source: str, is_dat: bool) -> str:
     if uses["\t"] and 2 * uses["\t"] >= most:  # names hold commas, but not tabs
         return "\t"
     if 4 * fewer > most:
-        raise InputError(f"{source} has both {_NAMES[sep]} and {_NAMES[other]}. Say which separates items: sep={sep!r}.")
+        raise InputError(
+            f"{source} has both {_NAMES[sep]} and {_NAMES[other]}. Say which separates items: sep={sep!r}."
+        )
     for other in "| ":
         if 2 * uses[other] > len(bare) and (not most or (other == "|" and uses[other] > most)):
-            raise InputError(f"{source} has {_NAMES[other]} in its lines. If they separate items, pass sep={other!r}; if not, sep=','.")
+            raise InputError(
+                f"{source} has {_NAMES[other]} in its lines. If they separate items, pass "
+                f"sep={other!r}; if not, sep=','."
+            )
     return sep
 
 
@@ -44,20 +49,30 @@ def check_layout(rows: Sequence[Sequence[str]], source: str, skip_rows: int, ski
     shown = ", ".join(first[:4]) + ", ..." * (len(first) > 4)
 
     is_header = strange[0] and _names_columns(first)
-    is_title = strange[0] and not any(strange[1:]) and (len(baskets) > 30 or (len(first) == 1 and filled[1][0] > line + 1))
+    is_title = (
+        strange[0] and not any(strange[1:]) and (len(baskets) > 30 or (len(first) == 1 and filled[1][0] > line + 1))
+    )
     if is_header or is_title or (strange[0] and not lead and _leading_column(baskets[1:])):
         lead = _leading_column(baskets[1:])
-        is_table = len(first) > 1 and {len(rows[n]) for n, _ in filled} == {len(rows[line])} and not _counts_up(first[-2:])
-        fix = f"pass skip_rows={skip_rows + line + 1}" + (f" and, for {lead}, skip_columns={skip_columns + 1}" if lead else "")
+        is_table = (
+            len(first) > 1 and {len(rows[n]) for n, _ in filled} == {len(rows[line])} and not _counts_up(first[-2:])
+        )
+        fix = f"pass skip_rows={skip_rows + line + 1}" + (
+            f" and, for {lead}, skip_columns={skip_columns + 1}" if lead else ""
+        )
         table = "If it is a table of order lines, name its columns with basket= and item=. " * is_table
-        raise InputError(f"{source} seems to start with a header ({shown}). {table}For one basket a line, {fix}. {_OVERRIDE}")
+        raise InputError(
+            f"{source} seems to start with a header ({shown}). {table}For one basket a line, {fix}. {_OVERRIDE}"
+        )
     if lead:
         raise InputError(
             f"The first column of {source} seems to hold {lead}, not items. Pass skip_columns={skip_columns + 1}. "
             f"If it is a table of order lines, give it a header and use basket= and item=. {_OVERRIDE}"
         )
     if all(len(cells) == 1 for cells in baskets) and 2 * sum("," in cells[0] for cells in baskets) > len(baskets):
-        raise InputError(f"Each line of {source} is one field with commas inside it. Remove the quotes around them. {_OVERRIDE}")
+        raise InputError(
+            f"Each line of {source} is one field with commas inside it. Remove the quotes around them. {_OVERRIDE}"
+        )
 
 
 def _names_columns(cells: Sequence[str]) -> bool:
@@ -66,7 +81,7 @@ def _names_columns(cells: Sequence[str]) -> bool:
 
 def _numbered(cells: Sequence[str]) -> list[int]:
     """The numbers in cells such as T1, T2, T5, if all have that one form."""
-    parts = [match.groups() for cell in cells if (match := _NUMBERED.fullmatch(cell))]
+    parts = [(match[1], match[2]) for cell in cells if (match := _NUMBERED.fullmatch(cell))]
     return [int(number) for _, number in parts] if len(parts) == len(cells) and len(dict(parts)) == 1 else []
 
 

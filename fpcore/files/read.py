@@ -52,11 +52,15 @@ def read_file(
             raise ArgumentError(f"sheet= is for workbooks, and {source.name} is not one.")
         if source.format == "parquet":
             if skip_rows or skip_columns or roles is None:
-                raise ArgumentError(f"{source.name} is Parquet: name its columns with basket= and item=, and skip nothing.")
+                raise ArgumentError(
+                    f"{source.name} is Parquet: name its columns with basket= and item=, and skip nothing."
+                )
             baskets = _read_parquet(source, roles)
         elif roles is None:
             is_workbook = source.format == "workbook"
-            rows = sheet_rows(source, sheet, lambda rows: any(map(any, rows))) if is_workbook else text_rows(source, sep)
+            rows = (
+                sheet_rows(source, sheet, lambda rows: any(map(any, rows))) if is_workbook else text_rows(source, sep)
+            )
             baskets = read_basket_lines(rows, source, skip_columns, check_layout)
         elif not roles.basket:
             raise ArgumentError("basket= is needed too: the column that says which lines belong together.")
@@ -75,7 +79,9 @@ def _read_parquet(source: FileSource, roles: Roles) -> Baskets:
     columns = [schema.names[place] for place in find_columns(roles.names, schema.names, source.name).values()]
     texts = [name for name in columns if is_text(schema.field(name).type)]
     with parquet.ParquetFile(source.path, read_dictionary=texts) as file:
-        return read_batches(file.schema_arrow, file.iter_batches(1 << 20, columns=list(dict.fromkeys(columns))), roles, source.name)
+        return read_batches(
+            file.schema_arrow, file.iter_batches(1 << 20, columns=list(dict.fromkeys(columns))), roles, source.name
+        )
 
 
 def _read_sheet(source: FileSource, roles: Roles, sheet: str | None, skip_columns: int) -> Baskets:
@@ -95,7 +101,7 @@ def _warn_of_letter_case(items: pa.Array, source: str) -> None:
         alike = spellings.filter(pc.not_equal(uses, pc.min(uses)) if pc.min(uses).as_py() == 1 else uses.is_valid())
         examples = (" and ".join(map(repr, items.filter(pc.equal(folded, each)).to_pylist())) for each in alike[:3])
         warnings.warn(
-            f"{source} has items that differ only in letter case ({len(alike):,} groups, such as {'; '.join(examples)}). "
-            "They are counted apart.",
+            f"{source} has items that differ only in letter case ({len(alike):,} groups, "
+            f"such as {'; '.join(examples)}). They are counted apart.",
             stacklevel=3,
         )

@@ -58,7 +58,9 @@ class FileSource:
         if self.format != "zip":
             return pa.input_stream(self.path, self.format)
         with zipfile.ZipFile(self.path) as archive:
-            members = [name for name in archive.namelist() if not name.endswith("/") and not name.startswith("__MACOSX/")]
+            members = [
+                name for name in archive.namelist() if not name.endswith("/") and not name.startswith("__MACOSX/")
+            ]
             if len(members) != 1:
                 raise InputError(f"{self.name} holds {len(members)} files. Unpack the one to read.")
             return archive.open(members[0])
@@ -66,7 +68,9 @@ class FileSource:
     @contextmanager
     def lines(self) -> Iterator[Iterator[str]]:
         """The lines after `skip_rows`, with their ends."""
-        with io.TextIOWrapper(self.open(), "utf-8-sig" if self.encoding == "utf-8" else self.encoding, newline="") as text:
+        with io.TextIOWrapper(
+            self.open(), "utf-8-sig" if self.encoding == "utf-8" else self.encoding, newline=""
+        ) as text:
             yield islice(text, self.skip_rows, None)
 
     def head(self, characters: int = 1 << 18) -> list[str]:
@@ -82,7 +86,8 @@ class FileSource:
 
     def rows(self, sep: str) -> Iterator[NumberedRow]:
         with self.lines() as lines:
-            reader = csv.reader(_noting_the_end(lines, ended := []), delimiter=sep, skipinitialspace=True)
+            ended: list[bool] = []
+            reader = csv.reader(_noting_the_end(lines, ended), delimiter=sep, skipinitialspace=True)
             number = self.skip_rows + 1
             try:
                 for fields in reader:
@@ -108,7 +113,11 @@ def open_source(file: FileLike, encoding: str | None, skip_rows: int) -> Iterato
         raise ArgumentError(f"encoding={encoding!r} is not an encoding. Try 'cp1252' or 'utf-16'.") from None
     if not (isinstance(file, str | os.PathLike) or hasattr(file, "read")):
         raise ArgumentError(f"read_file takes a path or an open file, not a {type(file).__name__}.")
-    name = "standard input" if file == "-" else str(file if isinstance(file, str | os.PathLike) else getattr(file, "name", "a stream"))
+    name = (
+        "standard input"
+        if file == "-"
+        else str(file if isinstance(file, str | os.PathLike) else getattr(file, "name", "a stream"))
+    )
     if "://" in name:
         raise ArgumentError("read_file takes a path, not a URL. For a database, use read_sql.")
     try:

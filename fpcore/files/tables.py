@@ -51,7 +51,9 @@ def refuse_header(rows: Iterable[Sequence[str]], roles: Roles, source: str) -> N
     if not candidates:
         raise InputError(f"{source} is empty, with not even a header.")
     wanted = {name.casefold() for name in roles.names}
-    likeliest = max(candidates, key=lambda names: (len(wanted & {name.casefold() for name in names}), min(len(names), 2)))
+    likeliest = max(
+        candidates, key=lambda names: (len(wanted & {name.casefold() for name in names}), min(len(names), 2))
+    )
     find_columns(roles.names, likeliest, source)
     raise InputError(f"skip_columns= skips one of the columns to read in {source}.")
 
@@ -59,7 +61,10 @@ def refuse_header(rows: Iterable[Sequence[str]], roles: Roles, source: str) -> N
 def read_text_table(source: FileSource, roles: Roles, sep: str | None, skip_columns: int) -> Baskets:
     lines = source.head(1 << 16)[:HEADER_WITHIN]
     splits = {
-        each: [next(csv.reader([line], delimiter=each, skipinitialspace=True), []) for line in (line[:100_000] for line in lines)]
+        each: [
+            next(csv.reader([line], delimiter=each, skipinitialspace=True), [])
+            for line in (line[:100_000] for line in lines)
+        ]
         for each in sep or SEPARATORS
     }
     for each, rows in splits.items():
@@ -92,7 +97,9 @@ def read_rows(rows: Iterable[NumberedRow], roles: Roles, header: Header, source:
 
     encoder, lines = Encoder(roles, source), tidy()
     while batch := list(islice(lines, BATCH_ROWS)):
-        encoder.add({name: pa.array([row[place] for row in batch], pa.large_string()) for name, place in header.places.items()})
+        encoder.add(
+            {name: pa.array([row[place] for row in batch], pa.large_string()) for name, place in header.places.items()}
+        )
     return encoder.finish(dict.fromkeys(roles.names, trimmed))
 
 
@@ -110,7 +117,9 @@ def _read_blocks(source: FileSource, roles: Roles, header: Header, sep: str) -> 
         "parse_options": arrow_csv.ParseOptions(
             delimiter=sep, invalid_row_handler=lambda row: "error" if row.text.replace(sep, "").strip() else "skip"
         ),
-        "convert_options": arrow_csv.ConvertOptions(column_types=dict.fromkeys(wanted, pa.binary()), include_columns=wanted),
+        "convert_options": arrow_csv.ConvertOptions(
+            column_types=dict.fromkeys(wanted, pa.binary()), include_columns=wanted
+        ),
     }
     names = list(map(str, range(len(header.names))))
     encoder, lock = Encoder(roles, source.name), threading.Lock()
@@ -137,12 +146,19 @@ def _read_blocks(source: FileSource, roles: Roles, header: Header, sep: str) -> 
     def decode(raw: pa.Array) -> Decoded:
         decoded = trimmed(raw)
         quoted_after_a_space = decoded.same is not None and pc.any(pc.match_substring_regex(raw, r'^ +"')).as_py()
-        if quoted_after_a_space or pc.any(pc.equal(decoded.values, text_scalar(header.names[header.places[roles.item]]))).as_py():
+        if (
+            quoted_after_a_space
+            or pc.any(pc.equal(decoded.values, text_scalar(header.names[header.places[roles.item]]))).as_py()
+        ):
             raise Untidy
         return decoded
 
     with source.open() as stream:
-        utf8 = stream if source.encoding == "utf-8" else pa.transcoding_input_stream(pa.input_stream(stream, None), source.encoding, "utf-8")
+        utf8 = (
+            stream
+            if source.encoding == "utf-8"
+            else pa.transcoding_input_stream(pa.input_stream(stream, None), source.encoding, "utf-8")
+        )
         blocks = _blocks(utf8, source.skip_rows + header.row + 1)
         parallel.run(parse, range(threads), threads, stop)
     return encoder.finish(dict.fromkeys(roles.names, decode))

@@ -38,6 +38,8 @@ def sheet_rows(source: FileSource, sheet: str | None, fits: Callable[[list[list[
         raise InputError(f"Could not read {source.name}: {error}") from error
     fitting = [name for name, rows in sheets.items() if fits([list(map(_text, row)) for row in islice(rows, 100)])]
     if len(fitting) > 1:
-        raise InputError(f"{source.name} has data on several sheets: {', '.join(map(repr, fitting))}. Choose one with sheet=.")
+        raise InputError(
+            f"{source.name} has data on several sheets: {', '.join(map(repr, fitting))}. Choose one with sheet=."
+        )
     rows = sheets[fitting[0]] if fitting else max(sheets.values(), key=len)
     return ((number, list(map(_text, row))) for number, row in enumerate(rows, source.skip_rows + 1))

@@ -64,11 +64,15 @@ def _write_workbook(table: pa.Table, path: Path) -> None:
         for row, cells in enumerate(_sheet_rows(table)):
             for column, cell in enumerate(cells):
                 # Excel would round a long identifier, and has no infinity. write_string never makes a formula.
-                if (isinstance(cell, int) and abs(cell) < 10**EXACT_DIGITS) or (isinstance(cell, float) and math.isfinite(cell)):
+                if (isinstance(cell, int) and abs(cell) < 10**EXACT_DIGITS) or (
+                    isinstance(cell, float) and math.isfinite(cell)
+                ):
                     sheet.write_number(row, column, cell)
                 elif cell is not None:
                     if len(text := str(cell)) > CELL_CHARACTERS:
-                        raise TargetError(f"Row {row} has a value longer than a cell's {CELL_CHARACTERS:,} characters. Use .parquet.")
+                        raise TargetError(
+                            f"Row {row} has a value longer than a cell's {CELL_CHARACTERS:,} characters. Use .parquet."
+                        )
                     if text.startswith("<r>") and text.endswith("</r>"):  # XlsxWriter would take it for its own markup
                         sheet.write_rich_string(row, column, text[0], text[1], text[2:])
                     else:
@@ -78,7 +82,10 @@ def _write_workbook(table: pa.Table, path: Path) -> None:
 def _sheet_rows(table: pa.Table) -> Iterator[tuple]:
     yield tuple(table.column_names)
     for batch in table.to_batches(4096):
-        columns = (each if pa.types.is_integer(each.type) or pa.types.is_floating(each.type) else as_text(each) for each in batch.columns)
+        columns = (
+            each if pa.types.is_integer(each.type) or pa.types.is_floating(each.type) else as_text(each)
+            for each in batch.columns
+        )
         yield from zip(*(column.to_pylist() for column in columns), strict=True)
 
 

@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
-from fpcore import limits, parallel
+from fpcore import limits
 from fpcore._findings import Census
 from fpcore.arguments import one_of, whole
 from fpcore.errors import ArgumentError

@@ -57,7 +57,9 @@ class Job:
             )
         self.min_counts = least_counts(ranked.totals, given("min_count"), given("min_support"))
         self.threads = min(whole("threads", given("threads", parallel.usable_cpus())), 1024)
-        self.max_results = whole("max_results", given("max_results", limits.DEFAULT_MAX_RESULTS), most=limits.MAX_RESULTS)
+        self.max_results = whole(
+            "max_results", given("max_results", limits.DEFAULT_MAX_RESULTS), most=limits.MAX_RESULTS
+        )
         self.stop = parallel.stop_flag()
         # Pairs take at most a step for each row and each item of its basket. A short job needs no watching.
         self.stop_if_long = self.stop if len(ranked.paths) * (ranked.longest + 100) > 10**8 else None

@@ -200,7 +200,9 @@ class PairMiner:
 
     def _counts(self, pairs: Pairs) -> Counts:
         rank_counts = self.ranked.rank_counts
-        return self.job.counts(self._segments(pairs), pairs.both, rank_counts.take(pairs.left), rank_counts.take(pairs.right))
+        return self.job.counts(
+            self._segments(pairs), pairs.both, rank_counts.take(pairs.left), rank_counts.take(pairs.right)
+        )
 
     def _batches(self, pairs: Pairs, order: NDArray[np.int64], places: Codes | None = None) -> list[pa.RecordBatch]:
         def make(first: int) -> pa.RecordBatch:

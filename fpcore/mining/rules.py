@@ -81,7 +81,9 @@ def frequent_itemsets(job: Job) -> list[Itemsets]:
     most = max(job.max_results, limits.DEFAULT_MAX_RESULTS)
     excess = f"The rules rest on more than {most:,} frequent itemsets"
     plan = Plan(job, max_size=RuleOptions.of(job.arguments).max_size)
-    return Recorded.search(plan, most, lambda segment: job.refuse(segment, "set max_size=", excess)).expand(lambda batch: batch)
+    return Recorded.search(plan, most, lambda segment: job.refuse(segment, "set max_size=", excess)).expand(
+        lambda batch: batch
+    )
 
 
 def mine_rules(job: Job) -> Result:
@@ -124,6 +126,12 @@ def split_into_rules(job: Job, index: ItemsetIndex, n_itemsets: int) -> Result:
         numbers: dict[str, NDArray] = {name: DEFINITIONS[name](counts) for name in options.columns}
         return job.batch(index.segments.take(rules[2]), items, numbers)
 
-    runs = parallel.split_evenly(index.offsets[: n_itemsets + 1], min(8 * job.threads, 1 + len(index.codes) // (BATCH_ROWS // 2)))
-    found = [rules for run in parallel.run(generate, runs, job.threads, job.stop if n_itemsets > 1000 else None) for rules in run]
+    runs = parallel.split_evenly(
+        index.offsets[: n_itemsets + 1], min(8 * job.threads, 1 + len(index.codes) // (BATCH_ROWS // 2))
+    )
+    found = [
+        rules
+        for run in parallel.run(generate, runs, job.threads, job.stop if n_itemsets > 1000 else None)
+        for rules in run
+    ]
     return job.result(parallel.run(batch, found or [(np.empty(0, np.int32),) * 3], job.threads))

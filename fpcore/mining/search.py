@@ -45,7 +45,9 @@ class Plan:
         self.root_words = containing is None and n_frequent.max(initial=0) <= 64
         ranks = np.arange(frequent_limits.max(initial=0), dtype=np.int32)
         places = ranks - ranked.segment_ranks[ranked.rank_segments[ranks]].astype(np.int32)
-        self.root_members = np.column_stack((ranks, ranked.rank_counts[ranks], places if self.root_words else ranks, places))
+        self.root_members = np.column_stack(
+            (ranks, ranked.rank_counts[ranks], places if self.root_words else ranks, places)
+        )
         if containing is not None:
             self._start_from_holders(containing)
             return

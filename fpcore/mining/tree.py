@@ -25,7 +25,10 @@ def outline_tree(job: Job) -> Result:
     rank, count, child, sibling, parent = np.concatenate(outlines, axis=1)
     codes = as_arrow(np.append(ranked.rank_items, 0)[rank], present=node > 0)
     columns = {"node": as_arrow(node), "item": catalog.items.take(codes)}
-    columns |= {name: as_arrow(links) for name, links in zip(("count", "child", "next", "parent"), (count, child, sibling, parent), strict=True)}
+    columns |= {
+        name: as_arrow(links)
+        for name, links in zip(("count", "child", "next", "parent"), (count, child, sibling, parent), strict=True)
+    }
     if catalog.labels is not None:
         columns["label"] = catalog.labels.take(codes)
     return job.result([job.with_segments(np.repeat(np.arange(len(sizes) - 1), sizes[1:]), columns)], ("node",))

@@ -1,7 +1,6 @@
 """The driver's side: it holds the frequent items, and never a basket or a result."""
 
 from collections.abc import Callable, Iterable
-from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -29,14 +28,18 @@ ROWS_PER_SHARD = 20_000_000
 def from_frame(frame: DataFrame, *, basket: Names = None, item: str, shards: int | None = None) -> "SparkBaskets":
     """Baskets from a Spark DataFrame of order lines or, without `basket`, of one array of items a row."""
     roles = Roles.of(basket, item)
-    fields = {name: frame.schema[place] for name, place in find_columns(roles.names, frame.columns, "the frame").items()}
+    fields = {
+        name: frame.schema[place] for name, place in find_columns(roles.names, frame.columns, "the frame").items()
+    }
     columns = {name: frame["`" + field.name.replace("`", "``") + "`"] for name, field in fields.items()}
     item_type: Any = fields[item].dataType
     if isinstance(item_type, ArrayType) == bool(roles.basket):
         raise ArgumentError("Give basket= and a column of items, or only a column of arrays.")
     item_type = item_type if roles.basket else item_type.elementType
     if not isinstance(item_type, AtomicType) or getattr(item_type, "collation", "UTF8_BINARY") != "UTF8_BINARY":
-        raise InputError(f"Items must be numbers, dates or text in the default collation, not {item_type.simpleString()}.")
+        raise InputError(
+            f"Items must be numbers, dates or text in the default collation, not {item_type.simpleString()}."
+        )
 
     if roles.basket:
         keys = [_cleaned(columns[name], fields[name].dataType).alias(f"key{i}") for i, name in enumerate(roles.basket)]
@@ -47,12 +50,18 @@ def from_frame(frame: DataFrame, *, basket: Names = None, item: str, shards: int
     else:
         cleaned = sql.transform(columns[item], lambda each: _cleaned(each, item_type))
         lists, items = frame, sql.coalesce(sql.array_compact(cleaned), sql.array())
-    return SparkBaskets(lists.select(sql.array_distinct(items).alias("items")), None if shards is None else whole("shards", shards))
+    return SparkBaskets(
+        lists.select(sql.array_distinct(items).alias("items")), None if shards is None else whole("shards", shards)
+    )
 
 
 def _cleaned(values: Column, type: Any) -> Column:
     """NaN is missing, and the two zeros are one value."""
-    return sql.when(~sql.isnan(values), values + sql.lit(0).cast(type)) if isinstance(type, FloatType | DoubleType) else values
+    return (
+        sql.when(~sql.isnan(values), values + sql.lit(0).cast(type))
+        if isinstance(type, FloatType | DoubleType)
+        else values
+    )
 
 
 class SparkBaskets:
@@ -136,7 +145,9 @@ class SparkBaskets:
             placed = rows.repartition(len(setup.shard_keys), "shard")
             return placed.mapInArrow(lambda batches: shards.each_shard(mine, shared.value, batches), columns)
 
-        paths = self._lists.mapInArrow(lambda batches: shards.cut_into_shards(shared.value, batches), shards.PATHS_SCHEMA)
+        paths = self._lists.mapInArrow(
+            lambda batches: shards.cut_into_shards(shared.value, batches), shards.PATHS_SCHEMA
+        )
         if kind != "rules":
             return _materialised(on_shards(paths, shards.mine_shard, schema), kind, arguments["max_results"])
         itemsets = on_shards(paths, shards.itemsets_for_rules, shards.ITEMSETS_SCHEMA).persist()
@@ -158,7 +169,7 @@ class SparkBaskets:
 
         n = self._n_shards or max(spark.sparkContext.defaultParallelism, n_rows // ROWS_PER_SHARD)
         candidates = spark.range(0, 40 * n, numPartitions=1).select(sql.col("id").cast("int").alias("key"))
-        keys = dict(candidates.select(sql.pmod(sql.hash("key"), sql.lit(n)), "key").collect())
+        keys = {row[0]: row[1] for row in candidates.select(sql.pmod(sql.hash("key"), sql.lit(n)), "key").collect()}
         threads = int(spark.sparkContext.getConf().get("spark.task.cpus", "1"))
         return shards.Setup(
             kind, arguments | {"threads": threads}, frequent["item"].combine_chunks(), rank_items, counts[rank_items],
@@ -177,5 +188,6 @@ def _materialised(result: DataFrame, kind: str, max_results: int) -> DataFrame:
     result.unpersist()
     raise TooManyResults(
         f"The result of {kind}, or the itemsets that it rests on, would exceed max_results={max_results:,} rows. Raise "
-        "min_count= or min_support=, drop the largest baskets, set max_size= for itemsets and rules, or raise max_results=."
+        "min_count= or min_support=, drop the largest baskets, set max_size= for itemsets and "
+        "rules, or raise max_results=."
     )

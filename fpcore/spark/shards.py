@@ -16,7 +16,17 @@ from numpy.typing import NDArray
 
 from fpcore._listing import take_lists
 from fpcore._ranking import rank_baskets
-from fpcore.arrays import Codes, as_arrow, as_mask, as_numpy, inverse, list_offsets, starts_of, string_buffers, strings_from
+from fpcore.arrays import (
+    Codes,
+    as_arrow,
+    as_mask,
+    as_numpy,
+    inverse,
+    list_offsets,
+    starts_of,
+    string_buffers,
+    strings_from,
+)
 from fpcore.catalog import Catalog
 from fpcore.codes import ColumnCodes
 from fpcore.mining.itemsets import mine_itemsets
@@ -98,7 +108,9 @@ def _cut(setup: Setup, baskets: pa.ListArray) -> pa.RecordBatch:
     rank_baskets(paths, starts, setup.item_ranks)
 
     n_shards = len(setup.shard_keys)
-    wanted, from_the_end = np.unique((paths[cells] % n_shards * np.int64(len(sizes)) + basket_of)[::-1], return_index=True)
+    wanted, from_the_end = np.unique(
+        (paths[cells] % n_shards * np.int64(len(sizes)) + basket_of)[::-1], return_index=True
+    )
     shard, basket = np.divmod(wanted, max(len(sizes), 1))
     bounds = np.column_stack((starts[basket] - 1, cells[::-1][from_the_end] + 1)).astype(np.int64).ravel()
     offsets, prefixes = take_lists(bounds, paths, np.arange(0, len(bounds), 2, dtype=np.int32))
@@ -115,7 +127,9 @@ def _from_binary(lists: pa.Array) -> tuple[NDArray, Codes]:
     return (offsets - offsets[0]) // 4, data[offsets[0] : offsets[-1]].view(np.int32)
 
 
-def each_shard(mine: Callable[[Setup, int, pa.Table], Batches], setup: Setup, batches: Batches) -> Iterator[pa.RecordBatch]:
+def each_shard(
+    mine: Callable[[Setup, int, pa.Table], Batches], setup: Setup, batches: Batches
+) -> Iterator[pa.RecordBatch]:
     """Run `mine` on each shard of a partition, which normally has just one."""
     if received := list(batches):
         rows = pa.Table.from_batches(received)
@@ -147,7 +161,9 @@ def rules_of_shard(setup: Setup, key: int, rows: pa.Table) -> Batches:
     """A subset of one of the shard's itemsets is another of them or, without the rarest item, another's rest."""
     distinct, batches = ColumnCodes("items"), []
     with_rest = rows.select(["rest", "rest_count"]).drop_null()
-    for lists, counts in (batch.columns for part in (rows.select(["items", "count"]), with_rest) for batch in part.to_batches()):
+    for lists, counts in (
+        batch.columns for part in (rows.select(["items", "count"]), with_rest) for batch in part.to_batches()
+    ):
         known = len(distinct)
         codes, first = np.unique(distinct.encode(lists), return_index=True)
         if len(new := first[codes >= known]):

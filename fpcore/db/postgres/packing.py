@@ -128,7 +128,9 @@ class Texts(Packing):
     def decode(self, raw: pa.Array, rank: Ranker) -> Decoded:
         texts, type = self._texts(raw), self.type
         if type.base == "bytea":
-            return Decoded(pa.array([text if text is None else bytes.fromhex(text) for text in texts.to_pylist()], pa.binary()))
+            return Decoded(
+                pa.array([text if text is None else bytes.fromhex(text) for text in texts.to_pylist()], pa.binary())
+            )
         if type.base == "bpchar" and type.modifier >= 0:  # the cast to text took the padding off
             texts = pc.utf8_rpad(texts, type.modifier - 4)
         if type.base in ("text", "varchar", "bpchar", "name", "enum", "citext"):

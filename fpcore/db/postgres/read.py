@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from sqlalchemy import Connection, Select, exc, literal_column, select, text, true
+from sqlalchemy import Connection, exc, select, text, true
 
 from fpcore.arrays import as_arrow
 from fpcore.catalog import ROW_NUMBER
@@ -18,7 +18,7 @@ from fpcore.db.connection import error_code, unprepared
 from fpcore.db.packed import ONE_CHUNK_ROWS, Chunk, Chunks, PackedReader, TooLargeForOneChunk, Twin
 from fpcore.db.postgres.packing import Packing, packing_for
 from fpcore.db.postgres.types import PostgresType, column_types
-from fpcore.db.sql import Prefixed, run
+from fpcore.db.sql import Prefixed, Query, run, sql_column
 from fpcore.db.transaction import transaction
 from fpcore.errors import ArgumentError
 
@@ -26,15 +26,19 @@ from fpcore.errors import ArgumentError
 RANGE_PAGES = 160, 640
 
 # What makes one connection's view of a table differ from another's.
-_SESSION = "concat_ws(' ', current_user, current_setting('TimeZone'), current_setting('DateStyle'), CAST(to_regclass(\0) AS oid))"
+_SESSION = (
+    "concat_ws(' ', current_user, current_setting('TimeZone'), current_setting('DateStyle'), to_regclass(\0)::oid)"
+)
 
 _TABLE_SIZE = """
 WITH RECURSIVE family(oid) AS (
-    SELECT CAST(to_regclass(\0) AS oid)
+    SELECT to_regclass(\0)::oid
     UNION ALL SELECT inhrelid FROM pg_catalog.pg_inherits JOIN family ON inhparent = family.oid
-), pages AS (SELECT pg_relation_size(oid) / CAST(current_setting('block_size') AS int) AS n FROM family)
-SELECT (SELECT max(n) FROM pages), (SELECT CAST(sum(n) AS bigint) FROM pages), relpersistence = 't' OR row_security_active(oid)
-FROM pg_catalog.pg_class WHERE oid = to_regclass(\0) AND relkind IN ('r', 'p', 'm') AND has_table_privilege(oid, 'SELECT')
+), pages AS (SELECT pg_relation_size(oid) / current_setting('block_size')::int AS n FROM family)
+SELECT (SELECT max(n) FROM pages), (SELECT sum(n)::bigint FROM pages),
+    relpersistence = 't' OR row_security_active(oid)
+FROM pg_catalog.pg_class
+WHERE oid = to_regclass(\0) AND relkind IN ('r', 'p', 'm') AND has_table_privilege(oid, 'SELECT')
     AND NOT EXISTS (SELECT FROM family JOIN pg_catalog.pg_class USING (oid) WHERE relkind = 'f')
 """
 
@@ -70,11 +74,14 @@ class PostgresReader(PackedReader):
             self.one_chunk = plan["Plan Rows"] <= ONE_CHUNK_ROWS
             # An index or a subquery would be worked through again for each range.
             if not all(
-                node["Node Type"] in ("Seq Scan", "Append", "Gather") and "Subplan Name" not in node for node in _nodes(plan)
+                node["Node Type"] in ("Seq Scan", "Append", "Gather") and "Subplan Name" not in node
+                for node in _nodes(plan)
             ):
                 size = None
             # A function such as now() may answer differently on another connection.
-            self.alone |= any(re.search(r"[\w\"]\(|CURRENT_|LOCALTIME|USER", node.get("Filter", "")) for node in _nodes(plan))
+            self.alone |= any(
+                re.search(r"[\w\"]\(|CURRENT_|LOCALTIME|USER", node.get("Filter", "")) for node in _nodes(plan)
+            )
         if size is not None:
             pages = min(max(size[1] // 30, RANGE_PAGES[0]), RANGE_PAGES[1])
             self.step = max(pages * size[0] // max(size[1], 1), 1)
@@ -109,13 +116,14 @@ class PostgresReader(PackedReader):
         ranks[texts.is_valid().to_numpy(zero_copy_only=False)] = np.fromstring(listed, np.int64, sep=",")
         return as_arrow(ranks)
 
-    def range_query(self) -> Select[Any]:
+    def range_query(self) -> Query:
         # The last range is open, in case the table grew since it was measured.
         end = f"CASE WHEN fpcore_range = {self.last_range} THEN 4294967295 ELSE (fpcore_range + 1) * {self.step} END"
-        within = f"ctid >= CAST('(' || fpcore_range * {self.step} || ',0)' AS tid) AND ctid < CAST('(' || {end} || ',0)' AS tid)"
+        page = "CAST('(' || {} || ',0)' AS tid)".format
+        within = f"ctid >= {page(f'fpcore_range * {self.step}')} AND ctid < {page(end)}"
         ranges = text("generate_series(CAST(:fpcore_first AS bigint), CAST(:fpcore_last AS bigint)) AS fpcore_range")
         chunk = self.packed(self.source.query.where(text(within))).lateral("chunk")
-        return select(literal_column("chunk.*")).select_from(ranges, chunk).where(true())
+        return select(sql_column("chunk.*")).select_from(ranges, chunk).where(true())
 
     def _settings(self) -> str:
         """They last until the transaction or savepoint is rolled back."""
@@ -153,7 +161,7 @@ class PostgresReader(PackedReader):
         if self.ranges is not None:
             self.source.execute(connection, Prefixed("EXPLAIN", self.source.query)).close()
 
-    def chunks(self, connection: Connection, query: Select[Any], params: dict[str, int]) -> Chunks:
+    def chunks(self, connection: Connection, query: Query, params: dict[str, int]) -> Chunks:
         values = {**self.source.params, **params}
         if self.one_chunk if self.ranges is None else not self.link.borrowed:
             try:

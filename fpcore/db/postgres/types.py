@@ -3,11 +3,11 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from sqlalchemy import Connection, false, literal_column, select, true
+from sqlalchemy import Connection, false, select, true
 
 from fpcore.columns import SqlType
 from fpcore.db.source import Source
-from fpcore.db.sql import run
+from fpcore.db.sql import run, sql_column
 
 _FOLDS = {"citext": "utf8_lower", "bpchar": "ascii_rtrim_whitespace"}
 
@@ -44,8 +44,8 @@ WITH RECURSIVE layers AS (
         is_array OR typtype <> 'd', depth + 1
     FROM layers JOIN pg_catalog.pg_type t ON t.oid = type WHERE typtype = 'd' OR typlen = -1 AND typelem <> 0
 )
-SELECT DISTINCT ON (n) format_type(shown, CASE WHEN shown = type THEN shown_modifier ELSE -1 END), CAST(shown AS bigint),
-    CASE WHEN typtype = 'e' THEN 'enum' ELSE CAST(typname AS text) END, typcategory = 'S', is_array, modifier
+SELECT DISTINCT ON (n) format_type(shown, CASE WHEN shown = type THEN shown_modifier ELSE -1 END), shown::bigint,
+    CASE WHEN typtype = 'e' THEN 'enum' ELSE typname::text END, typcategory = 'S', is_array, modifier
 FROM layers JOIN pg_catalog.pg_type t ON t.oid = type ORDER BY n, depth DESC
 """
 
@@ -68,12 +68,15 @@ def column_types(connection: Connection, source: Source) -> list[PostgresType]:
     """The types of the source's columns. It reads no row."""
     n = len(source.names)
     no_rows = source.query.where(false()).subquery("s")
-    facts = ["CAST(CAST(pg_typeof(c{}) AS oid) AS bigint)", "nullif(pg_collation_for(CAST(c{} AS text)), '\"default\"')"]
-    facts.append(
-        "(SELECT collisdeterministic FROM pg_catalog.pg_collation WHERE oid = to_regcollation(pg_collation_for(CAST(c{} AS text))))"
-    )
-    one_row = select(literal_column("1")).subquery("one").outerjoin(no_rows, true())
-    columns = [literal_column(fact.format(i)) for fact in ["c{}", *facts] for i in range(n)]
+    collation = "pg_collation_for(c{0}::text)"
+    facts = [
+        "c{0}",
+        "pg_typeof(c{0})::oid::bigint",
+        f"nullif({collation}, '\"default\"')",
+        f"(SELECT collisdeterministic FROM pg_catalog.pg_collation WHERE oid = to_regcollation({collation}))",
+    ]
+    one_row = select(sql_column("1")).subquery("one").outerjoin(no_rows, true())
+    columns = [sql_column(fact.format(i)) for fact in facts for i in range(n)]
     result = source.execute(connection, select(*columns).select_from(one_row))
     modifiers = [_modifier(result.cursor, i) for i in range(n)]
     row = result.one()

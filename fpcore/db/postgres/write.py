@@ -27,8 +27,14 @@ _COPY_HEADER = b"PGCOPY\n\xff\r\n\0" + bytes(8)
 _COPY_TRAILER = b"\xff\xff"
 _CONVERT_BATCH = 50_000
 
+# '?' is a table that exists, but was created after this transaction's snapshot.
+_KIND = """
+SELECT coalesce((SELECT relkind FROM pg_catalog.pg_class WHERE oid = found), '?')
+FROM to_regclass(\0) found WHERE found IS NOT NULL
+"""
+
 _COLUMNS = """
-SELECT attname, CAST(atttypid AS bigint), atttypmod, atthasdef OR attidentity <> '',
+SELECT attname, atttypid::bigint, atttypmod, atthasdef OR attidentity <> '',
     EXISTS (SELECT FROM pg_catalog.pg_index WHERE indrelid = attrelid AND indisprimary AND attnum = ANY (indkey))
 FROM pg_catalog.pg_attribute WHERE attrelid = to_regclass(\0) AND attnum > 0 AND NOT attisdropped ORDER BY attnum
 """
@@ -38,9 +44,9 @@ WITH family AS (
     SELECT to_regclass(\0) AS oid UNION SELECT relid FROM pg_partition_tree(to_regclass(\0))
 )
 SELECT row_security_active(c.oid),
-    (SELECT min(CAST(CAST(conrelid AS regclass) AS text)) FROM pg_catalog.pg_constraint
+    (SELECT min(conrelid::regclass::text) FROM pg_catalog.pg_constraint
      WHERE confrelid IN (SELECT oid FROM family) AND confdeltype IN ('c', 'n', 'd')),
-    (SELECT min(CAST(CAST(inhrelid AS regclass) AS text)) FROM pg_catalog.pg_inherits WHERE inhparent = c.oid AND relkind = 'r'),
+    (SELECT min(inhrelid::regclass::text) FROM pg_catalog.pg_inherits WHERE inhparent = c.oid AND relkind = 'r'),
     EXISTS (SELECT FROM pg_catalog.pg_rewrite WHERE ev_class = c.oid AND ev_type = '4'),
     EXISTS (SELECT FROM pg_catalog.pg_trigger WHERE tgrelid IN (SELECT oid FROM family) AND NOT tgisinternal),
     current_setting('transaction_isolation') IN ('repeatable read', 'serializable') AND relpersistence <> 't'
@@ -52,7 +58,9 @@ class PostgresTarget(Target):
     @contextmanager
     def waiting_at_most(self, seconds: float) -> Iterator[None]:
         setting = "set_config('lock_timeout', \0, true)"
-        before = self.run(f"SELECT current_setting('lock_timeout'), {setting}", str(max(int(seconds * 1000), 1))).scalar()
+        before = self.run(
+            f"SELECT current_setting('lock_timeout'), {setting}", str(max(int(seconds * 1000), 1))
+        ).scalar()
         yield
         if self.link.borrowed:
             self.run(f"SELECT {setting}", before)
@@ -61,15 +69,14 @@ class PostgresTarget(Target):
         name = self.name
         if too_long := [each for each in (name.name, *self.schema.names) if len(each.encode()) > 63]:
             raise self.refuse(f"Postgres would cut the name {too_long[0]!r} to 63 bytes.")
-        kind_of = "SELECT coalesce((SELECT relkind FROM pg_catalog.pg_class WHERE oid = found), '?') FROM to_regclass(\0) found WHERE found IS NOT NULL"
-        kind = self.run(kind_of, name.sql).scalar()
+        kind = self.run(_KIND, name.sql).scalar()
         if kind is None:
             # CREATE TABLE IF NOT EXISTS races, and needs a privilege even where the table exists.
-            key = "hashtextextended(concat('fpcore ', coalesce(\0, CAST(current_schema() AS text)), '.', CAST(\0 AS text)), 0)"
+            key = "hashtextextended(concat('fpcore ', coalesce(\0, current_schema()::text), '.', \0::text), 0)"
             self.run(f"SELECT pg_advisory_xact_lock({key})", name.schema, name.name)
             # Locking any table anew makes the session notice what was created while it waited.
             self.run("SELECT FROM pg_catalog.pg_am LIMIT 0")
-            kind = self.run(kind_of, name.sql).scalar()
+            kind = self.run(_KIND, name.sql).scalar()
         if kind is None:
             return False
         if kind == "?":
@@ -108,9 +115,13 @@ class PostgresTarget(Target):
         self._describe()
 
     def check_delete(self) -> bool:
-        secured, referrer, heir, has_rule, has_triggers, has_snapshot = self.run(_DELETE_HAZARDS, *[self.name.sql] * 3).one()
+        secured, referrer, heir, has_rule, has_triggers, has_snapshot = self.run(
+            _DELETE_HAZARDS, *[self.name.sql] * 3
+        ).one()
         if secured:
-            raise self.refuse("row-level security could hide old rows from DELETE. Write as a role that it does not bind.")
+            raise self.refuse(
+                "row-level security could hide old rows from DELETE. Write as a role that it does not bind."
+            )
         if referrer:
             raise self.refuse(f"deleting its rows would cascade into {referrer} through a foreign key.")
         if heir:
@@ -132,13 +143,13 @@ class PostgresTarget(Target):
         if not self.link.spare_connections():
             return True
         oid, horizon = self.run(
-            "SELECT CAST(CAST(to_regclass(\0) AS oid) AS bigint), CAST(CAST(pg_snapshot_xmin(pg_current_snapshot()) AS xid) AS text)",
+            "SELECT to_regclass(\0)::oid::bigint, pg_snapshot_xmin(pg_current_snapshot())::xid::text",
             self.name.sql,
         ).one()
         with self.link.connection.engine.connect() as other, unprepared(other.connection.driver_connection):
             other.execution_options(isolation_level="READ COMMITTED")
             run(other, "SET LOCAL lock_timeout = '1s'; SET LOCAL row_security = off")
-            name = run(other, f"SELECT CAST(CAST(oid AS regclass) AS text) FROM pg_catalog.pg_class WHERE oid = {oid}").scalar()
+            name = run(other, f"SELECT oid::regclass::text FROM pg_catalog.pg_class WHERE oid = {oid}").scalar()
             if name is None:  # this transaction created it
                 return False
             try:
@@ -158,7 +169,9 @@ class PostgresTarget(Target):
                 raise self.refuse(f"column {column.name} must {'' if is_list else 'not '}be an array.")
             values = column.type.value_type if is_list else column.type
             same_type = type.name == self._source_type(column.name)
-            self.wires.append(local_wire(values, type, utf8, same_type) or self._server_wire(column.name, type, same_type))
+            self.wires.append(
+                local_wire(values, type, utf8, same_type) or self._server_wire(column.name, type, same_type)
+            )
 
     def _server_wire(self, name: str, type: PostgresType, same_type: bool) -> Wire:
         """Have the server convert each distinct value to the column's type, and say whether that changed it."""
@@ -181,7 +194,9 @@ class PostgresTarget(Target):
             except exc.DBAPIError as error:
                 if not error_code(error).startswith(("22", "23", "42846", "42883")):
                     raise
-                raise self.refuse(f"column {name}, of type {type.name}, cannot hold its values: {error_text(error)}.") from error
+                raise self.refuse(
+                    f"column {name}, of type {type.name}, cannot hold its values: {error_text(error)}."
+                ) from error
             if changed := [text for text, row in zip(texts, found, strict=True) if not row[1]]:
                 raise self.changed_value(name, type.name, changed[0])
             wire += [bytes(row[0]) for row in found]
@@ -201,7 +216,9 @@ class PostgresTarget(Target):
         blocks = chain(
             [_COPY_HEADER],
             (
-                copy_rows([field(*each) for each in zip(batch.columns, self.wires, oids, strict=True)], len(batch)).tobytes()
+                copy_rows(
+                    [field(*each) for each in zip(batch.columns, self.wires, oids, strict=True)], len(batch)
+                ).tobytes()
                 for batch in self.rows.batches(in_key_order=not created)
             ),
             [_COPY_TRAILER],

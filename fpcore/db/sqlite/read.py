@@ -3,7 +3,7 @@
 import json
 import re
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from itertools import pairwise
@@ -12,14 +12,14 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from sqlalchemy import Connection, Select, exc, false, func, literal_column, select, text, union_all
+from sqlalchemy import Connection, exc, false, func, select, text, union_all
 
 from fpcore.arrays import as_arrow, string_buffers, strings_from
 from fpcore.columns import Decoded, SqlType
 from fpcore.db._unpack import parse_json_integers, split_json
 from fpcore.db.connection import error_code
 from fpcore.db.packed import Chunk, Chunks, Irregular, PackedReader, TooLargeForOneChunk, Twin
-from fpcore.db.sql import Prefixed, run
+from fpcore.db.sql import Prefixed, Query, run, sql_column
 from fpcore.db.transaction import pragma, transaction
 from fpcore.errors import ArgumentError, InputError
 from fpcore.values import column_array
@@ -32,7 +32,7 @@ _TAGGED = (
     "CASE typeof({0}) WHEN 'text' THEN 't' || {0} WHEN 'blob' THEN 'b' || hex({0}) WHEN 'real' THEN "
     "CASE WHEN {0} = CAST({0} AS INTEGER) THEN 'r' || CAST({0} AS INTEGER) ELSE 0.5 END ELSE {0} END"
 )
-_UNTAG = {"t": str, "b": bytes.fromhex, "r": lambda whole: float(int(whole))}
+_UNTAG: dict[str, Callable[[str], Any]] = {"t": str, "b": bytes.fromhex, "r": lambda whole: float(int(whole))}
 # From 3.45 a blob that happens to be valid JSONB is no longer an error, so it is made to look irregular.
 _PLAIN = "{0}" if sqlite3.sqlite_version_info < (3, 45) else "CASE WHEN {0} >= x'' THEN 0.5 ELSE {0} END"
 
@@ -88,7 +88,9 @@ class SqliteReader(PackedReader):
             step = f"SELECT {rowid} FROM {name} WHERE {rowid} >= \0 ORDER BY {rowid} LIMIT 1 OFFSET {size}"
             while (low := run(connection, step, low).scalar()) is not None:
                 cuts.append(low)
-        self.ranges = [{"fpcore_first": first, "fpcore_last": end - 1} for first, end in pairwise([-(2**63), *cuts, 2**63])]
+        self.ranges = [
+            {"fpcore_first": first, "fpcore_last": end - 1} for first, end in pairwise([-(2**63), *cuts, 2**63])
+        ]
 
     def aggregates(self) -> list[str]:
         forms = [_TAGGED if name in self.careful else _PLAIN for name in self.source.names]
@@ -133,7 +135,10 @@ class SqliteReader(PackedReader):
         groups: list[Any] = values
         if any(isinstance(value, str) for value in values) and self._collates(name):
             ranks = self._rank(name, pa.array([value if isinstance(value, str) else None for value in values]))
-            groups = [(rank,) if isinstance(value, str) else value for value, rank in zip(values, ranks.to_pylist(), strict=True)]
+            groups = [
+                (rank,) if isinstance(value, str) else value
+                for value, rank in zip(values, ranks.to_pylist(), strict=True)
+            ]
         numbers: dict[Any, int] = {}
         same = np.array([numbers.setdefault(group, len(numbers)) for group in groups], np.int64)
         return Decoded(column_array(self.source.roles, name, values), same=as_arrow(same))
@@ -149,11 +154,11 @@ class SqliteReader(PackedReader):
     def _rank(self, name: str, texts: pa.Array) -> pa.Array:
         return as_arrow(np.array(self._ranks(name, texts.to_pylist()), np.int64))
 
-    def _ranks(self, name: str, texts: list[str | None]) -> list[int]:
+    def _ranks(self, name: str, texts: Sequence[str | None]) -> list[int]:
         """Rank texts under the column's collation, which a compound query takes from its first part."""
         rows = self.source.query.subquery("s")
-        no_rows = select(rows.c[self.source.names.index(name)].label("v"), literal_column("0").label("n")).where(false())
-        given = select(literal_column("value"), literal_column("key")).select_from(
+        no_rows = select(rows.c[self.source.names.index(name)].label("v"), sql_column("0").label("n")).where(false())
+        given = select(sql_column("value"), sql_column("key")).select_from(
             text("json_each(:fpcore_texts)").bindparams(fpcore_texts=json.dumps(texts, ensure_ascii=False))
         )
         both = union_all(no_rows, given).subquery("both")
@@ -161,7 +166,7 @@ class SqliteReader(PackedReader):
         with transaction(self.link):
             return list(self.source.execute(self.link.connection, query).scalars())
 
-    def range_query(self) -> Select[Any]:
+    def range_query(self) -> Query:
         return self.packed(self.source.query.where(text(f"{self.rowid} BETWEEN :fpcore_first AND :fpcore_last")))
 
     def snapshot(self, stack: ExitStack, n_twins: int) -> list[Twin]:
@@ -199,7 +204,7 @@ class SqliteReader(PackedReader):
         homes = run(other, "SELECT schema FROM pragma_table_list(\0)", self.source.table.name).scalars().all()
         yield other if homes == ["main"] else None
 
-    def chunks(self, connection: Connection, query: Select[Any], params: dict[str, int]) -> Chunks:
+    def chunks(self, connection: Connection, query: Query, params: dict[str, int]) -> Chunks:
         try:
             with connection.execute(query, {**self.source.params, **params}) as result:
                 yield from result

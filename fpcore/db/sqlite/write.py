@@ -32,7 +32,9 @@ def _affinity(declared: str) -> str:
     """SQLite's own rules, in their order."""
     marks = {"INT": "INTEGER", "CHAR": "TEXT", "CLOB": "TEXT", "TEXT": "TEXT", "BLOB": "BLOB"}
     marks |= {"REAL": "REAL", "FLOA": "REAL", "DOUB": "REAL"}
-    return next((affinity for mark, affinity in marks.items() if mark in declared.upper()), "NUMERIC" if declared else "BLOB")
+    return next(
+        (affinity for mark, affinity in marks.items() if mark in declared.upper()), "NUMERIC" if declared else "BLOB"
+    )
 
 
 def _parameters(column: pa.Array) -> list[Any]:
@@ -58,7 +60,8 @@ class SqliteTarget(Target):
 
     def find(self, *, exclusive: bool) -> bool:
         attached = self.run("SELECT name FROM pragma_database_list ORDER BY name <> 'temp', seq").scalars().all()
-        for self.home in attached if self.name.schema is None else [self.name.schema]:
+        for home in attached if self.name.schema is None else [self.name.schema]:
+            self.home = home
             sql = f"SELECT type FROM {self._catalog()} WHERE name = \0 COLLATE NOCASE AND type <> 'trigger'"
             if kind := self.run(sql, self.name.name).scalar():
                 if kind != "table":
@@ -69,7 +72,9 @@ class SqliteTarget(Target):
         return False
 
     def _describe(self) -> None:
-        found = self.run("SELECT name, type, dflt_value, pk FROM pragma_table_info(\0, \0)", self.name.name, self.home).all()
+        found = self.run(
+            "SELECT name, type, dflt_value, pk FROM pragma_table_info(\0, \0)", self.name.name, self.home
+        ).all()
         lone_key = sum(pk > 0 for *_, pk in found) == 1
         self.columns = {
             name.lower(): Column(type, default is not None or (lone_key and pk and type.upper() == "INTEGER"), pk > 0)
@@ -82,7 +87,9 @@ class SqliteTarget(Target):
             type, source = _storage_class(column.type), self.rows.sql_types.get(column.name)
             if source and source.dialect == "sqlite" and not pa.types.is_list(column.type):
                 keeps_values = self._changed(column.name, column.type, source.name) is None
-                type = (source.name if keeps_values else type) + (f" COLLATE {source.collation}" if source.collation else "")
+                type = (source.name if keeps_values else type) + (
+                    f" COLLATE {source.collation}" if source.collation else ""
+                )
             types.append(type)
         key = f", PRIMARY KEY ({column_list(self.rows.key)})" if self.rows.key else ""
         options = " WITHOUT ROWID" if len(self.rows.key) > 1 else ""
@@ -92,7 +99,8 @@ class SqliteTarget(Target):
     def check_delete(self) -> bool:
         referrer = self.run(
             f"""SELECT min(t.name) FROM {self._catalog()} t, pragma_foreign_key_list(t.name, \0) k
-            WHERE t.type = 'table' AND k."table" = \0 COLLATE NOCASE AND k.on_delete IN ('CASCADE', 'SET NULL', 'SET DEFAULT')""",
+            WHERE t.type = 'table' AND k."table" = \0 COLLATE NOCASE
+                AND k.on_delete IN ('CASCADE', 'SET NULL', 'SET DEFAULT')""",
             self.home,
             self.name.name,
         ).scalar()
@@ -140,6 +148,8 @@ class SqliteTarget(Target):
                 whole = len(values) - len(values) % step
                 for size, span in ((step, range(0, whole, step)), (width, range(whole, len(values), width))):
                     if span:
-                        cursor.executemany(head + ",".join([row] * (size // width)), (values[at : at + size] for at in span))
+                        cursor.executemany(
+                            head + ",".join([row] * (size // width)), (values[at : at + size] for at in span)
+                        )
                         taken += cursor.rowcount
         return taken

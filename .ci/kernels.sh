@@ -1,0 +1,55 @@
+# Steps of .ci/run that run the kernel tests on other builds.
+
+# Copy the project to $SCRATCH/$1, go there, and build the extensions in place.
+build_copy() {
+    mkdir "$SCRATCH/$1"
+    git ls-files -z | xargs -0 cp --parents -t "$SCRATCH/$1"
+    cd "$SCRATCH/$1"
+    "$BIN/python" setup.py --quiet build_ext --inplace >build.log 2>&1 || { cat build.log; return 1; }
+}
+
+vector_paths() {
+    for path in portable avx2; do  # the main run takes the best path that the processor has
+        FPCORE_CPU=$path "$BIN/python" -m pytest -q -m kernel
+    done
+}
+
+sanitizers() (
+    export FPCORE_CHECKED=1 CFLAGS="-fsanitize=address,undefined -fno-sanitize-recover=all -fno-wrapv"
+    export LDFLAGS="-fsanitize=address,undefined"
+    build_copy checked
+    # Python frees little at exit, so leaks are left to tests/test_limits.py.
+    export LD_PRELOAD="$(gcc -print-file-name=libasan.so) $(gcc -print-file-name=libstdc++.so)" ASAN_OPTIONS=detect_leaks=0
+    "$BIN/python" -m pytest -q -s -m kernel
+    FPCORE_CPU=portable "$BIN/python" -m pytest -q -s -m kernel -k "switch or dense"
+    "$BIN/python" -m pytest -q -s tests/test_sql_types.py tests/test_to_sql.py tests/test_files.py -k "not psycopg2"
+)
+
+with_clang() (
+    export CC=clang LDSHARED="clang -shared"
+    build_copy clang
+    "$BIN/python" -m pytest -q -m kernel
+)
+
+# Cross-compile for aarch64, and test under qemu with Debian's Python for that processor.
+on_arm() (
+    if [ "$(. /etc/os-release && echo "$ID")" != debian ] || [ "$(uname -m)" != x86_64 ]; then
+        echo "SKIPPED: this step needs Debian on x86-64"
+        return
+    fi
+    local root=$SCRATCH/arm apt=(-qq -o APT::Architecture=arm64 -o APT::Architectures=arm64 -o APT::Sandbox::User=root)
+    apt+=(-o Dir::State="$root/apt" -o Dir::State::status=/dev/null -o Dir::Cache="$root/apt")
+    mkdir -p "$root/apt/lists/partial" "$root/apt/archives/partial"
+    apt-get "${apt[@]}" update
+    apt-get "${apt[@]}" install -y --download-only --no-install-recommends python3 libpython3-dev libstdc++6 >/dev/null
+    for package in "$root"/apt/archives/*.deb; do dpkg -x "$package" "$root"; done
+    local python
+    python=$(readlink "$root/usr/bin/python3")
+    "$BIN/pip" install --quiet --target "$root/site" --only-binary :all: --python-version "${python#python}" \
+        --platform manylinux_2_28_aarch64 --platform manylinux2014_aarch64 click numpy pyarrow rich scipy sqlalchemy pytest
+
+    export CC=aarch64-linux-gnu-gcc LDSHARED="aarch64-linux-gnu-gcc -shared"
+    export CFLAGS="-I$root/usr/include/$python -idirafter $root/usr/include"
+    build_copy aarch64
+    PYTHONPATH=$root/site qemu-aarch64 -L "$root" "$root/usr/bin/$python" -m pytest -q tests/test_cases.py tests/test_properties.py
+)

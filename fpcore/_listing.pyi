@@ -1,0 +1,22 @@
+import numpy as np
+from numpy.typing import NDArray
+
+from fpcore._findings import Recorder
+
+class Lister:
+    def __init__(
+        self,
+        recorders: list[Recorder],
+        pieces: NDArray[np.int64],
+        rank_items: NDArray[np.int32],
+        longest: int,
+        min_size: int,
+        max_size: int,
+    ) -> None: ...
+    def next_batch(
+        self, most_rows: int, enough_codes: int
+    ) -> tuple[NDArray[np.int32], NDArray[np.int32], NDArray[np.int32], NDArray[np.int32]] | None: ...
+
+def take_lists(
+    offsets: NDArray[np.int64], codes: NDArray[np.int32], picks: NDArray[np.int32]
+) -> tuple[NDArray[np.int32], NDArray[np.int32]]: ...

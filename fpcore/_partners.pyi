@@ -1,0 +1,15 @@
+import numpy as np
+from numpy.typing import NDArray
+
+class BestPartners:
+    def __init__(self, n_items: int, per_item: int) -> None: ...
+    @property
+    def size(self) -> int: ...
+    def offer(
+        self,
+        lefts: NDArray[np.int32],
+        rights: NDArray[np.int32],
+        counts: NDArray[np.int32],
+        scores: NDArray[np.float64],
+    ) -> None: ...
+    def drain(self) -> NDArray[np.int32]: ...

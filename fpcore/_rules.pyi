@@ -1,0 +1,27 @@
+import numpy as np
+from numpy.typing import NDArray
+
+from fpcore.mining.rules import ItemsetIndex
+
+def fingerprints(
+    offsets: NDArray[np.int64],
+    codes: NDArray[np.int32],
+    segments: NDArray[np.int32],
+    item_prints: NDArray[np.uint64],
+    segment_prints: NDArray[np.uint64],
+) -> NDArray[np.uint64]: ...
+
+class RuleScan:
+    def __init__(
+        self,
+        index: ItemsetIndex,
+        first: int,
+        last: int,
+        min_confidence: float,
+        max_right_size: int,
+        may_be_left: NDArray[np.uint8],
+        may_be_right: NDArray[np.uint8],
+        non_redundant: bool,
+        stop: NDArray[np.int64],
+    ) -> None: ...
+    def next_batch(self, enough: int) -> tuple[NDArray[np.int32], NDArray[np.int32], NDArray[np.int32]] | None: ...

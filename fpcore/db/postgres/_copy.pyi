@@ -1,0 +1,14 @@
+import numpy as np
+from numpy.typing import NDArray
+
+class Field:
+    def __init__(
+        self,
+        offsets: NDArray[np.int64],
+        data: NDArray[np.uint8],
+        present: NDArray[np.uint8],
+        lists: NDArray[np.int64] | None = None,
+        element_oid: int = 0,
+    ) -> None: ...
+
+def copy_rows(fields: list[Field], n_rows: int) -> NDArray[np.uint8]: ...
