@@ -3,6 +3,8 @@
 `pyarrow.array` and `to_numpy` import pandas when it is installed, which outlasts a small job.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 import pyarrow as pa
 from numpy.typing import DTypeLike, NDArray
@@ -31,9 +33,19 @@ def strings_from(offsets: NDArray[np.int64], data: NDArray[np.uint8] | bytes | b
     return pa.Array.from_buffers(pa.large_binary(), len(offsets) - 1, [None, pa.py_buffer(offsets), pa.py_buffer(data)])
 
 
+def text_array(texts: Sequence[str]) -> pa.Array:
+    encoded = list(map(str.encode, texts))
+    offsets = starts_of(np.fromiter(map(len, encoded), np.int64, len(encoded)))
+    return as_text_type(strings_from(offsets, b"".join(encoded)))
+
+
 def text_scalar(text: str) -> pa.Scalar:
-    data = text.encode()
-    return strings_from(np.array([0, len(data)], np.int64), data).cast(pa.string())[0]
+    return text_array([text])[0]
+
+
+def as_text_type(strings: pa.Array) -> pa.Array:
+    """UTF-8 as Arrow's usual string type, unless it needs the large one."""
+    return strings.cast(pa.string() if strings.nbytes < 2**30 else pa.large_string())
 
 
 def list_offsets(lists: pa.ListArray) -> Codes:

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fpcore import parallel
-from fpcore.arrays import as_arrow, list_offsets, string_buffers, text_scalar
+from fpcore.arrays import as_arrow, list_offsets, string_buffers, text_array, text_scalar
 from fpcore.textual import as_json, as_text, join
 
 BATCH_ROWS = 1 << 15
@@ -39,7 +39,7 @@ def delimited(table: pa.Table, sep: str) -> Iterator[bytes]:
                 texts = pc.if_else(awkward, join('"', pc.replace_substring(texts, '"', '""'), '"'), texts)
         return _or(texts, "")
 
-    names = pa.table([pa.repeat(text_scalar(name), 1) for name in table.column_names], table.column_names)
+    names = pa.table([text_array([name]) for name in table.column_names], table.column_names)
     return chain.from_iterable(
         _lines(each, lambda batch: _between(sep, list(map(field, batch.columns)))) for each in (names, table)
     )

@@ -7,7 +7,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fpcore.arrays import as_arrow, is_text, list_offsets, text_scalar
+from fpcore.arrays import as_arrow, is_text, list_offsets, text_array, text_scalar
 from fpcore.codes import ColumnCodes
 
 
@@ -24,7 +24,7 @@ def each_distinct(values: pa.Array, convert: Callable[[Any], str]) -> pa.Array:
     """Call Python once for each distinct value. NULL stays NULL."""
     column = ColumnCodes("values")
     codes = column.encode(values)
-    texts = pa.array([convert(value) for value in column.distinct().to_pylist()], pa.string())
+    texts = text_array([convert(value) for value in column.distinct().to_pylist()])
     return texts.take(as_arrow(codes, present=codes >= 0))
 
 

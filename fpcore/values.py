@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fpcore.arrays import Codes, as_arrow, as_mask, as_numpy, is_text, storage
+from fpcore.arrays import Codes, as_arrow, as_mask, as_numpy, is_text, storage, text_array
 from fpcore.columns import Roles
 from fpcore.errors import ArgumentError, InputError
 
@@ -26,10 +26,12 @@ def ordered_array(what: str, values: Sequence[Any]) -> pa.Array:
     kinds = set(map(type, values))
     if kinds == {int} and min(values) >= -(2**63) and max(values) < 2**63:
         return as_arrow(np.array(values, np.int64))
-    if kinds != {str}:
+    if not kinds <= {str}:
         values = [None if is_missing(value) else value for value in values]
     examples = list({type(value): value for value in values if value is not None}.values())
     try:
+        if kinds <= {str}:
+            return text_array(values)
         examples.sort()
         if examples and isinstance(examples[0], UUID):
             return pa.array([value and value.bytes for value in values], pa.uuid())

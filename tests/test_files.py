@@ -114,6 +114,10 @@ def test_other_sources(read, tmp_path):
     assert read("", "empty.txt") == read("order,sku\n", **ROLES) == []
 
 
+def test_both_spellings_of_an_accent_are_one_item(read):
+    assert [row[2] for row in read("caf\xe9,tea\ncafe\u0301,tea\n")] == [2]
+
+
 def test_separators_inside_quotes(read):
     assert read('"a,b";c\nc;"d;e"\n') == oracle.pairs([["a,b", "c"], ["c", "d;e"]], 1)
 
@@ -139,6 +143,10 @@ def test_bad_bytes_far_down(read):
         (text([["Item 1", "Item 2", "Item 3"], *LISTS]), {}, "skip_rows=1"),
         ("My baskets\n\n" + text(LISTS), {}, "skip_rows=1"),
         (text([f"T{n}", *items] for n, items in enumerate(LISTS)), {}, "skip_columns=1"),
+        ("# Exported today\n" + text(LISTS), {}, "skip_rows=1"),
+        ("Values\n" + text(LISTS) * 30 + "rare\n", {}, "skip_rows=1"),
+        (text([TABLE[0], ["-", "", "$"], *TABLE[1:]]), ROLES, "units or totals"),
+        (text([*TABLE, ["Grand total", "", "9"]]), ROLES, "units or totals"),
         ("2,a,b\n1,a\n3,a,b,c\n", {}, "item count.*skip_columns=1"),
         ("a,b;c\na;b,c\n", {}, "sep="),
         ("1 2 3\n2 3\n", {}, "sep=' '"),

@@ -3,14 +3,14 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fpcore.arrays import text_scalar
+from fpcore.arrays import as_text_type, text_scalar
 from fpcore.columns import Decoded
 
 
 def trimmed(raw: pa.Array) -> Decoded:
     """Fields are trimmed strings, and an empty one is NULL."""
     try:
-        texts = raw.cast(pa.string() if raw.nbytes < 2**30 else pa.large_string())
+        texts = as_text_type(raw)
     except pa.ArrowInvalid as error:
         raise UnicodeError from error
     values = pc.utf8_trim_whitespace(texts)
@@ -18,4 +18,6 @@ def trimmed(raw: pa.Array) -> Decoded:
     present = pc.not_equal(values, text_scalar(""))
     if present.false_count:
         values = pc.if_else(present, values, pa.nulls(len(values), values.type))
+    if pc.string_is_ascii(values).false_count:  # an accent can be part of its letter or follow it
+        return Decoded(values, same=pc.utf8_normalize(values, "NFC"))
     return Decoded(values, same=values if changed else None)

@@ -1,9 +1,12 @@
-"""Judges the first lines of a file that should hold one basket a line, and refuses what is ambiguous."""
+"""Judges a text file's layout, and refuses what is ambiguous."""
 
 import re
 from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
+
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from fpcore.errors import InputError
 
@@ -12,6 +15,7 @@ _COLUMN_NAME = re.compile(
     r"(?i)(order|basket|invoice|transaction|receipt|ticket|cart|item|product|article|sku|stock|customer|member|user|"
     r"description|quantity|date|t?id)s?[ _-]?(id|no|num|number|code|name|key|description|list|\d+)?|unnamed: \d+"
 )
+_NOT_A_KEY = r"(?i)^[^\pL\pN]+$|^[(\[]|^(grand |sub)?totals?\b"
 _NUMBERED = re.compile(r"(\D{0,20})(\d{1,18})")
 _OVERRIDE = "If the file is right as it is, pass check_layout=False."
 
@@ -49,10 +53,13 @@ def check_layout(rows: Sequence[Sequence[str]], source: str, skip_rows: int, ski
     shown = ", ".join(first[:4]) + ", ..." * (len(first) > 4)
 
     is_header = strange[0] and _names_columns(first)
-    is_title = (
-        strange[0] and not any(strange[1:]) and (len(baskets) > 30 or (len(first) == 1 and filled[1][0] > line + 1))
-    )
-    if is_header or is_title or (strange[0] and not lead and _leading_column(baskets[1:])):
+    is_title = strange[0] and len(first) == 1 and _stands_out(first[0], strange, [n for n, _ in filled])
+    if (
+        is_header
+        or is_title
+        or (len(baskets) > 30 and strange[0] and not any(strange[1:]))
+        or (strange[0] and not lead and _leading_column(baskets[1:]))
+    ):
         lead = _leading_column(baskets[1:])
         is_table = (
             len(first) > 1 and {len(rows[n]) for n, _ in filled} == {len(rows[line])} and not _counts_up(first[-2:])
@@ -62,7 +69,7 @@ def check_layout(rows: Sequence[Sequence[str]], source: str, skip_rows: int, ski
         )
         table = "If it is a table of order lines, name its columns with basket= and item=. " * is_table
         raise InputError(
-            f"{source} seems to start with a header ({shown}). {table}For one basket a line, {fix}. {_OVERRIDE}"
+            f"{source} seems to start with a header or a title ({shown}). {table}For one basket a line, {fix}. {_OVERRIDE}"
         )
     if lead:
         raise InputError(
@@ -72,6 +79,24 @@ def check_layout(rows: Sequence[Sequence[str]], source: str, skip_rows: int, ski
     if all(len(cells) == 1 for cells in baskets) and 2 * sum("," in cells[0] for cells in baskets) > len(baskets):
         raise InputError(
             f"Each line of {source} is one field with commas inside it. Remove the quotes around them. {_OVERRIDE}"
+        )
+
+
+def _stands_out(cell: str, strange: Sequence[bool], lines: Sequence[int]) -> bool:
+    """Whether a first line of one cell, which occurs nowhere else, is more likely a title than a rare item."""
+    gaps = [later > earlier + 1 for earlier, later in pairwise(lines)]
+    only_one_set_apart = any(gaps[:3]) and 2 * sum(gaps) <= len(gaps)
+    rare_words = len(strange) > 30 and 20 * sum(strange) <= len(strange) and not re.fullmatch(r"[\w-]*\d[\w-]*", cell)
+    return cell.startswith(("# ", "```")) or only_one_set_apart or rare_words
+
+
+def check_keys(empty_baskets: pa.Array, source: str) -> None:
+    """A line of units or totals would count as a basket with no item. These are such baskets' keys."""
+    odd = empty_baskets.filter(pc.match_substring_regex(empty_baskets, _NOT_A_KEY))
+    if len(odd):
+        raise InputError(
+            f"{source} has a line with no item whose basket is {odd[0].as_py()!r}, like a line of units or totals. "
+            f"Remove it. {_OVERRIDE}"
         )
 
 

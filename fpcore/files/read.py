@@ -7,11 +7,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fpcore.arguments import whole
-from fpcore.arrays import is_text
+from fpcore.arrays import as_arrow, is_text
 from fpcore.baskets import Baskets
 from fpcore.columns import Names, Roles, find_columns
 from fpcore.errors import ArgumentError
 from fpcore.files.basket_lines import read_basket_lines, text_rows
+from fpcore.files.layout import check_keys
 from fpcore.files.source import FileLike, FileSource, open_source
 from fpcore.files.tables import HEADER_WITHIN, Header, read_rows, read_text_table, refuse_header
 from fpcore.files.workbooks import sheet_rows
@@ -37,7 +38,7 @@ def read_file(
     """Read a file, compressed or not; `"-"` is standard input.
 
     With `basket` and `item` it is a table with a header: CSV, TSV, Parquet or xlsx. Without them it has one
-    basket a line, and `check_layout` refuses what looks like a header or a column of row numbers. Fields
+    basket a line. `check_layout` refuses what looks like a stray header, row number or total. Fields
     of text files are trimmed strings, in UTF-8 unless `encoding` says otherwise.
     """
     skip_rows, skip_columns = whole("skip_rows", skip_rows, least=0), whole("skip_columns", skip_columns, least=0)
@@ -68,6 +69,9 @@ def read_file(
             baskets = _read_sheet(source, roles, sheet, skip_columns)
         else:
             baskets = read_text_table(source, roles, sep, skip_columns)
+    if check_layout and roles and source.format != "parquet":
+        keys = baskets._catalog.keys[roles.basket[0]]
+        check_keys(keys.values.take(as_arrow(keys.places[baskets._ranked.sizes() == 0])), source.name)
     _warn_of_letter_case(baskets._catalog.items, source.name)
     return baskets
 

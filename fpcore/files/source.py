@@ -78,7 +78,10 @@ class FileSource:
         with self.lines() as lines:
             for line in lines:
                 if "\0" in line:
-                    raise UnicodeError
+                    raise InputError(
+                        f"{self.name} has NUL characters, so it is damaged or is not {self.encoding.upper()} text. "
+                        "If it is UTF-16, pass encoding='utf-16-le'."
+                    )
                 found.append(line)
                 if (characters := characters - len(line)) < 0:
                     break

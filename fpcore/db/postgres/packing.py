@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from fpcore.arrays import as_arrow, as_numpy, string_buffers, strings_from
+from fpcore.arrays import as_arrow, as_numpy, as_text_type, string_buffers, strings_from
 from fpcore.columns import Decoded
 from fpcore.db._unpack import parse_hex, split
 from fpcore.db.packed import Irregular
@@ -123,7 +123,7 @@ class Texts(Packing):
             texts = pc.if_else(pc.equal(texts, _NULL_TEXT), None, texts)
         if self.escaped:
             texts = pc.replace_substring(pc.replace_substring(texts, "\2a", "\1"), "\2b", "\2")
-        return texts.cast(pa.string()) if texts.nbytes < 2**30 else texts
+        return as_text_type(texts)
 
     def decode(self, raw: pa.Array, rank: Ranker) -> Decoded:
         texts, type = self._texts(raw), self.type

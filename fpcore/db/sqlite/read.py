@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from sqlalchemy import Connection, exc, false, func, select, text, union_all
 
-from fpcore.arrays import as_arrow, string_buffers, strings_from
+from fpcore.arrays import as_arrow, as_text_type, string_buffers, strings_from
 from fpcore.columns import Decoded, SqlType
 from fpcore.db._unpack import parse_json_integers, split_json
 from fpcore.db.connection import error_code
@@ -124,7 +124,7 @@ class SqliteReader(PackedReader):
             return Decoded(raw)
         offsets, data = string_buffers(raw)
         if name not in self.careful and (data[offsets[:-1]] == ord('"')).all() and not (data == ord("\\")).any():
-            texts = pc.binary_slice(raw, 1, -2).cast(pa.string() if len(data) < 2**30 else pa.large_string())
+            texts = as_text_type(pc.binary_slice(raw, 1, -2))
             return Decoded(texts, same=self._rank(name, texts) if self._collates(name) else None)
 
         values = json.loads(b"[" + data.tobytes()[:-1] + b"]")
