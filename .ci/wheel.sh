@@ -9,7 +9,7 @@ main_job_in() (
 
 wheel() {
     "$BIN/python" -m build --outdir "$SCRATCH/dist" >"$SCRATCH/build.log" 2>&1 || { cat "$SCRATCH/build.log"; return 1; }
-    "$BIN/auditwheel" repair --wheel-dir "$SCRATCH/wheelhouse" "$SCRATCH"/dist/*.whl
+    PATH=$BIN:$PATH auditwheel repair --wheel-dir "$SCRATCH/wheelhouse" "$SCRATCH"/dist/*.whl
     "$BIN/abi3audit" --strict "$SCRATCH"/wheelhouse/*.whl
     "$BIN/twine" check --strict "$SCRATCH"/wheelhouse/*.whl "$SCRATCH"/dist/*.tar.gz
 

@@ -12,7 +12,7 @@ from benchmarks import data
 from benchmarks.timing import judge, row, table
 from tests import servers
 
-CASES = [(5_000_000, 100)]
+CASES = [(2_000_000, 60)]
 
 
 def ours(lines, min_count):

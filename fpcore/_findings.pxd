@@ -50,4 +50,5 @@ cdef class Recorder(Findings):
     cdef Buffer records, pieces
     cdef int64_t n_records, n_pieces, unannounced, max_results
     cdef bint piece_open
+    cdef readonly double certain_rules  # a lower bound: an optional item follows from the rest of its set
     cdef int64_t[::1] ties, announced, stop

@@ -134,6 +134,8 @@ cdef class Recorder(Findings):
         records[self.n_records - 1].count = count
         self.prefix.recorded = self.prefix.height
 
+        if self.prefix.height <= self.max_size:
+            self.certain_rules += 0.5 * rows * self.prefix.optional
         self.unannounced += rows
         if self.unannounced > min(self.max_results, 4096):
             if fetch_add(&self.announced[0], self.unannounced) + self.unannounced > self.max_results:

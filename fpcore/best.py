@@ -78,7 +78,8 @@ def recommendations(
             continue
         firing.append(batch.filter(in_cart(batch["left_item"])))
         if not (arguments.get("directed") or "per_item" in arguments or "right_only" in arguments):
-            firing.append(_turned(batch.filter(in_cart(batch["right_item"]))))
+            turned = _turned(batch.filter(in_cart(batch["right_item"])))
+            firing.append(turned.filter(turned["confidence"].to_numpy() >= float(arguments.get("min_confidence", 0))))
     rows = pa.Table.from_batches(firing).combine_chunks()
     rows = rows.filter(~in_cart(rows["right_item"].combine_chunks()))
     rows = rows.take(np.lexsort((_losses(rows, "support_count"), _losses(rows, rank_by))))

@@ -1,14 +1,16 @@
 """Baskets from a data frame."""
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from itertools import chain
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from fpcore import parallel
-from fpcore.arrays import as_arrow, is_list
+from fpcore.arrays import as_arrow, is_list, starts_of
 from fpcore.baskets import Baskets
 from fpcore.columns import Decoded, Names, Roles, find_columns
 from fpcore.distinct import Decoder
@@ -45,13 +47,16 @@ def from_frame(
         roles = Roles.of(basket, item, by, label)
         if is_pandas:
             return _read_pandas(frame, roles)
-        stream = _stream(frame)
+        stream = _stream(frame, roles.names)
         return read_batches(stream.schema, stream, roles, SOURCE)
 
 
-def _stream(frame: Any) -> pa.RecordBatchReader:
-    if hasattr(frame, "collect_schema") and hasattr(frame, "collect"):  # a Polars LazyFrame
-        frame = frame.collect()
+def _stream(frame: Any, wanted: Sequence[str] = ()) -> pa.RecordBatchReader:
+    if hasattr(frame, "collect_schema"):  # Polars
+        frame = frame.lazy().collect()
+        for name, place in find_columns(wanted, frame.columns, SOURCE).items():
+            if str(frame.dtypes[place]) == "Object":  # Arrow would get the objects' addresses
+                raise InputError(f"Column {name!r} holds Python objects. Make it text or numbers.")
     if not hasattr(frame, "__arrow_c_stream__"):
         raise ArgumentError(
             f"from_frame takes a pandas, Polars, PyArrow or DuckDB frame, not a {type(frame).__name__}. "
@@ -95,24 +100,33 @@ def _read_pandas(frame: Any, roles: Roles) -> Baskets:
     for name, place in find_columns(roles.names, list(map(str, frame.columns)), SOURCE).items():
         series = frame.iloc[:, place]
         series = series.sparse.to_dense() if hasattr(series, "sparse") else series
-        try:
-            columns[name] = pa.array(series)
-            if series.dtype == object and pa.types.is_binary(columns[name].type):
-                raise pa.ArrowTypeError  # it may have taken some text for bytes
-        except (pa.ArrowException, OverflowError):
-            columns[name], decoders[name] = _mixed_objects(series, roles, name)
+        if str(series.dtype).startswith("period"):  # Arrow would show its ordinal
+            series = series.astype("string")
+        # Of objects that differ in type, Arrow would take text for bytes and cut times to dates.
+        kind = sys.modules["pandas"].api.types.infer_dtype(series) if series.dtype == object else "typed"
+        if kind in ("typed", "string", "integer", "floating", "empty"):
+            with suppress(pa.ArrowException, OverflowError, UnicodeError):
+                columns[name] = pa.array(series)
+        if name not in columns:
+            columns[name], decoders[name] = _objects(series, roles, name)
     table = pa.table(columns)
     return read_batches(table.schema, table.to_batches(), roles, SOURCE, decoders)
 
 
-def _mixed_objects(series: Any, roles: Roles, name: str) -> tuple[pa.Array, Decoder]:
-    """Python objects of several types, as codes and what decodes them."""
+def _objects(series: Iterable[Any], roles: Roles, name: str) -> tuple[pa.Array, Decoder]:
+    """Python objects, or collections of them, as codes and what decodes those."""
+    cells = list(series)
+    collections = list | tuple | set | frozenset | np.ndarray
+    holds_lists = name == roles.item and any(isinstance(cell, collections) for cell in cells)
+    if holds_lists:
+        cells = [cell if isinstance(cell, collections) else [cell] for cell in cells]
     numbers: dict[Any, int] = {}
     try:
-        codes = np.fromiter((numbers.setdefault(value, len(numbers)) for value in series), np.int64, len(series))
+        flat = chain.from_iterable(cells) if holds_lists else cells
+        codes = as_arrow(np.fromiter((numbers.setdefault(value, len(numbers)) for value in flat), np.int64))
     except TypeError as error:
-        raise InputError(
-            f"The lists in column {name!r} must hold items of one type. from_lists says which differ."
-        ) from error
+        raise InputError(f"Column {name!r} must hold single values such as numbers or text: {error}.") from error
+    if holds_lists:
+        codes = pa.LargeListArray.from_arrays(as_arrow(starts_of(np.fromiter(map(len, cells), np.int64))), codes)
     values = column_array(roles, name, list(numbers))
-    return as_arrow(codes), lambda raw: Decoded(values.take(raw))
+    return codes, lambda raw: Decoded(values.take(raw.cast(pa.int64())))

@@ -12,7 +12,7 @@ from fpcore.catalog import ROW_NUMBER
 from fpcore.columns import Decoded, Names, Roles, find_columns
 from fpcore.encoder import Encoder
 from fpcore.errors import InputError
-from fpcore.values import ordered_array
+from fpcore.values import is_missing, ordered_array
 
 _ITEM = "(column)"
 
@@ -63,7 +63,7 @@ def _pandas_rows(name: Any, series: Any) -> NDArray[np.intp]:
     values = series.values
     if isinstance(values, np.ndarray) and values.dtype != object:
         return _true_rows(name, values)
-    if hasattr(values, "sp_index") and not np.nan_to_num(values.fill_value):
+    if hasattr(values, "sp_index") and (is_missing(values.fill_value) or not values.fill_value):
         return values.sp_index.indices[_true_rows(name, values.sp_values)]
     objects = np.asarray(values, object)
     try:

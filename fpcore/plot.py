@@ -20,6 +20,7 @@ from matplotlib.patches import PathPatch
 from matplotlib.path import Path as Curve
 
 from fpcore.arguments import one_of, whole
+from fpcore.arrays import storage
 from fpcore.display import item_names, node_name, segment_name
 from fpcore.errors import ArgumentError
 from fpcore.files.write import replacing
@@ -30,6 +31,7 @@ Row = dict[str, Any]
 
 INK, FAINT = "#1f3a5f", "#9aa7b4"
 SHADES = LinearSegmentedColormap.from_list("lift", ["#f2c66d", "#d9622b", "#6b1d5c"])
+ENDINGS = (".png", ".svg", ".pdf", ".jpg", ".jpeg", ".webp")
 ROW_INCHES = 0.24
 # Item names are text, never mathematics or LaTeX.
 STYLE: Any = {
@@ -216,18 +218,22 @@ STYLES: dict[str, dict[str, Callable[[Axes, Result, int | None], str]]] = {
 def draw(result: Result, path: str | PathLike[str] | None, style: str | None, n: int | None) -> Figure:
     if result.kind not in STYLES:
         raise ArgumentError(f"There is no picture for {result.kind}.")
+    if result.kind == "tree" and len(result) and result.to_arrow()["node"][0].as_py():
+        raise ArgumentError("Draw the whole tree, not its top rows: n= says how many nodes to show.")
     styles = STYLES[result.kind]
     paint = styles[one_of("style", style or next(iter(styles)), list(styles))]
     n = n if n is None else whole("n", n, most=100_000 if result.kind == "rules" else 500)
     with matplotlib.rc_context(STYLE):
         figure = Picture(layout="constrained", dpi=120)
-        if path is not None and Path(path).suffix.lower()[1:] not in figure.canvas.get_supported_filetypes():
-            raise ArgumentError(f"The name {str(path)!r} must end in a picture format, such as .png, .svg or .pdf.")
+        if path is not None and not (isinstance(path, str | PathLike) and Path(path).suffix.lower() in ENDINGS):
+            raise ArgumentError(f"The name {str(path)!r} must end in one of {', '.join(ENDINGS)}.")
         axes, where = figure.add_subplot(), ""
         if result.by and len(result):  # segments do not share a picture: take the one with the commonest row
             table, best = result.to_arrow(), result.top(1).to_arrow()
             for name in result.by:
-                table = table.filter(pc.equal(table[name], best[name][0]))
+                table = table.filter(
+                    pc.equal(storage(table[name].combine_chunks()), storage(best[name].combine_chunks())[0])
+                )
             result, where = replace(result, _table=table), f"\nOnly {segment_name(result, best.to_pylist()[0])}"
         if not len(result):
             axes.axis("off")

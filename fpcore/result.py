@@ -109,8 +109,12 @@ class Result:
         return self._table
 
     def to_pandas(self) -> "pandas.DataFrame":
-        require("pandas", "pandas")
-        return self._table.to_pandas(integer_object_nulls=True)
+        pandas = require("pandas", "pandas")
+        # PyArrow cannot turn lists of UUIDs into objects, so those stay Arrow columns.
+        uuid_lists = pa.list_(pa.uuid())
+        return self._table.to_pandas(
+            integer_object_nulls=True, types_mapper={uuid_lists: pandas.ArrowDtype(uuid_lists)}.get
+        )
 
     def to_polars(self) -> "polars.DataFrame":
         return require("polars", "polars").from_arrow(self._table, rechunk=False)

@@ -36,6 +36,8 @@ def ordered_array(what: str, values: Sequence[Any]) -> pa.Array:
         if examples and isinstance(examples[0], UUID):
             return pa.array([value and value.bytes for value in values], pa.uuid())
         array = pa.array(values, None if examples else pa.string())
+        if pa.types.is_timestamp(array.type) and any(getattr(value, "nanosecond", 0) for value in values):
+            array = pa.array(values, pa.timestamp("ns", array.type.tz))
     except (TypeError, pa.ArrowException) as error:
         found = " and ".join(repr(example) for example in examples[:4])
         fault = "cannot be ordered together" if len(examples) > 1 else "are of a type that a table cannot hold"
@@ -75,14 +77,21 @@ def listed(wanted: Any) -> list[Any]:
 
 def places_in(argument: str, wanted: list[Any], values: pa.Array, fold: str | None = None) -> Codes:
     """The place in `values` of each wanted value, or -1. `"7"` finds 7, as the command needs, and 7 finds `"7"`."""
+    if not wanted:
+        return np.empty(0, np.int32)
     if pa.types.is_union(values.type):
-        places = {value: place for place, value in enumerate(values.to_pylist())}
+        exact = {value: place for place, value in enumerate(values.to_pylist())}
+        places = {str(value): place for value, place in exact.items()} | exact
         return np.array([places.get(value, -1) for value in wanted], np.int32)
     try:
         if values.type == pa.uuid():
             wanted = [UUID(value) if isinstance(value, str) else value for value in wanted]
-        # Widening the stored integers lets a wanted one that is out of their range simply go unfound.
-        values = values.cast(pa.int64()) if pa.types.is_signed_integer(values.type) else storage(values)
+        # Widening the stored numbers lets a wanted one that is out of their range simply go unfound.
+        if pa.types.is_integer(values.type) and values.type != pa.uint64():
+            values = values.cast(pa.int64())
+        elif pa.types.is_decimal128(values.type):
+            values = values.cast(pa.decimal256(76, values.type.scale + 18))
+        values = storage(values)
         needles = storage(ordered_array("Values", wanted)).cast(values.type)
     except (InputError, ValueError, pa.ArrowException) as error:
         raise ArgumentError(f"{argument}= must hold values of type {values.type}: {error}") from error

@@ -193,13 +193,13 @@ PAIRS = fpcore.from_lists([AWKWARD, AWKWARD[:2]]).pairs(min_count=1)
 
 @pytest.mark.parametrize("result", [PAIRS, RULES, PAIRS.top(0)])
 def test_written_files_read_back_exactly(tmp_path, result):
-    for name in ("r.parquet", "r.jsonl", "r.csv.gz"):
+    for name in ("r.parquet", "r.jsonl", "R.CSV.GZ"):
         result.to_file(tmp_path / name)
     assert parquet.read_table(tmp_path / "r.parquet") == result.to_arrow()
     assert (
         list(map(json.loads, (tmp_path / "r.jsonl").read_text("utf-8").splitlines())) == result.to_arrow().to_pylist()
     )
-    with gzip.open(tmp_path / "r.csv.gz", "rt", encoding="utf-8", newline="") as file:
+    with gzip.open(tmp_path / "R.CSV.GZ", "rt", encoding="utf-8", newline="") as file:
         header, *rows = csv.reader(file)
     parse = json.loads if result is RULES else str
     assert header == result.columns

@@ -1,5 +1,8 @@
 """Data frames in and out."""
 
+from datetime import date, datetime
+from uuid import UUID
+
 import duckdb
 import numpy as np
 import oracle
@@ -104,3 +107,22 @@ def test_frames_out():
     result = fpcore.from_lists(LISTS).pairs(min_count=1)
     assert list(result.to_pandas().itertuples(index=False)) == result.to_polars().rows() == EXPECTED
     assert duckdb.sql("SELECT * FROM result").fetchall() == EXPECTED
+
+
+def test_python_objects_are_neither_merged_nor_cut():
+    def read(**columns):
+        return fpcore.from_frame(pd.DataFrame(columns), basket="n" if "n" in columns else None, item="sku")
+
+    assert len(read(n=[date(2020, 1, 1), datetime(2020, 1, 1, 5), datetime(2020, 1, 1, 6)], sku=["a"] * 3)) == 3
+    ids = [UUID(int=1), UUID(int=2)]
+    sets = read(sku=[frozenset(ids), ids, None]).itemsets(min_count=2, min_size=2)
+    assert [row.items for row in sets] == list(sets.to_pandas()["items"]) == [ids]
+    (pair,) = fpcore.from_lists([[pd.Timestamp(1), pd.Timestamp(2)]]).pairs(min_count=1)
+    assert pair[:2] == (pd.Timestamp(2), pd.Timestamp(1))
+    with pytest.raises(fpcore.InputError, match="Python objects"):
+        fpcore.from_frame(pl.DataFrame({"n": [1, 1], "sku": ids}), basket="n", item="sku")
+
+
+def test_periods_as_segments():
+    frame = pd.DataFrame({"month": pd.PeriodIndex(["2020-01"], freq="M"), "cart": [["a"]]})
+    assert [row.month for row in fpcore.from_frame(frame, item="cart", by="month").itemsets(top=1)] == ["2020-01"]

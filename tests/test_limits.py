@@ -77,6 +77,7 @@ def test_explosions_are_refused_within_two_gigabytes():
         in_a_new_process("""
         for mine in (
             lambda: fpcore.from_lists([range(40)] * 2).itemsets(min_count=2),
+            lambda: fpcore.from_lists([range(25)]).rules(min_count=1, min_confidence=0.5),
             lambda: fpcore.from_lists([range(20)]).rules(min_count=1, min_confidence=0, max_right_size=None),
             lambda: fpcore.from_lists([n for n in range(40) if n != gap] for gap in range(40)).itemsets(min_count=1),
         ):
@@ -85,7 +86,7 @@ def test_explosions_are_refused_within_two_gigabytes():
             except fpcore.TooManyResults:
                 print(status("VmHWM") < 2 * 2**20)
     """)
-        == ["True"] * 3
+        == ["True"] * 4
     )
 
 

@@ -3,6 +3,7 @@
 import random
 import sys
 import threading
+from typing import ClassVar
 
 import oracle
 import pytest
@@ -10,7 +11,7 @@ import servers
 import sqlalchemy as sa
 from conftest import unavailable
 from oracle import rows_of, shorthand
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import DeclarativeBase, Session, aliased
 
 import fpcore
 
@@ -127,6 +128,7 @@ def test_awkward_names(db, chunking):
         ({"source": sa.text("SELECT * FROM lines"), "item": "itme"}, "no column 'itme'.*'item'"),
         ({"source": LINES, "by": "bsket"}, "no column 'bsket'.*'basket'"),
         ({"source": "SELECT * FROM lines"}, r"sqlalchemy\.text"),
+        ({"params": [1]}, "must map names"),
         ({"where": "nonsense > 1"}, "nonsense"),
         ({"where": "basket > :low"}, "low"),
     ],
@@ -301,4 +303,72 @@ def test_an_in_memory_engine_never_ends_the_callers_transaction(pool):
             pairs(engine)
         connection.commit()
     assert pairs(engine) == oracle.pairs(shorthand("ab*2"), 2)
+    engine.dispose()
+
+
+def test_joins_subqueries_and_mapped_classes(db):
+    class Base(DeclarativeBase):
+        pass
+
+    class Line(Base):
+        __tablename__ = "lines"
+        basket = sa.Column(sa.Integer, primary_key=True)
+        item = sa.Column(sa.Text, primary_key=True)
+        kind = sa.Column(sa.Text)
+        __mapper_args__: ClassVar = {"polymorphic_on": "kind"}
+
+    class Sale(Line):
+        __mapper_args__: ClassVar = {"polymorphic_identity": "sale"}
+
+    db.run("CREATE TABLE lines (basket int, item text, kind text)", "CREATE TABLE sold AS SELECT 1 AS n, 'x' AS kind")
+    db.insert("lines", [(1, "a", "sale"), (1, "b", "sale"), (2, "c", "return")])
+    lines, sold = Line.__table__, sa.table("sold", sa.column("n"), sa.column("kind"))
+    joined = lines.join(sold, lines.c.basket == sold.c.n)
+
+    def total(source, **arguments):
+        return len(fpcore.read_sql(db.url, source, basket="basket", item="item", **arguments))
+
+    assert total(Line) == 2
+    assert total(Sale) == total(aliased(Sale)) == total(joined) == total(Line, where=Line.kind == "sale") == 1
+    assert total("lines", where=sa.exists().where(sold.c.n == lines.c.basket)) == 1
+    assert total(sa.select(lines), where=lines.c.basket.in_(sa.select(sold.c.n))) == 1
+    with pytest.raises(fpcore.InputError, match="More than one"):
+        total(joined, by="kind")
+    with pytest.raises(fpcore.ArgumentError, match="subquery"):
+        total(sa.select(lines), where=lines.c.basket.in_(sa.select(lines.c.basket)))
+    with pytest.raises(fpcore.ArgumentError, match="no one engine"):
+        pairs(Session(binds={Base: db.engine}))
+
+
+def test_a_tenants_engine_reads_and_writes_its_own_schema(pg, chunking):
+    pg.load(BASKETS)
+    pg.run("CREATE SCHEMA tenant", "ALTER TABLE lines SET SCHEMA tenant", "CREATE TABLE lines (basket int, item text)")
+    engine = pg.engine.execution_options(schema_translate_map={None: "tenant"})
+    assert pairs(engine) == pairs(engine, LINES) == EXPECTED
+    fpcore.from_lists(BASKETS).pairs(min_count=2).to_sql(engine, "pairs", log="runs")
+    assert sorted(sa.inspect(pg.engine).get_table_names("tenant")) == ["lines", "pairs", "runs"]
+
+
+def test_a_shared_postgres_connection_is_not_rolled_back(pg):
+    engine = sa.create_engine(pg.url, poolclass=sa.StaticPool)
+    with engine.begin() as connection:
+        connection.exec_driver_sql("CREATE TABLE lines (basket int, item text)")
+        with pytest.raises(fpcore.ArgumentError, match="pass that Connection"):
+            pairs(engine)
+    assert pairs(engine) == []
+    engine.dispose()
+
+
+@pytest.mark.parametrize("begin", ["BEGIN", "BEGIN IMMEDIATE"])
+def test_a_sqlite_engine_that_begins_for_itself(lite, small_chunks, begin):
+    lite.load(BASKETS)
+    engine = sa.create_engine(lite.url, connect_args={"isolation_level": None})
+    sa.event.listen(engine, "begin", lambda connection: connection.exec_driver_sql(begin))
+    assert pairs(engine) == EXPECTED
+    with lite.engine.connect() as other:
+        other.exec_driver_sql("BEGIN IMMEDIATE")
+        (release := threading.Timer(0.2, other.rollback)).start()
+        fpcore.from_lists(BASKETS).pairs(min_count=2).to_sql(engine, "pairs")
+        release.join()
+    assert sorted(lite.run("SELECT * FROM pairs")) == sorted(EXPECTED)
     engine.dispose()

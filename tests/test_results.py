@@ -2,7 +2,10 @@
 
 import pickle
 from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
+from decimal import Decimal
 from itertools import combinations
+from uuid import UUID
 
 import oracle
 import pyarrow as pa
@@ -164,3 +167,24 @@ def test_pictures(tmp_path, method, arguments, style):
         "No " in getattr(LONG_NAMED, method)(min_count=999, **arguments).plot(style=style).get_suptitle()
         or method == "tree"
     )
+
+
+def test_recommend_keeps_to_min_confidence():
+    pairs = fpcore.from_lists(shorthand("ab*2, a*8")).pairs(min_count=1, min_confidence=0.9)
+    assert (len(pairs.recommend(["a"])), len(pairs.recommend(["b"]))) == (0, 1)
+
+
+@pytest.mark.parametrize(
+    ("items", "unsold"),
+    [
+        (pa.array([1, 2], pa.uint8()), 300),
+        (pa.array([Decimal("1.5"), Decimal("2.5")]), Decimal("100.25")),
+        (pa.array([timedelta(1), timedelta(2)]), timedelta(9)),
+        (pa.array([UUID(int=n).bytes for n in (1, 2)], pa.uuid()), UUID(int=9)),
+    ],
+)
+def test_odd_types_as_items_and_segments(items, unsold):
+    frame = pa.table({"n": [1, 1], "item": items, "store": items.take([0, 0])})
+    pairs = fpcore.from_frame(frame, basket="n", item="item", by="store").filter(max_basket_size=2).pairs(min_count=1)
+    assert [row.item for row in pairs.recommend([items[0].as_py(), unsold])] == [items[1].as_py()]
+    assert "Only store=" in pairs.plot().get_suptitle()

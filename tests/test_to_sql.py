@@ -2,7 +2,8 @@
 
 import json
 import logging
-from datetime import date
+from datetime import date, timedelta
+from decimal import Decimal
 
 import pytest
 import sqlalchemy as sa
@@ -131,8 +132,9 @@ def test_partitions_are_replaced_one_at_a_time(db):
     assert holds(db, NEW, where="WHERE month = '2024-02-01'")
 
 
-def test_a_history_whose_month_has_a_default_is_not_wiped(db):
-    create(db, extra=", month int DEFAULT 0, PRIMARY KEY (month, left_item, right_item)")
+@pytest.mark.parametrize("key", ["PRIMARY KEY", "UNIQUE"])
+def test_a_history_whose_month_has_a_default_is_not_wiped(db, key):
+    create(db, extra=f", month int DEFAULT 0, {key} (month, left_item, right_item)")
     with pytest.raises(fpcore.TargetError, match="also has month"):
         NEW.to_sql(db.url, "pairs")
 
@@ -316,3 +318,25 @@ def test_a_dry_run_checks_and_changes_nothing(db):
     with pytest.raises(fpcore.TargetError, match="allow_empty"):
         EMPTY.to_sql(db.url, "pairs", dry_run=True)
     assert holds(db, OLD)
+
+
+def test_equal_partition_values_are_one_slice(db):
+    for table, values in enumerate(
+        [(Decimal("1.5"), Decimal("1.50")), (Decimal("100"), Decimal("1e2")), (timedelta(1), timedelta(hours=24))]
+    ):
+        assert [OLD.to_sql(db.url, f"t{table}", partition={"p": value}).rows_replaced for value in values] == [0, 2]
+
+
+def test_an_empty_first_run_does_not_block_the_next(db):
+    db.load([[1, 2]], "int")
+    for where in ("basket < 0", "basket = 0"):
+        baskets = fpcore.read_sql(db.url, sa.text("SELECT * FROM lines"), basket="basket", item="item", where=where)
+        baskets.pairs(min_count=1, right_only=[1, float("nan")]).to_sql(db.url, "pairs", log="runs")
+    assert db.run("SELECT left_item, right_item FROM pairs") == [(2, 1)]
+
+
+def test_a_dry_run_creates_no_sqlite_file(tmp_path):
+    assert OLD.to_sql(tmp_path / "new.db", "pairs", dry_run=True).created
+    with pytest.raises(fpcore.TargetError):
+        OLD.to_sql(tmp_path / "nowhere" / "new.db", "pairs", dry_run=True)
+    assert not list(tmp_path.iterdir())

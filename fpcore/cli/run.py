@@ -15,9 +15,11 @@ import click
 
 import fpcore
 from fpcore import display, formats
+from fpcore.arguments import one_of
 from fpcore.baskets import Baskets
 from fpcore.errors import ArgumentError, require
 from fpcore.files.write import writer_for
+from fpcore.measures import DEFINITIONS
 from fpcore.result import Result
 from fpcore.textual import python_text
 
@@ -104,7 +106,11 @@ def mine(method: str, given: Options) -> None:
         _refuse_any(listing | showing | files | writing, "does not go with --count")
 
     # Find bad usage now, not after a long read.
-    getattr(fpcore.from_lists([]), method)(**arguments)
+    trial = getattr(fpcore.from_lists([]), method)(**arguments)
+    if method == "tree":
+        _refuse_any(_take(showing, "sort"), "does not apply to a tree")
+    elif "sort" in showing:
+        one_of("sort", showing["sort"], [name for name in trial.columns if name in DEFINITIONS or name == "size"])
     dry_run = writing.get("dry_run")
     target = _target(writing, reading)
     if "output" in files:
@@ -155,6 +161,11 @@ def _why_empty(baskets: Baskets, method: str, arguments: Options) -> str:
     if not len(baskets):
         return "No baskets were read."
     thing, least_size = ("itemset", arguments.get("min_size", 1)) if method == "itemsets" else ("pair", 2)
+    loosen = "Lower the threshold, or loosen the other options."
+    if (
+        least_size > 2 or {"left_only", "right_only"} & arguments.keys()
+    ):  # the commonest of those could take hours to find
+        return f"No {method} pass. {loosen}"
     best = baskets.itemsets(top=1, min_size=least_size, containing=arguments.get("containing")).top(1)
     for row in best:
         if row.support_count < arguments.get("min_count", 0) or row.support < arguments.get("min_support", 0):
@@ -162,7 +173,7 @@ def _why_empty(baskets: Baskets, method: str, arguments: Options) -> str:
                 f"No {method} pass. The commonest {thing} is in {row.support_count:,} baskets, so the threshold "
                 f"must go down to --min-count {row.support_count} (--min-support {row.support!r})."
             )
-        return f"No {method} pass, though some are common enough. Lower the threshold, or loosen the other options."
+        return f"No {method} pass, though some are common enough. {loosen}"
     return f"No {method} pass at any threshold: no basket has {least_size} such items. Check how it was read."
 
 
@@ -174,8 +185,6 @@ def _print_counts(counts: dict[int, int], as_json: bool) -> None:
 
 
 def _show(result: Result, format: str, sort: str | None = None, limit: int | None = None) -> None:
-    if sort and result.kind == "tree":
-        raise ArgumentError("A tree's nodes keep their order, so --sort does not apply.")
     if sort:
         result = result.top(len(result), sort)
     if format == "table" and result.kind != "tree":

@@ -2,6 +2,7 @@
 
 import os
 import re
+import sqlite3
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -95,8 +96,8 @@ def _engine_for(url: URL, folder: str) -> Engine:
             raise missing_extra("a Postgres driver", "postgres") from error
         package = "psycopg2-binary" if error.name == "psycopg2" else error.name
         raise MissingExtra(f"{url.drivername} needs its driver. Install it with: pip install {package}") from error
-    except exc.ArgumentError:
-        raise ArgumentError(f"That is not a valid {backend} URL. A SQLite file's is sqlite:///path.") from None
+    except (exc.ArgumentError, ValueError):
+        raise ArgumentError(f"That is not a valid {backend} URL. Check its slashes and its options.") from None
 
 
 def missing_sqlite_file(url: URL) -> str | None:
@@ -121,7 +122,10 @@ def as_connectable(db: Database) -> "Engine | Connection | Session":
 def connect(db: Database, failure: type[FPCoreError], doing: str, *, may_create: bool = False) -> Iterator[Link]:
     """Yield a connection. Database errors in the block become `failure`, or `TransientError`."""
     given = as_connectable(db)
-    engine = given.engine if isinstance(given, Engine | Connection) else given.get_bind().engine
+    try:
+        engine = given.engine if isinstance(given, Engine | Connection) else given.get_bind().engine
+    except exc.UnboundExecutionError as error:
+        raise ArgumentError("This Session has no one engine. Pass session.connection(bind_arguments=...).") from error
     if given is engine and not may_create and (path := missing_sqlite_file(engine.url)):
         raise InputError(f"There is no SQLite database at {path!r}.")
     try:
@@ -141,19 +145,27 @@ def connect(db: Database, failure: type[FPCoreError], doing: str, *, may_create:
 
 
 def _own_connection(engine: Engine) -> Connection:
-    # An in-memory SQLite engine hands out one connection, so ending our transaction would end the caller's.
+    # These pools, which in-memory SQLite uses, share one connection: ending our transaction would end the caller's.
     pool = engine.pool
-    if engine.dialect.name == "sqlite" and isinstance(pool, StaticPool | SingletonThreadPool):
+    if isinstance(pool, StaticPool | SingletonThreadPool):
         with ExitStack() as stack:
-            holder: Any = (
-                pool.connection if isinstance(pool, StaticPool) else stack.enter_context(engine.connect()).connection
-            )
-            driver = holder.dbapi_connection
-            if driver.in_transaction and getattr(driver, "autocommit", None) is not False:
+            holder: Any = pool if isinstance(pool, StaticPool) else stack.enter_context(engine.connect())
+            driver = holder.connection.dbapi_connection
+            if in_transaction(driver) and not always_in_transaction(driver):
                 raise ArgumentError(
                     "This engine's only connection is in a transaction. Commit it, or pass that Connection as db."
                 )
     return engine.connect()
+
+
+def in_transaction(driver: Any) -> bool:
+    """By the word of a SQLite or Postgres driver, whatever SQLAlchemy believes."""
+    return bool(getattr(driver, "in_transaction", getattr(getattr(driver, "info", None), "transaction_status", 0)))
+
+
+def always_in_transaction(driver: Any) -> bool:
+    """sqlite3 with `autocommit=False` opens the next transaction as soon as one ends."""
+    return isinstance(driver, sqlite3.Connection) and getattr(driver, "autocommit", None) is False
 
 
 @contextmanager

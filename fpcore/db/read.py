@@ -46,6 +46,7 @@ def read_sql(
     """
     rows = Source.of(source, Roles.of(basket, item, by, label), where, params)
     with status(f"Reading {rows}", progress), connect(db, InputError, f"read {rows}") as link:
+        rows = rows.seen_from(link.connection)
         try:
             with transaction(link):
                 rows.execute(link.connection, rows.query.where(false())).close()

@@ -2,15 +2,19 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from sqlalchemy import (
+    Column,
     ColumnElement,
     Connection,
     Executable,
     FromClause,
+    MetaData,
     SelectBase,
+    Subquery,
+    Table,
     TableClause,
     TextClause,
     bindparam,
@@ -18,10 +22,10 @@ from sqlalchemy import (
     false,
     inspect,
     select,
-    table,
     text,
     type_coerce,
 )
+from sqlalchemy.sql import visitors
 from sqlalchemy.sql.util import ClauseAdapter
 from sqlalchemy.types import NullType
 
@@ -44,6 +48,8 @@ class Source:
 
     @classmethod
     def of(cls, source: Any, roles: Roles, where: Any, params: Mapping[str, Any] | None) -> Self:
+        if not isinstance(params, Mapping | None):
+            raise ArgumentError(f"params= must map names to values, not be a {type(params).__name__}.")
         params = dict(params or {})
         if isinstance(where, str):
             where = text(where)
@@ -54,27 +60,37 @@ class Source:
         if not isinstance(where, TextClause | ColumnElement | None):
             raise ArgumentError(f"where= must be SQL text or a SQLAlchemy expression, not {where!r}.")
 
-        relation = _relation(getattr(source, "__table__", source), roles, where, params)
+        relation = _relation(source, roles, where, params)
         by_name = {each.name: each for each in relation.c} | dict(relation.c.items())
         for name in roles.names:
             if name not in by_name:
                 raise InputError(f"The source has no column {name!r}. {suggest(name, by_name)}")
+            if name not in relation.c.keys() and sum(each.name == name for each in relation.c) > 1:  # noqa: SIM118
+                raise InputError(f"More than one of the source's columns is called {name!r}. Pass a select() of one.")
         # Without their SQLAlchemy types, values come as the database holds them on every path.
         columns = [type_coerce(by_name[name], NullType()).label(f"c{i}") for i, name in enumerate(roles.names)]
-        query = select(*columns)
+        query = select(*columns).select_from(relation)
         if where is not None:
-            query = query.where(ClauseAdapter(relation).traverse(where))
+            query = query.where(_on_columns_of(relation, where))
             if len(query.get_final_froms()) > 1:
                 raise ArgumentError("where= uses a table that is not the source. Pass a select() that joins them.")
         named = TableName(relation.schema, relation.name) if isinstance(relation, TableClause) else None
         return cls(roles, query, roles.names, params, relation, named, where is not None)
+
+    def seen_from(self, connection: Connection) -> Self:
+        """With the name that the table has there, for the SQL that does not go through SQLAlchemy's compiler."""
+        translated = self.table and isinstance(self.relation, Table) and self.table.seen_from(connection)
+        return replace(self, table=translated) if translated else self
 
     def __str__(self) -> str:
         """No SQL text, which might hold secrets."""
         return str(self.table or "a query")
 
     def execute(self, connection: Connection, statement: Executable) -> Any:
-        return connection.execute(statement, self.params)
+        try:
+            return connection.execute(statement, self.params)
+        except (OverflowError, ValueError) as error:
+            raise ArgumentError(f"The driver cannot send a value in params=: {error}") from error
 
     def explain_missing_names(self, connection: Connection) -> None:
         """Raise an error with the near misses if the table, or one of the columns, is not there."""
@@ -97,15 +113,18 @@ class Source:
 
 def _relation(source: Any, roles: Roles, where: Any, params: Mapping[str, Any]) -> FromClause:
     columns: list[Any] = [column(name) for name in roles.names]
+    if mapper := getattr(entity := inspect(source, raiseerr=False), "mapper", None):
+        # Only a select() brings in the join or the filter that makes a subclass.
+        source = select(source) if mapper.inherits or getattr(entity, "is_aliased_class", False) else mapper.local_table
     if isinstance(source, str):
         if re.match(r"\s*(select|with)\s", source, re.IGNORECASE):
             raise ArgumentError("The source is a table name. Give a query as sqlalchemy.text(query), or with --query.")
         schema, name = TableName.parse(source)
         # An expression may be written on a Table object for this same table.
-        for used in select(where).get_final_froms() if isinstance(where, ColumnElement) else ():
+        for used in (getattr(each, "table", None) for each in visitors.iterate(where)):
             if isinstance(used, TableClause) and (used.schema, used.name) == (schema, name):
                 return used
-        return table(name, *columns, schema=schema)
+        return Table(name, MetaData(), *map(Column, roles.names), schema=schema)
     if isinstance(source, TextClause):
         return _rewritten(source, "{}\n", params).columns(*columns).subquery("source")
     if isinstance(source, SelectBase):
@@ -113,6 +132,18 @@ def _relation(source: Any, roles: Roles, where: Any, params: Mapping[str, Any]) 
     if isinstance(source, FromClause):
         return source
     raise ArgumentError(f"The source must be a table name, a Table, a select() or a text(), not {source!r}.")
+
+
+def _on_columns_of(relation: FromClause, where: Any) -> Any:
+    """A condition on a query's tables, restated on the query's own columns."""
+    if not isinstance(relation, Subquery):
+        return where
+    # Inside a nested query, such a column might mean the source's row or the whole table.
+    for nested in (each for each in visitors.iterate(where) if isinstance(each, SelectBase)):
+        for table in (getattr(each, "table", None) for each in visitors.iterate(nested)):
+            if table is not None and table is not relation and relation.is_derived_from(table):
+                raise ArgumentError("where= has a subquery on the source's own tables. Put it in the select() instead.")
+    return ClauseAdapter(relation).traverse(where)
 
 
 def _rewritten(clause: TextClause, form: str, params: Mapping[str, Any]) -> TextClause:

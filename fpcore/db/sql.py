@@ -39,6 +39,11 @@ class TableName(NamedTuple):
         schema, name = (part[1:-1].replace('""', '"') if part and part[0] == '"' else part for part in match.groups())
         return cls(schema, name)
 
+    def seen_from(self, connection: Connection) -> Self:
+        """After the connection's `schema_translate_map`, with which one engine serves several tenants."""
+        schemas = connection.get_execution_options().get("schema_translate_map") or {}
+        return self._replace(schema=schemas.get(self.schema, self.schema))
+
     @property
     def sql(self) -> str:
         return ".".join(quote(part) for part in self if part is not None)

@@ -91,7 +91,8 @@ class Column:
 
     type: Any
     has_default: bool
-    in_key: bool
+    #: It is one of several columns in a unique key.
+    in_longer_key: bool
 
 
 class Target(ABC):
@@ -150,11 +151,10 @@ class Target(ABC):
         ours = {self.fold(name) for name in self.schema.names}
         missing = [name for name in self.schema.names if self.fold(name) not in self.columns]
         # An extra column within a longer key slices a history, which a plain replace would wipe.
-        composite = sum(column.in_key for column in self.columns.values()) > 1
         extra = [
             name
             for name, column in self.columns.items()
-            if name not in ours and (not column.has_default or (column.in_key and composite))
+            if name not in ours and (not column.has_default or column.in_longer_key)
         ]
         if missing or extra:
             faults = [

@@ -11,7 +11,7 @@ from typing import Any
 
 from sqlalchemy import exc
 
-from fpcore.db.connection import Link, error_code
+from fpcore.db.connection import Link, error_code, in_transaction
 from fpcore.db.sql import run
 
 
@@ -44,6 +44,10 @@ def transaction(link: Link, *, lock_timeout: float | None = None, keep: bool = F
         began = _outside_transaction(link)
         if began:
             execute("BEGIN IMMEDIATE" if link.dialect == "sqlite" and writing else "BEGIN")
+        elif link.dialect == "sqlite" and writing and not link.borrowed:
+            # The engine began for us, but a plain BEGIN cannot wait for the write lock later.
+            execute("ROLLBACK")
+            execute("BEGIN IMMEDIATE")
         nested = link.borrowed and not began and link.dialect in ("postgresql", "sqlite")
         if nested:
             execute("SAVEPOINT fpcore")
@@ -85,10 +89,8 @@ def _quietly(undo: Callable[..., Any], *arguments: Any) -> None:
 
 def _outside_transaction(link: Link) -> bool:
     """Whether the next statement would commit by itself, although SQLAlchemy has begun."""
-    if link.dialect == "sqlite":
-        return not link.driver.in_transaction
-    status = getattr(getattr(link.driver, "info", None), "transaction_status", 0)
-    return link.dialect == "postgresql" and _autocommits(link) and status == 0
+    could_be = link.dialect == "sqlite" or (link.dialect == "postgresql" and _autocommits(link))
+    return could_be and not in_transaction(link.driver)
 
 
 def _autocommits(link: Link) -> bool:

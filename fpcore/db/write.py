@@ -1,9 +1,11 @@
 """Writes a result to a table, all or nothing."""
 
 import logging
+import os
 import time
 from collections.abc import Mapping
 from dataclasses import asdict
+from decimal import MAX_PREC, Context, Decimal
 from typing import Any
 
 from sqlalchemy import Engine
@@ -47,8 +49,9 @@ def write_result(
     lock_timeout = ratio("lock_timeout", lock_timeout, most=1_000_000)
     rows = _rows(result, partition)
     db = as_connectable(db)
-    if dry_run and isinstance(db, Engine) and missing_sqlite_file(db.url):
-        db = "sqlite://"
+    path = missing_sqlite_file(db.url) if dry_run and isinstance(db, Engine) else None
+    if path and os.access(os.path.dirname(path) or ".", os.W_OK):
+        db = "sqlite://"  # a dry run creates no file
 
     with (
         connect(db, TargetError, f"write {name}", may_create=True) as link,
@@ -74,7 +77,7 @@ def write_result(
             report = Report(
                 **run,
                 kind=result.kind,
-                target=str(name),
+                target=str(target.name),
                 partition=dict(partition),
                 created=created,
                 rows_written=len(result),
@@ -100,7 +103,12 @@ def _rows(result: Result, partition: Mapping[str, Any]) -> Rows:
             f"The table would have two columns called {repeated[0]!r}. Rename the one in partition= or by=."
         )
     try:
-        constants = {name: ordered_array("Values in partition=", [value]) for name, value in partition.items()}
+        # SQLite keeps a decimal as text, where 1.5 and 1.50 would be two slices.
+        plain = {
+            name: value.normalize(Context(MAX_PREC)) if isinstance(value, Decimal) else value
+            for name, value in partition.items()
+        }
+        constants = {name: ordered_array("Values in partition=", [value]) for name, value in plain.items()}
     except InputError as error:
         raise ArgumentError(str(error)) from error
     if any(map(is_missing, partition.values())):
@@ -122,7 +130,7 @@ def _target(link: Link, name: TableName, rows: Rows) -> Target:
             f"to_sql writes to Postgres (psycopg or psycopg2) and SQLite, not {link.flavour}. "
             "Use to_arrow() or to_pandas() with that database's own loader."
         )
-    return TARGETS[link.flavour](link, name, rows)
+    return TARGETS[link.flavour](link, name.seen_from(link.connection), rows)
 
 
 def _open(target: Target, *, exclusive: bool) -> bool:

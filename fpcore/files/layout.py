@@ -69,7 +69,8 @@ def check_layout(rows: Sequence[Sequence[str]], source: str, skip_rows: int, ski
         )
         table = "If it is a table of order lines, name its columns with basket= and item=. " * is_table
         raise InputError(
-            f"{source} seems to start with a header or a title ({shown}). {table}For one basket a line, {fix}. {_OVERRIDE}"
+            f"{source} seems to start with a header or a title ({shown}). "
+            f"{table}For one basket a line, {fix}. {_OVERRIDE}"
         )
     if lead:
         raise InputError(

@@ -22,7 +22,7 @@ SHEET_ROWS, CELL_CHARACTERS, EXACT_DIGITS = 1_048_576, 32_767, 15
 def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     """Yield a scratch path beside `path`, which takes its place if the block succeeds."""
     target = Path(path).expanduser().resolve()
-    scratch = target.with_name(f".{secrets.token_hex(4)}.{target.name}")
+    scratch = target.with_name(f".{secrets.token_hex(4)}.{target.name.lower()}")  # its ending picks the format
     try:
         try:
             scratch.touch()

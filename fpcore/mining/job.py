@@ -1,6 +1,7 @@
 """What every mining method shares: thresholds, the tree, the row budget and the making of a `Result`."""
 
 import logging
+import math
 import threading
 import time
 from collections.abc import Mapping, Sequence
@@ -25,6 +26,8 @@ log = logging.getLogger(__name__)
 
 #: Rows are made in batches of this many, so that the working arrays stay in cache.
 BATCH_ROWS = 1 << 16
+#: Names that `recommend` and labels may give to columns later.
+RESERVED = ("item", "left_label", "right_label")
 
 
 def least_counts(totals: NDArray[np.int64], min_count: Any, min_support: Any) -> NDArray[np.int64]:
@@ -135,7 +138,7 @@ class Job:
 
     def with_segments(self, segments: NDArray, columns: Mapping[str, pa.Array]) -> pa.RecordBatch:
         by = self.catalog.segments
-        if clash := {name.casefold() for name in by} & columns.keys():
+        if clash := {name.casefold() for name in by} & {*columns, *RESERVED}:
             raise ArgumentError(f"by= column {min(clash)!r} has the name of a result column. Rename it in the source.")
         columns = {name: _take(values, segments) for name, values in by.items()} | dict(columns)
         return pa.RecordBatch.from_arrays(list(columns.values()), names=list(columns))
@@ -176,4 +179,5 @@ def _describe(argument: Any) -> Any:
         return [_describe(each) for each in argument] if len(argument) <= 20 else f"{len(argument)} items"
     if isinstance(argument, np.generic):
         argument = argument.item()
-    return argument if isinstance(argument, bool | int | float | str) else str(argument)
+    is_json = isinstance(argument, bool | int | str) or (isinstance(argument, float) and math.isfinite(argument))
+    return argument if is_json else str(argument)

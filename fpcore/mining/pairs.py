@@ -60,7 +60,9 @@ class PairOptions:
             for name in ("per_item", "top")
         )
         by_value = one_of("orient", given("orient", "rarer"), ("rarer", "value")) == "value"
-        directing = [name for name in ("directed", "per_item", "right_only") if given(name, False) is not False]
+        directing = ["directed"] * bool(given("directed")) + [
+            name for name in ("per_item", "right_only") if name in arguments
+        ]
         rank_by = check_measure("rank_by", given("rank_by", "support_count"))
         if by_value and "min_confidence" in arguments:
             raise ArgumentError(

@@ -53,11 +53,13 @@ class ItemsetIndex:
     """Every frequent itemset, and a codebook from its fingerprint to its place."""
 
     def __init__(self, job: Job, batches: list[Itemsets]) -> None:
-        batches = [NO_ITEMSETS, *batches]
+        """Empties `batches`, to free them."""
+        batches.append(NO_ITEMSETS)
         self.offsets = starts_of(np.concatenate([np.diff(batch.offsets) for batch in batches]))
         self.codes = np.concatenate([batch.codes for batch in batches])
         self.counts = np.concatenate([batch.counts for batch in batches])
         self.segments = np.concatenate([batch.segments for batch in batches])
+        batches.clear()
         for seed in count():
             random = np.random.default_rng(seed)
             self.item_prints = random.integers(2**64, size=len(job.catalog.items), dtype=np.uint64)
@@ -81,9 +83,12 @@ def frequent_itemsets(job: Job) -> list[Itemsets]:
     most = max(job.max_results, limits.DEFAULT_MAX_RESULTS)
     excess = f"The rules rest on more than {most:,} frequent itemsets"
     plan = Plan(job, max_size=RuleOptions.of(job.arguments).max_size)
-    return Recorded.search(plan, most, lambda segment: job.refuse(segment, "set max_size=", excess)).expand(
-        lambda batch: batch
-    )
+    recorded = Recorded.search(plan, most, lambda segment: job.refuse(segment, "set max_size=", excess))
+    keeps_certain_rules = not any(job.arguments.get(name) for name in ("min_lift", "non_redundant"))
+    keeps_certain_rules &= not job.arguments.keys() & {"left_only", "right_only"}
+    if keeps_certain_rules and sum(each.certain_rules for each in recorded.recorders) > job.max_results:
+        job.refuse(recorded.pieces[recorded.pieces[:, 3].argmax(), 1], ADVICE)
+    return recorded.expand(lambda batch: batch)
 
 
 def mine_rules(job: Job) -> Result:

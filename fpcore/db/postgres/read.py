@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from sqlalchemy import Connection, exc, select, text, true
+from sqlalchemy import BigInteger, Connection, bindparam, cast, exc, func, select, text, true
 
 from fpcore.arrays import as_arrow
 from fpcore.catalog import ROW_NUMBER
@@ -121,13 +121,15 @@ class PostgresReader(PackedReader):
         end = f"CASE WHEN fpcore_range = {self.last_range} THEN 4294967295 ELSE (fpcore_range + 1) * {self.step} END"
         page = "CAST('(' || {} || ',0)' AS tid)".format
         within = f"ctid >= {page(f'fpcore_range * {self.step}')} AND ctid < {page(end)}"
-        ranges = text("generate_series(CAST(:fpcore_first AS bigint), CAST(:fpcore_last AS bigint)) AS fpcore_range")
+        first, last = (cast(bindparam(name), BigInteger) for name in ("fpcore_first", "fpcore_last"))
+        ranges = func.generate_series(first, last).alias("fpcore_range")
         chunk = self.packed(self.source.query.where(text(within))).lateral("chunk")
-        return select(sql_column("chunk.*")).select_from(ranges, chunk).where(true())
+        return select(sql_column("chunk.*")).select_from(ranges.join(chunk, true()))
 
     def _settings(self) -> str:
         """They last until the transaction or savepoint is rolled back."""
         settings = {"jit": "off", "cursor_tuple_fraction": "1", "extra_float_digits": "3"}
+        settings |= {"DateStyle": "ISO", "IntervalStyle": "postgres"}  # text that any session reads alike
         if self.ranges is not None:
             settings |= dict.fromkeys(["enable_seqscan", "enable_indexscan", "enable_bitmapscan"], "off")
         return ", ".join(f"set_config('{name}', '{value}', true)" for name, value in settings.items())

@@ -14,7 +14,7 @@ from typing import Any
 import pyarrow as pa
 from sqlalchemy import exc
 
-from fpcore.arrays import as_arrow, is_text
+from fpcore.arrays import as_arrow
 from fpcore.db.connection import error_code, error_text, unprepared
 from fpcore.db.postgres._copy import copy_rows
 from fpcore.db.postgres.types import PostgresType, describe
@@ -33,9 +33,14 @@ SELECT coalesce((SELECT relkind FROM pg_catalog.pg_class WHERE oid = found), '?'
 FROM to_regclass(\0) found WHERE found IS NOT NULL
 """
 
+_KNOWN = """
+SELECT (SELECT NOT typnotnull FROM pg_catalog.pg_type WHERE oid = to_regtype(\0)), to_regcollation(\0) IS NOT NULL
+"""
+
 _COLUMNS = """
 SELECT attname, atttypid::bigint, atttypmod, atthasdef OR attidentity <> '',
-    EXISTS (SELECT FROM pg_catalog.pg_index WHERE indrelid = attrelid AND indisprimary AND attnum = ANY (indkey))
+    EXISTS (SELECT FROM pg_catalog.pg_index
+        WHERE indrelid = attrelid AND indisunique AND indnkeyatts > 1 AND attnum = ANY (indkey))
 FROM pg_catalog.pg_attribute WHERE attrelid = to_regclass(\0) AND attnum > 0 AND NOT attisdropped ORDER BY attnum
 """
 
@@ -106,10 +111,11 @@ class PostgresTarget(Target):
                 # Another database may lack the source's enum, domain or collation.
                 source = self.rows.sql_types[column.name]
                 if source not in known:
-                    sql = "SELECT to_regtype(\0) IS NOT NULL, to_regcollation(\0) IS NOT NULL"
-                    known[source] = self.run(sql, source.name, source.collation).one()
-                type = source.name if known[source][0] else type
-                collation = source.collation if known[source][1] else None
+                    known[source] = self.run(_KNOWN, source.name, source.collation).one()
+                allows_null, has_collation = known[source]
+                if allows_null or (allows_null is not None and column.name not in self.rows.nullable):
+                    type = source.name
+                collation = source.collation if has_collation else None
             types.append(type + "[]" * is_list + (f" COLLATE {collation}" if collation else ""))
         self.run(f"CREATE TABLE {self.name.sql} ({self.definitions(types)})")
         self._describe()
@@ -179,7 +185,7 @@ class PostgresTarget(Target):
         converted, natural = f"CAST(value AS {type.name})", natural_type(values.type)
         if same_type:
             kept = "true"
-        elif is_text(values.type):
+        elif natural == "text":
             kept = f"format('%s', {converted}) COLLATE \"C\" = value"
         else:
             kept = "false" if type.is_text else f"CAST({converted} AS {natural}) = CAST(value AS {natural})"

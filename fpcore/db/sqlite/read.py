@@ -17,7 +17,7 @@ from sqlalchemy import Connection, exc, false, func, select, text, union_all
 from fpcore.arrays import as_arrow, as_text_type, string_buffers, strings_from
 from fpcore.columns import Decoded, SqlType
 from fpcore.db._unpack import parse_json_integers, split_json
-from fpcore.db.connection import error_code
+from fpcore.db.connection import always_in_transaction, error_code
 from fpcore.db.packed import Chunk, Chunks, Irregular, PackedReader, TooLargeForOneChunk, Twin
 from fpcore.db.sql import Prefixed, Query, run, sql_column
 from fpcore.db.transaction import pragma, transaction
@@ -118,8 +118,9 @@ class SqliteReader(PackedReader):
 
     def decode(self, name: str, raw: pa.Array) -> Decoded:
         if not len(raw):
-            declared = self.sql_types.get(name)
-            return Decoded(raw.cast(pa.int64() if declared and "INT" in declared.name.upper() else pa.string()))
+            # With no value and no declared type to go by, a new result table must take whatever comes later.
+            declared = self.sql_types.setdefault(name, SqlType("sqlite", ""))
+            return Decoded(raw.cast(pa.int64() if "INT" in declared.name.upper() else pa.string()))
         if raw.type == pa.int64():
             return Decoded(raw)
         offsets, data = string_buffers(raw)
@@ -159,7 +160,7 @@ class SqliteReader(PackedReader):
         rows = self.source.query.subquery("s")
         no_rows = select(rows.c[self.source.names.index(name)].label("v"), sql_column("0").label("n")).where(false())
         given = select(sql_column("value"), sql_column("key")).select_from(
-            text("json_each(:fpcore_texts)").bindparams(fpcore_texts=json.dumps(texts, ensure_ascii=False))
+            func.json_each(json.dumps(texts, ensure_ascii=False))
         )
         both = union_all(no_rows, given).subquery("both")
         query = select(func.dense_rank().over(order_by=both.c.v)).order_by(both.c.n)
@@ -174,7 +175,7 @@ class SqliteReader(PackedReader):
         connection = self.link.connection
         if not n_twins or self.alone or not self.link.driver.execute("PRAGMA database_list").fetchone()[2]:
             return []
-        if getattr(self.link.driver, "autocommit", None) is False:  # its snapshot may be older than this call
+        if always_in_transaction(self.link.driver):  # its snapshot may be older than this call
             return []
         others = [stack.enter_context(connection.engine.connect()) for _ in range(n_twins)]
         drivers: list[Any] = [other.connection.driver_connection for other in others]
@@ -193,7 +194,7 @@ class SqliteReader(PackedReader):
                     stack.callback(_roll_back, driver)
                 _pragma(driver, "schema_version")
             after = [_pragma(driver, "data_version") for driver in drivers]
-        except sqlite3.OperationalError:
+        except (sqlite3.OperationalError, exc.OperationalError):
             return []
         return [partial(self._twin, other) for other in others] if before == after else []
 

@@ -76,8 +76,21 @@ class SqliteTarget(Target):
             "SELECT name, type, dflt_value, pk FROM pragma_table_info(\0, \0)", self.name.name, self.home
         ).all()
         lone_key = sum(pk > 0 for *_, pk in found) == 1
+        longer_keys = """SELECT c.name FROM pragma_index_list(\0, \0) i, pragma_index_info(i.name, \0) c
+            WHERE i."unique" AND (SELECT count(*) FROM pragma_index_info(i.name, \0)) > 1"""
+        in_longer_key = self.run(longer_keys, self.name.name, *[self.home] * 3).scalars().all()
+        strict = (
+            sqlite3.sqlite_version_info >= (3, 37)
+            and self.run(
+                "SELECT strict FROM pragma_table_list(\0) WHERE schema = \0", self.name.name, self.home
+            ).scalar()
+        )
         self.columns = {
-            name.lower(): Column(type, default is not None or (lone_key and pk and type.upper() == "INTEGER"), pk > 0)
+            name.lower(): Column(
+                "" if strict and type.upper() == "ANY" else type,
+                default is not None or (lone_key and pk and type.upper() == "INTEGER"),
+                name in in_longer_key,
+            )
             for name, type, default, pk in found
         }
 
