@@ -1,12 +1,17 @@
+from typing import Self, final
+
 import numpy as np
 from numpy.typing import NDArray
+from typing_extensions import disjoint_base
 
+@disjoint_base
 class Findings:
-    def __init__(self, longest_basket: int, min_size: int, max_size: int, floors: NDArray[np.int64]) -> None: ...
+    def __new__(cls, longest_basket: int, min_size: int, max_size: int, floors: NDArray[np.int64]) -> Self: ...
 
+@final
 class Recorder(Findings):
-    def __init__(
-        self,
+    def __new__(
+        cls,
         longest_basket: int,
         min_size: int,
         max_size: int,
@@ -15,14 +20,15 @@ class Recorder(Findings):
         max_results: int,
         announced: NDArray[np.int64],
         stop: NDArray[np.int64],
-    ) -> None: ...
+    ) -> Self: ...
     @property
     def certain_rules(self) -> float: ...
     def list_pieces(self) -> NDArray[np.int64]: ...
 
+@final
 class Cutoff(Findings):
-    def __init__(
-        self,
+    def __new__(
+        cls,
         longest_basket: int,
         min_size: int,
         max_size: int,
@@ -30,7 +36,8 @@ class Cutoff(Findings):
         top: int,
         above: NDArray[np.int64],
         totals: NDArray[np.int64],
-    ) -> None: ...
+    ) -> Self: ...
 
+@final
 class Census(Findings):
     def families(self) -> list[NDArray[np.int64]]: ...

@@ -1,11 +1,12 @@
 from collections.abc import Callable, Hashable, Iterable
-from typing import Any
+from typing import Any, Self, final
 
 import numpy as np
 from numpy.typing import NDArray
 
+@final
 class ListEncoder:
-    def __init__(self, is_missing: Callable[[Any], bool], expected_cells: int) -> None: ...
+    def __new__(cls, is_missing: Callable[[Any], bool], expected_cells: int) -> Self: ...
     @property
     def items(self) -> list[Any]: ...
     @property

@@ -1,8 +1,11 @@
+from typing import Self, final
+
 import numpy as np
 from numpy.typing import NDArray
 
+@final
 class BestPartners:
-    def __init__(self, n_items: int, per_item: int) -> None: ...
+    def __new__(cls, n_items: int, per_item: int) -> Self: ...
     @property
     def size(self) -> int: ...
     def offer(

@@ -1,3 +1,5 @@
+from typing import Self, final
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -11,9 +13,10 @@ def fingerprints(
     segment_prints: NDArray[np.uint64],
 ) -> NDArray[np.uint64]: ...
 
+@final
 class RuleScan:
-    def __init__(
-        self,
+    def __new__(
+        cls,
         index: ItemsetIndex,
         first: int,
         last: int,
@@ -23,5 +26,5 @@ class RuleScan:
         may_be_right: NDArray[np.uint8],
         non_redundant: bool,
         stop: NDArray[np.int64],
-    ) -> None: ...
+    ) -> Self: ...
     def next_batch(self, enough: int) -> tuple[NDArray[np.int32], NDArray[np.int32], NDArray[np.int32]] | None: ...

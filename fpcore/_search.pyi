@@ -1,3 +1,5 @@
+from typing import Self, final
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -6,8 +8,9 @@ from fpcore.mining.search import Plan
 
 def suits_columns(n_bits: int, n_cells: int) -> bool: ...
 
+@final
 class Search:
-    def __init__(self, plan: Plan, findings: Findings) -> None: ...
+    def __new__(cls, plan: Plan, findings: Findings) -> Self: ...
     def run(
         self, me: int, next_task: NDArray[np.int64], next_branches: NDArray[np.int64], running: NDArray[np.int64]
     ) -> None: ...

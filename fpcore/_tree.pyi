@@ -1,3 +1,5 @@
+from typing import Self, final
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -5,8 +7,9 @@ from fpcore.ranked import Ranked
 
 CPU_LEVEL: int
 
+@final
 class Forest:
-    def __init__(self, ranked: Ranked, limits: NDArray[np.int64], n_trees: int) -> None: ...
+    def __new__(cls, ranked: Ranked, limits: NDArray[np.int64], n_trees: int) -> Self: ...
     def build(self, part: int, first: int, last: int, whole_rows: bool, stop: NDArray[np.int64]) -> None: ...
     def graft(self, paths: NDArray[np.uint32], headers: NDArray[np.uint32]) -> None: ...
     def outline(self, segment: int, most_nodes: int) -> NDArray[np.int64] | None: ...

@@ -44,11 +44,13 @@ def postgres(*settings):
     if not (initdb := find_program("initdb")):
         yield None
         return
+    # A sanitizer that was preloaded for the kernels would hang initdb.
+    environment = {name: value for name, value in os.environ.items() if name != "LD_PRELOAD"}
     with server_folder() as folder:
 
         def run(program, *arguments):
             command = [Path(initdb).resolve().with_name(program), "-D", folder / "data", *arguments]
-            subprocess.run(command, user=USER, cwd=folder, check=True, stdout=subprocess.DEVNULL)
+            subprocess.run(command, user=USER, cwd=folder, env=environment, check=True, stdout=subprocess.DEVNULL)
 
         port = free_port()
         options = [f"port={port}", "listen_addresses=127.0.0.1", "unix_socket_directories=''", *settings]
