@@ -34,8 +34,10 @@ def as_text(values: pa.Array) -> pa.Array:
         return as_json(values)
     if is_text(values.type) or pa.types.is_integer(values.type):
         return values.cast(pa.string())
-    if pa.types.is_floating(values.type):  # 2 as 2.0, so that a reader keeps the column's type
-        return pc.replace_substring_regex(values.cast(pa.string()), r"^-?\d+$", r"\0.0")
+    if pa.types.is_floating(values.type):
+        texts, whole = values.cast(pa.string()), pc.equal(values, pc.floor(values))
+        # 2 as 2.0, so that a reader keeps the column's type.
+        return pc.replace_with_mask(texts, whole, pc.replace_substring_regex(texts.filter(whole), r"^-?\d+$", r"\0.0"))
     return each_distinct(values, python_text)
 
 
@@ -46,7 +48,7 @@ def as_json(values: pa.Array) -> pa.Array:
         return join("[", pc.binary_join(elements, text_scalar(",")), "]")
     texts = as_text(values)
     if pa.types.is_floating(values.type):
-        texts = pc.replace_substring(texts, "inf", "Infinity")
+        texts = pc.replace_substring(texts, "inf", "Infinity") if pc.is_inf(values).true_count else texts
     elif not (pa.types.is_integer(values.type) or pa.types.is_boolean(values.type)):
         if pc.any(pc.match_substring_regex(texts, r'["\\\x00-\x1f]')).as_py():
             texts = each_distinct(texts, lambda text: json.dumps(text, ensure_ascii=False))
