@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from fpcore.arrays import Codes, as_arrow, as_mask, as_numpy, inverse, is_text
+from fpcore.arrays import Codes, as_arrow, as_mask, as_numpy, inverse, is_text, starts_of
 from fpcore.codes import ColumnCodes, sort_order
 from fpcore.columns import Decoded
 from fpcore.errors import InputError
@@ -48,7 +48,7 @@ def settle(name: str, raw: pa.Array, decode: Decoder, *, in_order: bool) -> Dist
         order = _order(name, decoded, None)
         return Distinct(values.take(as_arrow(order)), inverse(order))
 
-    shown = present = np.flatnonzero(as_mask(values.is_valid()))
+    shown = present = np.flatnonzero(_present(values))
     groups = np.arange(len(shown), dtype=np.int32)
     if decoded.same is not None:
         sameness = ColumnCodes(name)
@@ -65,6 +65,15 @@ def settle(name: str, raw: pa.Array, decode: Decoder, *, in_order: bool) -> Dist
     places = np.full(len(values), -1, np.int32)
     places[present] = groups
     return Distinct(values.take(as_arrow(shown)), places)
+
+
+def _present(values: pa.Array) -> np.ndarray:
+    """A union keeps its NULLs in its children, where older PyArrow does not look."""
+    if not pa.types.is_union(values.type):
+        return as_mask(values.is_valid())
+    children = [as_mask(values.field(kind).is_valid()) for kind in range(values.type.num_fields)]
+    starts = starts_of(np.array([len(child) for child in children]))
+    return np.concatenate(children)[starts[as_numpy(values.type_codes, np.int8)] + as_numpy(values.offsets, np.int32)]
 
 
 def _order(name: str, decoded: Decoded, among: np.ndarray | None) -> np.ndarray:
