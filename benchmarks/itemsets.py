@@ -1,6 +1,7 @@
 """Itemsets and rules, against the best of pyfim's variants on each case."""
 
 import time
+from collections import Counter
 from functools import partial
 
 import fim
@@ -63,8 +64,10 @@ def counting_against_pyfim(lists, min_count):
 
 
 def from_one_hot(miner, name, min_count):
-    """Their seconds with the one-hot frame already made."""
+    """Their seconds with the one-hot frame of the frequent items already made."""
     lists = data.lists(name)
+    counts = Counter(item for basket in lists for item in basket)
+    lists = [[item for item in basket if counts[item] >= min_count] for basket in lists]
     encoder = TransactionEncoder().fit(lists)
     frame = pd.DataFrame(encoder.transform(lists), columns=list(map(str, encoder.columns_)))
     mine = {"rusket": rusket.fpgrowth, "mlxtend": mlxtend.frequent_patterns.fpgrowth}[miner]
@@ -121,7 +124,7 @@ def other_peers():
             name,
             high,
             mine,
-            *(apart(from_one_hot, miner, name, high, seconds=40) or "gave up" for miner in ("rusket", "mlxtend")),
+            *(apart(from_one_hot, miner, name, high, seconds=15) or "gave up" for miner in ("rusket", "mlxtend")),
         )
 
 

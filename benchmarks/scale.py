@@ -1,6 +1,7 @@
 """From a table to a pairs table at 1, 10 and 100 million rows. Each run is a fresh process.
 
 FPCORE_BENCH_ROWS=1e6,1e7 chooses other sizes, and FPCORE_BENCH_SHAPES=integer,text some of the shapes.
+FPCORE_BENCH_PEER_ROWS=1e7 runs the peers only up to that size.
 """
 
 import os
@@ -19,6 +20,7 @@ SHAPES = {
     "2M items": {"n_items": 2_000_000},
 }
 PEERS = {"Arrow script": peers.arrow_script, "DuckDB": peers.duckdb_script}
+PEERS_UP_TO = float(os.environ.get("FPCORE_BENCH_PEER_ROWS", "inf"))
 PEER_MEMORY = 18 << 30
 
 
@@ -71,7 +73,7 @@ def run():
                     ).replace("x", "")
                     earlier[db.name] = seconds
                     cells = []
-                    for peer in PEERS:
+                    for peer in PEERS if size <= PEERS_UP_TO else ():
                         if found := apart(theirs, peer, db, min_count, seconds=10 + 6 * seconds):
                             assert found[0] == n_pairs
                             cells.append(beside(f"{peer}, {case}", found[1], seconds, 2) + f", {found[2] >> 20:,}")

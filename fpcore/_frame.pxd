@@ -44,8 +44,8 @@ cdef int make_root(
     Frame* root, Forest forest, int64_t segment, Columns* columns, bint weighted, Scratch* scratch
 ) except -1 nogil
 cdef int find_members(Frame* child, Projection* source, int32_t min_count, Scratch* scratch) except -1 nogil
-cdef int make_columns(Frame* child, const Projection* source, int32_t count, Columns* columns) except -1 nogil
-cdef int make_words(Frame* child, const Projection* source, Scratch* scratch) except -1 nogil
+cdef int make_columns(Frame* child, const Projection* source, Columns* columns) except -1 nogil
+cdef int make_words(Frame* child, const Projection* source, Columns* columns, Scratch* scratch) except -1 nogil
 cdef int32_t make_tree(
     Frame* child, const Projection* source, bint whole_rows, Scratch* scratch, const int64_t* stop
 ) except -1 nogil

@@ -101,11 +101,11 @@ cdef int make_root(
                 word &= word - 1
                 n += 1
             path[n] = 64
-            add_row(columns, path, 0, 64)
+            add_row(columns, path, 0, 64, NULL)
     else:
         start_columns(columns, root.members + first, limit - first, limit, n_baskets, n_baskets)
         for i in range(n_baskets):
-            add_row(columns, paths + starts[i], first if root.has_words else 0, limit)
+            add_row(columns, paths + starts[i], first if root.has_words else 0, limit, NULL)
     return finish_columns(columns, &root.holders)
 
 
@@ -149,18 +149,22 @@ cdef int find_members(Frame* child, Projection* source, int32_t min_count, Scrat
     return 0
 
 
-cdef int make_columns(Frame* child, const Projection* source, int32_t count, Columns* columns) except -1 nogil:
-    """Give every member a bit column. The parent has whole rows, so each node is one basket."""
-    cdef Walk walk = Walk(source, 0, NULL, NULL, NULL)
+cdef int give_columns(Frame* child, Columns* columns) except -1 nogil:
     cdef int64_t i
-    start_columns(columns, child.members, child.n_members, source.limit, count, count)
-    while advance(&walk):
-        add_row(columns, walk.paths + walk.node.path, 0, source.limit)
-    finish_columns(columns, &child.holders)
     for i in range(child.n_members):
         child.members[i].column = <int32_t>i
     child.has_columns = True
-    return 0
+    return finish_columns(columns, &child.holders)
+
+
+cdef int make_columns(Frame* child, const Projection* source, Columns* columns) except -1 nogil:
+    """Give every member a bit column. The parent has whole rows, so each node is one basket."""
+    cdef Walk walk = Walk(source, 0, NULL, NULL, NULL)
+    cdef int64_t n_nodes = count_nodes(source)
+    start_columns(columns, child.members, child.n_members, source.limit, n_nodes, n_nodes)
+    while advance(&walk):
+        add_row(columns, walk.paths + walk.node.path, 0, source.limit, NULL)
+    return give_columns(child, columns)
 
 
 cdef inline void commonest_first(Member* members, int64_t n) noexcept nogil:
@@ -175,15 +179,18 @@ cdef inline void commonest_first(Member* members, int64_t n) noexcept nogil:
         members[at] = member
 
 
-cdef int make_words(Frame* child, const Projection* source, Scratch* scratch) except -1 nogil:
-    """Write the projection's paths as words over the child's live members, of which there are at most 64."""
+cdef int make_words(Frame* child, const Projection* source, Columns* columns, Scratch* scratch) except -1 nogil:
+    """Write the projection's paths as words over the child's live members, of which there are at most 64.
+
+    Given `columns`, do what `make_columns` does in the same walk.
+    """
     cdef Member* members = child.members
     cdef Walk walk = Walk(source, 0, NULL, NULL, NULL)
     cdef const uint32_t* cell
     cdef uint64_t* bit_of
     cdef uint64_t word = 0
     cdef uint32_t pivot = <uint32_t>source.pivot
-    cdef int64_t i, n = 0
+    cdef int64_t i, n_nodes, n = 0
     child.has_words = True
     commonest_first(members, child.n_live)
     if source.parent.has_words:
@@ -194,18 +201,26 @@ cdef int make_words(Frame* child, const Projection* source, Scratch* scratch) ex
             members[i].code = popcount(word & (bit_at(members[i].code) - 1))
         return 0
 
-    reserve_words(&child.words, count_nodes(source))
-    bit_of = <uint64_t*>reserve_zeroed(&scratch.code_map, pivot, sizeof(uint64_t))
+    n_nodes = count_nodes(source)
+    reserve_words(&child.words, n_nodes)
+    if columns:
+        start_columns(columns, members, child.n_members, source.limit, n_nodes, n_nodes)
+    bit_of = <uint64_t*>reserve_zeroed(&scratch.code_map, source.limit, sizeof(uint64_t))
     for i in range(child.n_live):
         bit_of[members[i].code] = bit_at(i)
     while advance(&walk):
         cell, word = walk.paths + walk.node.path, 0
-        while cell[0] < pivot:
-            word |= bit_of[cell[0]]
-            cell += 1
+        if columns:
+            word = add_row(columns, cell, 0, source.limit, bit_of)
+        else:
+            while cell[0] < pivot:
+                word |= bit_of[cell[0]]
+                cell += 1
         child.words.bits[n], child.words.weights[n] = word, walk.node.count
         n += word != 0
     child.words.size = n
+    if columns:
+        give_columns(child, columns)
     for i in range(child.n_live):
         bit_of[members[i].code] = 0
         members[i].code = <int32_t>i

@@ -61,16 +61,24 @@ cdef inline void flush_block(Columns* columns) noexcept nogil:
         block[columns.members[i].code] = 0
 
 
-cdef inline void add_row(Columns* columns, const uint32_t* cell, uint32_t first, uint32_t limit) noexcept nogil:
-    """Add a path's cells below `limit`. A cell's code is its distance from `first`."""
+cdef inline uint64_t add_row(
+    Columns* columns, const uint32_t* cell, uint32_t first, uint32_t limit, const uint64_t* bit_of
+) noexcept nogil:
+    """Add a path's cells below `limit`. A cell's code is its distance from `first`.
+
+    Given `bit_of`, return the path as a word too, which spares a second walk.
+    """
     cdef uint64_t* block = <uint64_t*>columns.block.data
-    cdef uint64_t bit = bit_at(columns.n_rows & 63)
+    cdef uint64_t word = 0, bit = bit_at(columns.n_rows & 63)
     while cell[0] < limit:
         block[cell[0] - first] |= bit
+        if bit_of:
+            word |= bit_of[cell[0]]
         cell += 1
     columns.n_rows += 1
     if columns.n_rows & 63 == 0:
         flush_block(columns)
+    return word
 
 
 cdef inline int finish_columns(Columns* columns, Holders* everyone) except -1 nogil:

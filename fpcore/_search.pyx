@@ -246,18 +246,20 @@ cdef class Search:
         cdef int64_t i, n_cells = 0
         cdef int32_t together = 0
         cdef int32_t ranks[64]
+        cdef Columns* new_columns = NULL
         cdef bint whole_rows = self.kind != ALL and not child.has_columns
         if whole_rows:
             for i in range(child.n_members):
                 n_cells += child.members[i].count
             if count <= 128 or dense_enough(child.n_members * count, n_cells):
-                make_columns(child, source, count, &self.columns)
-                whole_rows = False
+                new_columns, whole_rows = &self.columns, False
 
         if whole_rows or child.n_live > 64:
+            if new_columns:
+                make_columns(child, source, new_columns)
             together = make_tree(child, source, whole_rows, &self.scratch, &self.stop[0])
         else:
-            make_words(child, source, &self.scratch)
+            make_words(child, source, new_columns, &self.scratch)
             if self.kind == ALL and suits_table(child.n_live, count):
                 if not self.helping:
                     for i in range(child.n_live):

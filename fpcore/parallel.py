@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Callable, Iterable
-from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_EXCEPTION, Future, ThreadPoolExecutor, wait
 from itertools import pairwise
 from typing import TypeVar
 
@@ -52,7 +52,7 @@ def run(
         return [work(job) for job in jobs]
     # A thread that set to work at once would often hold up this one, on its core, for milliseconds.
     all_started = threading.Event()
-    pool = ThreadPoolExecutor(threads, "fpcore", initializer=all_started.wait)
+    pool = ThreadPoolExecutor(threads - (stop is None), "fpcore", initializer=all_started.wait)
     try:
         try:
             futures = [pool.submit(work, job) for job in jobs]
@@ -60,6 +60,10 @@ def run(
             raise MemoryError("No memory is left to start a thread.") from error
         finally:
             all_started.set()
+        for place in reversed(range(len(jobs) if stop is None else 0)):  # this thread works from the other end
+            if futures[place].cancel():
+                futures[place] = Future()
+                futures[place].set_result(work(jobs[place]))
         pending = set(futures)
         while pending:
             # Windows delivers no Ctrl-C during a wait without a timeout.

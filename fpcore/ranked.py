@@ -61,7 +61,7 @@ class Ranked:
         ranks = inverse(order)
         ranked = cls(paths[: starts[-1]], starts, segment_baskets, segment_ranks, items[order], counts[order])
         limits.check_limit(ranked.longest, limits.MAX_BASKET_SIZE, "items in one basket")
-        threads = parallel.threads_for(len(paths), parallel.usable_cpus())
+        threads = parallel.threads_for(len(paths) // 4, parallel.usable_cpus())
         parallel.run(
             lambda part: rank_baskets(paths, starts[part[0] : part[1] + 1], ranks),
             parallel.split_evenly(starts, threads),

@@ -1,6 +1,7 @@
 """Python values, as users and drivers hand them over, to Arrow."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from typing import Any
 from uuid import UUID
 
@@ -24,8 +25,9 @@ def is_missing(value: Any) -> bool:
 def ordered_array(what: str, values: Sequence[Any]) -> pa.Array:
     """Distinct values that must have one order and one type, such as items. Missing ones become NULL."""
     kinds = set(map(type, values))
-    if kinds == {int} and min(values) >= -(2**63) and max(values) < 2**63:
-        return as_arrow(np.array(values, np.int64))
+    if kinds == {int}:
+        with suppress(OverflowError):
+            return as_arrow(np.fromiter(values, np.int64, len(values)))
     if not kinds <= {str}:
         values = [None if is_missing(value) else value for value in values]
     examples = list({type(value): value for value in values if value is not None}.values())

@@ -54,10 +54,11 @@ class Plan:
         if kind != "all":
             cells = int(ranked.rank_counts[frequent].sum())
             self.root_columns = self.root_words or suits_columns(int(n_frequent @ ranked.totals), cells)
+        whole_rows = kind != "all" and not self.root_columns
         if self.root_words:
             self.forest = Forest(ranked, frequent_limits, 0)
         else:
-            self.forest = job.build_forest(whole_rows=kind != "all" and not self.root_columns)
+            self.forest = job.build_forest(whole_rows)
         # Rarest first: those tasks are the largest on dense data, and an explosion shows there soonest.
         tasks = frequent[::-1]
         self._set_tasks(tasks[np.argsort(ranked.rank_segments[tasks], kind="stable")])
@@ -150,7 +151,7 @@ class Recorded:
             pieces, ranked = self.pieces[run[0] : run[1]], plan.ranked
             lister = Lister(self.recorders, pieces, ranked.rank_items, ranked.longest, plan.min_size, plan.max_size)
             converted = []
-            while not plan.stop[0] and (batch := lister.next_batch(BATCH_ROWS, 16 * BATCH_ROWS)):
+            while not plan.stop[0] and (batch := lister.next_batch(BATCH_ROWS, 12 * BATCH_ROWS)):
                 converted.append(convert(Itemsets(*batch)))
             return converted
 
