@@ -65,6 +65,7 @@ def table(title, *columns):
 
 
 def row(*cells):
+    cells = [round(cell) if isinstance(cell, float) and cell >= 100 else cell for cell in cells]
     shown = (
         f"{cell:.3g}" if isinstance(cell, float) else f"{cell:,}" if isinstance(cell, int) else cell or ""
         for cell in cells

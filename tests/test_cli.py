@@ -162,12 +162,20 @@ def test_a_closed_pipe_is_no_error(tmp_path):
 def test_a_terminal_gets_a_table_and_progress(tmp_path):
     (tmp_path / "example.txt").write_text(EXAMPLE)
     screen, terminal = os.openpty()
-    code = "import fpcore.progress, fpcore.cli; fpcore.progress.QUIET_SECONDS = 0; fpcore.cli.main()"
+    code = """if True:
+        import time, fpcore.baskets, fpcore.cli
+        mine = fpcore.baskets.PairMiner.mine
+        fpcore.baskets.PairMiner.mine = lambda miner: time.sleep(1.5 * (len(miner.ranked.starts) > 1)) or mine(miner)
+        fpcore.cli.main()"""
     arguments = [sys.executable, "-c", code, "pairs", tmp_path / "example.txt", "--top", "1"]
     subprocess.run(
         arguments, stdout=terminal, stderr=terminal, check=True, env={**os.environ, "TERM": "xterm", "COLUMNS": "200"}
     )
-    shown = os.read(screen, 1 << 16).decode()
-    os.close(screen), os.close(terminal)
+    os.write(terminal, b"THE END")
+    shown = ""
+    while "THE END" not in shown:
+        shown += os.read(screen, 1 << 16).decode(errors="replace")
+    os.close(screen)
+    os.close(terminal)
     assert "Mining 5 baskets" in shown
     assert "left_item  right_item  support_count" in shown

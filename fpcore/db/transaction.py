@@ -48,25 +48,27 @@ def transaction(link: Link, *, lock_timeout: float | None = None, keep: bool = F
             # The engine began for us, but a plain BEGIN cannot wait for the write lock later.
             execute("ROLLBACK")
             execute("BEGIN IMMEDIATE")
-        nested = link.borrowed and not began and link.dialect in ("postgresql", "sqlite")
-        if nested:
+        if began:
+            # A BEGIN in a caller's connection is theirs to commit, unless that connection commits by itself.
+            to_keep = ["COMMIT"] if not link.borrowed or _autocommits(link) else []
+            to_undo = ["ROLLBACK"]
+        elif link.borrowed and link.dialect in ("postgresql", "sqlite"):
             execute("SAVEPOINT fpcore")
-        kept = False
+            to_keep = ["RELEASE SAVEPOINT fpcore"]
+            to_undo = ["ROLLBACK TO SAVEPOINT fpcore", *to_keep]
+        else:
+            to_keep = to_undo = []
         try:
             yield
-            if keep and nested:
-                execute("RELEASE SAVEPOINT fpcore")
-            elif keep and began and (not link.borrowed or _autocommits(link)):
-                execute("COMMIT")
-            if keep and not link.borrowed:
-                connection.commit()
-            kept = keep
+            if keep:
+                for sql in to_keep:
+                    execute(sql)
+                if not link.borrowed:
+                    connection.commit()
+                to_undo = []
         finally:
-            if not kept and not connection.invalidated:
-                for sql in (
-                    ("ROLLBACK TO SAVEPOINT fpcore", "RELEASE SAVEPOINT fpcore") if nested else ("ROLLBACK",) * began
-                ):
-                    _quietly(execute, sql)
+            for sql in () if connection.invalidated else to_undo:
+                _quietly(execute, sql)
 
 
 @contextmanager

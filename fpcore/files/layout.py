@@ -48,17 +48,16 @@ def check_layout(rows: Sequence[Sequence[str]], source: str, skip_rows: int, ski
     if len(baskets) < 2:
         return
     seen = Counter(cell for cells in baskets for cell in set(cells))
+    # A line is strange if none of its cells occurs on another.
     strange = [all(seen[cell] == 1 for cell in cells) for cells in baskets]
     (line, first), lead = filled[0], _leading_column(baskets)
     shown = ", ".join(first[:4]) + ", ..." * (len(first) > 4)
 
-    is_header = strange[0] and _names_columns(first)
-    is_title = strange[0] and len(first) == 1 and _stands_out(first[0], strange, [n for n, _ in filled])
-    if (
-        is_header
-        or is_title
-        or (len(baskets) > 30 and strange[0] and not any(strange[1:]))
-        or (strange[0] and not lead and _leading_column(baskets[1:]))
+    if strange[0] and (
+        _names_columns(first)
+        or (len(first) == 1 and _stands_out(first[0], strange, [n for n, _ in filled]))
+        or (len(baskets) > 30 and not any(strange[1:]))
+        or (not lead and _leading_column(baskets[1:]))
     ):
         lead = _leading_column(baskets[1:])
         is_table = (

@@ -139,4 +139,5 @@ def split_into_rules(job: Job, index: ItemsetIndex, n_itemsets: int) -> Result:
         for run in parallel.run(generate, runs, job.threads, job.stop if n_itemsets > 1000 else None)
         for rules in run
     ]
-    return job.result(parallel.run(batch, found or [(np.empty(0, np.int32),) * 3], job.threads))
+    threads = parallel.threads_for(sum(len(rules[0]) for rules in found), job.threads)
+    return job.result(parallel.run(batch, found or [(np.empty(0, np.int32),) * 3], threads))
