@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any, Self
 
 from sqlalchemy import (
@@ -124,7 +125,7 @@ def _relation(source: Any, roles: Roles, where: Any, params: Mapping[str, Any]) 
         for used in (getattr(each, "table", None) for each in visitors.iterate(where)):
             if isinstance(used, TableClause) and (used.schema, used.name) == (schema, name):
                 return used
-        return Table(name, MetaData(), *map(Column, roles.names), schema=schema)
+        return _named_table(schema, name, roles.names)
     if isinstance(source, TextClause):
         return _rewritten(source, "{}\n", params).columns(*columns).subquery("source")
     if isinstance(source, SelectBase):
@@ -132,6 +133,12 @@ def _relation(source: Any, roles: Roles, where: Any, params: Mapping[str, Any]) 
     if isinstance(source, FromClause):
         return source
     raise ArgumentError(f"The source must be a table name, a Table, a select() or a text(), not {source!r}.")
+
+
+@lru_cache(maxsize=64)
+def _named_table(schema: str | None, name: str, columns: tuple[str, ...]) -> Table:
+    """SQLAlchemy caches compiled statements by the Table's identity, so a new one each call would fill that cache."""
+    return Table(name, MetaData(), *map(Column, columns), schema=schema)
 
 
 def _on_columns_of(relation: FromClause, where: Any) -> Any:
