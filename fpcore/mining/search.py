@@ -49,7 +49,7 @@ class Plan:
             (ranks, ranked.rank_counts[ranks], places if self.root_words else ranks, places)
         )
         if containing is not None:
-            self._start_from_holders(containing)
+            self._start_from_holders(containing, frequent_limits)
             return
         if kind != "all":
             cells = int(ranked.rank_counts[frequent].sum())
@@ -67,14 +67,14 @@ class Plan:
         self.tasks = tasks
         self.task_segments = self.ranked.rank_segments[tasks]
 
-    def _start_from_holders(self, containing: Codes) -> None:
+    def _start_from_holders(self, containing: Codes, frequent_limits: NDArray[np.int64]) -> None:
         """One task a segment, over just the baskets that hold all of these item codes."""
         ranked = self.ranked
         wanted = np.isin(np.arange(len(self.job.catalog.items)), containing)
         holds_all = ranked.per_basket(ranked.cells_of(wanted)) == len(np.unique(containing))
         headers = starts_of(holds_all)[ranked.segment_baskets].astype(np.uint32)
         self.wanted = wanted[ranked.rank_items].view(np.uint8)
-        self.forest = Forest(ranked, ranked.frequent_limits(self.min_counts), 1)
+        self.forest = Forest(ranked, frequent_limits, 1)
         self.forest.graft(ranked.starts[:-1][holds_all], headers)
         self.tasks = self.task_segments = np.flatnonzero(np.diff(headers)).astype(np.int32)
 
