@@ -1,10 +1,14 @@
-"""From a table to a pairs table at 1, 10 and 100 million rows. Each run is a fresh process.
+"""From a table to a pairs table at 1, 10 and 100 million rows. Each turn is a fresh process.
 
+All sizes are loaded first and take turns, so that a slow spell of the machine does not pass for growth.
 FPCORE_BENCH_ROWS=1e6,1e7 chooses other sizes, and FPCORE_BENCH_SHAPES=integer,text some of the shapes.
 FPCORE_BENCH_PEER_ROWS=1e7 runs the peers only up to that size.
 """
 
 import os
+import resource
+from collections import defaultdict
+from contextlib import ExitStack
 
 import pyarrow.compute as pc
 
@@ -22,6 +26,18 @@ SHAPES = {
 PEERS = {"Arrow script": peers.arrow_script, "DuckDB": peers.duckdb_script}
 PEERS_UP_TO = float(os.environ.get("FPCORE_BENCH_PEER_ROWS", "inf"))
 PEER_MEMORY = 18 << 30
+ROUNDS = 3
+#: Above this many rows a peer takes a minute or more, and runs in the first round only.
+PEERS_REPEAT_UP_TO = 2e7
+
+
+def repeated(db, job):
+    """The job's outcome, its best time in a few runs if it is short, and the first run's memory."""
+    runs = []
+    while len(runs) < 5 and sum(seconds for _, seconds, _ in runs) < 2:
+        db.drop_pairs()
+        runs.append(measured(job))
+    return runs[0][0], min(seconds for _, seconds, _ in runs), runs[0][2]
 
 
 def ours(db, min_count):
@@ -32,16 +48,13 @@ def ours(db, min_count):
         pairs.to_sql(db.url, "item_pairs")
         return len(pairs), pairs.to_arrow().nbytes
 
-    return measured(job)
+    return repeated(db, job)
 
 
 def theirs(peer, db, min_count):
-    import resource
-
     resource.setrlimit(resource.RLIMIT_DATA, (PEER_MEMORY, PEER_MEMORY))
-    db.drop_pairs()
     try:
-        return measured(lambda: PEERS[peer](db, min_count))
+        return repeated(db, lambda: PEERS[peer](db, min_count))
     except MemoryError:
         return None
 
@@ -54,31 +67,43 @@ def load(both, size, shape):
     return sum(pc.unique(column).nbytes for column in lines.columns)
 
 
+def take_turns(dbs):
+    """`dbs` has a database for each size. Returns each size's and contender's fastest run."""
+    runs = defaultdict(list)
+    for turn in range(ROUNDS):
+        for size, db in dbs.items():
+            min_count = max(size // 50_000, 2)
+            runs[size, "fpcore"].append(mine := apart(ours, db, min_count))
+            for peer in PEERS if size <= PEERS_UP_TO and (size <= PEERS_REPEAT_UP_TO or turn == 0) else ():
+                if found := apart(theirs, peer, db, min_count, seconds=20 + 8 * mine[1]):
+                    runs[size, peer].append(found)
+    return {key: min(found, key=lambda run: run[1]) for key, found in runs.items()}
+
+
+def report(shape, name, best, key_bytes):
+    earlier = None
+    for size in SIZES:
+        case = f"{shape}, {size:,} rows, {name}"
+        (n_pairs, result_bytes), seconds, peak = best[size, "fpcore"]
+        growth = earlier and judge(f"growth, {case}", seconds / earlier, at_most=12)
+        per_row = judge(f"bytes a row, {case}", (peak - key_bytes[size] - result_bytes) / size, at_most=20)
+        cells = []
+        for peer in PEERS if size <= PEERS_UP_TO else ():
+            if found := best.get((size, peer)):
+                assert found[0] == n_pairs
+                cells.append(beside(f"{peer}, {case}", found[1], seconds, 2) + f", {found[2] >> 20:,}")
+            else:
+                cells.append("gave up")
+        row(shape, size, name, n_pairs, f"{seconds:.3g}, {peak >> 20:,}", growth, per_row.replace("x", ""), *cells)
+        earlier = seconds
+
+
 def run():
     table("Scale (seconds, peak MB)", "Keys", "Rows", "Database", "Pairs", "fpcore", "Growth", "Bytes a row", *PEERS)
-    wanted = os.environ.get("FPCORE_BENCH_SHAPES", "").split(",")
-    with databases.both() as both:
-        for shape in (shape for shape in SHAPES if shape.startswith(tuple(wanted))):
-            earlier = {}
-            for size in SIZES:
-                key_bytes, min_count = apart(load, both, size, shape), max(size // 50_000, 2)
-                for db in both:
-                    case = f"{shape}, {size:,} rows, {db.name}"
-                    (n_pairs, result_bytes), seconds, peak = min(
-                        (apart(ours, db, min_count) for _ in range(1 if size > 2e7 else 3)), key=lambda run: run[1]
-                    )
-                    growth = db.name in earlier and judge(f"growth, {case}", seconds / earlier[db.name], at_most=12)
-                    per_row = judge(
-                        f"bytes a row, {case}", (peak - key_bytes - result_bytes) / size, at_most=20
-                    ).replace("x", "")
-                    earlier[db.name] = seconds
-                    cells = []
-                    for peer in PEERS if size <= PEERS_UP_TO else ():
-                        if found := apart(theirs, peer, db, min_count, seconds=10 + 6 * seconds):
-                            assert found[0] == n_pairs
-                            cells.append(beside(f"{peer}, {case}", found[1], seconds, 2) + f", {found[2] >> 20:,}")
-                        else:
-                            cells.append("gave up")
-                    row(
-                        shape, size, db.name, n_pairs, f"{seconds:.3g}, {peak >> 20:,}", growth or None, per_row, *cells
-                    )
+    wanted = tuple(os.environ.get("FPCORE_BENCH_SHAPES", "").split(","))
+    for shape in (shape for shape in SHAPES if shape.startswith(wanted)):
+        with ExitStack() as stack:
+            homes = {size: stack.enter_context(databases.both()) for size in SIZES}
+            key_bytes = {size: apart(load, both, size, shape) for size, both in homes.items()}
+            for dbs in zip(*homes.values(), strict=True):
+                report(shape, dbs[0].name, take_turns(dict(zip(SIZES, dbs, strict=True))), key_bytes)

@@ -19,6 +19,8 @@ cdef inline int grow(Buffer* buffer, int64_t count, int64_t size) except -1 nogi
     cdef int64_t capacity = 0
     if 0 <= count < INT64_MAX // 4 // size:
         capacity = max(count * size, buffer.capacity + buffer.capacity // 2, 64)
+        if capacity >= 16 << 20:  # with malloc's header, whole huge pages, which Linux can move without splitting them
+            capacity = ((capacity + 32) | ((2 << 20) - 1)) - 31
         grown = realloc(buffer.data, capacity)
     if grown == NULL:
         with gil:

@@ -6,16 +6,19 @@ from fpcore._cpu cimport prefetch
 
 cdef class Codebook:
     cdef readonly int64_t size
-    cdef Buffer slots  # uint64: a key's hash above its code + 1; zero when free
-    cdef int shift     # hash >> shift is a key's first slot
-    cdef Buffer keys   # uint64 for each code: the integer, the short string itself, or a long one's hash
-    cdef Buffer ends   # int64: where each code's bytes start in `text`, then where the last ends
-    cdef Buffer text
+    cdef Buffer slots    # uint64: a tag made from the key, above where its record is; zero when free
+    cdef int shift       # hash >> shift is a key's first slot
+    # An integer's record is the integer, and its place is its code. A string's record is a word of its length
+    # and its code, then its bytes: side by side, since a look-up in a large codebook waits on each cache miss.
+    cdef Buffer records  # uint64
+    cdef int64_t n_words
+    cdef bint holds_text
+    cdef bint is_wide    # some integer has over 32 bits, so a tag alone proves no match
 
-    cdef int make_room(self, int64_t more) except -1 nogil
-    cdef void fetch_ahead(self, const uint64_t* keys, int64_t n, bint are_strings) noexcept nogil
+    cdef int grow(self) except -1 nogil
+    cdef int32_t encode_integer(self, uint64_t key) except -1 nogil
     cdef int32_t encode_string(self, const uint8_t* text, int64_t length) except -1 nogil
-    cdef int32_t intern(self, uint64_t key, const uint8_t* text, int64_t length) except -1 nogil
+    cdef int32_t intern_string(self, uint64_t key, const uint8_t* text, int64_t length) except -1 nogil
 
 
 cdef inline uint64_t scramble(uint64_t key) noexcept nogil:
@@ -23,17 +26,30 @@ cdef inline uint64_t scramble(uint64_t key) noexcept nogil:
     return (key ^ (key >> 32)) * 0x9E3779B97F4A7C15ULL
 
 
+cdef inline uint64_t integer_tag(uint64_t key) noexcept nogil:
+    return (key ^ (key >> 32)) << 32
+
+
+cdef inline uint64_t next_place(Codebook codebook, uint64_t place) noexcept nogil:
+    return (place + 1) & (~(<uint64_t>0) >> codebook.shift)
+
+
 cdef inline void fetch_slot(Codebook codebook, uint64_t key) noexcept nogil:
     prefetch(<uint64_t*>codebook.slots.data + (scramble(key) >> codebook.shift))
 
 
+cdef inline uint64_t* slot_of_integer(Codebook codebook, uint64_t key) noexcept nogil:
+    """The slot that has the integer, or else the free one where it belongs."""
+    cdef uint64_t* slots = <uint64_t*>codebook.slots.data
+    cdef uint64_t tag = integer_tag(key), place = scramble(key) >> codebook.shift
+    while slots[place] and (
+        (slots[place] ^ tag) >> 32
+        or codebook.is_wide and (<uint64_t*>codebook.records.data)[<int32_t>slots[place] - 1] != key
+    ):
+        place = next_place(codebook, place)
+    return slots + place
+
+
 cdef inline int32_t known_code(Codebook codebook, uint64_t key) noexcept nogil:
     """The code of an integer that is certain to be in the codebook."""
-    cdef const uint64_t* slots = <uint64_t*>codebook.slots.data
-    cdef uint64_t hashed = scramble(key), place = hashed >> codebook.shift
-    cdef int32_t code
-    while True:
-        code = <int32_t>slots[place] - 1
-        if (slots[place] ^ hashed) >> 32 == 0 and (<uint64_t*>codebook.keys.data)[code] == key:
-            return code
-        place = (place + 1) & (~(<uint64_t>0) >> codebook.shift)
+    return <int32_t>slot_of_integer(codebook, key)[0] - 1

@@ -1,10 +1,6 @@
 import numpy as np
 from numpy.typing import NDArray
 
-def count_rows(baskets: NDArray[np.int32], items: NDArray[np.int32], sizes: NDArray[np.uint32]) -> tuple[int, int]: ...
-def place_rows(
-    baskets: NDArray[np.int32], items: NDArray[np.int32], ends: NDArray[np.uint32], paths: NDArray[np.int32]
-) -> None: ...
 def tally_items(
     paths: NDArray[np.int32], starts: NDArray[np.uint32], segment_baskets: NDArray[np.int64], n_items: int
 ) -> tuple[NDArray[np.int32], NDArray[np.int32], NDArray[np.int64]]: ...

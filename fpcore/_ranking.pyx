@@ -1,4 +1,4 @@
-"""From coded rows to the layout that trees are built on: see `Ranked` in ranked.py."""
+"""From baskets of item codes to baskets of ranks: see `Ranked` in ranked.py."""
 
 import numpy as np
 
@@ -10,35 +10,6 @@ from fpcore._sort cimport sort_distinct
 
 cdef enum:
     AHEAD = 32
-
-
-def count_rows(const int32_t[::1] baskets, const int32_t[::1] items, uint32_t[::1] sizes):
-    """Add the rows to their baskets' sizes. Return how many lack a basket, and how many only an item."""
-    cdef int64_t i, no_basket = 0, no_item = 0, n = baskets.shape[0]
-    with nogil:
-        for i in range(n):
-            if i + AHEAD < n and baskets[i + AHEAD] >= 0:
-                prefetch(&sizes[baskets[i + AHEAD]])
-            if baskets[i] < 0:
-                no_basket += 1
-            elif items[i] < 0:
-                no_item += 1
-            else:
-                sizes[baskets[i]] += 1
-    return no_basket, no_item
-
-
-def place_rows(const int32_t[::1] baskets, const int32_t[::1] items, uint32_t[::1] ends, int32_t[::1] paths):
-    """Put each row's item just before its basket's end, and move that end down."""
-    cdef int64_t i, n = baskets.shape[0]
-    with nogil:
-        for i in range(n):
-            if i + 2 * AHEAD < n and baskets[i + 2 * AHEAD] >= 0 and baskets[i + AHEAD] >= 0:
-                prefetch(&ends[baskets[i + 2 * AHEAD]])
-                prefetch(&paths[ends[baskets[i + AHEAD]] - 1])
-            if baskets[i] >= 0 and items[i] >= 0:
-                ends[baskets[i]] -= 1
-                paths[ends[baskets[i]]] = items[i]
 
 
 cdef struct Sighting:
@@ -56,7 +27,7 @@ def tally_items(int32_t[::1] paths, uint32_t[::1] starts, const int64_t[::1] seg
     """Drop repeats within each basket, and count the items of each segment.
 
     Each item in `paths` becomes its place among the tallies. Returns the tallies' items and counts,
-    and where each segment's tallies start.
+    and where each segment's tallies start. A lone segment may have tallies of zero.
     """
     cdef int64_t[::1] segment_tallies = np.zeros(segment_baskets.shape[0], np.int64)
     cdef Buffer sightings = Buffer(NULL, 0), tallies = Buffer(NULL, 0)
@@ -67,6 +38,11 @@ def tally_items(int32_t[::1] paths, uint32_t[::1] starts, const int64_t[::1] seg
     try:
         with nogil:
             reserve_cleared(&sightings, n_items, sizeof(Sighting))
+            if segment_baskets.shape[0] == 2:  # a lone segment has all items or nearly, so spare it the guessing
+                tally = <Tally*>reserve(&tallies, n_items, sizeof(Tally))
+                for at in range(n_items):
+                    tally[at].item, (<Sighting*>sightings.data)[at].tally = <int32_t>at, <int32_t>at + 1
+                n_tallies = n_items
             for segment in range(segment_baskets.shape[0] - 1):
                 for basket in range(segment_baskets[segment], segment_baskets[segment + 1]):
                     first, starts[basket] = starts[basket], <uint32_t>written

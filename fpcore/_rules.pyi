@@ -3,7 +3,7 @@ from typing import Self, final
 import numpy as np
 from numpy.typing import NDArray
 
-from fpcore.mining.rules import ItemsetIndex
+from fpcore.mining.rules import ItemsetIndex, RuleOptions
 
 def fingerprints(
     offsets: NDArray[np.int64],
@@ -16,15 +16,6 @@ def fingerprints(
 @final
 class RuleScan:
     def __new__(
-        cls,
-        index: ItemsetIndex,
-        first: int,
-        last: int,
-        min_confidence: float,
-        max_right_size: int,
-        may_be_left: NDArray[np.uint8],
-        may_be_right: NDArray[np.uint8],
-        non_redundant: bool,
-        stop: NDArray[np.int64],
+        cls, index: ItemsetIndex, first: int, last: int, options: RuleOptions, stop: NDArray[np.int64]
     ) -> Self: ...
     def next_batch(self, enough: int) -> tuple[NDArray[np.int32], NDArray[np.int32], NDArray[np.int32]] | None: ...

@@ -50,18 +50,15 @@ cdef class RuleScan:
     cdef uint64_t prints[64]  # of the current itemset's items
     cdef uint64_t whole, whole_print, empty_print
 
-    def __cinit__(
-        self, index, int64_t first, int64_t last, double min_confidence, int64_t max_right_size,
-        may_be_left, may_be_right, bint non_redundant, stop,
-    ):
+    def __cinit__(self, index, int64_t first, int64_t last, options, stop):
         self.codebook = index.codebook
         self.offsets, self.codes = index.offsets, index.codes
         self.counts, self.segments = index.counts, index.segments
         self.item_prints, self.segment_prints = index.item_prints, index.segment_prints
         self.itemset, self.last = first, last
-        self.min_confidence, self.max_right_size = min_confidence, max_right_size
-        self.may_be_left, self.may_be_right = may_be_left, may_be_right
-        self.non_redundant = non_redundant
+        self.min_confidence, self.max_right_size = options.min_confidence, options.max_right_size
+        self.may_be_left, self.may_be_right = options.may_be_left.view(np.uint8), options.may_be_right.view(np.uint8)
+        self.non_redundant = options.non_redundant
         self.stop = stop
 
     def __dealloc__(self):

@@ -1,4 +1,1 @@
-import numpy as np
-from numpy.typing import NDArray
-
-def order_by(*keys: NDArray[np.int32]) -> NDArray[np.int64]: ...
+# Only other kernels use this one, through _sort.pxd.

@@ -8,11 +8,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from fpcore._sort import order_by
 from fpcore.arrays import as_arrow, as_numpy, empty_batch, first_of_each, starts_of
 from fpcore.codes import ColumnCodes, TupleCodes
 from fpcore.errors import ArgumentError, suggest
 from fpcore.measures import DEFINITIONS, LOWEST_FIRST, Counts
+from fpcore.ordering import order_by
 from fpcore.values import listed, places_in
 
 

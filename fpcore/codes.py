@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from fpcore._codebook import Codebook
 from fpcore.arrays import Codes, as_arrow, as_mask, as_numpy, storage, string_buffers, strings_from, without_views
@@ -115,10 +114,3 @@ class TupleCodes:
 def recode(codes: Codes, new_codes: Codes | None) -> Codes:
     """Look each code up in `new_codes`, where None changes nothing. -1 stays -1."""
     return codes if new_codes is None else np.append(new_codes, np.int32(-1)).take(codes)
-
-
-def sort_order(keys: pa.Array) -> np.ndarray:
-    """The order of keys that all differ."""
-    if pa.types.is_integer(keys.type):
-        return np.argsort(as_numpy(keys, str(keys.type)))
-    return as_numpy(pc.sort_indices(storage(keys)), np.int64)

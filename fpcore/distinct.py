@@ -7,9 +7,10 @@ import numpy as np
 import pyarrow as pa
 
 from fpcore.arrays import Codes, as_arrow, as_mask, as_numpy, inverse, is_text, starts_of
-from fpcore.codes import ColumnCodes, sort_order
+from fpcore.codes import ColumnCodes
 from fpcore.columns import Decoded
 from fpcore.errors import InputError
+from fpcore.ordering import sort_order
 
 Decoder = Callable[[pa.Array], Decoded]
 

@@ -1,7 +1,6 @@
 """The one way in: Arrow batches of rows become `Baskets`."""
 
 import logging
-import mmap
 import threading
 import time
 from collections import defaultdict
@@ -12,24 +11,24 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from fpcore import limits, progress
-from fpcore._ranking import count_rows, place_rows
-from fpcore._sort import order_by
+from fpcore import limits, memory, progress
 from fpcore.arrays import Codes, as_arrow, as_numpy, inverse, is_list, without_views
 from fpcore.baskets import Baskets
 from fpcore.catalog import ROW_NUMBER, Catalog, KeyColumn, dropped_rows
+from fpcore.coded_rows import CodedRows
 from fpcore.codes import ColumnCodes, TupleCodes, recode
 from fpcore.columns import Roles, SqlType
 from fpcore.distinct import Decoder, Distinct, decode_plain, settle
 from fpcore.errors import ArgumentError
 from fpcore.labels import LabelVotes
-from fpcore.ranked import Ranked, lay_out
+from fpcore.ordering import order_by
+from fpcore.ranked import Ranked
 
 log = logging.getLogger(__name__)
 
 
 class Encoder:
-    """Keeps two 32-bit codes for each row and one copy of each distinct value. Any thread may add rows."""
+    """Keeps at most two 32-bit codes for each row and one copy of each distinct value. Any thread may add rows."""
 
     def __init__(self, roles: Roles, source: str) -> None:
         self._roles = roles if roles.basket else Roles((ROW_NUMBER,), roles.item, roles.by, roles.label)
@@ -37,7 +36,7 @@ class Encoder:
         self._columns = {name: ColumnCodes(name) for name in self._roles.names}
         self._keys = TupleCodes(len(self._roles.key))
         self._votes = LabelVotes()
-        self._rows: list[Codes] = []
+        self._rows = CodedRows()
         self._rows_read = self._rows_kept = 0
         self._lock = threading.Lock()
         self._column_locks = {name: threading.Lock() for name in self._columns}
@@ -68,7 +67,7 @@ class Encoder:
             baskets = self._keys.encode([codes[name] for name in roles.key])
             if roles.label is not None:
                 self._votes.add(codes[roles.item], codes[roles.label])
-        self._rows.append(_set_aside(baskets, codes[roles.item]))
+        self._rows.add(baskets, codes[roles.item])
         self._seconds_by_thread[threading.get_ident()] += time.perf_counter() - started
         self._show_progress(f"Reading: {self._rows_read:,} rows")
 
@@ -80,20 +79,22 @@ class Encoder:
         roles = self._roles
         raw_keys = self._keys.distinct() if len(roles.key) > 1 else None
         del self._keys
-        self._give_back_memory()
         distinct = {}
         for name in roles.names:
             decode = (decoders or {}).get(name, decode_plain)
             distinct[name] = settle(name, self._columns.pop(name).distinct(), decode, in_order=roles.is_shown(name))
+        if is_large := self._rows_kept > 500_000:
+            memory.give_back_arrow_memory()
 
-        self._give_back_memory()
         basket_places, keys = _number_baskets(roles, raw_keys, distinct)
         n_baskets = len(keys[roles.key[0]])
         segment_baskets = _segment_starts([keys[name] for name in roles.by], n_baskets)
         items = distinct[roles.item]
         # Where raw items are only reordered, the rows can keep their raw codes.
-        paths, starts, dropped = self._group_rows(basket_places, n_baskets, items.places if items.merges else None)
+        paths, starts, *dropped = self._rows.group(n_baskets, basket_places, items.places if items.merges else None)
         ranked = Ranked.of(paths, starts, segment_baskets, len(items.values), None if items.merges else items.places)
+        if is_large:
+            memory.give_back_heap()
 
         encoding = max(self._seconds_by_thread.values(), default=0) + time.perf_counter() - started
         catalog = Catalog(
@@ -114,45 +115,6 @@ class Encoder:
             "Read %d rows in %d baskets from %s; dropped %s", self._rows_read, n_baskets, self._source, catalog.dropped
         )
         return Baskets(ranked, catalog)
-
-    def _give_back_memory(self) -> None:
-        """Allocators keep what a thread frees for that thread, so each stage would add to the last one's peak."""
-        if self._rows_kept > 500_000:
-            pa.system_memory_pool().release_unused()
-
-    def _group_rows(
-        self, basket_places: Codes | None, n_baskets: int, item_places: Codes | None
-    ) -> tuple[Codes, NDArray[np.uint32], NDArray[np.int64]]:
-        """Paths of item codes, their starts, and how many rows lacked a basket or only an item."""
-        basket_table, item_table = (
-            None if places is None else np.append(places, np.int32(-1)) for places in (basket_places, item_places)
-        )
-        sizes = np.zeros(n_baskets, np.uint32)
-        dropped = np.zeros(2, np.int64)
-        for baskets, items in self._rows:
-            for codes, table in ((baskets, basket_table), (items, item_table)):
-                if table is not None:
-                    codes[:] = table.take(codes)
-            dropped += count_rows(baskets, items, sizes)
-        paths, starts = lay_out(sizes)
-        ends = np.add(sizes, starts[:-1], out=sizes)
-        while self._rows:
-            baskets, items = self._rows.pop()
-            place_rows(baskets, items, ends, paths)
-        return paths, starts, dropped
-
-
-def _set_aside(baskets: Codes, items: Codes) -> Codes:
-    """Both as one array, on pages of its own: on the heap it would pin the gaps that each batch leaves."""
-    try:
-        pages = (
-            mmap.mmap(-1, 8 * len(items), access=mmap.ACCESS_COPY) if len(items) > 4096 else bytearray(8 * len(items))
-        )
-    except OSError as error:
-        raise MemoryError("No memory is left for more rows.") from error
-    rows = np.frombuffer(pages, np.int32).reshape(2, -1)
-    rows[0], rows[1] = baskets, items
-    return rows
 
 
 def _unnest(columns: dict[str, pa.Array], roles: Roles) -> dict[str, pa.Array]:

@@ -3,10 +3,10 @@
 import numpy as np
 import pyarrow as pa
 
-from fpcore._sort import order_by
 from fpcore.arrays import Codes, as_arrow, first_of_each
 from fpcore.codes import TupleCodes, recode
 from fpcore.distinct import Distinct
+from fpcore.ordering import order_by
 
 
 class LabelVotes:

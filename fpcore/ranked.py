@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from fpcore import limits, parallel
 from fpcore._ranking import rank_baskets, tally_items
-from fpcore._sort import order_by
 from fpcore.arrays import Codes, inverse, starts_of
+from fpcore.ordering import order_by
 
 
 def lay_out(sizes: NDArray) -> tuple[Codes, NDArray[np.uint32]]:
@@ -56,10 +56,12 @@ class Ranked:
         limits.check_limit(len(starts) - 1, limits.MAX_BASKETS, "baskets")
         segment_baskets = np.asarray(segment_baskets, np.int64)
         items, counts, segment_ranks = tally_items(paths, starts, segment_baskets, n_items)
-        items = items if item_codes is None else item_codes[items]
+        items = items if item_codes is None else item_codes.take(items)
         order = order_by(_segment_of_each(segment_ranks), ~counts, items)
         ranks = inverse(order)
-        ranked = cls(paths[: starts[-1]], starts, segment_baskets, segment_ranks, items[order], counts[order])
+        segment_ranks[-1] = np.count_nonzero(counts)
+        items, counts = (column.take(order[: segment_ranks[-1]]) for column in (items, counts))
+        ranked = cls(paths[: starts[-1]], starts, segment_baskets, segment_ranks, items, counts)
         limits.check_limit(ranked.longest, limits.MAX_BASKET_SIZE, "items in one basket")
         threads = parallel.threads_for(len(paths) // 4, parallel.usable_cpus())
         parallel.run(
@@ -87,10 +89,14 @@ class Ranked:
         sizes -= 1
         return sizes
 
+    def frequent_ranks(self, min_counts: NDArray[np.int64]) -> Codes:
+        """The ranks that reach their segment's count."""
+        least = np.repeat(min_counts.astype(np.int32), np.diff(self.segment_ranks))
+        return np.flatnonzero(self.rank_counts >= least).astype(np.int32)
+
     def frequent_limits(self, min_counts: NDArray[np.int64]) -> NDArray[np.int64]:
         """Each segment's first rank that is not frequent."""
-        frequent_before = starts_of(self.rank_counts >= min_counts[self.rank_segments])
-        return self.segment_ranks[:-1] + np.diff(frequent_before[self.segment_ranks])
+        return self.segment_ranks[:-1] + np.diff(np.searchsorted(self.frequent_ranks(min_counts), self.segment_ranks))
 
     def cells_of(self, items: NDArray[np.bool_]) -> NDArray[np.bool_]:
         """Marks the cells of `paths` that hold a marked item code."""

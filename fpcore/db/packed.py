@@ -37,6 +37,7 @@ MOST_CONNECTIONS = 4
 
 Chunk = Sequence[Any]
 Chunks = Generator[Chunk, None, None]
+Batches = Generator[list[pa.Array], None, None]
 Twin = Callable[[], AbstractContextManager[Connection | None]]
 
 
@@ -87,8 +88,11 @@ class PackedReader(ABC):
     @abstractmethod
     def chunks(self, connection: Connection, query: Query, params: dict[str, int]) -> Chunks: ...
 
-    def packed(self, rows: Query) -> Query:
-        return select(*map(sql_column, self.aggregates())).select_from(rows.subquery("s"))
+    def read_range(self, connection: Connection, each: dict[str, int]) -> Batches:
+        return self._batches(connection, self.packed_range, each)
+
+    def packed(self, rows: Query, aggregates: Sequence[str] = ()) -> Query:
+        return select(*map(sql_column, aggregates or self.aggregates())).select_from(rows.subquery("s"))
 
     def unnest(self, join: Callable[[str], tuple[str, str]]) -> None:
         """Make one basket of each row whose item column is a list. `join` gives the SQL that lists its elements."""
@@ -119,11 +123,14 @@ class PackedReader(ABC):
                 self.careful |= irregular.names
             log.debug("Reading %s again, more carefully", description)
 
+    def _batches(self, connection: Connection, query: Query, params: dict[str, int]) -> Batches:
+        with closing(self.chunks(connection, query, params)) as chunks:
+            yield from map(self.unpack, chunks)
+
     def _feed(self, encoder: Encoder) -> None:
-        def take(chunks: Chunks, most_rows: float = float("inf")) -> None:
-            with closing(chunks):
-                for chunk in chunks:
-                    columns = self.unpack(chunk)
+        def take(batches: Batches, most_rows: float = float("inf")) -> None:
+            with closing(batches):
+                for columns in batches:
                     if len(columns[0]) > most_rows:
                         raise TooLargeForOneChunk
                     encoder.add(dict(zip(self.source.names, columns, strict=True)))
@@ -135,15 +142,15 @@ class PackedReader(ABC):
                     parallel.usable_cpus(), MOST_CONNECTIONS, len(self.ranges) // 2, link.spare_connections() + 1
                 )
                 twins = self.snapshot(stack, 0 if link.borrowed else max(most - 1, 0))
-                query = self.range_query()
-                _share(self.ranges, lambda on, each: take(self.chunks(on, query, each)), link.connection, twins, stack)
+                self.packed_range = self.range_query()
+                _share(self.ranges, lambda on, each: take(self.read_range(on, each)), link.connection, twins, stack)
                 return
             self.snapshot(stack, 0)
             if self.one_chunk:
-                take(self.chunks(link.connection, self.packed(rows.limit(ONE_CHUNK_ROWS + 1)), {}), ONE_CHUNK_ROWS)
+                take(self._batches(link.connection, self.packed(rows.limit(ONE_CHUNK_ROWS + 1)), {}), ONE_CHUNK_ROWS)
             else:
                 chunk = func.row_number().over().op(">>")(sql_column(str(CHUNK_BITS))).label("chunk")
-                take(self.chunks(link.connection, self.packed(rows.add_columns(chunk)).group_by(column("chunk")), {}))
+                take(self._batches(link.connection, self.packed(rows.add_columns(chunk)).group_by(column("chunk")), {}))
 
 
 def _share(

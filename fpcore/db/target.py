@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from fpcore._sort import order_by
 from fpcore.arrays import as_arrow, empty_batch, inverse
-from fpcore.codes import ColumnCodes, sort_order
+from fpcore.codes import ColumnCodes
 from fpcore.columns import SqlType
 from fpcore.db.connection import Link
 from fpcore.db.sql import TableName, quote, run
 from fpcore.errors import TargetError
+from fpcore.ordering import order_by, sort_order
 
 BATCH_ROWS = 1 << 15
 #: Rows are put in key order this many at a time, which bounds the copy that it takes.

@@ -59,6 +59,8 @@ class Job:
                 f"{kind} needs a threshold: min_count= (a number of baskets) or min_support= (a share of them)."
             )
         self.min_counts = least_counts(ranked.totals, given("min_count"), given("min_support"))
+        #: As of now: a search for the top rows raises `min_counts` as it goes.
+        self.frequent_limits = ranked.frequent_limits(self.min_counts)
         self.threads = min(whole("threads", given("threads", parallel.usable_cpus())), 1024)
         self.max_results = whole(
             "max_results", given("max_results", limits.DEFAULT_MAX_RESULTS), most=limits.MAX_RESULTS
@@ -71,15 +73,18 @@ class Job:
         self._started = time.perf_counter()
         self._build_seconds = 0.0
 
+    def among(self, items: NDArray[np.bool_]) -> "Job":
+        """The same job, with only the marked item codes in its baskets."""
+        ranked = self.ranked.select(np.ones(len(self.ranked.starts) - 1, np.bool_), items)
+        return Job(self.kind, ranked, self.catalog, self.arguments)
+
     def frequent_ranks(self) -> Codes:
         """The ranks to mine: each stands for the pairs and itemsets in which it is the rarest item."""
-        frequent = self.ranked.rank_counts >= self.min_counts[self.ranked.rank_segments]
-        return np.flatnonzero(frequent).astype(np.int32)
+        return self.ranked.frequent_ranks(self.min_counts)
 
     def build_forest(self, whole_rows: bool = False) -> Forest:
         started = time.perf_counter()
-        ranked = self.ranked
-        frequent_limits = ranked.frequent_limits(self.min_counts)
+        ranked, frequent_limits = self.ranked, self.frequent_limits
         # Every part has a header for every item, so there must be many more rows than that.
         rows = len(ranked.paths)
         threads = min(parallel.threads_for(rows, self.threads), 1 + rows // (1 + 4 * frequent_limits.max(initial=0)))

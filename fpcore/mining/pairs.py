@@ -11,13 +11,13 @@ from numpy.typing import NDArray
 from fpcore import limits, parallel
 from fpcore._pairs import PairScan
 from fpcore._partners import BestPartners
-from fpcore._sort import order_by
 from fpcore._tree import Forest
 from fpcore.arguments import one_of, ratio, whole
 from fpcore.arrays import Codes, first_of_each, starts_of
 from fpcore.errors import ArgumentError
 from fpcore.measures import DEFINITIONS, Counts, check_measure, measure_columns, passes, score
 from fpcore.mining.job import BATCH_ROWS, Job
+from fpcore.ordering import order_by
 from fpcore.result import Result
 
 ADVICE = "keep only the best with per_item= or top="

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import count
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
@@ -33,20 +33,32 @@ class RuleOptions:
     min_lift: float
     max_size: int | None
     max_right_size: int
+    #: By item code.
+    may_be_left: NDArray[np.bool_]
+    may_be_right: NDArray[np.bool_]
+    non_redundant: bool
     columns: tuple[str, ...]
 
     @classmethod
-    def of(cls, arguments: dict[str, Any]) -> Self:
-        given = arguments.get
-        if "min_confidence" not in arguments:
+    def of(cls, job: Job) -> Self:
+        given = job.arguments.get
+        if given("min_confidence") is None:
             raise ArgumentError("rules needs min_confidence=, a number from 0 to 1.")
         return cls(
             ratio("min_confidence", given("min_confidence"), most=1),
             ratio("min_lift", given("min_lift", 0)),
-            size_limits(arguments, least_max=2)[1],
+            size_limits(job.arguments, least_max=2)[1],
             min(whole("max_right_size", given("max_right_size", 64)), 64),
+            job.catalog.mark_items("left_only", given("left_only")),
+            job.catalog.mark_items("right_only", given("right_only")),
+            bool(given("non_redundant")),
             measure_columns(given("measures")),
         )
+
+    @property
+    def keeps_certain_rules(self) -> bool:
+        """Whether every rule with a confidence of 1 passes."""
+        return not (self.min_lift or self.non_redundant) and bool((self.may_be_left & self.may_be_right).all())
 
 
 class ItemsetIndex:
@@ -72,46 +84,35 @@ class ItemsetIndex:
                 break
 
 
-def _allowed(job: Job) -> list[NDArray[np.bool_]]:
-    """Marks the item codes that may be on the left, and those that may be on the right."""
-    return [job.catalog.mark_items(name, job.arguments.get(name)) for name in ("left_only", "right_only")]
-
-
-def frequent_itemsets(job: Job) -> list[Itemsets]:
+def frequent_itemsets(job: Job, options: RuleOptions) -> list[Itemsets]:
     """The itemsets that the job's rules are made from."""
     # Few rules can rest on many itemsets, so a low max_results does not bound those.
     most = max(job.max_results, limits.DEFAULT_MAX_RESULTS)
     excess = f"The rules rest on more than {most:,} frequent itemsets"
-    plan = Plan(job, max_size=RuleOptions.of(job.arguments).max_size)
+    plan = Plan(job, max_size=options.max_size)
     recorded = Recorded.search(plan, most, lambda segment: job.refuse(segment, "set max_size=", excess))
-    keeps_certain_rules = not any(job.arguments.get(name) for name in ("min_lift", "non_redundant"))
-    keeps_certain_rules &= not job.arguments.keys() & {"left_only", "right_only"}
-    if keeps_certain_rules and sum(each.certain_rules for each in recorded.recorders) > job.max_results:
+    if options.keeps_certain_rules and sum(each.certain_rules for each in recorded.recorders) > job.max_results:
         job.refuse(recorded.pieces[recorded.pieces[:, 3].argmax(), 1], ADVICE)
     return recorded.expand(lambda batch: batch)
 
 
 def mine_rules(job: Job) -> Result:
-    if not (usable := np.logical_or(*_allowed(job))).all():
-        job.ranked = job.ranked.select(np.ones(len(job.ranked.starts) - 1, np.bool_), usable)
-    index = ItemsetIndex(job, frequent_itemsets(job))
-    return split_into_rules(job, index, len(index.counts))
+    options = RuleOptions.of(job)
+    if not (usable := options.may_be_left | options.may_be_right).all():
+        job = job.among(usable)
+    index = ItemsetIndex(job, frequent_itemsets(job, options))
+    return split_into_rules(job, options, index, len(index.counts))
 
 
-def split_into_rules(job: Job, index: ItemsetIndex, n_itemsets: int) -> Result:
+def split_into_rules(job: Job, options: RuleOptions, index: ItemsetIndex, n_itemsets: int) -> Result:
     """The rules of the index's first `n_itemsets` itemsets. It must hold all their subsets too."""
-    options = RuleOptions.of(job.arguments)
-    may_be_left, may_be_right = _allowed(job)
 
     def counts_of(rules: Rules) -> Counts:
         left, right, union = rules
         return job.counts(index.segments.take(union), *(index.counts.take(side) for side in (union, left, right)))
 
     def generate(run: tuple[int, int]) -> list[Rules]:
-        scan = RuleScan(
-            index, *run, options.min_confidence, options.max_right_size,
-            may_be_left.view(np.uint8), may_be_right.view(np.uint8), bool(job.arguments.get("non_redundant")), job.stop,
-        )  # fmt: skip
+        scan = RuleScan(index, *run, options, job.stop)
         found = []
         while rules := scan.next_batch(BATCH_ROWS):
             segment = index.segments[rules[2][-1]]

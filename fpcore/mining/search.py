@@ -39,7 +39,7 @@ class Plan:
         self.root_columns = False
         self.wanted: NDArray[np.uint8] | None = None
 
-        frequent, frequent_limits = job.frequent_ranks(), ranked.frequent_limits(self.min_counts)
+        frequent, frequent_limits = job.frequent_ranks(), job.frequent_limits
         n_frequent = frequent_limits - ranked.segment_ranks[:-1]
         # With so few items, each basket is a word from the start.
         self.root_words = containing is None and n_frequent.max(initial=0) <= 64
@@ -49,16 +49,15 @@ class Plan:
             (ranks, ranked.rank_counts[ranks], places if self.root_words else ranks, places)
         )
         if containing is not None:
-            self._start_from_holders(containing, frequent_limits)
+            self._start_from_holders(containing)
             return
         if kind != "all":
             cells = int(ranked.rank_counts[frequent].sum())
             self.root_columns = self.root_words or suits_columns(int(n_frequent @ ranked.totals), cells)
-        whole_rows = kind != "all" and not self.root_columns
         if self.root_words:
             self.forest = Forest(ranked, frequent_limits, 0)
         else:
-            self.forest = job.build_forest(whole_rows)
+            self.forest = job.build_forest(whole_rows=kind != "all" and not self.root_columns)
         # Rarest first: those tasks are the largest on dense data, and an explosion shows there soonest.
         tasks = frequent[::-1]
         self._set_tasks(tasks[np.argsort(ranked.rank_segments[tasks], kind="stable")])
@@ -67,14 +66,14 @@ class Plan:
         self.tasks = tasks
         self.task_segments = self.ranked.rank_segments[tasks]
 
-    def _start_from_holders(self, containing: Codes, frequent_limits: NDArray[np.int64]) -> None:
+    def _start_from_holders(self, containing: Codes) -> None:
         """One task a segment, over just the baskets that hold all of these item codes."""
         ranked = self.ranked
         wanted = np.isin(np.arange(len(self.job.catalog.items)), containing)
         holds_all = ranked.per_basket(ranked.cells_of(wanted)) == len(np.unique(containing))
         headers = starts_of(holds_all)[ranked.segment_baskets].astype(np.uint32)
         self.wanted = wanted[ranked.rank_items].view(np.uint8)
-        self.forest = Forest(ranked, frequent_limits, 1)
+        self.forest = Forest(ranked, self.job.frequent_limits, 1)
         self.forest.graft(ranked.starts[:-1][holds_all], headers)
         self.tasks = self.task_segments = np.flatnonzero(np.diff(headers)).astype(np.int32)
 

@@ -11,7 +11,7 @@ from fpcore.result import Result
 def outline_tree(job: Job) -> Result:
     """Each segment's nodes, depth first from its own root, node 0."""
     ranked, catalog = job.ranked, job.catalog
-    forest = Forest(ranked, ranked.frequent_limits(job.min_counts), 0)
+    forest = Forest(ranked, job.frequent_limits, 0)
     outlines = [np.empty((5, 0), np.int64)]
     room = job.max_results
     for segment in range(len(ranked.totals)):

@@ -12,13 +12,13 @@ from pyspark.sql.types import ArrayType, AtomicType, DoubleType, FloatType, Stru
 
 import fpcore
 from fpcore import limits
-from fpcore._sort import order_by
 from fpcore.arguments import whole
 from fpcore.arrays import as_numpy
 from fpcore.baskets import Items, mining_arguments
 from fpcore.columns import Names, Roles, find_columns
 from fpcore.errors import ArgumentError, InputError, TooManyResults
 from fpcore.mining.job import least_counts
+from fpcore.ordering import order_by
 from fpcore.spark import shards
 
 #: There is a shard for each core, and more if each would otherwise get over about this many rows.

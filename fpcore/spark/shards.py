@@ -32,7 +32,7 @@ from fpcore.codes import ColumnCodes
 from fpcore.mining.itemsets import mine_itemsets
 from fpcore.mining.job import Job
 from fpcore.mining.pairs import PairMiner
-from fpcore.mining.rules import ItemsetIndex, frequent_itemsets, split_into_rules
+from fpcore.mining.rules import ItemsetIndex, RuleOptions, frequent_itemsets, split_into_rules
 from fpcore.mining.search import Itemsets
 from fpcore.ranked import Ranked, lay_out
 
@@ -149,7 +149,8 @@ def mine_shard(setup: Setup, key: int, rows: pa.Table) -> Batches:
 
 def itemsets_for_rules(setup: Setup, key: int, rows: pa.Table) -> Batches:
     """Each itemset, and its `rest` without its rarest item: the one subset whose count the shard lacks."""
-    for offsets, codes, counts, _ in frequent_itemsets(_job(setup, key, rows)):
+    job = _job(setup, key, rows)
+    for offsets, codes, counts, _ in frequent_itemsets(job, RuleOptions.of(job)):
         ranks = setup.item_ranks[codes]
         is_rest = ranks != np.repeat(np.maximum.reduceat(ranks, offsets[:-1]), np.diff(offsets))
         rests = _as_binary(offsets - np.arange(len(offsets)), codes[is_rest])
@@ -170,4 +171,4 @@ def rules_of_shard(setup: Setup, key: int, rows: pa.Table) -> Batches:
             offsets, items = _from_binary(lists.take(as_arrow(new)))
             batches.append(Itemsets(offsets, items, as_numpy(counts, np.int32)[new], np.zeros(len(new), np.int32)))
     job = ShardJob(setup, key, np.empty(0, np.int32))
-    return split_into_rules(job, ItemsetIndex(job, batches), len(rows)).to_arrow().to_batches()
+    return split_into_rules(job, RuleOptions.of(job), ItemsetIndex(job, batches), len(rows)).to_arrow().to_batches()

@@ -2,7 +2,7 @@
 
 import secrets
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 import numpy as np
@@ -47,8 +47,28 @@ class Integers(Packing):
         return f"string_agg(coalesce(to_hex(CAST({column} AS {wide})), ''), ',')"
 
     def unpack(self, packed: str, n: int) -> pa.Array:
-        values, present = parse_hex((packed + ",").encode(), n)
-        return as_arrow(values.astype(f"i{self.type.base[-1]}"), present=present)
+        values, present = parse_hex(packed.encode(), n)
+        return as_arrow(self.narrowed(values), present=present)
+
+    def narrowed(self, values: NDArray) -> NDArray:
+        return values.astype(f"i{self.type.base[-1]}")
+
+
+#: Two integers from 0 to 2**32 - 1 as one number, which saves the server a fifth. It leaves out any other row.
+INTEGER_PAIRS = (
+    "string_agg(CASE WHEN (CAST(c0 AS int8) | CAST(c1 AS int8)) >> 32 = 0 "
+    "THEN to_hex(CAST(c0 AS int8) << 32 | CAST(c1 AS int8)) END, ',')"
+)
+
+
+def unpack_pairs(packed: str, n: int, packings: Sequence[Integers]) -> list[pa.Array] | None:
+    """The two columns, or None if a row was left out."""
+    values, present = parse_hex(packed.encode(), n)
+    halves = values.view(np.uint32)
+    columns = halves[1::2], halves[::2]
+    return (
+        [as_arrow(each.narrowed(half)) for each, half in zip(packings, columns, strict=True)] if present.all() else None
+    )
 
 
 class Fixed(Packing):
@@ -118,8 +138,7 @@ class Texts(Packing):
 
     def _texts(self, raw: pa.Array) -> pa.Array:
         texts = pc.binary_slice(raw.cast(pa.large_binary()), 0, -1).cast(pa.large_string())
-        present = np.diff(string_buffers(texts)[0]) != len(_NULL_TEXT)
-        if not present.all():
+        if len(_NULL_TEXT) in np.diff(string_buffers(texts)[0]):
             texts = pc.if_else(pc.equal(texts, _NULL_TEXT), None, texts)
         if self.escaped:
             texts = pc.replace_substring(pc.replace_substring(texts, "\2a", "\1"), "\2b", "\2")

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any
@@ -15,8 +15,8 @@ from fpcore.arrays import as_arrow
 from fpcore.catalog import ROW_NUMBER
 from fpcore.columns import Decoded
 from fpcore.db.connection import error_code, unprepared
-from fpcore.db.packed import ONE_CHUNK_ROWS, Chunk, Chunks, PackedReader, TooLargeForOneChunk, Twin
-from fpcore.db.postgres.packing import Packing, packing_for
+from fpcore.db.packed import ONE_CHUNK_ROWS, Batches, Chunk, Chunks, PackedReader, TooLargeForOneChunk, Twin
+from fpcore.db.postgres.packing import INTEGER_PAIRS, Integers, Packing, packing_for, unpack_pairs
 from fpcore.db.postgres.types import PostgresType, column_types
 from fpcore.db.sql import Prefixed, Query, run, sql_column
 from fpcore.db.transaction import transaction
@@ -89,6 +89,11 @@ class PostgresReader(PackedReader):
             # In the caller's transaction only a single statement is sure of one snapshot.
             spans = [(0, self.last_range)] if self.link.borrowed else [(i, i) for i in range(self.last_range + 1)]
             self.ranges = [{"fpcore_first": first, "fpcore_last": last} for first, last in spans]
+            self.integer_packings = [
+                each for each in map(self._packing, self.source.names) if isinstance(each, Integers)
+            ]
+            pairs_up = len(self.integer_packings) == len(self.source.names) == 2 and not self.link.borrowed
+            self.paired_range = self.range_query([INTEGER_PAIRS, "count(*)"]) if pairs_up else None
 
     def _packing(self, name: str) -> Packing:
         return packing_for(name, self.types[name], name in self.careful)
@@ -116,14 +121,24 @@ class PostgresReader(PackedReader):
         ranks[texts.is_valid().to_numpy(zero_copy_only=False)] = np.fromstring(listed, np.int64, sep=",")
         return as_arrow(ranks)
 
-    def range_query(self) -> Query:
+    def read_range(self, connection: Connection, each: dict[str, int]) -> Batches:
+        """Two integer columns travel as one, until a range has a row that does not fit. That range is read again."""
+        if (query := self.paired_range) is not None:
+            ((packed, n),) = self.chunks(connection, query, each)
+            if columns := unpack_pairs(packed or "", n, self.integer_packings):
+                yield columns
+                return
+            self.paired_range = None
+        yield from super().read_range(connection, each)
+
+    def range_query(self, aggregates: Sequence[str] = ()) -> Query:
         # The last range is open, in case the table grew since it was measured.
         end = f"CASE WHEN fpcore_range = {self.last_range} THEN 4294967295 ELSE (fpcore_range + 1) * {self.step} END"
         page = "CAST('(' || {} || ',0)' AS tid)".format
         within = f"ctid >= {page(f'fpcore_range * {self.step}')} AND ctid < {page(end)}"
         first, last = (cast(bindparam(name), BigInteger) for name in ("fpcore_first", "fpcore_last"))
         ranges = func.generate_series(first, last).alias("fpcore_range")
-        chunk = self.packed(self.source.query.where(text(within))).lateral("chunk")
+        chunk = self.packed(self.source.query.where(text(within)), aggregates).lateral("chunk")
         return select(sql_column("chunk.*")).select_from(ranges.join(chunk, true()))
 
     def _settings(self) -> str:

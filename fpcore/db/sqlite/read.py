@@ -47,8 +47,8 @@ class SqliteReader(PackedReader):
         self.rowid = ""
         declared: dict[str, str] = {}
         if table is not None:
-            pragma = "SELECT lower(name), type FROM pragma_table_xinfo(\0, \0)"
-            declared = dict(run(self.link.connection, pragma, table.name, table.schema).all())
+            columns = "SELECT lower(name), type FROM pragma_table_xinfo(\0, \0)"
+            declared = dict(run(self.link.connection, columns, table.name, table.schema).all())
         for name in self.source.names:
             type = declared.get(name.lower(), "")
             if re.fullmatch(r"[\w ]+(\([\d, ]+\))?", type) and type.upper() != "ANY":
@@ -78,19 +78,29 @@ class SqliteReader(PackedReader):
                 return
             self.alone |= bool(re.search(r"(?i)\w\(|current_", str(self.source.query.whereclause)))
 
-        rowid, name = self.rowid, table.sql
-        facts = ", ".join(f"(SELECT {fact} FROM {name})" for fact in (f"min({rowid})", f"max({rowid})", "count(*)"))
-        low, high, n_rows = run(connection, f"SELECT {facts}").one()
-        cuts, size = [], min(max(n_rows // 40, RANGE_ROWS[0]), RANGE_ROWS[1])
-        if n_rows and high - low < 8 * n_rows:
-            cuts = list(range(low + size, high, size))
-        elif n_rows:
-            step = f"SELECT {rowid} FROM {name} WHERE {rowid} >= \0 ORDER BY {rowid} LIMIT 1 OFFSET {size}"
-            while (low := run(connection, step, low).scalar()) is not None:
-                cuts.append(low)
+        cuts = self._cuts(table.sql)
         self.ranges = [
             {"fpcore_first": first, "fpcore_last": end - 1} for first, end in pairwise([-(2**63), *cuts, 2**63])
         ]
+
+    def _cuts(self, table: str) -> Sequence[int]:
+        """The rowids at which ranges start, after the first."""
+        connection, rowid, (fewest, most) = self.link.connection, self.rowid, RANGE_ROWS
+        ends = f"SELECT (SELECT min({rowid}) FROM {table}), (SELECT max({rowid}) FROM {table})"
+        low, high = run(connection, ends).one()
+        if low is None or high - low < fewest:
+            return []
+        # Counting all the rows takes a scan, so some short runs of rowids show whether one in eight is in use.
+        starts = range(low, high, (high - low) // 32 + 1)
+        runs = (f"(SELECT count(*) FROM {table} WHERE {rowid} BETWEEN {at} AND {at + 255})" for at in starts)
+        if run(connection, f"SELECT {' + '.join(runs)}").scalar() >= len(starts) * 256 // 8:
+            size = min(max((high - low) // 40, fewest), most)
+            return range(low + size, high, size)
+        cuts = []
+        step = f"SELECT {rowid} FROM {table} WHERE {rowid} >= \0 ORDER BY {rowid} LIMIT 1 OFFSET {fewest}"
+        while (low := run(connection, step, low).scalar()) is not None:
+            cuts.append(low)
+        return cuts
 
     def aggregates(self) -> list[str]:
         forms = [_TAGGED if name in self.careful else _PLAIN for name in self.source.names]
@@ -185,15 +195,15 @@ class SqliteReader(PackedReader):
                 stack.enter_context(pragma(driver, "busy_timeout", 0))
             for driver in (self.link.driver, *drivers):
                 stack.enter_context(pragma(driver, "cache_size", 32))  # a scan reads each page once
-            before = [_pragma(driver, "data_version") for driver in drivers]
-            _pragma(self.link.driver, "schema_version")
+            before = [_read_pragma(driver, "data_version") for driver in drivers]
+            _read_pragma(self.link.driver, "schema_version")
             for other, driver in zip(others, drivers, strict=True):
                 other.begin()
                 if not driver.in_transaction:
                     driver.execute("BEGIN")
                     stack.callback(_roll_back, driver)
-                _pragma(driver, "schema_version")
-            after = [_pragma(driver, "data_version") for driver in drivers]
+                _read_pragma(driver, "schema_version")
+            after = [_read_pragma(driver, "data_version") for driver in drivers]
         except (sqlite3.OperationalError, exc.OperationalError):
             return []
         return [partial(self._twin, other) for other in others] if before == after else []
@@ -223,7 +233,7 @@ class SqliteReader(PackedReader):
             raise
 
 
-def _pragma(driver: sqlite3.Connection, name: str) -> Any:
+def _read_pragma(driver: sqlite3.Connection, name: str) -> Any:
     return driver.execute(f"PRAGMA {name}").fetchone()[0]
 
 
