@@ -14,10 +14,12 @@ cdef class Codebook:
     cdef int64_t n_words
     cdef bint holds_text
     cdef bint is_wide    # some integer has over 32 bits, so a tag alone proves no match
+    cdef readonly bint tags_clash  # the way to some integer's slot passes another with its tag
 
     cdef int grow(self) except -1 nogil
     cdef int32_t encode_integer(self, uint64_t key) except -1 nogil
     cdef int32_t encode_string(self, const uint8_t* text, int64_t length) except -1 nogil
+    cdef int32_t encode_likely(self, uint64_t key, const uint8_t* text, int64_t length, uint64_t slot) except -1 nogil
     cdef int32_t intern_string(self, uint64_t key, const uint8_t* text, int64_t length) except -1 nogil
 
 
@@ -38,18 +40,15 @@ cdef inline void fetch_slot(Codebook codebook, uint64_t key) noexcept nogil:
     prefetch(<uint64_t*>codebook.slots.data + (scramble(key) >> codebook.shift))
 
 
-cdef inline uint64_t* slot_of_integer(Codebook codebook, uint64_t key) noexcept nogil:
-    """The slot that has the integer, or else the free one where it belongs."""
-    cdef uint64_t* slots = <uint64_t*>codebook.slots.data
-    cdef uint64_t tag = integer_tag(key), place = scramble(key) >> codebook.shift
-    while slots[place] and (
-        (slots[place] ^ tag) >> 32
-        or codebook.is_wide and (<uint64_t*>codebook.records.data)[<int32_t>slots[place] - 1] != key
-    ):
+cdef inline uint64_t next_with_tag(Codebook codebook, uint64_t tag, int low_bits, uint64_t place) noexcept nogil:
+    """The first slot from `place` on that has this tag above its `low_bits`, or is free."""
+    cdef const uint64_t* slots = <uint64_t*>codebook.slots.data
+    while slots[place] and (slots[place] ^ tag) >> low_bits:
         place = next_place(codebook, place)
-    return slots + place
+    return place
 
 
 cdef inline int32_t known_code(Codebook codebook, uint64_t key) noexcept nogil:
-    """The code of an integer that is certain to be in the codebook."""
-    return <int32_t>slot_of_integer(codebook, key)[0] - 1
+    """The code of an integer that is certain to be in the codebook, which must have no `tags_clash`."""
+    cdef uint64_t place = next_with_tag(codebook, integer_tag(key), 32, scramble(key) >> codebook.shift)
+    return <int32_t>(<uint64_t*>codebook.slots.data)[place] - 1

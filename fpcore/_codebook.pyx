@@ -3,7 +3,7 @@
 import numpy as np
 
 cimport cython
-from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uint64_t
+from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
 from fpcore._buffer cimport Buffer, release, reserve, reserve_cleared, to_numpy
@@ -32,10 +32,15 @@ cdef inline uint64_t word_of(const void* text, int64_t at, int64_t length) noexc
 cdef inline uint64_t key_of(const uint8_t* text, int64_t length, int64_t readable) noexcept nogil:
     """A short string and its length, or a long one's hash."""
     cdef uint64_t word = 0, key = length
+    cdef uint32_t halves[2]
     cdef int64_t at = 0
     if length <= SHORT:
         if readable >= 8:
             memcpy(&word, text, 8)
+        elif length >= 4:
+            memcpy(&halves[0], text, 4)
+            memcpy(&halves[1], text + length - 4, 4)
+            word = halves[0] | <uint64_t>halves[1] << 8 * (length - 4)
         else:
             for at in range(length):
                 word |= <uint64_t>text[at] << 8 * at
@@ -68,14 +73,6 @@ cdef inline bint is_record_of(const uint64_t* record, uint64_t key, const uint8_
         differences |= word_of(record + 1, at + 8, length) ^ word_of(text, at + 8, length)
         at += 16
     return differences == 0
-
-
-cdef inline uint64_t next_candidate(Codebook codebook, uint64_t tag, uint64_t place) noexcept nogil:
-    """The first slot from `place` on that has this string tag, or is free."""
-    cdef const uint64_t* slots = <uint64_t*>codebook.slots.data
-    while slots[place] and (slots[place] ^ tag) >> PLACE_BITS:
-        place = next_place(codebook, place)
-    return place
 
 
 cdef inline const uint64_t* record_in(Codebook codebook, uint64_t slot) noexcept nogil:
@@ -125,29 +122,34 @@ cdef class Codebook:
             if i >= AHEAD:
                 place = scramble(keys[(i - AHEAD) & RING]) >> self.shift
                 while slots[place]:
+                    self.tags_clash |= (slots[place] ^ contents[(i - AHEAD) & RING]) >> 32 == 0
                     place = next_place(self, place)
                 slots[place] = contents[(i - AHEAD) & RING]
         return 0
 
     cdef inline int32_t encode_integer(self, uint64_t key) except -1 nogil:
         """`is_wide` must already allow for it."""
-        cdef uint64_t* slot = slot_of_integer(self, key)
-        if slot[0]:
-            return <int32_t>slot[0] - 1
+        cdef uint64_t* slots = <uint64_t*>self.slots.data
+        cdef uint64_t tag = integer_tag(key), place = next_with_tag(self, tag, 32, scramble(key) >> self.shift)
+        while slots[place]:
+            if not self.is_wide or (<uint64_t*>self.records.data)[<int32_t>slots[place] - 1] == key:
+                return <int32_t>slots[place] - 1
+            self.tags_clash = True
+            place = next_with_tag(self, tag, 32, next_place(self, place))
         (<uint64_t*>reserve(&self.records, self.size + 1, sizeof(uint64_t)))[self.size] = key
         self.size += 1
-        slot[0] = integer_tag(key) | <uint64_t>self.size
+        slots[place] = tag | <uint64_t>self.size
         self.grow()
         return <int32_t>self.size - 1
 
     cdef int32_t intern_string(self, uint64_t key, const uint8_t* text, int64_t length) except -1 nogil:
         cdef uint64_t* slots = <uint64_t*>self.slots.data
-        cdef uint64_t tag = string_tag(key), place = next_candidate(self, tag, scramble(key) >> self.shift)
+        cdef uint64_t tag = string_tag(key), place = next_with_tag(self, tag, PLACE_BITS, scramble(key) >> self.shift)
         cdef uint64_t* record
         while slots[place]:
             if is_record_of(record_in(self, slots[place]), key, text, length):
                 return record_in(self, slots[place])[0] & INT32_MAX
-            place = next_candidate(self, tag, next_place(self, place))
+            place = next_with_tag(self, tag, PLACE_BITS, next_place(self, place))
         if length >> (64 - CODE_BITS) or (self.n_words + 1) >> PLACE_BITS:
             with gil:
                 raise MemoryError("fpcore cannot hold a value of 8 GB, or 8 TB of distinct values.")
@@ -162,8 +164,17 @@ cdef class Codebook:
         self.grow()
         return <int32_t>self.size - 1
 
+    cdef inline int32_t encode_likely(
+        self, uint64_t key, const uint8_t* text, int64_t length, uint64_t slot
+    ) except -1 nogil:
+        """Try the string that `slot` holds first."""
+        if slot and is_record_of(record_in(self, slot), key, text, length):
+            return record_in(self, slot)[0] & INT32_MAX
+        return self.intern_string(key, text, length)
+
     cdef int32_t encode_string(self, const uint8_t* text, int64_t length) except -1 nogil:
-        return self.intern_string(key_of(text, length, length), text, length)
+        cdef uint64_t key = key_of(text, length, length)
+        return self.encode_likely(key, text, length, (<uint64_t*>self.slots.data)[scramble(key) >> self.shift])
 
     def encode_integers(self, const int64_t[::1] values):
         cdef int64_t i, first = 0, last, n_runs, n = values.shape[0]
@@ -199,7 +210,7 @@ cdef class Codebook:
         cdef const uint8_t* text = &data[0] if data.shape[0] else <const uint8_t*>b""
         cdef uint64_t keys[RING + 1]
         cdef uint64_t likely[RING + 1]  # a slot's contents, which stay good when the slots move
-        cdef uint64_t key, slot
+        cdef uint64_t key, place, slot
         with nogil:
             for lead in range(n + 2 * AHEAD):
                 if (i := lead) < n:
@@ -208,17 +219,14 @@ cdef class Codebook:
                     fetch_slot(self, key)
                 if 0 <= (i := lead - AHEAD) < n:
                     key = keys[i & RING]
-                    slot = (<uint64_t*>self.slots.data)[next_candidate(self, string_tag(key), scramble(key) >> self.shift)]
-                    likely[i & RING] = slot
+                    place = next_with_tag(self, string_tag(key), PLACE_BITS, scramble(key) >> self.shift)
+                    likely[i & RING] = slot = (<uint64_t*>self.slots.data)[place]
                     if slot:
                         prefetch(record_in(self, slot))
                         prefetch(record_in(self, slot) + record_words(offsets[i + 1] - offsets[i]) - 1)
                 if (i := lead - 2 * AHEAD) >= 0:
-                    key, slot, length = keys[i & RING], likely[i & RING], offsets[i + 1] - offsets[i]
-                    if slot and is_record_of(record_in(self, slot), key, text + offsets[i], length):
-                        codes[i] = record_in(self, slot)[0] & INT32_MAX
-                    else:
-                        codes[i] = self.intern_string(key, text + offsets[i], length)
+                    length = offsets[i + 1] - offsets[i]
+                    codes[i] = self.encode_likely(keys[i & RING], text + offsets[i], length, likely[i & RING])
         return np.asarray(codes)
 
     def integers(self):

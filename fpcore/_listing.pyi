@@ -19,7 +19,3 @@ class Lister:
     def next_batch(
         self, most_rows: int, enough_codes: int
     ) -> tuple[NDArray[np.int32], NDArray[np.int32], NDArray[np.int32], NDArray[np.int32]] | None: ...
-
-def take_lists(
-    offsets: NDArray[np.int64], codes: NDArray[np.int32], picks: NDArray[np.int32]
-) -> tuple[NDArray[np.int32], NDArray[np.int32]]: ...

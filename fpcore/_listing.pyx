@@ -7,7 +7,6 @@ from libc.stdint cimport INT32_MAX, int32_t, int64_t
 from libc.string cimport memcpy
 
 from fpcore._buffer cimport Buffer, release, reserve
-from fpcore._cpu cimport prefetch
 from fpcore._findings cimport Record, Recorder
 from fpcore._sort cimport sort_distinct
 
@@ -174,23 +173,3 @@ cdef class Lister:
             np.asarray(offsets)[:n + 1].copy(), np.asarray(codes)[:n_codes],
             np.asarray(counts)[:n], np.asarray(segments)[:n],
         )
-
-
-def take_lists(const int64_t[::1] offsets, const int32_t[::1] codes, const int32_t[::1] picks):
-    """The offsets and codes of the picked lists, which must hold fewer than 2**31 codes in all."""
-    cdef int64_t i, at, first, n = picks.shape[0], total = 0
-    cdef int32_t[::1] new_offsets = np.zeros(n + 1, np.int32)
-    with nogil:
-        for i in range(n):
-            total += offsets[picks[i] + 1] - offsets[picks[i]]
-            new_offsets[i + 1] = <int32_t>total
-    if total > INT32_MAX:
-        raise OverflowError("Too many items for one batch of lists.")
-    cdef int32_t[::1] new_codes = np.empty(total, np.int32)
-    with nogil:
-        for i in range(n):
-            prefetch(&codes[offsets[picks[min(i + 8, n - 1)]]])
-            first = offsets[picks[i]] - new_offsets[i]
-            for at in range(new_offsets[i], new_offsets[i + 1]):
-                new_codes[at] = codes[first + at]
-    return np.asarray(new_offsets), np.asarray(new_codes)

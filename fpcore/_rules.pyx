@@ -1,8 +1,8 @@
 """Association rules, from a complete list of frequent itemsets.
 
 An itemset's fingerprint is the sum of random numbers for its segment and its items, so a subset's is a
-subtraction away. Every subset is in the list, and rules.py checks that no two there share a
-fingerprint, so looking one up is exact.
+subtraction away. Every subset is in the list, and rules.py checks that the codebook tells all
+their fingerprints apart, so looking one up is exact.
 """
 
 import numpy as np

@@ -34,8 +34,9 @@ def stop_flag() -> StopFlag:
 
 def split_evenly(cumulative: NDArray, parts: int) -> list[tuple[int, int]]:
     """Cut positions into at most `parts` ranges of like weight, given the weight before each and in all."""
-    goals = np.linspace(cumulative[0], cumulative[-1], parts + 1)[1:-1].astype(cumulative.dtype)
-    cuts = sorted({0, *np.searchsorted(cumulative, goals).tolist(), len(cumulative) - 1})
+    low, high = int(cumulative[0]), int(cumulative[-1])
+    goals = np.array([low + (high - low) * part // parts for part in range(1, parts)], cumulative.dtype)
+    cuts = sorted({0, *cumulative.searchsorted(goals).tolist(), len(cumulative) - 1})
     return list(pairwise(cuts))
 
 

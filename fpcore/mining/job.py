@@ -13,9 +13,10 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from fpcore import limits, parallel
+from fpcore._take import take_runs
 from fpcore._tree import Forest
 from fpcore.arguments import ratio, whole
-from fpcore.arrays import Codes, as_arrow
+from fpcore.arrays import Codes, as_arrow, string_buffers
 from fpcore.catalog import Catalog
 from fpcore.errors import ArgumentError, TooManyResults
 from fpcore.measures import Counts
@@ -175,6 +176,9 @@ class Job:
 def _take(values: pa.Array, codes: NDArray | tuple[Codes, Codes]) -> pa.Array:
     if isinstance(codes, tuple):
         return pa.ListArray.from_arrays(as_arrow(codes[0]), _take(values, codes[1]))
+    if values.type == pa.string() and not values.null_count:
+        offsets, data = take_runs(*string_buffers(values), codes.astype(np.int32, copy=False))
+        return pa.StringArray.from_buffers(len(codes), pa.py_buffer(offsets), pa.py_buffer(data))
     return pc.take(values, as_arrow(codes), boundscheck=False)
 
 

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from fpcore import limits, parallel
 from fpcore._codebook import Codebook
-from fpcore._listing import take_lists
 from fpcore._rules import RuleScan, fingerprints
+from fpcore._take import take_runs
 from fpcore.arguments import ratio, whole
 from fpcore.arrays import Codes, starts_of
 from fpcore.errors import ArgumentError
@@ -80,7 +80,7 @@ class ItemsetIndex:
             self.codebook = Codebook()
             for first in range(0, len(prints), 16 * BATCH_ROWS):  # in parts, to take Ctrl-C between them
                 self.codebook.encode_integers(prints[first : first + 16 * BATCH_ROWS].view(np.int64))
-            if self.codebook.size == len(prints):
+            if self.codebook.size == len(prints) and not self.codebook.tags_clash:
                 break
 
 
@@ -126,8 +126,8 @@ def split_into_rules(job: Job, options: RuleOptions, index: ItemsetIndex, n_item
     def batch(rules: Rules) -> pa.RecordBatch:
         counts = counts_of(rules)
         items = {
-            "left_items": take_lists(index.offsets, index.codes, rules[0]),
-            "right_items": take_lists(index.offsets, index.codes, rules[1]),
+            "left_items": take_runs(index.offsets, index.codes, rules[0]),
+            "right_items": take_runs(index.offsets, index.codes, rules[1]),
         }
         numbers: dict[str, NDArray] = {name: DEFINITIONS[name](counts) for name in options.columns}
         return job.batch(index.segments.take(rules[2]), items, numbers)

@@ -14,8 +14,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from fpcore._listing import take_lists
 from fpcore._ranking import rank_baskets
+from fpcore._take import take_runs
 from fpcore.arrays import (
     Codes,
     as_arrow,
@@ -113,7 +113,7 @@ def _cut(setup: Setup, baskets: pa.ListArray) -> pa.RecordBatch:
     )
     shard, basket = np.divmod(wanted, max(len(sizes), 1))
     bounds = np.column_stack((starts[basket] - 1, cells[::-1][from_the_end] + 1)).astype(np.int64).ravel()
-    offsets, prefixes = take_lists(bounds, paths, np.arange(0, len(bounds), 2, dtype=np.int32))
+    offsets, prefixes = take_runs(bounds, paths, np.arange(0, len(bounds), 2, dtype=np.int32))
     packed = _as_binary(offsets[np.searchsorted(shard, np.arange(n_shards + 1))], prefixes)
     return pa.record_batch([as_arrow(setup.shard_keys), packed], ["shard", "paths"])
 
