@@ -51,5 +51,5 @@ on_arm() (
     export CC=aarch64-linux-gnu-gcc LDSHARED="aarch64-linux-gnu-gcc -shared"
     export CFLAGS="-I$root/usr/include/$python -idirafter $root/usr/include"
     build_copy aarch64
-    PYTHONPATH=$root/site qemu-aarch64 -L "$root" "$root/usr/bin/$python" -m pytest -q tests/test_cases.py tests/test_properties.py
+    PYTHONPATH=$root/site qemu-aarch64 -L "$root" "$root/usr/bin/$python" -m pytest -q tests/test_{cases,encoding,properties}.py
 )

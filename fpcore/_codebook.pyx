@@ -6,7 +6,7 @@ cimport cython
 from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
-from fpcore._buffer cimport Buffer, release, reserve, reserve_cleared, to_numpy
+from fpcore._buffer cimport release, reserve, reserve_cleared, to_numpy
 from fpcore._cpu cimport prefetch
 
 cdef enum:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from decimal import Decimal
 from numbers import Integral, Real
 from typing import Any
@@ -18,7 +19,10 @@ def whole(name: str, value: Any, least: int = 1, most: int | None = None, hint: 
 
 
 def ratio(name: str, value: Any, most: float = math.inf, above_zero: bool = False, hint: str = "") -> float:
-    number = float(value) if isinstance(value, Real | Decimal) and not isinstance(value, bool) else math.nan
+    number = math.nan
+    if isinstance(value, Real | Decimal) and not isinstance(value, bool):
+        with suppress(OverflowError, ValueError):  # too large for a double, or a signalling NaN
+            number = float(value)
     if not 0 <= number <= most or (above_zero and number == 0):
         allowed = ("above 0" if above_zero else "0 or more") + (f" and at most {most:g}" if most < math.inf else "")
         raise ArgumentError(f"{name}= must be a number {allowed}, not {value!r}.{hint}")

@@ -5,8 +5,10 @@ from dataclasses import replace
 from typing import Any, Literal, TypeVar
 
 import numpy as np
+import pyarrow as pa
 
 from fpcore.arguments import whole
+from fpcore.arrays import as_arrow
 from fpcore.catalog import Catalog, KeyColumn
 from fpcore.limits import DEFAULT_MAX_RESULTS
 from fpcore.mining.itemsets import count_itemsets, mine_itemsets
@@ -179,3 +181,13 @@ class Baskets:
     def _mine(self, kind: str, miner: Callable[[Job], Mined], given: Mapping[str, Any]) -> Mined:
         with status(f"Mining {len(self):,} baskets", given["progress"]):
             return miner(Job(kind, self._ranked, self._catalog, mining_arguments(given)))
+
+
+def items_of(baskets: Baskets) -> pa.Array:
+    return baskets._catalog.items
+
+
+def keys_of_empty(baskets: Baskets, column: str) -> pa.Array:
+    """A key column's value in each basket that has no item."""
+    keys = baskets._catalog.keys[column]
+    return keys.values.take(as_arrow(keys.places[baskets._ranked.sizes() == 0]))

@@ -1,12 +1,9 @@
 """The errors that a user can cause, and the helpers that word them."""
 
 import difflib
-import logging
 from collections.abc import Iterable
 from importlib import import_module
 from types import ModuleType
-
-logging.getLogger("fpcore").addHandler(logging.NullHandler())
 
 
 class FPCoreError(Exception):

@@ -21,7 +21,8 @@ def order_by(*keys: NDArray[np.integer]) -> NDArray[np.int64]:
     if any(row_bits + bits > 64 for *_, bits in waiting):
         return np.lexsort(keys[::-1])
     while waiting:
-        packed = np.arange(n, dtype=np.uint32 if row_bits + sum(bits for *_, bits in waiting) <= 32 else np.uint64)
+        is_narrow = row_bits + sum(bits for *_, bits in waiting) <= 32
+        packed: NDArray = np.arange(n, dtype=np.uint32 if is_narrow else np.uint64)
         shift = row_bits
         while waiting and shift + waiting[-1][2] <= 64:
             key, least, bits = waiting.pop()
@@ -30,7 +31,7 @@ def order_by(*keys: NDArray[np.integer]) -> NDArray[np.int64]:
             shift += bits
         packed.sort()
         packed &= (1 << row_bits) - 1
-        rows = packed.view(np.int64) if packed.dtype == np.uint64 else packed.astype(np.int64)
+        rows = packed.astype(np.int64) if is_narrow else packed.view(np.int64)
         order = rows if order is None else order.take(rows)
     return np.arange(n, dtype=np.int64) if order is None else order
 

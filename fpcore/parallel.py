@@ -2,8 +2,9 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_EXCEPTION, Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager
 from itertools import pairwise
 from typing import TypeVar
 
@@ -56,9 +57,8 @@ def run(
     pool = ThreadPoolExecutor(threads - (stop is None), "fpcore", initializer=all_started.wait)
     try:
         try:
-            futures = [pool.submit(work, job) for job in jobs]
-        except RuntimeError as error:
-            raise MemoryError("No memory is left to start a thread.") from error
+            with _starting_threads():
+                futures = [pool.submit(work, job) for job in jobs]
         finally:
             all_started.set()
         for place in reversed(range(len(jobs) if stop is None else 0)):  # this thread works from the other end
@@ -78,3 +78,24 @@ def run(
         raise
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def overlap(work: Callable[[Job], object], jobs: Iterable[Job]) -> None:
+    """Do each job, in order, on another thread while this one gets the next."""
+    with ThreadPoolExecutor(1, "fpcore") as pool:
+        running = None
+        for job in jobs:
+            if running:
+                running.result()
+            with _starting_threads():
+                running = pool.submit(work, job)
+        if running:
+            running.result()
+
+
+@contextmanager
+def _starting_threads() -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError as error:
+        raise MemoryError("No memory is left to start a thread.") from error

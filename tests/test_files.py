@@ -6,6 +6,7 @@ import gzip
 import io
 import json
 import lzma
+import random
 import zipfile
 
 import openpyxl
@@ -16,6 +17,7 @@ from oracle import rows_of
 from pyarrow import parquet
 
 import fpcore
+from fpcore.files.blocks import Untidy
 
 LISTS = [["007", "NA", "crème"], ["007", "NA"], ["7", "NA", "crème"], ["007"]]
 EXPECTED = oracle.pairs(LISTS, 1)
@@ -90,14 +92,41 @@ def read(tmp_path):
 
 
 @pytest.mark.parametrize("form", FORMS.values(), ids=FORMS)
-def test_one_basket_a_line(read, form):
-    assert read(form(LISTS)) == EXPECTED
+def test_one_basket_a_line(read, form, monkeypatch):
+    for block_bytes in (1 << 20, 7, 16, 23):
+        monkeypatch.setattr("fpcore.files.blocks.BLOCK_BYTES", block_bytes)
+        assert read(form(LISTS)) == EXPECTED
+
+
+@pytest.mark.parametrize("sep", [",", " ", "\t", "^"])
+def test_blocks_and_rows_read_a_basket_file_alike(tmp_path, monkeypatch, sep):
+    def untidy(*_):
+        raise Untidy
+
+    def seen(options):
+        baskets = fpcore.read_file(tmp_path / "input", sep=sep, check_layout=False, **options)
+        return baskets.summary(), rows_of(baskets.pairs(min_count=1))
+
+    monkeypatch.setattr("fpcore.files.blocks.BLOCK_BYTES", 16)
+    pieces = [sep] * 4 + ["\n", "\n", "\r\n", "a", "b", "é", "7", " ", "\xa0", "\t", "\x1c", "\u2028", "\\", "\ufeff"]
+    for seed in range(150):
+        rng = random.Random(seed)
+        (tmp_path / "input").write_bytes("".join(rng.choices(pieces + ["\r"] * (seed < 20), k=60)).encode())
+        options = {"skip_rows": rng.choice([0, 0, 2]), "skip_columns": rng.choice([0, 0, 1])}
+        in_blocks = seen(options)
+        with monkeypatch.context() as patch:
+            patch.setattr("fpcore.files.basket_lines._lines", untidy)
+            assert seen(options) == in_blocks, seed
+
+
+def test_a_quote_far_down_a_basket_file(read):
+    assert read("a,b\n" * 3000 + '"c,d",a\n') == oracle.pairs([["a", "b"]] * 3000 + [["c,d", "a"]], 1)
 
 
 @pytest.mark.parametrize("form", (FORMS | TABLE_FORMS).values(), ids=FORMS | TABLE_FORMS)
 def test_tables(read, form, monkeypatch):
     for block_bytes in (1 << 20, 7, 16, 23):
-        monkeypatch.setattr("fpcore.files.tables.BLOCK_BYTES", block_bytes)
+        monkeypatch.setattr("fpcore.files.blocks.BLOCK_BYTES", block_bytes)
         assert read(form(TABLE), **ROLES) == EXPECTED
 
 

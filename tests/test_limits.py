@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import textwrap
+from decimal import Decimal
 
 import pyarrow as pa
 import pytest
@@ -181,3 +182,15 @@ def test_it_works_after_fork(lite):
         )
         == ["44850"] * 2
     )
+
+
+@linux_only
+def test_the_vector_path_can_be_chosen(monkeypatch):
+    monkeypatch.setenv("FPCORE_CPU", "portable")
+    assert in_a_new_process("import fpcore._tree; print(fpcore._tree.CPU_LEVEL)") == ["0"]
+
+
+@pytest.mark.parametrize("value", [10**400, Decimal("sNaN")], ids=["huge", "signalling"])
+def test_a_ratio_that_is_no_double_is_refused(value):
+    with pytest.raises(fpcore.ArgumentError, match="min_lift="):
+        fpcore.from_lists([[1, 2]]).pairs(min_count=1, min_lift=value)

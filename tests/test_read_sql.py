@@ -372,3 +372,46 @@ def test_a_sqlite_engine_that_begins_for_itself(lite, small_chunks, begin):
         release.join()
     assert sorted(lite.run("SELECT * FROM pairs")) == sorted(EXPECTED)
     engine.dispose()
+
+
+@pytest.mark.parametrize("odd_item", [None, -1, 2**32 - 1, 2**32, -(2**63)])
+def test_integers_that_stop_fitting_one_number(db, small_chunks, odd_item):
+    baskets = [[n % 7, n % 5 + 7] for n in range(2000)]
+    baskets[1500].append(odd_item)
+    db.load(baskets, "bigint")
+    assert pairs(db.url) == oracle.pairs([set(basket) - {None} for basket in baskets], 2)
+    found = fpcore.read_sql(db.url, "lines", basket="basket", item="item").pairs(min_count=1)
+    assert (odd_item is None) != (1 in [row.support_count for row in found])
+
+
+@pytest.mark.parametrize(("first", "step"), [(1, 1), (-500, 3), (1, 10**6), (2**63 - 2001, 1), (-(2**63), 2**53)])
+def test_sqlite_rowids_near_and_far(lite, small_chunks, first, step):
+    lite.run("CREATE TABLE lines (id INTEGER PRIMARY KEY, basket int, item int)")
+    lite.insert("lines", [(first + n * step, n // 2, n % 2) for n in range(2000)])
+    assert [row[:3] for row in pairs(lite.url)] == [(1, 0, 1000)]
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "SELECT * FROM lines",
+        "SELECT DISTINCT * FROM lines",
+        "SELECT * FROM lines UNION ALL SELECT * FROM lines",
+        "SELECT basket, item FROM lines GROUP BY basket, item ORDER BY item",
+        "SELECT one.basket, s.item FROM (SELECT DISTINCT basket FROM lines) one LEFT JOIN lines s USING (basket)",
+    ],
+)
+def test_sqlite_queries_are_read_in_chunks_with_no_sort_of_ours(lite, small_chunks, query):
+    lite.load(BASKETS)
+    statements = []
+    sa.event.listen(lite.engine, "before_cursor_execute", lambda *given: statements.append(given[2]))
+    assert pairs(lite.engine, sa.text(query)) == EXPECTED
+    assert pairs(lite.engine, sa.text(f"SELECT * FROM ({query}) WHERE 0")) == []
+    assert not any("row_number" in sql or "LIMIT" in sql for sql in statements)
+
+
+@pytest.mark.parametrize("source", ["sample", sa.text("SELECT * FROM lines WHERE random() > 0")])
+def test_a_random_sample_is_drawn_row_by_row(lite, chunking, source):
+    lite.load([[1]] * 1000, "int")
+    lite.run("CREATE VIEW sample AS SELECT * FROM lines WHERE random() > 0")
+    assert 350 < len(fpcore.read_sql(lite.url, source, basket="basket", item="item")) < 650

@@ -6,6 +6,10 @@ from typing import Any
 import click
 from click import option
 
+from fpcore.errors import ArgumentError
+
+#: What the user gave, by name.
+Options = dict[str, Any]
 Group = list[Callable[[Any], Any]]
 
 
@@ -131,3 +135,14 @@ WRITING = [
     option("--lock-timeout", type=float, metavar="SECONDS", help="How long to wait for a lock. Default: 60."),
     option("--dry-run", is_flag=True, default=None, help="Read, mine and check the target, but write nothing."),
 ]
+
+
+def take(given: Options, names: str) -> Options:
+    """Remove these options, and return those that were set."""
+    taken = {name: given.pop(name, None) for name in names.split()}
+    return {name: value for name, value in taken.items() if value not in (None, (), {})}
+
+
+def refuse_any(options: Options, reason: str) -> None:
+    if options:
+        raise ArgumentError(f"{next(iter(options))}= {reason}.")

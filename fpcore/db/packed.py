@@ -6,16 +6,15 @@ one if a value does not fit it.
 """
 
 import logging
-import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Sequence
-from contextlib import AbstractContextManager, ExitStack, closing
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import pyarrow as pa
-from sqlalchemy import Connection, column, exc, func, select
+from sqlalchemy import Connection, column, func, select
 
 from fpcore import parallel
 from fpcore.baskets import Baskets
@@ -25,20 +24,20 @@ from fpcore.db.connection import Link
 from fpcore.db.source import Source
 from fpcore.db.sql import Query, sql_column
 from fpcore.db.transaction import transaction
+from fpcore.db.twins import Twin, share_ranges
 from fpcore.encoder import Encoder
 
 log = logging.getLogger(__name__)
 
-#: A query with up to this many rows is packed whole, which spares the database numbering them.
+#: Where chunks would cost the database a sort, a query with up to this many rows is packed whole.
 ONE_CHUNK_ROWS = 4_000_000
-#: Otherwise a chunk has 2**CHUNK_BITS rows.
+#: Otherwise a chunk has about 2**CHUNK_BITS rows.
 CHUNK_BITS = 16
 MOST_CONNECTIONS = 4
 
 Chunk = Sequence[Any]
 Chunks = Generator[Chunk, None, None]
 Batches = Generator[list[pa.Array], None, None]
-Twin = Callable[[], AbstractContextManager[Connection | None]]
 
 
 class Irregular(Exception):
@@ -94,6 +93,11 @@ class PackedReader(ABC):
     def packed(self, rows: Query, aggregates: Sequence[str] = ()) -> Query:
         return select(*map(sql_column, aggregates or self.aggregates())).select_from(rows.subquery("s"))
 
+    def in_chunks(self, rows: Query, bits: int) -> Query:
+        """Any query, packed by row number. Ordered, or Postgres would hash the rows and spill them over and over."""
+        chunk = func.row_number().over().op(">>")(sql_column(str(bits))).label("chunk")
+        return self.packed(rows.add_columns(chunk).order_by(chunk)).group_by(column("chunk")).order_by(column("chunk"))
+
     def unnest(self, join: Callable[[str], tuple[str, str]]) -> None:
         """Make one basket of each row whose item column is a list. `join` gives the SQL that lists its elements."""
         source = self.source
@@ -128,72 +132,35 @@ class PackedReader(ABC):
             yield from map(self.unpack, chunks)
 
     def _feed(self, encoder: Encoder) -> None:
-        def take(batches: Batches, most_rows: float = float("inf")) -> None:
-            with closing(batches):
+        def add(columns: list[pa.Array]) -> None:
+            encoder.add(dict(zip(self.source.names, columns, strict=True)))
+
+        def add_range(connection: Connection, each: dict[str, int]) -> None:
+            with closing(self.read_range(connection, each)) as batches:
                 for columns in batches:
-                    if len(columns[0]) > most_rows:
-                        raise TooLargeForOneChunk
-                    encoder.add(dict(zip(self.source.names, columns, strict=True)))
+                    add(columns)
 
-        link, rows = self.link, self.source.query
+        link = self.link
+        most = min(parallel.usable_cpus(), MOST_CONNECTIONS, len(self.ranges or ()) // 2)
         with ExitStack() as stack, transaction(link):
+            twins = self.snapshot(stack, 0 if link.borrowed else max(min(most - 1, link.spare_connections()), 0))
             if self.ranges is not None:
-                most = min(
-                    parallel.usable_cpus(), MOST_CONNECTIONS, len(self.ranges) // 2, link.spare_connections() + 1
-                )
-                twins = self.snapshot(stack, 0 if link.borrowed else max(most - 1, 0))
                 self.packed_range = self.range_query()
-                _share(self.ranges, lambda on, each: take(self.read_range(on, each)), link.connection, twins, stack)
-                return
-            self.snapshot(stack, 0)
-            if self.one_chunk:
-                take(self._batches(link.connection, self.packed(rows.limit(ONE_CHUNK_ROWS + 1)), {}), ONE_CHUNK_ROWS)
-            else:
-                chunk = func.row_number().over().op(">>")(sql_column(str(CHUNK_BITS))).label("chunk")
-                take(self._batches(link.connection, self.packed(rows.add_columns(chunk)).group_by(column("chunk")), {}))
+                if twins:
+                    share_ranges(self.ranges, add_range, link.connection, twins, stack)
+                    return
+            with closing(self._read_alone()) as batches:
+                parallel.overlap(add, batches)
 
-
-def _share(
-    ranges: list[dict[str, int]],
-    read: Callable[[Connection, dict[str, int]], None],
-    connection: Connection,
-    twins: list[Twin],
-    stack: ExitStack,
-) -> None:
-    """Read every range once. A twin that cannot connect, or is slow to, is done without."""
-    waiting = ranges[::-1]
-    errors: list[BaseException] = []
-    busy = [threading.Lock() for _ in twins]
-
-    def drain(on: Connection) -> None:
-        try:
-            while waiting:
-                try:
-                    each = waiting.pop()
-                except IndexError:
-                    break
-                read(on, each)
-        except BaseException as error:
-            errors.append(error)
-            waiting.clear()
-
-    def help_out(twin: Twin, reading: threading.Lock) -> None:
-        try:
-            with twin() as other:
-                if other is not None:
-                    with reading:
-                        drain(other)
-        except exc.SQLAlchemyError as error:
-            log.debug("Reading without a further connection: %s", type(error).__name__)
-
-    for twin, reading in zip(twins, busy, strict=True):
-        thread = threading.Thread(target=help_out, args=(twin, reading), name="fpcore-read", daemon=True)
-        thread.start()
-        # Joined after our transaction ends, since a pooler may be keeping the twin waiting for just that.
-        stack.callback(thread.join, 2)
-    drain(connection)
-    for reading in busy:
-        with reading:
-            pass
-    if errors:
-        raise next((error for error in errors if not isinstance(error, Exception)), errors[0])
+    def _read_alone(self) -> Batches:
+        connection, rows = self.link.connection, self.source.query
+        if self.ranges is not None:
+            for each in self.ranges:
+                yield from self.read_range(connection, each)
+        elif self.one_chunk:
+            (columns,) = self._batches(connection, self.packed(rows.limit(ONE_CHUNK_ROWS + 1)), {})
+            if len(columns[0]) > ONE_CHUNK_ROWS:
+                raise TooLargeForOneChunk
+            yield columns
+        else:
+            yield from self._batches(connection, self.in_chunks(rows, CHUNK_BITS), {})

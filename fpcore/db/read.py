@@ -8,7 +8,8 @@ from sqlalchemy import exc, false
 
 from fpcore.baskets import Baskets
 from fpcore.columns import Names, Roles
-from fpcore.db.connection import Database, connect, is_transient
+from fpcore.db.connection import Database, connect
+from fpcore.db.failures import is_transient
 from fpcore.db.packed import Irregular, PackedReader
 from fpcore.db.postgres.read import PostgresReader
 from fpcore.db.rows import read_rows

@@ -3,7 +3,7 @@
 import re
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
-from sqlalchemy import ColumnClause, Connection, Executable, Select, literal_column, text
+from sqlalchemy import ColumnClause, Connection, Executable, Join, Select, literal_column, text
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql import ClauseElement
 
@@ -75,3 +75,15 @@ def _compile_prefixed(element: Prefixed, compiler: Any, **options: Any) -> str:
     sql = f"{element.words} {compiler.process(element.query, **options)}"
     compiler._result_columns = []  # the answer does not have the query's columns
     return sql
+
+
+class CrossJoin(Join):
+    """SQLite keeps the left side of a CROSS JOIN as the outer loop."""
+
+    inherit_cache = True
+
+
+@compiles(CrossJoin)
+def _compile_cross_join(join: CrossJoin, compiler: Any, **options: Any) -> str:
+    options |= {"asfrom": True, "from_linter": None}
+    return f"{compiler.process(join.left, **options)} CROSS JOIN {compiler.process(join.right, **options)}"

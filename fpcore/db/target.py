@@ -52,13 +52,14 @@ class Rows:
         first = 0
         for start in range(0, len(self.table), SORT_ROWS):
             window = self.table.slice(start, SORT_ROWS)
+            batches: Iterator[pa.RecordBatch]
             if in_key_order and sort_by:
                 window = window.combine_chunks()
                 order = order_by(*(_ranks(window[name].combine_chunks()) for name in sort_by))
                 parts = (window.take(as_arrow(order[at : at + BATCH_ROWS])) for at in range(0, len(order), BATCH_ROWS))
                 batches = (batch for part in parts for batch in part.to_batches())
             else:
-                batches = (batch for batch in window.to_batches(BATCH_ROWS))
+                batches = iter(window.to_batches(BATCH_ROWS))
             for batch in batches:
                 yield self._complete(batch, first)
                 first += len(batch)

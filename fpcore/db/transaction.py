@@ -1,9 +1,6 @@
 """One all-or-nothing transaction, whatever mode the connection is in and whoever owns it."""
 
-import signal
-import socket
 import sqlite3
-import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -11,7 +8,9 @@ from typing import Any
 
 from sqlalchemy import exc
 
-from fpcore.db.connection import Link, error_code, in_transaction
+from fpcore.db.connection import Link, in_transaction
+from fpcore.db.failures import error_code
+from fpcore.db.interrupts import cancel_on_interrupt
 from fpcore.db.sql import run
 
 
@@ -111,44 +110,3 @@ def _patiently(attempt: Callable[[], Any], seconds: float) -> None:
             if not error_code(error).startswith("SQLITE_BUSY") or time.monotonic() >= deadline:
                 raise
         time.sleep(0.002)
-
-
-@contextmanager
-def cancel_on_interrupt(driver: Any) -> Iterator[None]:
-    """Make Ctrl-C cancel the running query.
-
-    sqlite3 and psycopg2 wait in C, where Python's signal handler cannot run. The signal still reaches
-    the wake-up socket, and a thread there cancels. psycopg 3 does this by itself.
-    """
-    cancel = getattr(driver, "interrupt", None) or (hasattr(driver, "isexecuting") and driver.cancel)
-    in_main_thread = threading.current_thread() is threading.main_thread()
-    if not (cancel and in_main_thread and signal.getsignal(signal.SIGINT) is signal.default_int_handler):
-        yield
-        return
-    listener, speaker = socket.socketpair()
-    interrupted = threading.Event()
-
-    def listen() -> None:
-        while heard := listener.recv(64):
-            if signal.SIGINT in heard:
-                interrupted.set()
-                with suppress(Exception):
-                    cancel()
-
-    with listener, speaker:
-        speaker.setblocking(False)
-        thread = threading.Thread(target=listen, name="fpcore-interrupt", daemon=True)
-        thread.start()
-        previous = signal.set_wakeup_fd(speaker.fileno())
-        try:
-            if previous != -1:  # an event loop is listening, and must go on hearing
-                signal.set_wakeup_fd(previous)
-            yield
-        except Exception:
-            if interrupted.is_set():  # psycopg2 can lose the interrupt while it builds its own error
-                raise KeyboardInterrupt from None
-            raise
-        finally:
-            signal.set_wakeup_fd(previous)
-            speaker.shutdown(socket.SHUT_WR)
-            thread.join()

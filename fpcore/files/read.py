@@ -7,16 +7,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fpcore.arguments import whole
-from fpcore.arrays import as_arrow, is_text
-from fpcore.baskets import Baskets
-from fpcore.columns import Names, Roles, find_columns
+from fpcore.arrays import is_text
+from fpcore.baskets import Baskets, items_of, keys_of_empty
+from fpcore.columns import Names, Roles
 from fpcore.errors import ArgumentError
-from fpcore.files.basket_lines import read_basket_lines, text_rows
+from fpcore.files.basket_lines import read_basket_rows, read_basket_text
 from fpcore.files.layout import check_keys
 from fpcore.files.source import FileLike, FileSource, open_source
 from fpcore.files.tables import HEADER_WITHIN, Header, read_rows, read_text_table, refuse_header
 from fpcore.files.workbooks import sheet_rows
-from fpcore.frames import read_batches
 from fpcore.progress import status
 
 
@@ -56,13 +55,14 @@ def read_file(
                 raise ArgumentError(
                     f"{source.name} is Parquet: name its columns with basket= and item=, and skip nothing."
                 )
-            baskets = _read_parquet(source, roles)
+            from fpcore.files.parquet import read_parquet  # slow to import
+
+            baskets = read_parquet(source, roles)
+        elif roles is None and source.format == "workbook":
+            rows = sheet_rows(source, sheet, lambda rows: any(map(any, rows)))
+            baskets = read_basket_rows(rows, source, skip_columns, check_layout)
         elif roles is None:
-            is_workbook = source.format == "workbook"
-            rows = (
-                sheet_rows(source, sheet, lambda rows: any(map(any, rows))) if is_workbook else text_rows(source, sep)
-            )
-            baskets = read_basket_lines(rows, source, skip_columns, check_layout)
+            baskets = read_basket_text(source, sep, skip_columns, check_layout)
         elif not roles.basket:
             raise ArgumentError("basket= is needed too: the column that says which lines belong together.")
         elif source.format == "workbook":
@@ -70,26 +70,9 @@ def read_file(
         else:
             baskets = read_text_table(source, roles, sep, skip_columns)
     if check_layout and roles and source.format != "parquet":
-        keys = baskets._catalog.keys[roles.basket[0]]
-        check_keys(keys.values.take(as_arrow(keys.places[baskets._ranked.sizes() == 0])), source.name)
-    _warn_of_letter_case(baskets._catalog.items, source.name)
+        check_keys(keys_of_empty(baskets, roles.basket[0]), source.name)
+    _warn_of_letter_case(items_of(baskets), source.name)
     return baskets
-
-
-def _read_parquet(source: FileSource, roles: Roles) -> Baskets:
-    from pyarrow import parquet
-
-    schema = parquet.read_schema(source.path)
-    columns = [schema.names[place] for place in find_columns(roles.names, schema.names, source.name).values()]
-    # A dictionary is quick to read only if the file has kept to one, which shows in how little room a row takes.
-    metadata = parquet.read_metadata(source.path)
-    chunks = map(metadata.row_group(0).column, range(metadata.num_columns)) if metadata.num_row_groups else ()
-    small = {chunk.path_in_schema for chunk in chunks if chunk.total_uncompressed_size < 3 * chunk.num_values}
-    texts = [name for name in columns if name in small and is_text(schema.field(name).type)]
-    with parquet.ParquetFile(source.path, metadata=metadata, read_dictionary=texts) as file:
-        return read_batches(
-            file.schema_arrow, file.iter_batches(1 << 20, columns=list(dict.fromkeys(columns))), roles, source.name
-        )
 
 
 def _read_sheet(source: FileSource, roles: Roles, sheet: str | None, skip_columns: int) -> Baskets:

@@ -9,7 +9,7 @@ import shutil
 import sys
 import tempfile
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from itertools import islice
@@ -87,7 +87,7 @@ class FileSource:
                     break
         return found
 
-    def rows(self, sep: str) -> Iterator[NumberedRow]:
+    def rows(self, sep: str) -> Generator[NumberedRow, None, None]:
         with self.lines() as lines:
             ended: list[bool] = []
             reader = csv.reader(_noting_the_end(lines, ended), delimiter=sep, skipinitialspace=True)

@@ -2,29 +2,27 @@
 
 import csv
 import secrets
-import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, islice
-from typing import Any, NoReturn, Self
+from typing import NoReturn, Self
 
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
-from fpcore import parallel
 from fpcore.arrays import text_scalar
 from fpcore.baskets import Baskets
 from fpcore.columns import Decoded, Roles, find_column, find_columns
 from fpcore.encoder import Encoder
 from fpcore.errors import InputError
+from fpcore.files.blocks import Untidy, blocks_of, parse_each
 from fpcore.files.fields import trimmed
 from fpcore.files.source import FileSource, NumberedRow
 
 SEPARATORS = ",;\t|"
 HEADER_WITHIN = 100
-BLOCK_BYTES = 1 << 21
 BATCH_ROWS = 20_000
 
 
@@ -61,10 +59,7 @@ def refuse_header(rows: Iterable[Sequence[str]], roles: Roles, source: str) -> N
 def read_text_table(source: FileSource, roles: Roles, sep: str | None, skip_columns: int) -> Baskets:
     lines = source.head(1 << 16)[:HEADER_WITHIN]
     splits = {
-        each: [
-            next(csv.reader([line], delimiter=each, skipinitialspace=True), [])
-            for line in (line[:100_000] for line in lines)
-        ]
+        each: [next(csv.reader([line[:100_000]], delimiter=each, skipinitialspace=True), []) for line in lines]
         for each in sep or SEPARATORS
     }
     for each, rows in splits.items():
@@ -103,12 +98,8 @@ def read_rows(rows: Iterable[NumberedRow], roles: Roles, header: Header, source:
     return encoder.finish(dict.fromkeys(roles.names, trimmed))
 
 
-class Untidy(Exception):
-    """PyArrow, which is strict, cannot be trusted with this file."""
-
-
 def _read_blocks(source: FileSource, roles: Roles, header: Header, sep: str) -> Baskets:
-    """The quick way: threads parse a block each."""
+    """With PyArrow's parser, which is strict."""
     # This row ends each block. If it does not come back, the block ended inside quotes.
     end_mark = secrets.token_hex(8)
     end_row = f"\n{sep.join([end_mark] * len(header.names))}\n".encode()
@@ -122,26 +113,19 @@ def _read_blocks(source: FileSource, roles: Roles, header: Header, sep: str) -> 
         ),
     }
     names = list(map(str, range(len(header.names))))
-    encoder, lock = Encoder(roles, source.name), threading.Lock()
-    threads = parallel.usable_cpus() if source.path.stat().st_size > BLOCK_BYTES // 8 else 1
-    stop = parallel.stop_flag()
+    encoder = Encoder(roles, source.name)
 
-    def parse(_: int) -> None:
-        while not stop[0]:
-            with lock:
-                block = next(blocks, None)
-            if block is None:
-                return
-            block += end_row
-            read_options = arrow_csv.ReadOptions(use_threads=False, block_size=len(block) + 1, column_names=names)
-            try:
-                table = arrow_csv.read_csv(pa.py_buffer(block), read_options, **options)
-            except pa.ArrowInvalid as error:
-                raise Untidy from error
-            if not len(table) or table[wanted[0]][-1].as_py() != end_mark.encode():
-                raise Untidy
-            for batch in table[:-1].to_batches():
-                encoder.add({name: batch[str(place)] for name, place in header.places.items()})
+    def parse(block: bytearray) -> None:
+        block += end_row
+        read_options = arrow_csv.ReadOptions(use_threads=False, block_size=len(block) + 1, column_names=names)
+        try:
+            table = arrow_csv.read_csv(pa.py_buffer(block), read_options, **options)
+        except pa.ArrowInvalid as error:
+            raise Untidy from error
+        if not len(table) or table[wanted[0]][-1].as_py() != end_mark.encode():
+            raise Untidy
+        for batch in table[:-1].to_batches():
+            encoder.add({name: batch[str(place)] for name, place in header.places.items()})
 
     def decode(raw: pa.Array) -> Decoded:
         decoded = trimmed(raw)
@@ -153,36 +137,5 @@ def _read_blocks(source: FileSource, roles: Roles, header: Header, sep: str) -> 
             raise Untidy
         return decoded
 
-    with source.open() as stream:
-        utf8 = (
-            stream
-            if source.encoding == "utf-8"
-            else pa.transcoding_input_stream(pa.input_stream(stream, None), source.encoding, "utf-8")
-        )
-        blocks = _blocks(utf8, source.skip_rows + header.row + 1)
-        parallel.run(parse, range(threads), threads, stop)
+    parse_each(parse, blocks_of(source, source.skip_rows + header.row + 1), source)
     return encoder.finish(dict.fromkeys(roles.names, decode))
-
-
-def _blocks(stream: Any, skip_lines: int) -> Iterator[bytearray]:
-    """Whole lines, after the first few."""
-    rest = b""
-    while True:
-        block = bytearray(len(rest) + BLOCK_BYTES)
-        block[: len(rest)] = rest
-        with memoryview(block) as view:
-            got = stream.readinto(view[len(rest) :])
-        del block[len(rest) + got :]
-        cut = block.rfind(b"\n") + 1 if got else len(block)
-        rest = bytes(block[cut:])
-        if len(rest) > 8 * BLOCK_BYTES:
-            raise Untidy
-        del block[cut:]
-        if skip_lines:
-            skipped = block.splitlines(keepends=True)[:skip_lines]
-            del block[: sum(map(len, skipped))]
-            skip_lines -= len(skipped)
-        if block:
-            yield block
-        if not got:
-            return

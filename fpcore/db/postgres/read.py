@@ -11,15 +11,17 @@ import numpy as np
 import pyarrow as pa
 from sqlalchemy import BigInteger, Connection, bindparam, cast, exc, func, select, text, true
 
-from fpcore.arrays import as_arrow
+from fpcore.arrays import as_arrow, as_mask
 from fpcore.catalog import ROW_NUMBER
 from fpcore.columns import Decoded
-from fpcore.db.connection import error_code, unprepared
-from fpcore.db.packed import ONE_CHUNK_ROWS, Batches, Chunk, Chunks, PackedReader, TooLargeForOneChunk, Twin
+from fpcore.db.connection import unprepared
+from fpcore.db.failures import error_code
+from fpcore.db.packed import ONE_CHUNK_ROWS, Batches, Chunk, Chunks, PackedReader, TooLargeForOneChunk
 from fpcore.db.postgres.packing import INTEGER_PAIRS, Integers, Packing, packing_for, unpack_pairs
 from fpcore.db.postgres.types import PostgresType, column_types
 from fpcore.db.sql import Prefixed, Query, run, sql_column
 from fpcore.db.transaction import transaction
+from fpcore.db.twins import Twin
 from fpcore.errors import ArgumentError
 
 #: A table is read in about 30 ranges of this many 8 KB pages. Small ones keep a small job's memory small.
@@ -118,7 +120,7 @@ class PostgresReader(PackedReader):
         with transaction(self.link):
             listed = run(self.link.connection, sql, json.dumps(texts.to_pylist(), ensure_ascii=False)).scalar() or ""
         ranks = np.zeros(len(texts), np.int64)
-        ranks[texts.is_valid().to_numpy(zero_copy_only=False)] = np.fromstring(listed, np.int64, sep=",")
+        ranks[as_mask(texts.is_valid())] = np.fromstring(listed, np.int64, sep=",")
         return as_arrow(ranks)
 
     def read_range(self, connection: Connection, each: dict[str, int]) -> Batches:

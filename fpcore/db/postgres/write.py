@@ -15,7 +15,8 @@ import pyarrow as pa
 from sqlalchemy import exc
 
 from fpcore.arrays import as_arrow
-from fpcore.db.connection import error_code, error_text, unprepared
+from fpcore.db.connection import unprepared
+from fpcore.db.failures import error_code, error_text
 from fpcore.db.postgres._copy import copy_rows
 from fpcore.db.postgres.types import PostgresType, describe
 from fpcore.db.postgres.wire import Wire, field, local_wire, natural_type

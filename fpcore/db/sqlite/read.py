@@ -12,15 +12,17 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from sqlalchemy import Connection, exc, false, func, select, text, union_all
+from sqlalchemy import Connection, TableClause, exc, false, func, select, text, true, union_all
 
 from fpcore.arrays import as_arrow, as_text_type, string_buffers, strings_from
 from fpcore.columns import Decoded, SqlType
 from fpcore.db._unpack import parse_json_integers, split_json
-from fpcore.db.connection import always_in_transaction, error_code
-from fpcore.db.packed import Chunk, Chunks, Irregular, PackedReader, TooLargeForOneChunk, Twin
-from fpcore.db.sql import Prefixed, Query, run, sql_column
+from fpcore.db.connection import always_in_transaction
+from fpcore.db.failures import error_code
+from fpcore.db.packed import Chunk, Chunks, Irregular, PackedReader, TooLargeForOneChunk
+from fpcore.db.sql import CrossJoin, Prefixed, Query, run, sql_column
 from fpcore.db.transaction import pragma, transaction
+from fpcore.db.twins import Twin
 from fpcore.errors import ArgumentError, InputError
 from fpcore.values import column_array
 
@@ -62,6 +64,8 @@ class SqliteReader(PackedReader):
         elif table is not None and sqlite3.sqlite_version_info >= (3, 37):
             self.rowid = next((name for name in ("rowid", "_rowid_", "oid") if name not in declared), "")
             self._choose_ranges()
+        if self.ranges is None:  # see in_chunks
+            self.one_chunk = self._first_catalog_row() is None or self._calls_functions()
 
     def _choose_ranges(self) -> None:
         connection, table = self.link.connection, self.source.table
@@ -73,7 +77,7 @@ class SqliteReader(PackedReader):
         # Another connection has other attached databases, and its functions may answer differently.
         self.alone = "main" not in homes
         if self.source.filtered:
-            steps = self.source.execute(connection, Prefixed("EXPLAIN QUERY PLAN", self.source.query)).all()
+            steps = self._explain("QUERY PLAN", self.source.query)
             if len(steps) > 1 or not steps[0][-1].startswith("SCAN"):
                 return
             self.alone |= bool(re.search(r"(?i)\w\(|current_", str(self.source.query.whereclause)))
@@ -176,6 +180,36 @@ class SqliteReader(PackedReader):
         query = select(func.dense_rank().over(order_by=both.c.v)).order_by(both.c.n)
         with transaction(self.link):
             return list(self.source.execute(self.link.connection, query).scalars())
+
+    def in_chunks(self, rows: Query, bits: int) -> Query:
+        """Any grouping of the rows is right, and this one takes no sort, which would cost ten times the packing.
+
+        SQLite takes an expression over a table of one row to be in order already, and starts a group whenever it
+        changes. The catalog's first row serves as that table.
+        """
+        if (first := self._first_catalog_row()) is None:
+            return super().in_chunks(rows, bits)
+        # Merged into the join, a condition such as random() > 0 would be tested once. A LIMIT has it stored first.
+        source = (rows.limit(2**62) if self._calls_functions() else rows).subquery("s")
+        catalog, mask = TableClause("sqlite_master", schema="main").alias("one"), 2**bits - 1
+        query = (
+            select(*map(sql_column, self.aggregates()))
+            .select_from(CrossJoin(catalog, source, true()))
+            .where(text(f"one.rowid = {first}"))
+            .group_by(text(f"random() & {mask} = one.rowid & {mask}"))
+        )
+        steps = self._explain("QUERY PLAN", query)
+        sorts = any(parent == 0 and "FOR GROUP BY" in detail for _, parent, _, detail in steps)
+        return super().in_chunks(rows, bits) if sorts else query
+
+    def _calls_functions(self) -> bool:
+        return any(opcode.startswith("Function") for _, opcode, *_ in self._explain("", self.source.query))
+
+    def _explain(self, what: str, query: Query) -> Sequence[Any]:
+        return self.source.execute(self.link.connection, Prefixed(f"EXPLAIN {what}", query)).all()
+
+    def _first_catalog_row(self) -> int | None:
+        return run(self.link.connection, "SELECT min(rowid) FROM main.sqlite_master").scalar()
 
     def range_query(self) -> Query:
         return self.packed(self.source.query.where(text(f"{self.rowid} BETWEEN :fpcore_first AND :fpcore_last")))

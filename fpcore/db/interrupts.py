@@ -1,0 +1,49 @@
+"""Ctrl-C while a driver waits for the database."""
+
+import signal
+import socket
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+
+@contextmanager
+def cancel_on_interrupt(driver: Any) -> Iterator[None]:
+    """Make Ctrl-C cancel the running query.
+
+    sqlite3 and psycopg2 wait in C, where Python's signal handler cannot run. The signal still reaches
+    the wake-up socket, and a thread there cancels. psycopg 3 does this by itself.
+    """
+    cancel = getattr(driver, "interrupt", None) or (hasattr(driver, "isexecuting") and driver.cancel)
+    in_main_thread = threading.current_thread() is threading.main_thread()
+    if not (cancel and in_main_thread and signal.getsignal(signal.SIGINT) is signal.default_int_handler):
+        yield
+        return
+    listener, speaker = socket.socketpair()
+    interrupted = threading.Event()
+
+    def listen() -> None:
+        while heard := listener.recv(64):
+            if signal.SIGINT in heard:
+                interrupted.set()
+                with suppress(Exception):
+                    cancel()
+
+    with listener, speaker:
+        speaker.setblocking(False)
+        thread = threading.Thread(target=listen, name="fpcore-interrupt", daemon=True)
+        thread.start()
+        previous = signal.set_wakeup_fd(speaker.fileno())
+        try:
+            if previous != -1:  # an event loop is listening, and must go on hearing
+                signal.set_wakeup_fd(previous)
+            yield
+        except Exception:
+            if interrupted.is_set():  # psycopg2 can lose the interrupt while it builds its own error
+                raise KeyboardInterrupt from None
+            raise
+        finally:
+            signal.set_wakeup_fd(previous)
+            speaker.shutdown(socket.SHUT_WR)
+            thread.join()
