@@ -1,0 +1,111 @@
+"""The options of mining, from an Arrow table."""
+
+from functools import partial
+
+import duckdb
+import fim
+import pyarrow as pa
+import pyarrow.compute as pc
+
+import fpcore
+from benchmarks import data, peers
+from benchmarks.sweep.cases import MIN_COUNT, ROLES, report
+
+BEST_PARTNERS = """
+    SELECT * FROM (SELECT left_item, right_item, lift FROM pairs
+        UNION ALL SELECT right_item, left_item, lift FROM pairs)
+    QUALIFY row_number() OVER (PARTITION BY left_item ORDER BY lift DESC) <= 5"""
+
+
+def choosing(lines):
+    read = partial(fpcore.from_frame, lines, **ROLES)
+    counts = partial(peers.scipy_pairs, lines, MIN_COUNT)
+    report(
+        ("per_item", "Arrow"),
+        {
+            "fpcore": lambda: len(read().pairs(min_count=MIN_COUNT, per_item=5, rank_by="lift")),
+            "SciPy + DuckDB": lambda: len(duckdb.from_arrow(counts()).query("pairs", BEST_PARTNERS).to_arrow_table()),
+        },
+    )
+    report(
+        ("top pairs", "Arrow"),
+        {
+            "fpcore": lambda: len(read().pairs(top=100)),
+            "SciPy": lambda: len(counts().sort_by([("support_count", "descending")])[:100]),
+        },
+    )
+    report(
+        ("summary", "Arrow"),
+        {"fpcore": lambda: read().summary() and None, "SciPy": lambda: peers.scipy_pairs(lines, 2) and None},
+    )
+    sizes = lines.group_by("order_id").aggregate([("sku", "count_distinct")])
+    report(
+        ("filter, pairs", "Arrow"),
+        {
+            "fpcore": lambda: len(read().filter(max_basket_size=50).pairs(min_count=MIN_COUNT)),
+            "SciPy": lambda: len(
+                peers.scipy_pairs(
+                    lines.join(sizes.filter(pc.field("sku_count_distinct") <= 50), "order_id", join_type="left semi"),
+                    MIN_COUNT,
+                )
+            ),
+        },
+    )
+
+
+def segments(lines):
+    """The peer gives each store its own items, so that one product serves all stores."""
+    lines = lines.append_column("store", pc.utf8_slice_codeunits(lines["order_id"], -2))
+
+    def theirs():
+        skus = pc.binary_join_element_wise(lines["store"], lines["sku"], "/")
+        return len(peers.scipy_pairs(pa.table({"order_id": lines["order_id"], "sku": skus}), 5))
+
+    ours = partial(fpcore.from_frame, lines, by="store", **ROLES)
+    report(("pairs by 100 stores", "Arrow"), {"fpcore": lambda: len(ours().pairs(min_count=5)), "SciPy": theirs})
+
+
+def labels(lines):
+    """The peer takes any name of an item, where fpcore finds the commonest."""
+    lines = lines.append_column("name", pc.binary_join_element_wise("The product called", lines["sku"], " "))
+
+    def theirs():
+        names, pairs = lines.group_by("sku").aggregate([("name", "one")]), peers.scipy_pairs(lines, MIN_COUNT)
+        for side in ("left", "right"):
+            found = names["name_one"].take(pc.index_in(pairs[f"{side}_item"], names["sku"]))
+            pairs = pairs.append_column(f"{side}_label", found)
+        return len(pairs)
+
+    ours = partial(fpcore.from_frame, lines, label="name", **ROLES)
+    report(("pairs with labels", "Arrow"), {"fpcore": lambda: len(ours().pairs(min_count=MIN_COUNT)), "SciPy": theirs})
+
+
+def searches(lines):
+    read = partial(fpcore.from_frame, lines, **ROLES)
+    report(
+        ("count_itemsets", "Arrow"),
+        {
+            "fpcore": lambda: sum(read().count_itemsets(min_count=MIN_COUNT).values()),
+            "pyfim eclat": lambda: int(sum(fim.eclat(data.to_lists(lines), supp=-MIN_COUNT, report="#").values())),
+        },
+    )
+    item = pc.value_counts(lines["sku"]).sort("descending", by="counts")[0]["values"].as_py()
+
+    def holders():
+        return data.to_lists(lines.filter(pc.field("order_id").isin(lines.filter(pc.field("sku") == item)["order_id"])))
+
+    # The peer mines only the baskets that hold the item. Its sets differ by that item, so totals are not compared.
+    report(
+        ("itemsets containing an item", "Arrow"),
+        {
+            "fpcore": lambda: read().itemsets(min_count=MIN_COUNT, containing=[item]) and None,
+            "pyfim eclat": lambda: len(fim.eclat(holders(), supp=-MIN_COUNT)),
+        },
+    )
+
+
+def run(lines):
+    choosing(lines)
+    segments(lines)
+    labels(lines)
+    searches(lines)
