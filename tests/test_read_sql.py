@@ -290,7 +290,9 @@ def test_sqlite_relations(lite, chunking):
     assert pairs(lite.url, "keyed") == oracle.pairs([basket for basket in BASKETS if basket], 2)
     assert pairs(lite.url, "main.SPARSE", item="ITEM") == EXPECTED
     assert pairs(lite.url.replace("///", "///file:") + "?mode=ro&uri=true") == EXPECTED
-    assert pairs(sa.create_engine(lite.url, connect_args={"check_same_thread": True})) == EXPECTED
+    one_thread = sa.create_engine(lite.url, connect_args={"check_same_thread": True})
+    assert pairs(one_thread) == EXPECTED
+    one_thread.dispose()
 
 
 @pytest.mark.parametrize("pool", [sa.SingletonThreadPool, sa.StaticPool])
@@ -407,7 +409,40 @@ def test_sqlite_queries_are_read_in_chunks_with_no_sort_of_ours(lite, small_chun
     sa.event.listen(lite.engine, "before_cursor_execute", lambda *given: statements.append(given[2]))
     assert pairs(lite.engine, sa.text(query)) == EXPECTED
     assert pairs(lite.engine, sa.text(f"SELECT * FROM ({query}) WHERE 0")) == []
-    assert not any("row_number" in sql or "LIMIT" in sql for sql in statements)
+    assert not any("row_number" in sql for sql in statements)
+
+
+@pytest.mark.parametrize("types", [("int", "text"), ("text", "int"), ("real", "int"), ("numeric", "")])
+@pytest.mark.parametrize(
+    "query",
+    [
+        "SELECT * FROM shop UNION ALL SELECT * FROM web",
+        "SELECT * FROM shop UNION SELECT * FROM web ORDER BY item",
+        "SELECT basket, lower(item) AS item FROM shop UNION ALL SELECT * FROM web",
+        "WITH RECURSIVE r AS (SELECT * FROM shop UNION SELECT web.* FROM r, web) SELECT * FROM r",
+        "SELECT (SELECT basket FROM shop WHERE 0 UNION ALL SELECT w.basket) AS basket, item FROM web w",
+    ],
+)
+def test_a_sqlite_union_of_unlike_columns_keeps_its_values(lite, chunking, types, query):
+    """Storing such rows on the way would convert them to the first column's type."""
+    for table, type in zip(("shop", "web"), types, strict=True):
+        lite.run(f"CREATE TABLE {table} (basket {type}, item text)")
+    lite.insert("shop", [(7, f"shop {n}") for n in range(120)])
+    lite.insert("web", [(key, f"web {key!r} {n}") for key in ("007", "7", 2**53, 2**53 + 1) for n in range(2)])
+    lite.run(f"CREATE VIEW seen AS {query}")
+    baskets = {}
+    for basket, item in lite.run("SELECT * FROM seen"):
+        baskets.setdefault(basket, []).append(item)
+    expected = oracle.pairs(list(baskets.values()), 1)
+    for source in ("seen", sa.text(query)):
+        assert rows_of(fpcore.read_sql(lite.url, source, basket="basket", item="item").pairs(min_count=1)) == expected
+
+
+def test_sqlite_json_values_stay_the_text_that_they_are(lite, chunking):
+    lite.run("CREATE TABLE lines (basket int, name text, item AS (json_quote(name)))")
+    lite.insert("lines", [(n // 2, "ab"[n % 2]) for n in range(200)])
+    for source in ("lines", sa.text("SELECT basket, json_quote(name) AS item FROM lines")):
+        assert [row[:3] for row in pairs(lite.url, source)] == [('"b"', '"a"', 100)]
 
 
 @pytest.mark.parametrize("source", ["sample", sa.text("SELECT * FROM lines WHERE random() > 0")])

@@ -5,6 +5,7 @@ import re
 import sqlite3
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 from typing import Any
@@ -19,7 +20,7 @@ from fpcore.columns import Decoded, SqlType
 from fpcore.db._unpack import parse_json_integers, split_json
 from fpcore.db.connection import always_in_transaction
 from fpcore.db.failures import error_code
-from fpcore.db.packed import Chunk, Chunks, Irregular, PackedReader, TooLargeForOneChunk
+from fpcore.db.packed import CHUNK_BITS, Chunk, Chunks, Irregular, PackedReader, TooLargeForOneChunk
 from fpcore.db.sql import CrossJoin, Prefixed, Query, run, sql_column
 from fpcore.db.transaction import pragma, transaction
 from fpcore.db.twins import Twin
@@ -37,6 +38,8 @@ _TAGGED = (
 _UNTAG: dict[str, Callable[[str], Any]] = {"t": str, "b": bytes.fromhex, "r": lambda whole: float(int(whole))}
 # From 3.45 a blob that happens to be valid JSONB is no longer an error, so it is made to look irregular.
 _PLAIN = "{0}" if sqlite3.sqlite_version_info < (3, 45) else "CASE WHEN {0} >= x'' THEN 0.5 ELSE {0} END"
+# Text that a JSON function made would be packed as the value that it spells. Joining it to nothing makes it plain.
+_UNMARKED = "CASE typeof({0}) WHEN 'text' THEN {0} || '' WHEN 'blob' THEN 0.5 ELSE {0} END"
 
 # If a collation calls any two of these equal, the database is asked about the real values.
 _PROBES = ["a", "A", "a ", " a", "\xe1", "\xc1", "a\u0301", "a-", "a1", "a01", "\xdf", "ss"]
@@ -47,10 +50,12 @@ class SqliteReader(PackedReader):
         roles, table = self.source.roles, self.source.table
         self.integer_columns: dict[str, bool] = {}
         self.rowid = ""
+        calls_json = any(re.match("json|->", str(step.p4)) for step in self._explain("", self.source.query))
+        self.usual_form = _UNMARKED if calls_json else _PLAIN
         declared: dict[str, str] = {}
         if table is not None:
-            columns = "SELECT lower(name), type FROM pragma_table_xinfo(\0, \0)"
-            declared = dict(run(self.link.connection, columns, table.name, table.schema).all())
+            types = "SELECT lower(name), type FROM pragma_table_xinfo(\0, \0)"
+            declared = dict(run(self.link.connection, types, table.name, table.schema).all())
         for name in self.source.names:
             type = declared.get(name.lower(), "")
             if re.fullmatch(r"[\w ]+(\([\d, ]+\))?", type) and type.upper() != "ANY":
@@ -64,8 +69,11 @@ class SqliteReader(PackedReader):
         elif table is not None and sqlite3.sqlite_version_info >= (3, 37):
             self.rowid = next((name for name in ("rowid", "_rowid_", "oid") if name not in declared), "")
             self._choose_ranges()
-        if self.ranges is None:  # see in_chunks
-            self.one_chunk = self._first_catalog_row() is None or self._calls_functions()
+        if self.ranges is None:
+            # A plus keeps outer queries from converting values, such as '007' in a UNION with an integer column.
+            columns = [sql_column(f"+c{i}").label(f"c{i}") for i in range(len(self.source.names))]
+            self.source = replace(self.source, query=select(*columns).select_from(self.source.query.subquery("given")))
+            self.one_chunk = self._streamed(self.source.query, CHUNK_BITS) is None
 
     def _choose_ranges(self) -> None:
         connection, table = self.link.connection, self.source.table
@@ -107,7 +115,7 @@ class SqliteReader(PackedReader):
         return cuts
 
     def aggregates(self) -> list[str]:
-        forms = [_TAGGED if name in self.careful else _PLAIN for name in self.source.names]
+        forms = [_TAGGED if name in self.careful else self.usual_form for name in self.source.names]
         return [f"json_group_array({form.format(f'c{i}')})" for i, form in enumerate(forms)]
 
     def unpack(self, chunk: Chunk) -> list[pa.Array]:
@@ -182,34 +190,39 @@ class SqliteReader(PackedReader):
             return list(self.source.execute(self.link.connection, query).scalars())
 
     def in_chunks(self, rows: Query, bits: int) -> Query:
+        """Best as the rows come, else from a stored copy, and only then sorted."""
+        tries = self._streamed(rows, bits), self._unsorted(rows.limit(2**62), bits)  # a LIMIT has them stored
+        return next((query for query in tries if query is not None), super().in_chunks(rows, bits))
+
+    def _streamed(self, rows: Query, bits: int) -> Query | None:
+        """None unless the rows pass straight into the chunks, and are the same there."""
+        # Merged into a join, a condition such as random() > 0 would be tested once.
+        calls_functions = any(opcode.startswith("Function") for _, opcode, *_ in self._explain("", rows))
+        if calls_functions or (query := self._unsorted(rows, bits)) is None:
+            return None
+        steps = self._explain("QUERY PLAN", query)
+        return None if any(re.match("MATERIALIZE|CO-ROUTINE|COMPOUND", step[-1]) for step in steps) else query
+
+    def _unsorted(self, rows: Query, bits: int) -> Query | None:
         """Any grouping of the rows is right, and this one takes no sort, which would cost ten times the packing.
 
         SQLite takes an expression over a table of one row to be in order already, and starts a group whenever it
-        changes. The catalog's first row serves as that table.
+        changes. The catalog's first row serves as that table. None if there is no such row, or SQLite would sort.
         """
-        if (first := self._first_catalog_row()) is None:
-            return super().in_chunks(rows, bits)
-        # Merged into the join, a condition such as random() > 0 would be tested once. A LIMIT has it stored first.
-        source = (rows.limit(2**62) if self._calls_functions() else rows).subquery("s")
+        if (first := run(self.link.connection, "SELECT min(rowid) FROM main.sqlite_master").scalar()) is None:
+            return None
         catalog, mask = TableClause("sqlite_master", schema="main").alias("one"), 2**bits - 1
         query = (
             select(*map(sql_column, self.aggregates()))
-            .select_from(CrossJoin(catalog, source, true()))
+            .select_from(CrossJoin(catalog, rows.subquery("s"), true()))
             .where(text(f"one.rowid = {first}"))
             .group_by(text(f"random() & {mask} = one.rowid & {mask}"))
         )
         steps = self._explain("QUERY PLAN", query)
-        sorts = any(parent == 0 and "FOR GROUP BY" in detail for _, parent, _, detail in steps)
-        return super().in_chunks(rows, bits) if sorts else query
-
-    def _calls_functions(self) -> bool:
-        return any(opcode.startswith("Function") for _, opcode, *_ in self._explain("", self.source.query))
+        return None if any(parent == 0 and "FOR GROUP BY" in detail for _, parent, _, detail in steps) else query
 
     def _explain(self, what: str, query: Query) -> Sequence[Any]:
         return self.source.execute(self.link.connection, Prefixed(f"EXPLAIN {what}", query)).all()
-
-    def _first_catalog_row(self) -> int | None:
-        return run(self.link.connection, "SELECT min(rowid) FROM main.sqlite_master").scalar()
 
     def range_query(self) -> Query:
         return self.packed(self.source.query.where(text(f"{self.rowid} BETWEEN :fpcore_first AND :fpcore_last")))
