@@ -159,6 +159,19 @@ def test_encodings_are_never_guessed(read, encoding, rows, roles):
     assert read(text(rows).encode(encoding), encoding=encoding, **roles) == EXPECTED
 
 
+@pytest.mark.parametrize("field", ["{}", '"{}"'])
+@pytest.mark.parametrize(("rows", "roles"), [(LISTS, {}), (TABLE, ROLES)])
+def test_a_byte_order_mark_is_no_part_of_an_item(read, field, rows, roles):
+    for encoding in ("utf-16-le", "utf-16-be", "utf-32-le"):
+        assert read(("\ufeff" + text(rows, field=field)).encode(encoding), encoding=encoding, **roles) == EXPECTED
+
+
+@pytest.mark.parametrize(("rows", "roles"), [(LISTS, {}), (TABLE, ROLES)])
+def test_a_stretch_of_zeros_far_down(read, rows, roles):
+    with pytest.raises(fpcore.InputError, match="NUL characters"):
+        read(text(rows) + text(rows[1:]) * 20_000 + "9,a" + "\0" * 4096 + ",x\n", **roles)
+
+
 def test_bad_bytes_far_down(read):
     with pytest.raises(fpcore.InputError, match="encoding="):
         read((text(TABLE) + "1,a,x\n" * 50_000 + "2,é,x\n").encode("cp1252"), **ROLES)

@@ -34,7 +34,7 @@ def blocks_of(source: FileSource, skip_lines: int) -> Generator[bytearray, None,
             del block[len(rest) + got :]
             cut = block.rfind(b"\n") + 1 if got else len(block)
             rest = bytes(block[cut:])
-            if len(rest) > 8 * BLOCK_BYTES:
+            if len(rest) > 8 * BLOCK_BYTES or 0 in block:
                 raise Untidy
             del block[cut:]
             if skip_lines:

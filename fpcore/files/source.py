@@ -12,7 +12,7 @@ import zipfile
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any, BinaryIO
 
@@ -68,20 +68,22 @@ class FileSource:
     @contextmanager
     def lines(self) -> Iterator[Iterator[str]]:
         """The lines after `skip_rows`, with their ends."""
-        with io.TextIOWrapper(
-            self.open(), "utf-8-sig" if self.encoding == "utf-8" else self.encoding, newline=""
-        ) as text:
-            yield islice(text, self.skip_rows, None)
+        with io.TextIOWrapper(self.open(), self.encoding, newline="") as text:
+            first = text.readline().removeprefix("\ufeff")
+            yield map(self._without_nul, islice(chain(filter(None, [first]), text), self.skip_rows, None))
+
+    def _without_nul(self, line: str) -> str:
+        if "\0" in line:
+            raise InputError(
+                f"{self.name} has NUL characters, so it is damaged or is not {self.encoding.upper()} text. "
+                "If it is UTF-16, pass encoding='utf-16-le'."
+            )
+        return line
 
     def head(self, characters: int = 1 << 18) -> list[str]:
         found = []
         with self.lines() as lines:
             for line in lines:
-                if "\0" in line:
-                    raise InputError(
-                        f"{self.name} has NUL characters, so it is damaged or is not {self.encoding.upper()} text. "
-                        "If it is UTF-16, pass encoding='utf-16-le'."
-                    )
                 found.append(line)
                 if (characters := characters - len(line)) < 0:
                     break
