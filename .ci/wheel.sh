@@ -1,5 +1,7 @@
 # Steps of .ci/run that install fpcore as a user would.
 
+NOT_SLOW="not fifty_kills and not is_the_self_join"
+
 # Run the main job outside the checkout with the environment $1, and nothing else on the path.
 main_job_in() (
     cd "$(mktemp -d -p "$SCRATCH")"
@@ -31,10 +33,18 @@ from_git() {
     main_job_in "$SCRATCH/from-git"
 }
 
+# The wheel on the newest Python that `wheel` found, which gets newer dependencies too.
+newest_python() {
+    local newest
+    newest=$(ls -dv "$SCRATCH"/py[0-9]* | tail -1)
+    "$newest/bin/pip" install --quiet "$(echo "$SCRATCH"/wheelhouse/*.whl)[test]"
+    PYTHONSAFEPATH=1 "$newest/bin/pytest" -q -m "not spark" -k "$NOT_SLOW"
+}
+
 # The wheel, with each dependency at exactly the lowest version that pyproject.toml allows.
 oldest_dependencies() {
     grep -oE '"[A-Za-z0-9_-]+(\[[a-z]+\])?>=[0-9.]+"' pyproject.toml | sed -E 's/"|\[[a-z]+\]//g; s/>=/==/' | sort -u >"$SCRATCH/oldest.txt"
     "$BIN/python" -m venv "$SCRATCH/oldest"
     "$SCRATCH/oldest/bin/pip" install --quiet --constraint "$SCRATCH/oldest.txt" "$(echo "$SCRATCH"/wheelhouse/*.whl)[test,spark]"
-    PYTHONSAFEPATH=1 "$SCRATCH/oldest/bin/pytest" -q -k "not fifty_kills and not is_the_self_join"
+    PYTHONSAFEPATH=1 "$SCRATCH/oldest/bin/pytest" -q -k "$NOT_SLOW"
 }

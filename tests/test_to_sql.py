@@ -2,6 +2,7 @@
 
 import json
 import logging
+import sys
 from datetime import date, timedelta
 from decimal import Decimal
 
@@ -281,6 +282,25 @@ def test_autocommit_is_still_all_or_nothing(db):
     with engine.connect() as connection:
         connection.exec_driver_sql("DELETE FROM pairs")
         assert holds(db, EMPTY)  # it still commits by itself
+    engine.dispose()
+
+
+@pytest.mark.skipif(sys.version_info < (3, 12), reason="sqlite3 has autocommit= from Python 3.12")
+@pytest.mark.parametrize("autocommit", [False, True])
+@pytest.mark.parametrize("borrowed", [False, True])
+def test_sqlite3_autocommit_modes(lite, small_chunks, autocommit, borrowed):
+    lite.load([["a", "b"]] * 200)
+    create(lite, extra=", CHECK (left_item <> 'z')")
+    engine = sa.create_engine(lite.url, connect_args={"autocommit": autocommit})
+    with engine.connect() as connection:
+        db = connection if borrowed else engine
+        assert len(fpcore.read_sql(db, "lines", basket="basket", item="item")) == 200
+        OLD.to_sql(db, "pairs")
+        assert holds(lite, EMPTY if borrowed and not autocommit else OLD)
+        with pytest.raises(fpcore.TargetError):
+            NEW.to_sql(db, "pairs")
+        connection.commit()
+    assert holds(lite, OLD)
     engine.dispose()
 
 

@@ -23,7 +23,7 @@ def outline_tree(job: Job) -> Result:
     sizes = [outline.shape[1] for outline in outlines]
     node = np.concatenate([np.arange(size, dtype=np.int64) for size in sizes])
     rank, count, child, sibling, parent = np.concatenate(outlines, axis=1)
-    codes = as_arrow(np.append(ranked.rank_items, 0)[rank], present=node > 0)
+    codes = as_arrow(np.append(ranked.rank_items, np.int32(0))[rank], present=node > 0)
     columns = {"node": as_arrow(node), "item": catalog.items.take(codes)}
     columns |= {
         name: as_arrow(links)
