@@ -8,6 +8,7 @@ import json
 import lzma
 import random
 import zipfile
+from datetime import date, time
 
 import openpyxl
 import oracle
@@ -77,6 +78,7 @@ TABLE_FORMS = {
     "bars": lambda rows: text(rows, "|"),
     "short rows": lambda rows: text(rows[:3]) + text(row[:2] for row in rows[3:]),
     "two exports joined": lambda rows: text(rows[:4] + rows[:1] + rows[4:]),
+    "two sheets joined": lambda rows: workbook(rows[:4] + rows[:1] + rows[4:]),
     "line breaks in a note": lambda rows: text(rows).replace("x\n", '"one\n9,two,""3"""\n'),
     "inch marks": lambda rows: text(rows).replace("x\n", '12" record\n'),
 }
@@ -141,6 +143,14 @@ def test_other_sources(read, tmp_path):
     assert read((tmp_path / "p").read_bytes(), item="cart") == EXPECTED
     assert read(workbook(TABLE[:2], TABLE), sheet="Sheet2", **ROLES) == EXPECTED
     assert read("", "empty.txt") == read("order,sku\n", **ROLES) == []
+
+
+def test_cells_of_any_type_are_text(read):
+    book = openpyxl.Workbook()
+    for item in ["sku", "tea", 7, 2.5, True, date(2024, 1, 2), time(3, 4), None]:
+        book.active.append(["order" if item == "sku" else 1, item])
+    book.save(buffer := io.BytesIO())
+    assert read(buffer.getvalue(), **ROLES) == oracle.pairs([["tea", "7", "2.5", "True", "2024-01-02", "03:04:00"]], 1)
 
 
 def test_both_spellings_of_an_accent_are_one_item(read):

@@ -8,7 +8,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 from pyarrow import parquet
-from python_calamine import CalamineWorkbook
 
 import fpcore
 from benchmarks import data, peers
@@ -98,12 +97,8 @@ def arrays(lines, both):
 
 def workbook(lines, folder):
     pl.from_arrow(lines[:WORKBOOK_ROWS]).write_excel(path := folder / "lines.xlsx")
-
-    def parsed():
-        header, *rows = CalamineWorkbook.from_path(path).get_sheet_by_index(0).to_python()
-        return pa.table(list(zip(*rows, strict=True)), header)
-
-    pairs_through(f".xlsx, {WORKBOOK_ROWS:,} rows", partial(fpcore.read_file, path, **ROLES), parsed)
+    ours = partial(fpcore.read_file, path, **ROLES)
+    pairs_through(f".xlsx, {WORKBOOK_ROWS:,} rows", ours, lambda: pl.read_excel(path).to_arrow())
 
 
 def large_views(both):

@@ -98,17 +98,21 @@ class PackedReader(ABC):
         chunk = func.row_number().over().op(">>")(sql_column(str(bits))).label("chunk")
         return self.packed(rows.add_columns(chunk).order_by(chunk)).group_by(column("chunk")).order_by(column("chunk"))
 
-    def unnest(self, join: Callable[[str], tuple[str, str]]) -> None:
-        """Make one basket of each row whose item column is a list. `join` gives the SQL that lists its elements."""
+    def unnest(self, element: str, padding: Callable[[Query, str], Query]) -> None:
+        """Make one basket of each row whose item column is a list.
+
+        `element` is SQL for each element of the column `{}`. `padding` completes the query, so that an empty list
+        gives one NULL.
+        """
         source = self.source
         key = [] if source.roles.basket else [func.row_number().over().label(f"c{len(source.names)}")]
         rows = source.query.add_columns(*key).subquery("lists")
         at = source.names.index(source.roles.item)
-        elements, element = join(f"lists.c{at}")
-        columns = [sql_column(element).label(each.name) if i == at else each for i, each in enumerate(rows.c)]
-        query = select(*columns).select_from(rows).suffix_with(f"LEFT JOIN {elements} ON 1 = 1")
+        elements = sql_column(element.format(lists := f"lists.c{at}")).label(f"c{at}")
+        columns = [elements if i == at else each for i, each in enumerate(rows.c)]
+        unnested = padding(select(*columns).select_from(rows), lists).subquery("elements")
         names = (*source.names, *[ROW_NUMBER] * len(key))
-        self.source = replace(source, query=select(query.subquery("elements")), names=names, table=None)
+        self.source = replace(source, query=select(*list(unnested.c)[: len(names)]), names=names, table=None)
 
     def read(self) -> Baskets:
         description = str(self.source)

@@ -1,7 +1,6 @@
 """Baskets from a file."""
 
 import warnings
-from itertools import chain, islice
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -14,8 +13,8 @@ from fpcore.errors import ArgumentError
 from fpcore.files.basket_lines import read_basket_rows, read_basket_text
 from fpcore.files.layout import check_keys
 from fpcore.files.source import FileLike, FileSource, open_source
-from fpcore.files.tables import HEADER_WITHIN, Header, read_rows, read_text_table, refuse_header
-from fpcore.files.workbooks import sheet_rows
+from fpcore.files.tables import HEADER_WITHIN, Header, read_columns, read_text_table, refuse_header
+from fpcore.files.workbooks import as_texts, sheet_cells, text_column
 from fpcore.progress import status
 
 
@@ -59,8 +58,8 @@ def read_file(
 
             baskets = read_parquet(source, roles)
         elif roles is None and source.format == "workbook":
-            rows = sheet_rows(source, sheet, lambda rows: any(map(any, rows)))
-            baskets = read_basket_rows(rows, source, skip_columns, check_layout)
+            cells = sheet_cells(source, sheet, lambda rows: any(map(any, rows)))
+            baskets = read_basket_rows(enumerate(as_texts(cells), skip_rows + 1), source, skip_columns, check_layout)
         elif roles is None:
             baskets = read_basket_text(source, sep, skip_columns, check_layout)
         elif not roles.basket:
@@ -76,11 +75,12 @@ def read_file(
 
 
 def _read_sheet(source: FileSource, roles: Roles, sheet: str | None, skip_columns: int) -> Baskets:
-    rows = sheet_rows(source, sheet, lambda rows: Header.find(rows, roles, skip_columns) is not None)
-    first = list(islice(rows, HEADER_WITHIN))
-    if header := Header.find((fields for _, fields in first), roles, skip_columns):
-        return read_rows(chain(first[header.row + 1 :], rows), roles, header, source.name)
-    refuse_header((fields for _, fields in first), roles, source.name)
+    cells = sheet_cells(source, sheet, lambda rows: Header.find(rows, roles, skip_columns) is not None)
+    if header := Header.find(as_texts(cells), roles, skip_columns):
+        del cells[: header.row + 1]
+        columns = {name: text_column(cells, place) for name, place in header.places.items()}
+        return read_columns([columns], roles, header, source.name)
+    refuse_header(as_texts(cells[:HEADER_WITHIN]), roles, source.name)
 
 
 def _warn_of_letter_case(items: pa.Array, source: str) -> None:

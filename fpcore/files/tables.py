@@ -5,7 +5,8 @@ import secrets
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import chain, islice
+from functools import reduce
+from itertools import chain, islice, starmap
 from typing import NoReturn, Self
 
 import pyarrow as pa
@@ -67,34 +68,42 @@ def read_text_table(source: FileSource, roles: Roles, sep: str | None, skip_colu
             with suppress(Untidy):
                 return _read_blocks(source, roles, header, each)
             below = (row for row in source.rows(each) if row[0] > source.skip_rows + header.row + 1)
-            return read_rows(below, roles, header, source.name)
+            return read_columns(_columns_of(below, header, source.name), roles, header, source.name)
     refuse_header(chain.from_iterable(zip(*splits.values(), strict=True)), roles, source.name)
 
 
-def read_rows(rows: Iterable[NumberedRow], roles: Roles, header: Header, source: str) -> Baskets:
-    """The forgiving way, for rows below the header: they may be padded, cut short, or the header again."""
+def _columns_of(rows: Iterable[NumberedRow], header: Header, source: str) -> Iterator[dict[str, pa.Array]]:
+    """The forgiving way, for rows below the header: they may be padded or cut short."""
     width, needed = len(header.names), max(header.places.values()) + 1
-    item = header.places[roles.item]
 
     def tidy() -> Iterator[list[str]]:
         for number, fields in rows:
-            if len(fields) < needed or "".join(fields[width:]).strip():
-                if not "".join(fields).strip():
-                    continue
+            if len(fields) >= needed and not "".join(fields[width:]).strip():
+                yield fields
+            elif "".join(fields).strip():
                 raise InputError(
                     f"Line {number} of {source} has {len(fields)} fields, but its header has {width}. "
                     "Put quotes around a field that holds the separator, and remove any notes below the table."
                 )
-            if fields[item].strip() != header.names[item] or any(
-                fields[place].strip().lstrip("\ufeff") != header.names[place] for place in header.places.values()
-            ):
-                yield fields
 
-    encoder, lines = Encoder(roles, source), tidy()
+    lines = tidy()
     while batch := list(islice(lines, BATCH_ROWS)):
-        encoder.add(
-            {name: pa.array([row[place] for row in batch], pa.large_string()) for name, place in header.places.items()}
-        )
+        yield {name: pa.array([row[at] for row in batch], pa.large_string()) for name, at in header.places.items()}
+
+
+def read_columns(batches: Iterable[dict[str, pa.Array]], roles: Roles, header: Header, source: str) -> Baskets:
+    """Batches of the fields below the header. Where exports were joined, the header comes again."""
+
+    def repeats_header(name: str, fields: pa.Array) -> pa.Array:
+        bare = pc.utf8_ltrim(pc.utf8_trim_whitespace(fields), "\ufeff")
+        return pc.equal(bare, text_scalar(header.names[header.places[name]]))
+
+    encoder = Encoder(roles, source)
+    for columns in batches:
+        if repeats_header(roles.item, columns[roles.item]).true_count:
+            kept = pc.invert(reduce(pc.and_, starmap(repeats_header, columns.items())))
+            columns = {name: fields.filter(kept) for name, fields in columns.items()}
+        encoder.add(columns)
     return encoder.finish(dict.fromkeys(roles.names, trimmed))
 
 

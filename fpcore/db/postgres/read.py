@@ -61,7 +61,10 @@ class PostgresReader(PackedReader):
             if type.is_array and (name != roles.item or roles.label):
                 raise ArgumentError(f"Column {name!r} holds arrays. Only item= may, and then without label=.")
         if self.types[roles.item].is_array:
-            self.unnest(lambda lists: (f"LATERAL (SELECT unnest({lists}) AS element) e", "e.element"))
+            # Functions in the select list run side by side, which is quicker than a join.
+            self.unnest(
+                "unnest({})", lambda query, _: query.add_columns(sql_column("generate_series(1, 1)").label("one"))
+            )
             self.types[ROW_NUMBER] = PostgresType("bigint", 20, "int8", False, False, -1)
         elif not roles.basket:
             raise ArgumentError(f"basket= is needed, since {roles.item!r} is not an array column.")

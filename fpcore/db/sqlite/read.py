@@ -41,6 +41,10 @@ _PLAIN = "{0}" if sqlite3.sqlite_version_info < (3, 45) else "CASE WHEN {0} >= x
 # Text that a JSON function made would be packed as the value that it spells. Joining it to nothing makes it plain.
 _UNMARKED = "CASE typeof({0}) WHEN 'text' THEN {0} || '' WHEN 'blob' THEN 0.5 ELSE {0} END"
 
+_JOIN_ELEMENTS = (
+    "LEFT JOIN json_each(CASE WHEN json_type({0}) NOT IN ('array', 'null') THEN 'malformed' ELSE {0} END) e ON 1 = 1"
+)
+
 # If a collation calls any two of these equal, the database is asked about the real values.
 _PROBES = ["a", "A", "a ", " a", "\xe1", "\xc1", "a\u0301", "a-", "a1", "a01", "\xdf", "ss"]
 
@@ -64,8 +68,7 @@ class SqliteReader(PackedReader):
             if roles.label:
                 raise ArgumentError("label= needs one item a row, so it needs basket= too.")
             self.sql_types.pop(roles.item, None)
-            only_arrays = "json_each(CASE WHEN json_type({0}) NOT IN ('array', 'null') THEN 'malformed' ELSE {0} END) e"
-            self.unnest(lambda lists: (only_arrays.format(lists), "e.value"))
+            self.unnest("e.value", lambda query, lists: query.suffix_with(_JOIN_ELEMENTS.format(lists)))
         elif table is not None and sqlite3.sqlite_version_info >= (3, 37):
             self.rowid = next((name for name in ("rowid", "_rowid_", "oid") if name not in declared), "")
             self._choose_ranges()
