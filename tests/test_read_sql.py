@@ -111,6 +111,23 @@ def test_lists_as_baskets(db, chunking):
         pairs(db.url, "carts", basket=None, item="n")
 
 
+@pytest.mark.parametrize("source", ["carts", "seen"])
+def test_lists_go_by_their_position_or_their_key(db, chunking, source):
+    db.run(f"CREATE TABLE carts (n int, items {'int[]' if db.is_postgres else 'json'})")
+    db.run("CREATE VIEW seen AS SELECT * FROM carts")
+    lists = [list(range(n % 9)) for n in range(900)] + [random.Random(1).sample(range(9, 10**6), 3000)]
+    db.insert("carts", [(n // 2, items if db.is_postgres else str(items)) for n, items in enumerate(lists)])
+    with db.engine.connect() as connection:
+        for given in (db.url, connection):
+            baskets = fpcore.read_sql(given, source, item="items").filter(exclude_baskets=[0, 8, 899])
+            kept = [items for n, items in enumerate(lists) if n not in (0, 8, 899)]
+            assert rows_of(baskets.pairs(min_count=150)) == oracle.pairs([set(c) & {*range(9)} for c in kept], 150)
+    if db.is_postgres:  # SQLite takes JSON for lists only where there is no basket column
+        joined = [set(one + other) for one, other in zip(lists[:-1:2], lists[1::2], strict=True)]
+        assert pairs(db.url, source, basket="n", item="items", where="n < 450") == oracle.pairs(joined, 2)
+    assert len(fpcore.read_sql(db.url, source, item="items", where="n < 0")) == 0
+
+
 def test_awkward_names(db, chunking):
     db.load(BASKETS)
     db.run(

@@ -7,16 +7,17 @@ one if a value does not fit it.
 
 import logging
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Generator, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 from sqlalchemy import Connection, column, func, select
 
 from fpcore import parallel
+from fpcore.arrays import as_arrow, as_numpy, inverse
 from fpcore.baskets import Baskets
 from fpcore.catalog import ROW_NUMBER
 from fpcore.columns import Decoded, SqlType
@@ -98,22 +99,6 @@ class PackedReader(ABC):
         chunk = func.row_number().over().op(">>")(sql_column(str(bits))).label("chunk")
         return self.packed(rows.add_columns(chunk).order_by(chunk)).group_by(column("chunk")).order_by(column("chunk"))
 
-    def unnest(self, element: str, padding: Callable[[Query, str], Query]) -> None:
-        """Make one basket of each row whose item column is a list.
-
-        `element` is SQL for each element of the column `{}`. `padding` completes the query, so that an empty list
-        gives one NULL.
-        """
-        source = self.source
-        key = [] if source.roles.basket else [func.row_number().over().label(f"c{len(source.names)}")]
-        rows = source.query.add_columns(*key).subquery("lists")
-        at = source.names.index(source.roles.item)
-        elements = sql_column(element.format(lists := f"lists.c{at}")).label(f"c{at}")
-        columns = [elements if i == at else each for i, each in enumerate(rows.c)]
-        unnested = padding(select(*columns).select_from(rows), lists).subquery("elements")
-        names = (*source.names, *[ROW_NUMBER] * len(key))
-        self.source = replace(source, query=select(*list(unnested.c)[: len(names)]), names=names, table=None)
-
     def read(self) -> Baskets:
         description = str(self.source)
         with transaction(self.link):
@@ -122,7 +107,8 @@ class PackedReader(ABC):
             try:
                 encoder = Encoder(self.source.roles, description)
                 self._feed(encoder)
-                return encoder.finish({name: partial(self.decode, name) for name in self.source.names}, self.sql_types)
+                decoders = {name: partial(self.decode, name) for name in self.source.names}
+                return encoder.finish(decoders | {ROW_NUMBER: self._positions}, self.sql_types)
             except TooLargeForOneChunk:
                 self.one_chunk = False
             except Irregular as irregular:
@@ -130,6 +116,11 @@ class PackedReader(ABC):
                     raise
                 self.careful |= irregular.names
             log.debug("Reading %s again, more carefully", description)
+
+    def _positions(self, raw: pa.Array) -> Decoded:
+        """Row numbers from 0, and with no gaps."""
+        numbers = as_numpy(self.decode(ROW_NUMBER, raw).values.cast(pa.int64()), np.int64)
+        return Decoded(as_arrow(inverse(np.argsort(numbers, kind="stable")).astype(np.int64)))
 
     def _batches(self, connection: Connection, query: Query, params: dict[str, int]) -> Batches:
         with closing(self.chunks(connection, query, params)) as chunks:

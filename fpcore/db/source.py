@@ -1,7 +1,7 @@
 """The rows to read, as one query, whatever form the user gave them in."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any, Self
@@ -30,6 +30,7 @@ from sqlalchemy.sql import visitors
 from sqlalchemy.sql.util import ClauseAdapter
 from sqlalchemy.types import NullType
 
+from fpcore.catalog import ROW_NUMBER
 from fpcore.columns import Roles
 from fpcore.db.sql import Query, TableName, sql_column
 from fpcore.errors import ArgumentError, InputError, suggest
@@ -82,6 +83,24 @@ class Source:
         """With the name that the table has there, for the SQL that does not go through SQLAlchemy's compiler."""
         translated = self.table and isinstance(self.relation, Table) and self.table.seen_from(connection)
         return replace(self, table=translated) if translated else self
+
+    def unnested(self, element: str, pad: Callable[[Query, str], Query], first_row: str = "0") -> Self:
+        """A row for each element of the item column's lists. With no basket column, the old rows are numbered.
+
+        `element` is SQL for the elements of the column `{}`. `pad` completes the query, so that an empty list gives
+        one NULL.
+        """
+        names = self.names if self.roles.basket else (*self.names, ROW_NUMBER)
+        key = (
+            []
+            if self.roles.basket
+            else [sql_column(f"{first_row} + row_number() OVER ()").label(f"c{len(self.names)}")]
+        )
+        rows, at = self.query.add_columns(*key).subquery("lists"), self.names.index(self.roles.item)
+        elements = sql_column(element.format(lists := f"lists.c{at}")).label(f"c{at}")
+        columns = [elements if i == at else each for i, each in enumerate(rows.c)]
+        padded = pad(select(*columns).select_from(rows), lists).subquery("elements")
+        return replace(self, query=select(*list(padded.c)[: len(names)]), names=names)
 
     def __str__(self) -> str:
         """No SQL text, which might hold secrets."""

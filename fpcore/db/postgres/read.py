@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -19,6 +20,7 @@ from fpcore.db.failures import error_code
 from fpcore.db.packed import ONE_CHUNK_ROWS, Batches, Chunk, Chunks, PackedReader, TooLargeForOneChunk
 from fpcore.db.postgres.packing import INTEGER_PAIRS, Integers, Packing, packing_for, unpack_pairs
 from fpcore.db.postgres.types import PostgresType, column_types
+from fpcore.db.source import Source
 from fpcore.db.sql import Prefixed, Query, run, sql_column
 from fpcore.db.transaction import transaction
 from fpcore.db.twins import Twin
@@ -36,9 +38,12 @@ _TABLE_SIZE = """
 WITH RECURSIVE family(oid) AS (
     SELECT to_regclass(\0)::oid
     UNION ALL SELECT inhrelid FROM pg_catalog.pg_inherits JOIN family ON inhparent = family.oid
-), pages AS (SELECT pg_relation_size(oid) / current_setting('block_size')::int AS n FROM family)
+), pages AS (
+    SELECT pg_relation_size(oid) / size AS n, pg_table_size(oid) / size AS with_toast
+    FROM family, CAST(current_setting('block_size') AS int) AS size
+)
 SELECT (SELECT max(n) FROM pages), (SELECT sum(n)::bigint FROM pages),
-    relpersistence = 't' OR row_security_active(oid)
+    relpersistence = 't' OR row_security_active(oid), (SELECT sum(with_toast)::bigint FROM pages)
 FROM pg_catalog.pg_class
 WHERE oid = to_regclass(\0) AND relkind IN ('r', 'p', 'm') AND has_table_privilege(oid, 'SELECT')
     AND NOT EXISTS (SELECT FROM family JOIN pg_catalog.pg_class USING (oid) WHERE relkind = 'f')
@@ -52,6 +57,12 @@ def _nodes(plan: dict[str, Any]) -> Iterator[dict[str, Any]]:
         waiting += node.get("Plans", [])
 
 
+def _unnested(source: Source, first_row: str = "0") -> Source:
+    # Functions in the select list run side by side, which is quicker than a join.
+    one_row = sql_column("generate_series(1, 1)").label("one")
+    return source.unnested("unnest({})", lambda query, _: query.add_columns(one_row), first_row)
+
+
 class PostgresReader(PackedReader):
     def prepare(self) -> None:
         connection, roles = self.link.connection, self.source.roles
@@ -60,15 +71,22 @@ class PostgresReader(PackedReader):
         for name, type in self.types.items():
             if type.is_array and (name != roles.item or roles.label):
                 raise ArgumentError(f"Column {name!r} holds arrays. Only item= may, and then without label=.")
-        if self.types[roles.item].is_array:
-            # Functions in the select list run side by side, which is quicker than a join.
-            self.unnest(
-                "unnest({})", lambda query, _: query.add_columns(sql_column("generate_series(1, 1)").label("one"))
-            )
-            self.types[ROW_NUMBER] = PostgresType("bigint", 20, "int8", False, False, -1)
-        elif not roles.basket:
+        self.has_lists = self.types[roles.item].is_array
+        if not (roles.basket or self.has_lists):
             raise ArgumentError(f"basket= is needed, since {roles.item!r} is not an array column.")
+        self._choose_ranges()
+        self.given = self.source
+        if self.has_lists:
+            self.source = _unnested(self.given)
+            self.types[ROW_NUMBER] = PostgresType("bigint", 20, "int8", False, False, -1)
+        if self.ranges is not None:
+            packings = map(self._packing, self.given.names)
+            self.integer_packings = [each for each in packings if isinstance(each, Integers)]
+            pairs_up = len(self.integer_packings) == len(self.source.names) == 2 and not self.link.borrowed
+            self.paired_range = self.range_query([INTEGER_PAIRS, "count(*)"]) if pairs_up else None
 
+    def _choose_ranges(self) -> None:
+        connection = self.link.connection
         size = None
         if self.source.table is not None and (connection.dialect.server_version_info or ()) >= (14,):
             size = run(connection, _TABLE_SIZE, self.source.table.sql, self.source.table.sql).first()
@@ -76,7 +94,7 @@ class PostgresReader(PackedReader):
         if size is None or self.alone or self.source.filtered:
             found = self.source.execute(connection, Prefixed("EXPLAIN (FORMAT JSON)", self.source.query)).scalar_one()
             plan = found[0]["Plan"]
-            self.one_chunk = plan["Plan Rows"] <= ONE_CHUNK_ROWS
+            self.one_chunk = plan["Plan Rows"] * (10 if self.has_lists else 1) <= ONE_CHUNK_ROWS
             # An index or a subquery would be worked through again for each range.
             if not all(
                 node["Node Type"] in ("Seq Scan", "Append", "Gather") and "Subplan Name" not in node
@@ -88,17 +106,13 @@ class PostgresReader(PackedReader):
                 re.search(r"[\w\"]\(|CURRENT_|LOCALTIME|USER", node.get("Filter", "")) for node in _nodes(plan)
             )
         if size is not None:
-            pages = min(max(size[1] // 30, RANGE_PAGES[0]), RANGE_PAGES[1])
-            self.step = max(pages * size[0] // max(size[1], 1), 1)
+            in_all = size[3] if self.has_lists else size[1]  # long arrays are stored apart from their rows
+            pages = min(max(in_all // 30, RANGE_PAGES[0]), RANGE_PAGES[1])
+            self.step = max(pages * size[0] // max(in_all, 1), 1)
             self.last_range = size[0] // self.step
             # In the caller's transaction only a single statement is sure of one snapshot.
             spans = [(0, self.last_range)] if self.link.borrowed else [(i, i) for i in range(self.last_range + 1)]
             self.ranges = [{"fpcore_first": first, "fpcore_last": last} for first, last in spans]
-            self.integer_packings = [
-                each for each in map(self._packing, self.source.names) if isinstance(each, Integers)
-            ]
-            pairs_up = len(self.integer_packings) == len(self.source.names) == 2 and not self.link.borrowed
-            self.paired_range = self.range_query([INTEGER_PAIRS, "count(*)"]) if pairs_up else None
 
     def _packing(self, name: str) -> Packing:
         return packing_for(name, self.types[name], name in self.careful)
@@ -143,7 +157,9 @@ class PostgresReader(PackedReader):
         within = f"ctid >= {page(f'fpcore_range * {self.step}')} AND ctid < {page(end)}"
         first, last = (cast(bindparam(name), BigInteger) for name in ("fpcore_first", "fpcore_last"))
         ranges = func.generate_series(first, last).alias("fpcore_range")
-        chunk = self.packed(self.source.query.where(text(within)), aggregates).lateral("chunk")
+        rows = replace(self.given, query=self.given.query.where(text(within)))
+        rows = _unnested(rows, first_row="(fpcore_range << 32)") if self.has_lists else rows
+        chunk = self.packed(rows.query, aggregates).lateral("chunk")
         return select(sql_column("chunk.*")).select_from(ranges.join(chunk, true()))
 
     def _settings(self) -> str:

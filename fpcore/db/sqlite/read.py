@@ -68,7 +68,9 @@ class SqliteReader(PackedReader):
             if roles.label:
                 raise ArgumentError("label= needs one item a row, so it needs basket= too.")
             self.sql_types.pop(roles.item, None)
-            self.unnest("e.value", lambda query, lists: query.suffix_with(_JOIN_ELEMENTS.format(lists)))
+            self.source = self.source.unnested(
+                "e.value", lambda query, lists: query.suffix_with(_JOIN_ELEMENTS.format(lists))
+            )
         elif table is not None and sqlite3.sqlite_version_info >= (3, 37):
             self.rowid = next((name for name in ("rowid", "_rowid_", "oid") if name not in declared), "")
             self._choose_ranges()
