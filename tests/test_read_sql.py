@@ -427,6 +427,8 @@ def test_sqlite_queries_are_read_in_chunks_with_no_sort_of_ours(lite, small_chun
     assert pairs(lite.engine, sa.text(query)) == EXPECTED
     assert pairs(lite.engine, sa.text(f"SELECT * FROM ({query}) WHERE 0")) == []
     assert not any("row_number" in sql for sql in statements)
+    if query == "SELECT * FROM lines":  # nor a stored copy
+        assert not any("LIMIT" in sql for sql in statements if not sql.startswith("EXPLAIN"))
 
 
 @pytest.mark.parametrize("types", [("int", "text"), ("text", "int"), ("real", "int"), ("numeric", "")])
