@@ -17,7 +17,7 @@ import pyarrow as pa
 from sqlalchemy import Connection, column, func, select
 
 from fpcore import parallel
-from fpcore.arrays import as_arrow, as_numpy, inverse
+from fpcore.arrays import as_arrow, inverse
 from fpcore.baskets import Baskets
 from fpcore.catalog import ROW_NUMBER
 from fpcore.columns import Decoded, SqlType
@@ -27,6 +27,7 @@ from fpcore.db.sql import Query, sql_column
 from fpcore.db.transaction import transaction
 from fpcore.db.twins import Twin, share_ranges
 from fpcore.encoder import Encoder
+from fpcore.ordering import sort_order
 
 log = logging.getLogger(__name__)
 
@@ -119,8 +120,8 @@ class PackedReader(ABC):
 
     def _positions(self, raw: pa.Array) -> Decoded:
         """Row numbers from 0, and with no gaps."""
-        numbers = as_numpy(self.decode(ROW_NUMBER, raw).values.cast(pa.int64()), np.int64)
-        return Decoded(as_arrow(inverse(np.argsort(numbers, kind="stable")).astype(np.int64)))
+        order = sort_order(self.decode(ROW_NUMBER, raw).values)
+        return Decoded(as_arrow(inverse(order).astype(np.int64)))
 
     def _batches(self, connection: Connection, query: Query, params: dict[str, int]) -> Batches:
         with closing(self.chunks(connection, query, params)) as chunks:

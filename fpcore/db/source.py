@@ -90,13 +90,11 @@ class Source:
         `element` is SQL for the elements of the column `{}`. `pad` completes the query, so that an empty list gives
         one NULL.
         """
-        names = self.names if self.roles.basket else (*self.names, ROW_NUMBER)
-        key = (
-            []
-            if self.roles.basket
-            else [sql_column(f"{first_row} + row_number() OVER ()").label(f"c{len(self.names)}")]
-        )
-        rows, at = self.query.add_columns(*key).subquery("lists"), self.names.index(self.roles.item)
+        names, query = self.names, self.query
+        if not self.roles.basket:
+            query = query.add_columns(sql_column(f"{first_row} + row_number() OVER ()").label(f"c{len(names)}"))
+            names = (*names, ROW_NUMBER)
+        rows, at = query.subquery("lists"), names.index(self.roles.item)
         elements = sql_column(element.format(lists := f"lists.c{at}")).label(f"c{at}")
         columns = [elements if i == at else each for i, each in enumerate(rows.c)]
         padded = pad(select(*columns).select_from(rows), lists).subquery("elements")

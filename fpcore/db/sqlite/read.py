@@ -196,8 +196,10 @@ class SqliteReader(PackedReader):
 
     def in_chunks(self, rows: Query, bits: int) -> Query:
         """Best as the rows come, else from a stored copy, and only then sorted."""
-        tries = self._streamed(rows, bits), self._unsorted(rows.limit(2**62), bits)  # a LIMIT has them stored
-        return next((query for query in tries if query is not None), super().in_chunks(rows, bits))
+        query = self._streamed(rows, bits)
+        if query is None:
+            query = self._unsorted(rows.limit(2**62), bits)  # a LIMIT has them stored
+        return super().in_chunks(rows, bits) if query is None else query
 
     def _streamed(self, rows: Query, bits: int) -> Query | None:
         """None unless the rows pass straight into the chunks, and are the same there."""
