@@ -23,8 +23,8 @@ extensions = [
     Extension(
         ".".join(source.with_suffix("").parts),
         [source.as_posix()],
-        include_dirs=["fpcore"],
-        depends=["fpcore/_cpu.h"],
+        include_dirs=["fpcore/runtime"],
+        depends=["fpcore/runtime/_cpu.h"],
         define_macros=[("Py_LIMITED_API", "0x030B0000")],
         py_limited_api=True,
         extra_compile_args=OPTIMISE,

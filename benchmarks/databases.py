@@ -8,7 +8,7 @@ import adbc_driver_postgresql.dbapi
 import adbc_driver_sqlite.dbapi
 import sqlalchemy as sa
 
-from tests import servers
+from tests.support import servers
 
 
 @dataclass(frozen=True)

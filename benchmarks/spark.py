@@ -10,7 +10,7 @@ from pyspark.sql import functions as sql
 import fpcore
 from benchmarks import data
 from benchmarks.timing import judge, row, table
-from tests import servers
+from tests.support import servers
 
 CASES = [(2_000_000, 60)]
 

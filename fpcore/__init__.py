@@ -13,16 +13,17 @@ from fpcore.errors import (
     TooManyResults,
     TransientError,
 )
+from fpcore.version import VERSION
 
 if TYPE_CHECKING:
     from fpcore.baskets import Baskets
-    from fpcore.db.read import read_sql
-    from fpcore.files.read import read_file
-    from fpcore.frames import from_frame
-    from fpcore.lists import from_lists
+    from fpcore.mining.summary import Summary
+    from fpcore.model.mined import Run
+    from fpcore.model.report import Report
+    from fpcore.readers import from_frame, from_lists, read_file, read_sql
     from fpcore.result import Result
 
-__version__ = "0.1.0"
+__version__ = VERSION
 __all__ = [
     "ArgumentError",
     "Baskets",
@@ -30,7 +31,10 @@ __all__ = [
     "InputError",
     "LimitExceeded",
     "MissingExtra",
+    "Report",
     "Result",
+    "Run",
+    "Summary",
     "TargetError",
     "TooManyResults",
     "TransientError",
@@ -43,11 +47,14 @@ __all__ = [
 # Imported on first use, so that `fpcore --help` and file jobs do not pay for SQLAlchemy.
 _HOMES = {
     "Baskets": "baskets",
+    "Report": "model.report",
     "Result": "result",
-    "from_frame": "frames",
-    "from_lists": "lists",
-    "read_file": "files.read",
-    "read_sql": "db.read",
+    "Run": "model.mined",
+    "Summary": "mining.summary",
+    "from_frame": "readers",
+    "from_lists": "readers",
+    "read_file": "readers",
+    "read_sql": "readers",
 }
 
 

@@ -9,7 +9,7 @@ before its own item: one sequential read.
 
 from libc.stdint cimport int32_t, int64_t, uint32_t
 
-from fpcore._buffer cimport Buffer
+from fpcore.runtime._buffer cimport Buffer
 
 
 cdef struct Node:

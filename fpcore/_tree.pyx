@@ -6,9 +6,9 @@ cimport cython
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
-from fpcore._buffer cimport release, reserve, reserve_cleared, reserve_zeroed
-from fpcore._cpu cimport at_least, choose_level, load, lowest_bit, prefetch
-from fpcore._sort cimport sort_distinct
+from fpcore.runtime._buffer cimport release, reserve, reserve_cleared, reserve_zeroed
+from fpcore.runtime._cpu cimport at_least, choose_level, load, lowest_bit, prefetch
+from fpcore.columnar._sort cimport sort_distinct
 
 CPU_LEVEL = choose_level()
 
@@ -238,7 +238,7 @@ cdef void release_counter(Counter* counter) noexcept nogil:
 
 @cython.final
 cdef class Forest:
-    """The FP-tree of some `Ranked` baskets, in parts that threads build side by side.
+    """The FP-tree of some `RankedBaskets` baskets, in parts that threads build side by side.
 
     An item's header list is its lists in all the parts. Only the ranks below `limits[segment]` go in.
     """

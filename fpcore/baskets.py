@@ -1,38 +1,29 @@
 """`Baskets`: transactions, read once and mined as often as you like."""
 
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import replace
-from typing import Any, Literal, TypeVar
+from collections.abc import Iterable
+from contextlib import AbstractContextManager
+from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
-from fpcore.arguments import whole
-from fpcore.arrays import as_arrow
-from fpcore.catalog import Catalog, KeyColumn
-from fpcore.limits import DEFAULT_MAX_RESULTS
-from fpcore.mining.itemsets import count_itemsets, mine_itemsets
+from fpcore.columnar.values import optional_list
+from fpcore.encoding.subsets import filter_baskets
+from fpcore.mining.itemsets.miner import count_itemsets, mine_itemsets
+from fpcore.mining.itemsets.options import ItemsetKind, ItemsetOptions
 from fpcore.mining.job import Job
-from fpcore.mining.pairs import PairMiner
-from fpcore.mining.rules import mine_rules
-from fpcore.mining.tree import outline_tree
-from fpcore.progress import status
-from fpcore.ranked import Ranked
+from fpcore.mining.options import MiningOptions
+from fpcore.mining.pairs.miner import mine_pairs
+from fpcore.mining.pairs.options import Orient, PairOptions
+from fpcore.mining.rules.miner import mine_rules
+from fpcore.mining.rules.options import RuleOptions
+from fpcore.mining.summary import Summary, summarise
+from fpcore.mining.tree.outline import outline_tree
+from fpcore.model.encoded import EncodedBaskets
+from fpcore.model.limits import DEFAULT_MAX_RESULTS
 from fpcore.result import Result
-from fpcore.summary import Summary, summarise
-from fpcore.values import listed
+from fpcore.runtime.progress import status
 
 Items = Iterable[Any] | None
-Mined = TypeVar("Mined")
-
-
-def mining_arguments(given: Mapping[str, Any]) -> dict[str, Any]:
-    """A mining method's arguments, from its `locals()`, with each collection read once into a list."""
-    arguments = {name: value for name, value in given.items() if name not in ("self", "progress")}
-    for name in ("left_only", "right_only", "containing", "measures"):
-        if arguments.get(name) is not None:
-            arguments[name] = listed(arguments[name])
-    return arguments
 
 
 class Baskets:
@@ -43,18 +34,17 @@ class Baskets:
     terminal; and `max_results`, past which it raises `TooManyResults`. Thresholds are inclusive.
     """
 
-    def __init__(self, ranked: Ranked, catalog: Catalog) -> None:
-        self._ranked = ranked
-        self._catalog = catalog
+    def __init__(self, encoded: EncodedBaskets) -> None:
+        self._encoded = encoded
 
     def __len__(self) -> int:
         """The basket total, over all segments."""
-        return len(self._ranked.starts) - 1
+        return len(self._encoded)
 
     def __repr__(self) -> str:
-        segments = f" in {len(self._ranked.totals):,} segments" if self._catalog.segments else ""
-        items = len(np.unique(self._ranked.rank_items))
-        return f"<Baskets: {len(self):,} baskets{segments}, {items:,} items, from {self._catalog.source}>"
+        segments = f" in {len(self._encoded.ranked.totals):,} segments" if self._encoded.catalog.segments else ""
+        items = len(np.unique(self._encoded.ranked.rank_items))
+        return f"<Baskets: {len(self):,} baskets{segments}, {items:,} items, from {self._encoded.catalog.source}>"
 
     def filter(
         self, *, exclude_items: Items = None, exclude_baskets: Items = None, max_basket_size: int | None = None
@@ -63,21 +53,7 @@ class Baskets:
 
         Dropped baskets leave the total. Excluded items do not change it.
         """
-        ranked, catalog = self._ranked, self._catalog
-        items = ~catalog.mark_items("exclude_items", [] if exclude_items is None else exclude_items)
-        sizes = ranked.per_basket(ranked.cells_of(items))
-        dropped = {"excluded item": int(ranked.sizes().sum() - sizes.sum())}
-        kept = np.ones(len(self), np.bool_)
-        if exclude_baskets is not None:
-            kept = ~catalog.mark_baskets("exclude_baskets", exclude_baskets)
-            dropped["excluded basket"] = int(sizes[~kept].sum())
-        if max_basket_size is not None:
-            too_large = kept & (sizes > whole("max_basket_size", max_basket_size))
-            dropped["basket too large"] = int(sizes[too_large].sum())
-            kept &= ~too_large
-        keys = {name: KeyColumn(column.values, column.places[kept]) for name, column in catalog.keys.items()}
-        dropped = {reason: rows + catalog.dropped.get(reason, 0) for reason, rows in dropped.items() if rows}
-        return Baskets(ranked.select(kept, items), replace(catalog, keys=keys, dropped={**catalog.dropped, **dropped}))
+        return Baskets(filter_baskets(self._encoded, exclude_items, exclude_baskets, max_basket_size))
 
     def pairs(
         self,
@@ -87,7 +63,7 @@ class Baskets:
         min_confidence: float | None = None,
         min_lift: float | None = None,
         directed: bool = False,
-        orient: Literal["rarer", "value"] = "rarer",
+        orient: Orient = "rarer",
         per_item: int | None = None,
         rank_by: str = "support_count",
         right_only: Items = None,
@@ -103,14 +79,30 @@ class Baskets:
         `directed` gives both directions, and so do `right_only` (the items allowed on the right) and
         `per_item` (each item's N best partners by `rank_by`). `top` keeps the K commonest pairs.
         """
-        return self._mine("pairs", lambda job: PairMiner(job).mine(), locals())
+        options = PairOptions(
+            min_count=min_count,
+            min_support=min_support,
+            threads=threads,
+            max_results=max_results,
+            min_confidence=min_confidence,
+            min_lift=min_lift,
+            directed=directed,
+            orient=orient,
+            per_item=per_item,
+            rank_by=rank_by,
+            top=top,
+            right_only=optional_list("right_only", right_only),
+            measures=optional_list("measures", measures),
+        )
+        with self._status(progress):
+            return Result(mine_pairs(Job(self._encoded, options), options))
 
     def itemsets(
         self,
         *,
         min_count: int | None = None,
         min_support: float | None = None,
-        kind: Literal["all", "closed", "maximal"] = "all",
+        kind: ItemsetKind = "all",
         min_size: int = 1,
         max_size: int | None = None,
         top: int | None = None,
@@ -124,7 +116,19 @@ class Baskets:
         A set is closed if no larger one is as common, and maximal if no larger one is frequent. The size
         limits and `containing` (all of these items) filter after that. `top` keeps the K commonest.
         """
-        return self._mine("itemsets", mine_itemsets, locals())
+        options = ItemsetOptions(
+            min_count=min_count,
+            min_support=min_support,
+            threads=threads,
+            max_results=max_results,
+            kind=kind,
+            min_size=min_size,
+            max_size=max_size,
+            top=top,
+            containing=optional_list("containing", containing),
+        )
+        with self._status(progress):
+            return Result(mine_itemsets(Job(self._encoded, options), options))
 
     def rules(
         self,
@@ -148,7 +152,22 @@ class Baskets:
         `max_size` bounds both sides together. `left_only` and `right_only` are the items allowed on each
         side. `non_redundant` drops a rule if part of its left side predicts its right side as well.
         """
-        return self._mine("rules", mine_rules, locals())
+        options = RuleOptions(
+            min_count=min_count,
+            min_support=min_support,
+            threads=threads,
+            max_results=max_results,
+            min_confidence=min_confidence,
+            min_lift=min_lift,
+            max_size=max_size,
+            max_right_size=max_right_size,
+            non_redundant=non_redundant,
+            left_only=optional_list("left_only", left_only),
+            right_only=optional_list("right_only", right_only),
+            measures=optional_list("measures", measures),
+        )
+        with self._status(progress):
+            return Result(mine_rules(Job(self._encoded, options), options))
 
     def count_itemsets(
         self,
@@ -160,7 +179,14 @@ class Baskets:
         progress: bool = False,
     ) -> dict[int, int]:
         """How many frequent itemsets there are of each size, over all segments, without listing them."""
-        return self._mine("count_itemsets", count_itemsets, locals())
+        options = ItemsetOptions(
+            min_count=min_count,
+            min_support=min_support,
+            max_size=max_size,
+            threads=threads,
+        )
+        with self._status(progress):
+            return count_itemsets(Job(self._encoded, options), options)
 
     def tree(
         self,
@@ -172,22 +198,19 @@ class Baskets:
         progress: bool = False,
     ) -> Result:
         """The FP-tree's nodes, depth first, with siblings in rank order. Node 0 is the root, and 0 links to none."""
-        return self._mine("tree", outline_tree, locals())
+        options = MiningOptions(
+            min_count=min_count,
+            min_support=min_support,
+            threads=threads,
+            max_results=max_results,
+        )
+        options.require_threshold("tree")
+        with self._status(progress):
+            return Result(outline_tree(Job(self._encoded, options)))
 
     def summary(self) -> Summary:
         """What was read and dropped, the largest baskets, the commonest items, and what some thresholds give."""
-        return summarise(self._ranked, self._catalog)
+        return summarise(self._encoded)
 
-    def _mine(self, kind: str, miner: Callable[[Job], Mined], given: Mapping[str, Any]) -> Mined:
-        with status(f"Mining {len(self):,} baskets", given["progress"]):
-            return miner(Job(kind, self._ranked, self._catalog, mining_arguments(given)))
-
-
-def items_of(baskets: Baskets) -> pa.Array:
-    return baskets._catalog.items
-
-
-def keys_of_empty(baskets: Baskets, column: str) -> pa.Array:
-    """A key column's value in each basket that has no item."""
-    keys = baskets._catalog.keys[column]
-    return keys.values.take(as_arrow(keys.places[baskets._ranked.sizes() == 0]))
+    def _status(self, progress: bool) -> AbstractContextManager[None]:
+        return status(f"Mining {len(self):,} baskets", progress)

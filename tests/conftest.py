@@ -4,18 +4,15 @@ from itertools import count
 from pathlib import Path
 
 import pytest
-import servers
 from sqlalchemy import create_engine, make_url
 from sqlalchemy.pool import NullPool
+
+from tests.support import servers
+from tests.support.servers import unavailable
 
 DATA = Path(os.environ.get("FPCORE_DATA", Path(__file__).parents[2] / "shared" / "data"))
 DRIVERS = ["psycopg", "psycopg2"]
 NUMBERS = count()
-
-
-def unavailable(reason):
-    """Skip, unless FPCORE_TEST_STRICT says that everything must run."""
-    (pytest.fail if os.environ.get("FPCORE_TEST_STRICT") else pytest.skip)(reason)
 
 
 class Db:
@@ -111,6 +108,6 @@ def small_chunks(monkeypatch):
     """Make small tables take many ranges and chunks."""
     monkeypatch.setattr("fpcore.db.postgres.read.RANGE_PAGES", (1, 1))
     monkeypatch.setattr("fpcore.db.sqlite.read.RANGE_ROWS", (50, 50))
-    monkeypatch.setattr("fpcore.db.packed.ONE_CHUNK_ROWS", 100)
-    monkeypatch.setattr("fpcore.db.packed.CHUNK_BITS", 5)
-    monkeypatch.setattr("fpcore.parallel.usable_cpus", lambda: 3)
+    monkeypatch.setattr("fpcore.db.base.packed.ONE_CHUNK_ROWS", 100)
+    monkeypatch.setattr("fpcore.db.base.packed.CHUNK_BITS", 5)
+    monkeypatch.setattr("fpcore.runtime.parallel.usable_cpus", lambda: 3)

@@ -10,8 +10,9 @@ from pathlib import Path
 import click
 
 import fpcore
-from fpcore.display import as_table
 from fpcore.errors import TargetError
+from fpcore.result import mined_table
+from fpcore.views.display import as_table
 
 #: Marks the file as the demo's own, so that a second run may refill it.
 APPLICATION_ID = int.from_bytes(b"fpco")
@@ -58,7 +59,7 @@ def run_demo(path: str) -> None:
     click.echo(f'    baskets = fpcore.read_sql({path!r}, "order_lines", basket="order_id", item="sku")')
     click.echo(f'    baskets.pairs(min_count=5).to_sql({path!r}, "item_pairs")\n')
     pairs = fpcore.read_sql(path, "order_lines", basket="order_id", item="sku").pairs(min_count=5)
-    click.echo(f"{pairs.to_sql(path, 'item_pairs')}\n\n{as_table(pairs)}\n")
+    click.echo(f"{pairs.to_sql(path, 'item_pairs')}\n\n{as_table(mined_table(pairs))}\n")
     click.echo(f'What goes with pasta?\n\n    sqlite3 {shlex.quote(path)} "{QUERY}"\n')
     with closing(sqlite3.connect(path)) as shop:
         for left, right, count, *_, lift in shop.execute(QUERY):

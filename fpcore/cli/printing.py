@@ -7,10 +7,12 @@ from collections.abc import Iterable
 
 import click
 
-from fpcore import display, formats
 from fpcore.baskets import Baskets
 from fpcore.cli.options import Options
-from fpcore.result import Result
+from fpcore.files.output import lines as formats
+from fpcore.model.mined import MinedTable
+from fpcore.model.top import best_first, top_rows
+from fpcore.views import display
 
 TABLE_ROWS = 25
 
@@ -41,21 +43,21 @@ def print_counts(counts: dict[int, int], as_json: bool) -> None:
     )
 
 
-def show(result: Result, format: str, sort: str | None = None, limit: int | None = None) -> None:
+def show(result: MinedTable, format: str, sort: str | None = None, limit: int | None = None) -> None:
     if sort:
-        result = result.top(len(result), sort)
-    if format == "table" and result.kind != "tree":
+        result = top_rows(result, len(result), sort)
+    if format == "table" and not result.schema.kind.is_tree:
         width = shutil.get_terminal_size().columns if sys.stdout.isatty() else None
         click.echo(display.as_table(result, limit or TABLE_ROWS, width))
         return
-    result = display.best_first(result, limit) if limit else result
-    table = result.to_arrow()
+    result = best_first(result, limit) if limit else result
+    table = result.rows
     blocks: Iterable[bytes]
     if format in ("table", "dot"):
         lines = display.tree_dot(result) if format == "dot" else display.tree_drawing(result)
         blocks = (f"{line}\n".encode() for line in lines)
     elif format == "plain":
-        blocks = formats.plain(table, result.kind, result.by)
+        blocks = formats.plain(result)
     else:
         blocks = formats.delimited(table, ",") if format == "csv" else formats.json_lines(table)
     sys.stdout.buffer.writelines(blocks)

@@ -12,14 +12,15 @@ from typing import Any
 import click
 
 import fpcore
-from fpcore.arguments import one_of
 from fpcore.cli.options import Options, refuse_any, take
 from fpcore.cli.printing import print_counts, show, why_empty
 from fpcore.cli.reading import Reading
+from fpcore.columnar.text import python_text
 from fpcore.errors import ArgumentError, require
-from fpcore.files.write import writer_for
-from fpcore.measures import DEFINITIONS
-from fpcore.textual import python_text
+from fpcore.files.output.write import writer_for
+from fpcore.model.measures import DEFINITIONS
+from fpcore.result import mined_table
+from fpcore.runtime.arguments import check_choice
 
 
 def _typed(text: str) -> Any:
@@ -55,7 +56,7 @@ def mine(method: str, given: Options) -> None:
     if method == "tree":
         refuse_any(take(showing, "sort"), "does not apply to a tree")
     elif "sort" in showing:
-        one_of("sort", showing["sort"], [name for name in trial.columns if name in DEFINITIONS or name == "size"])
+        check_choice("sort", showing["sort"], [name for name in trial.columns if name in DEFINITIONS or name == "size"])
     dry_run = writing.get("dry_run")
     target = _target(writing, reading)
     if "output" in files:
@@ -85,7 +86,7 @@ def mine(method: str, given: Options) -> None:
         click.echo(json.dumps(facts) if as_json else said, err=not as_json)
     if showing or not (target or "output" in files):
         showing.setdefault("format", "jsonl" if as_json else "table" if sys.stdout.isatty() else "csv")
-        show(result, **showing)
+        show(mined_table(result), **showing)
 
 
 def _target(writing: Options, reading: Reading) -> tuple[str, str] | None:

@@ -6,18 +6,18 @@ from typing import Any
 
 from sqlalchemy import exc, false
 
-from fpcore.baskets import Baskets
-from fpcore.columns import Names, Roles
-from fpcore.db.connection import Database, connect
-from fpcore.db.failures import is_transient
-from fpcore.db.packed import Irregular, PackedReader
+from fpcore.db.base.connection import Database, connect
+from fpcore.db.base.failures import is_transient
+from fpcore.db.base.packed import NeedsSaferPacking, PackedReader
+from fpcore.db.base.source import Source
+from fpcore.db.base.transaction import transaction
+from fpcore.db.generic.read import read_rows
 from fpcore.db.postgres.read import PostgresReader
-from fpcore.db.rows import read_rows
-from fpcore.db.source import Source
 from fpcore.db.sqlite.read import SqliteReader
-from fpcore.db.transaction import transaction
 from fpcore.errors import ArgumentError, InputError
-from fpcore.progress import status
+from fpcore.model.columns import Roles
+from fpcore.model.encoded import EncodedBaskets
+from fpcore.runtime.progress import status
 
 READERS: dict[str, type[PackedReader]] = {
     "postgresql+psycopg": PostgresReader,
@@ -26,26 +26,17 @@ READERS: dict[str, type[PackedReader]] = {
 }
 
 
-def read_sql(
+def read_database(
     db: Database,
     source: Any,
+    roles: Roles,
     *,
-    basket: Names = None,
-    item: str,
     where: Any = None,
     params: Mapping[str, Any] | None = None,
-    by: Names = None,
-    label: str | None = None,
     progress: bool = False,
-) -> Baskets:
-    """Read order lines from one snapshot of a table, view or query. It needs no index, order or write permission.
-
-    `db` is a URL, a SQLite file's path, or an `Engine`, `Connection` or `Session`. `source` is a name
-    such as `"sales.lines"`, a `Table`, a `select()` or a `text()`. `where` is SQL text with `:name`
-    parameters from `params`, or a SQLAlchemy expression. `basket` is the key column, or several; leave it
-    out if `item` holds lists. `by` names segment columns, and `label` a column of item names.
-    """
-    rows = Source.of(source, Roles.of(basket, item, by, label), where, params)
+) -> EncodedBaskets:
+    """Read order lines from one snapshot of a table, view or query."""
+    rows = Source.of(source, roles, where, params)
     with status(f"Reading {rows}", progress), connect(db, InputError, f"read {rows}") as link:
         rows = rows.seen_from(link.connection)
         try:
@@ -57,8 +48,10 @@ def read_sql(
                     rows.explain_missing_names(link.connection)
             raise
         if reader := READERS.get(link.flavour):
-            with suppress(Irregular):
+            with suppress(NeedsSaferPacking):
                 return reader(link, rows).read()
         if not rows.roles.basket:
-            raise ArgumentError(f"basket= is needed, since the lists in {item!r} cannot be read from this database.")
+            raise ArgumentError(
+                f"basket= is needed, since the lists in {roles.item!r} cannot be read from this database."
+            )
         return read_rows(link, rows)

@@ -10,18 +10,18 @@ from typing import Any
 
 from sqlalchemy import Engine
 
-from fpcore.arguments import one_of, ratio
-from fpcore.columns import SqlType
-from fpcore.db.connection import Database, Link, as_connectable, connect, missing_sqlite_file
+from fpcore.columnar.values import is_missing, ordered_array
+from fpcore.db.base.connection import Database, Link, as_connectable, connect, missing_sqlite_file
+from fpcore.db.base.sql import TableName
+from fpcore.db.base.target import Rows, Target
+from fpcore.db.base.transaction import transaction
 from fpcore.db.postgres.write import PostgresTarget
-from fpcore.db.report import LOG_JSON_COLUMNS, Report
-from fpcore.db.sql import TableName
 from fpcore.db.sqlite.write import SqliteTarget
-from fpcore.db.target import Rows, Target
-from fpcore.db.transaction import transaction
 from fpcore.errors import ArgumentError, InputError, TargetError
-from fpcore.result import Result
-from fpcore.values import is_missing, ordered_array
+from fpcore.model.columns import SqlType
+from fpcore.model.mined import MinedTable
+from fpcore.model.report import LOG_JSON_COLUMNS, Report
+from fpcore.runtime.arguments import check_choice, check_number
 
 logger = logging.getLogger(__name__)
 
@@ -32,21 +32,23 @@ TARGETS: dict[str, type[Target]] = {
 }
 
 
-def write_result(
-    result: Result,
+def write_table(
+    result: MinedTable,
     db: Database,
     table: str,
+    *,
     if_exists: str,
-    partition: Mapping[str, Any],
+    partition: Mapping[str, Any] | None,
     allow_empty: bool,
     log: str | None,
     lock_timeout: float,
     dry_run: bool,
 ) -> Report:
     started = time.perf_counter()
+    partition = partition or {}
     name, log_name = TableName.parse(table), None if log is None else TableName.parse(log)
-    replace = one_of("if_exists", if_exists, ("replace", "fail")) == "replace"
-    lock_timeout = ratio("lock_timeout", lock_timeout, most=1_000_000)
+    replace = check_choice("if_exists", if_exists, ("replace", "fail")) == "replace"
+    lock_timeout = check_number("lock_timeout", lock_timeout, most=1_000_000)
     rows = _rows(result, partition)
     db = as_connectable(db)
     path = missing_sqlite_file(db.url) if dry_run and isinstance(db, Engine) else None
@@ -65,7 +67,7 @@ def write_result(
             replaced = 0 if created else _clear(target, dry_run)
             if replaced and not replace:
                 raise target.refuse(f"it has rows for partition {dict(partition)}, and if_exists='fail'.")
-            if replaced and not len(result) and not allow_empty:
+            if replaced and not result.has_findings and not allow_empty:
                 raise target.refuse(
                     f"the result is empty, and would replace {replaced:,} rows. It comes from {result.run.baskets:,} "
                     "baskets: check the source and the thresholds, or pass allow_empty=True."
@@ -76,7 +78,7 @@ def write_result(
             run["seconds"]["write"] = time.perf_counter() - started
             report = Report(
                 **run,
-                kind=result.kind,
+                kind=result.schema.kind.name,
                 target=str(target.name),
                 partition=dict(partition),
                 created=created,
@@ -94,10 +96,12 @@ def write_result(
     return report
 
 
-def _rows(result: Result, partition: Mapping[str, Any]) -> Rows:
+def _rows(result: MinedTable, partition: Mapping[str, Any]) -> Rows:
     if not isinstance(partition, Mapping) or not all(isinstance(name, str) and name for name in partition):
         raise ArgumentError(f"partition= must map column names to values, not {partition!r}.")
-    names = [name.casefold() for name in (*partition, *result.columns, *([] if result.key else ["id"]))]
+    names = [
+        name.casefold() for name in (*partition, *result.rows.column_names, *([] if result.schema.key else ["id"]))
+    ]
     if repeated := [name for name in names if names.count(name) > 1]:
         raise ArgumentError(
             f"The table would have two columns called {repeated[0]!r}. Rename the one in partition= or by=."
@@ -113,14 +117,13 @@ def _rows(result: Result, partition: Mapping[str, Any]) -> Rows:
         raise ArgumentError(str(error)) from error
     if any(map(is_missing, partition.values())):
         raise ArgumentError("partition= cannot hold a missing value, since it is part of the key.")
-    own = result.columns[len(result.by) :]
     return Rows(
-        result.to_arrow(),
-        key=(*partition, *result.by, *(result.key or ["id"])),
-        sql_types=result.sql_types,
-        nullable=frozenset(name for name in own if name.endswith("label") or (result.kind, name) == ("tree", "item")),
+        result.rows,
+        key=(*partition, *result.schema.by, *(result.schema.key or ["id"])),
+        sql_types={column.name: column.sql_type for column in result.schema.columns if column.sql_type},
+        nullable=frozenset(column.name for column in result.schema.columns if column.nullable),
         constants=constants,
-        id_place=None if result.key else len(result.by),
+        id_place=None if result.schema.key else len(result.schema.by),
     )
 
 

@@ -10,17 +10,17 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fpcore.arrays import as_arrow, as_mask, list_offsets, strings_from
-from fpcore.baskets import Baskets
-from fpcore.catalog import ROW_NUMBER
-from fpcore.columns import Roles
-from fpcore.encoder import Encoder
+from fpcore.columnar.arrays import as_arrow, as_mask, list_offsets, strings_from
+from fpcore.encoding.encoder import Encoder
+from fpcore.encoding.lists import encode_baskets
 from fpcore.errors import InputError
-from fpcore.files.blocks import Untidy, blocks_of, parse_each
+from fpcore.files.blocks import NeedsRowParser, blocks_of, parse_each
 from fpcore.files.fields import trimmed
 from fpcore.files.layout import check_layout, choose_separator
 from fpcore.files.source import FileSource, NumberedRow
-from fpcore.lists import encode_baskets
+from fpcore.model.catalog import ROW_NUMBER
+from fpcore.model.columns import Roles
+from fpcore.model.encoded import EncodedBaskets
 
 SAMPLE_ROWS = 2000
 
@@ -28,7 +28,7 @@ SAMPLE_ROWS = 2000
 _SPACES = r"\t-\r\x1c-\x1f\x85\p{Z}"
 
 
-def read_basket_text(source: FileSource, sep: str | None, skip_columns: int, check: bool) -> Baskets:
+def read_basket_text(source: FileSource, sep: str | None, skip_columns: int, check: bool) -> EncodedBaskets:
     head = source.head()[:SAMPLE_ROWS]
     hinted = bool(head) and head[0].strip("\r\n")[:-1] == "sep="  # as Excel reads and some exports write
     sep = sep or (head[0][4] if hinted else choose_separator(head, source.name, source.has_suffix(".dat")))
@@ -36,12 +36,12 @@ def read_basket_text(source: FileSource, sep: str | None, skip_columns: int, che
     with closing(source.rows(sep) if sep != " " or has_quotes else _words(source)) as numbered:
         rows = _checked(islice(numbered, hinted, None), source, skip_columns, check)
         if not has_quotes:
-            with suppress(Untidy):
+            with suppress(NeedsRowParser):
                 return _read_blocks(source, sep, source.skip_rows + hinted, skip_columns)
         return _read_rows(rows, source, skip_columns, check)
 
 
-def read_basket_rows(rows: Iterable[NumberedRow], source: FileSource, skip_columns: int, check: bool) -> Baskets:
+def read_basket_rows(rows: Iterable[NumberedRow], source: FileSource, skip_columns: int, check: bool) -> EncodedBaskets:
     return _read_rows(_checked(iter(rows), source, skip_columns, check), source, skip_columns, check)
 
 
@@ -56,7 +56,7 @@ def _checked(rows: Iterator[NumberedRow], source: FileSource, skip_columns: int,
     return chain(sample, rows)
 
 
-def _read_rows(rows: Iterable[NumberedRow], source: FileSource, skip_columns: int, check: bool) -> Baskets:
+def _read_rows(rows: Iterable[NumberedRow], source: FileSource, skip_columns: int, check: bool) -> EncodedBaskets:
     numbers = array("q")
 
     def baskets() -> Iterator[list[str]]:
@@ -73,7 +73,7 @@ def _read_rows(rows: Iterable[NumberedRow], source: FileSource, skip_columns: in
     return encode_baskets(baskets(), source.name, trimmed, numbers)
 
 
-def _read_blocks(source: FileSource, sep: str, skip_lines: int, skip_columns: int) -> Baskets:
+def _read_blocks(source: FileSource, sep: str, skip_lines: int, skip_columns: int) -> EncodedBaskets:
     """For a file with no quotes, where a line's fields are simply what lies between its separators."""
     encoder = Encoder(Roles((), "item"), source.name)
 
@@ -96,7 +96,7 @@ def _read_blocks(source: FileSource, sep: str, skip_lines: int, skip_columns: in
         sizes = np.diff(offsets)
         if skip_columns and len(sizes):
             if int(sizes.min()) <= skip_columns:
-                raise Untidy
+                raise NeedsRowParser
             sizes -= skip_columns
             items = items.take(as_arrow(np.delete(np.arange(len(items)), offsets[:-1, None] + np.arange(skip_columns))))
         numbers = first + np.flatnonzero(as_mask(filled))
@@ -108,7 +108,7 @@ def _read_blocks(source: FileSource, sep: str, skip_lines: int, skip_columns: in
 
 def _lines(block: bytearray) -> pa.Array:
     if b'"' in block or (b"\r" in block and re.search(b"\r[^\n]", block)):
-        raise Untidy
+        raise NeedsRowParser
     try:
         text = strings_from(np.array([0, len(block)], np.int64), block).cast(pa.large_string())
     except pa.ArrowInvalid as error:

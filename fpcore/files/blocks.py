@@ -8,15 +8,15 @@ from typing import TypeVar
 
 import pyarrow as pa
 
-from fpcore import parallel
 from fpcore.files.source import FileSource
+from fpcore.runtime import parallel
 
 BLOCK_BYTES = 1 << 21
 
 Block = TypeVar("Block")
 
 
-class Untidy(Exception):
+class NeedsRowParser(Exception):
     """The quick way cannot be trusted with this file, which must be read row by row."""
 
 
@@ -35,7 +35,7 @@ def blocks_of(source: FileSource, skip_lines: int) -> Generator[bytearray, None,
             cut = block.rfind(b"\n") + 1 if got else len(block)
             rest = bytes(block[cut:])
             if len(rest) > 8 * BLOCK_BYTES or 0 in block:
-                raise Untidy
+                raise NeedsRowParser
             del block[cut:]
             if skip_lines:
                 skipped = block.splitlines(keepends=True)[:skip_lines]

@@ -3,11 +3,11 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fpcore.arrays import as_text_type, text_scalar
-from fpcore.columns import Decoded
+from fpcore.columnar.arrays import as_text_type, text_scalar
+from fpcore.model.columns import DecodedValues
 
 
-def trimmed(raw: pa.Array) -> Decoded:
+def trimmed(raw: pa.Array) -> DecodedValues:
     """Fields are trimmed strings, and an empty one is NULL."""
     try:
         texts = as_text_type(raw)
@@ -19,5 +19,5 @@ def trimmed(raw: pa.Array) -> Decoded:
     if present.false_count:
         values = pc.if_else(present, values, pa.nulls(len(values), values.type))
     if pc.string_is_ascii(values).false_count:  # an accent can be part of its letter or follow it
-        return Decoded(values, same=pc.utf8_normalize(values, "NFC"))
-    return Decoded(values, same=values if changed else None)
+        return DecodedValues(values, same=pc.utf8_normalize(values, "NFC"))
+    return DecodedValues(values, same=values if changed else None)

@@ -2,14 +2,14 @@
 
 from pyarrow import parquet
 
-from fpcore.arrays import is_text
-from fpcore.baskets import Baskets
-from fpcore.columns import Roles, find_columns
+from fpcore.columnar.arrays import is_text
+from fpcore.encoding.batches import read_batches
 from fpcore.files.source import FileSource
-from fpcore.frames import read_batches
+from fpcore.model.columns import Roles, find_columns
+from fpcore.model.encoded import EncodedBaskets
 
 
-def read_parquet(source: FileSource, roles: Roles) -> Baskets:
+def read_parquet(source: FileSource, roles: Roles) -> EncodedBaskets:
     schema = parquet.read_schema(source.path)
     columns = [schema.names[place] for place in find_columns(roles.names, schema.names, source.name).values()]
     # A dictionary is quick to read only if the file has kept to one, which shows in how little room a row takes.

@@ -5,20 +5,20 @@ import warnings
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fpcore.arguments import whole
-from fpcore.arrays import is_text
-from fpcore.baskets import Baskets, items_of, keys_of_empty
-from fpcore.columns import Names, Roles
+from fpcore.columnar.arrays import as_arrow, is_text
 from fpcore.errors import ArgumentError
 from fpcore.files.basket_lines import read_basket_rows, read_basket_text
 from fpcore.files.layout import check_keys
 from fpcore.files.source import FileLike, FileSource, open_source
 from fpcore.files.tables import HEADER_WITHIN, Header, read_columns, read_text_table, refuse_header
 from fpcore.files.workbooks import as_texts, sheet_cells, text_column
-from fpcore.progress import status
+from fpcore.model.columns import Names, Roles
+from fpcore.model.encoded import EncodedBaskets
+from fpcore.runtime.arguments import check_int
+from fpcore.runtime.progress import status
 
 
-def read_file(
+def read_path(
     path: FileLike,
     *,
     basket: Names = None,
@@ -32,14 +32,12 @@ def read_file(
     sheet: str | None = None,
     check_layout: bool = True,
     progress: bool = False,
-) -> Baskets:
-    """Read a file, compressed or not; `"-"` is standard input.
-
-    With `basket` and `item` it is a table with a header: CSV, TSV, Parquet or xlsx. Without them it has one
-    basket a line. `check_layout` refuses what looks like a stray header, row number or total. Fields
-    of text files are trimmed strings, in UTF-8 unless `encoding` says otherwise.
-    """
-    skip_rows, skip_columns = whole("skip_rows", skip_rows, least=0), whole("skip_columns", skip_columns, least=0)
+) -> EncodedBaskets:
+    """Read a table of order lines, or one basket a line."""
+    skip_rows, skip_columns = (
+        check_int("skip_rows", skip_rows, least=0),
+        check_int("skip_columns", skip_columns, least=0),
+    )
     sep = "\t" if sep == r"\t" else sep
     if sep is not None and not (isinstance(sep, str) and len(sep) == 1 and sep.isascii() and sep not in '"\r\n'):
         raise ArgumentError(f"sep= must be one ASCII character, such as ';', not {sep!r}.")
@@ -69,12 +67,13 @@ def read_file(
         else:
             baskets = read_text_table(source, roles, sep, skip_columns)
     if check_layout and roles and source.format != "parquet":
-        check_keys(keys_of_empty(baskets, roles.basket[0]), source.name)
-    _warn_of_letter_case(items_of(baskets), source.name)
+        keys = baskets.catalog.keys[roles.basket[0]]
+        check_keys(keys.values.take(as_arrow(keys.places[baskets.ranked.sizes() == 0])), source.name)
+    _warn_of_letter_case(baskets.catalog.items, source.name)
     return baskets
 
 
-def _read_sheet(source: FileSource, roles: Roles, sheet: str | None, skip_columns: int) -> Baskets:
+def _read_sheet(source: FileSource, roles: Roles, sheet: str | None, skip_columns: int) -> EncodedBaskets:
     cells = sheet_cells(source, sheet, lambda rows: Header.find(rows, roles, skip_columns) is not None)
     if header := Header.find(as_texts(cells), roles, skip_columns):
         del cells[: header.row + 1]
@@ -94,5 +93,5 @@ def _warn_of_letter_case(items: pa.Array, source: str) -> None:
         warnings.warn(
             f"{source} has items that differ only in letter case ({len(alike):,} groups, "
             f"such as {'; '.join(examples)}). They are counted apart.",
-            stacklevel=3,
+            stacklevel=4,
         )

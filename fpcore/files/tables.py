@@ -13,14 +13,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
-from fpcore.arrays import text_scalar
-from fpcore.baskets import Baskets
-from fpcore.columns import Decoded, Roles, find_column, find_columns
-from fpcore.encoder import Encoder
+from fpcore.columnar.arrays import text_scalar
+from fpcore.encoding.encoder import Encoder
 from fpcore.errors import InputError
-from fpcore.files.blocks import Untidy, blocks_of, parse_each
+from fpcore.files.blocks import NeedsRowParser, blocks_of, parse_each
 from fpcore.files.fields import trimmed
 from fpcore.files.source import FileSource, NumberedRow
+from fpcore.model.columns import DecodedValues, Roles, find_column, find_columns
+from fpcore.model.encoded import EncodedBaskets
 
 SEPARATORS = ",;\t|"
 HEADER_WITHIN = 100
@@ -57,7 +57,7 @@ def refuse_header(rows: Iterable[Sequence[str]], roles: Roles, source: str) -> N
     raise InputError(f"skip_columns= skips one of the columns to read in {source}.")
 
 
-def read_text_table(source: FileSource, roles: Roles, sep: str | None, skip_columns: int) -> Baskets:
+def read_text_table(source: FileSource, roles: Roles, sep: str | None, skip_columns: int) -> EncodedBaskets:
     lines = source.head(1 << 16)[:HEADER_WITHIN]
     splits = {
         each: [next(csv.reader([line[:100_000]], delimiter=each, skipinitialspace=True), []) for line in lines]
@@ -65,7 +65,7 @@ def read_text_table(source: FileSource, roles: Roles, sep: str | None, skip_colu
     }
     for each, rows in splits.items():
         if header := Header.find(rows, roles, skip_columns):
-            with suppress(Untidy):
+            with suppress(NeedsRowParser):
                 return _read_blocks(source, roles, header, each)
             below = (row for row in source.rows(each) if row[0] > source.skip_rows + header.row + 1)
             return read_columns(_columns_of(below, header, source.name), roles, header, source.name)
@@ -91,7 +91,7 @@ def _columns_of(rows: Iterable[NumberedRow], header: Header, source: str) -> Ite
         yield {name: pa.array([row[at] for row in batch], pa.large_string()) for name, at in header.places.items()}
 
 
-def read_columns(batches: Iterable[dict[str, pa.Array]], roles: Roles, header: Header, source: str) -> Baskets:
+def read_columns(batches: Iterable[dict[str, pa.Array]], roles: Roles, header: Header, source: str) -> EncodedBaskets:
     """Batches of the fields below the header. Where exports were joined, the header comes again."""
 
     def repeats_header(name: str, fields: pa.Array) -> pa.Array:
@@ -107,7 +107,7 @@ def read_columns(batches: Iterable[dict[str, pa.Array]], roles: Roles, header: H
     return encoder.finish(dict.fromkeys(roles.names, trimmed))
 
 
-def _read_blocks(source: FileSource, roles: Roles, header: Header, sep: str) -> Baskets:
+def _read_blocks(source: FileSource, roles: Roles, header: Header, sep: str) -> EncodedBaskets:
     """With PyArrow's parser, which is strict."""
     # This row ends each block. If it does not come back, the block ended inside quotes.
     end_mark = secrets.token_hex(8)
@@ -130,20 +130,20 @@ def _read_blocks(source: FileSource, roles: Roles, header: Header, sep: str) -> 
         try:
             table = arrow_csv.read_csv(pa.py_buffer(block), read_options, **options)
         except pa.ArrowInvalid as error:
-            raise Untidy from error
+            raise NeedsRowParser from error
         if not len(table) or table[wanted[0]][-1].as_py() != end_mark.encode():
-            raise Untidy
+            raise NeedsRowParser
         for batch in table[:-1].to_batches():
             encoder.add({name: batch[str(place)] for name, place in header.places.items()})
 
-    def decode(raw: pa.Array) -> Decoded:
+    def decode(raw: pa.Array) -> DecodedValues:
         decoded = trimmed(raw)
         quoted_after_a_space = decoded.same is not None and pc.any(pc.match_substring_regex(raw, r'^ +"')).as_py()
         if (
             quoted_after_a_space
             or pc.any(pc.equal(decoded.values, text_scalar(header.names[header.places[roles.item]]))).as_py()
         ):
-            raise Untidy
+            raise NeedsRowParser
         return decoded
 
     parse_each(parse, blocks_of(source, source.skip_rows + header.row + 1), source)

@@ -1,6 +1,7 @@
 """The driver's side: it holds the frequent items, and never a basket or a result."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
@@ -10,15 +11,19 @@ from pyspark.sql import functions as sql
 from pyspark.sql.pandas.types import from_arrow_schema
 from pyspark.sql.types import ArrayType, AtomicType, DoubleType, FloatType, StructType
 
-import fpcore
-from fpcore import limits
-from fpcore.arguments import whole
-from fpcore.arrays import as_numpy
-from fpcore.baskets import Items, mining_arguments
-from fpcore.columns import Names, Roles, find_columns
+from fpcore.baskets import Items
+from fpcore.columnar.arrays import as_numpy
+from fpcore.columnar.ordering import order_by
+from fpcore.columnar.values import optional_list
 from fpcore.errors import ArgumentError, InputError, TooManyResults
-from fpcore.mining.job import least_counts
-from fpcore.ordering import order_by
+from fpcore.frames.read import read_frame
+from fpcore.mining.itemsets.options import ItemsetOptions
+from fpcore.mining.job import Job
+from fpcore.mining.pairs.options import PairOptions
+from fpcore.mining.rules.options import RuleOptions
+from fpcore.model import limits
+from fpcore.model.columns import Names, Roles, find_columns
+from fpcore.runtime.arguments import check_int
 from fpcore.spark import shards
 
 #: There is a shard for each core, and more if each would otherwise get over about this many rows.
@@ -51,7 +56,7 @@ def from_frame(frame: DataFrame, *, basket: Names = None, item: str, shards: int
         cleaned = sql.transform(columns[item], lambda each: _cleaned(each, item_type))
         lists, items = frame, sql.coalesce(sql.array_compact(cleaned), sql.array())
     return SparkBaskets(
-        lists.select(sql.array_distinct(items).alias("items")), None if shards is None else whole("shards", shards)
+        lists.select(sql.array_distinct(items).alias("items")), None if shards is None else check_int("shards", shards)
     )
 
 
@@ -101,7 +106,19 @@ class SparkBaskets:
         measures: Iterable[str] | None = None,
         max_results: int = limits.DEFAULT_MAX_RESULTS,
     ) -> DataFrame:
-        return self._mine("pairs", mining_arguments(locals()))
+        return self._mine(
+            PairOptions(
+                min_count=min_count,
+                min_support=min_support,
+                max_results=max_results,
+                min_confidence=min_confidence,
+                min_lift=min_lift,
+                directed=directed,
+                orient=orient,
+                right_only=optional_list("right_only", right_only),
+                measures=optional_list("measures", measures),
+            )
+        )
 
     def itemsets(
         self,
@@ -115,7 +132,15 @@ class SparkBaskets:
     ) -> DataFrame:
         if kind != "all":
             raise ArgumentError(f"Spark mines kind='all' only, not {kind!r}.")
-        return self._mine("itemsets", mining_arguments(locals()))
+        return self._mine(
+            ItemsetOptions(
+                min_count=min_count,
+                min_support=min_support,
+                max_results=max_results,
+                min_size=min_size,
+                max_size=max_size,
+            )
+        )
 
     def rules(
         self,
@@ -132,13 +157,27 @@ class SparkBaskets:
         measures: Iterable[str] | None = None,
         max_results: int = limits.DEFAULT_MAX_RESULTS,
     ) -> DataFrame:
-        return self._mine("rules", mining_arguments(locals()))
+        return self._mine(
+            RuleOptions(
+                min_count=min_count,
+                min_support=min_support,
+                max_results=max_results,
+                min_confidence=min_confidence,
+                min_lift=min_lift,
+                max_size=max_size,
+                max_right_size=max_right_size,
+                non_redundant=non_redundant,
+                left_only=optional_list("left_only", left_only),
+                right_only=optional_list("right_only", right_only),
+                measures=optional_list("measures", measures),
+            )
+        )
 
-    def _mine(self, kind: str, arguments: dict[str, Any]) -> DataFrame:
+    def _mine(self, options: shards.Options) -> DataFrame:
         # Mining nothing checks the arguments, and gives the result's columns.
-        empty = getattr(fpcore.from_frame(self._lists.limit(0).toArrow(), item="items"), kind)(**arguments)
-        schema: StructType = from_arrow_schema(empty.to_arrow().schema, prefer_timestamp_ntz=True)
-        setup = self._set_up(kind, arguments)
+        empty = shards.mine(Job(read_frame(self._lists.limit(0).toArrow(), item="items"), options), options)
+        schema: StructType = from_arrow_schema(empty.rows.schema, prefer_timestamp_ntz=True)
+        setup = self._set_up(options)
         shared = self._lists.sparkSession.sparkContext.broadcast(setup)
 
         def on_shards(rows: DataFrame, mine: Callable[..., shards.Batches], columns: StructType | str) -> DataFrame:
@@ -148,20 +187,20 @@ class SparkBaskets:
         paths = self._lists.mapInArrow(
             lambda batches: shards.cut_into_shards(shared.value, batches), shards.PATHS_SCHEMA
         )
-        if kind != "rules":
-            return _materialised(on_shards(paths, shards.mine_shard, schema), kind, arguments["max_results"])
+        if not isinstance(options, RuleOptions):
+            return _materialised(on_shards(paths, shards.mine_shard, schema), options.max_results)
         itemsets = on_shards(paths, shards.itemsets_for_rules, shards.ITEMSETS_SCHEMA).persist()
         try:
             rests = itemsets.select(sql.col("items").alias("rest"), sql.col("count").alias("rest_count"))
             rules = on_shards(itemsets.join(rests, "rest", "left"), shards.rules_of_shard, schema)
-            return _materialised(rules, kind, arguments["max_results"])
+            return _materialised(rules, options.max_results)
         finally:
             itemsets.unpersist()
 
-    def _set_up(self, kind: str, arguments: dict[str, Any]) -> shards.Setup:
+    def _set_up(self, options: shards.Options) -> shards.Setup:
         spark = self._lists.sparkSession
         total, n_rows = self._baskets_and_rows()
-        least = int(least_counts(np.array([total]), arguments["min_count"], arguments["min_support"])[0])
+        least = int(options.min_counts(np.array([total]))[0])
         counted = self._lists.select(sql.explode("items").alias("item")).groupBy("item").count()
         frequent = counted.where(sql.col("count") >= least).toArrow().sort_by("item")
         counts = as_numpy(frequent["count"].combine_chunks(), np.int64).astype(np.int32)
@@ -172,12 +211,12 @@ class SparkBaskets:
         keys = {row[0]: row[1] for row in candidates.select(sql.pmod(sql.hash("key"), sql.lit(n)), "key").collect()}
         threads = int(spark.sparkContext.getConf().get("spark.task.cpus", "1"))
         return shards.Setup(
-            kind, arguments | {"threads": threads}, frequent["item"].combine_chunks(), rank_items, counts[rank_items],
+            replace(options, threads=threads), frequent["item"].combine_chunks(), rank_items, counts[rank_items],
             total, np.array(sorted(keys.values()), np.int32),
         )  # fmt: skip
 
 
-def _materialised(result: DataFrame, kind: str, max_results: int) -> DataFrame:
+def _materialised(result: DataFrame, max_results: int) -> DataFrame:
     try:
         if result.persist().count() <= max_results:
             return result
@@ -187,7 +226,7 @@ def _materialised(result: DataFrame, kind: str, max_results: int) -> DataFrame:
             raise
     result.unpersist()
     raise TooManyResults(
-        f"The result of {kind}, or the itemsets that it rests on, would exceed max_results={max_results:,} rows. Raise "
+        f"The result, or the itemsets that it rests on, would exceed max_results={max_results:,} rows. Raise "
         "min_count= or min_support=, drop the largest baskets, set max_size= for itemsets and "
         "rules, or raise max_results=."
     )

@@ -7,16 +7,14 @@ of each basket, the part up to the last such item.
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from fpcore._ranking import rank_baskets
-from fpcore._take import take_runs
-from fpcore.arrays import (
+from fpcore.columnar._take import take_runs
+from fpcore.columnar.arrays import (
     Codes,
     as_arrow,
     as_mask,
@@ -27,16 +25,23 @@ from fpcore.arrays import (
     string_buffers,
     strings_from,
 )
-from fpcore.catalog import Catalog
-from fpcore.codes import ColumnCodes
-from fpcore.mining.itemsets import mine_itemsets
+from fpcore.columnar.codes import ColumnCodes
+from fpcore.mining.itemsets.miner import mine_itemsets
+from fpcore.mining.itemsets.options import ItemsetOptions
+from fpcore.mining.itemsets.search import Itemsets
 from fpcore.mining.job import Job
-from fpcore.mining.pairs import PairMiner
-from fpcore.mining.rules import ItemsetIndex, RuleOptions, frequent_itemsets, split_into_rules
-from fpcore.mining.search import Itemsets
-from fpcore.ranked import Ranked, lay_out
+from fpcore.mining.pairs.miner import mine_pairs
+from fpcore.mining.pairs.options import PairOptions
+from fpcore.mining.rules.miner import ItemsetIndex, RuleFilter, frequent_itemsets, mine_rules, split_into_rules
+from fpcore.mining.rules.options import RuleOptions
+from fpcore.model._ranking import rank_baskets
+from fpcore.model.catalog import Catalog
+from fpcore.model.encoded import EncodedBaskets
+from fpcore.model.mined import MinedTable
+from fpcore.model.ranked import RankedBaskets, lay_out
 
 Batches = Iterable[pa.RecordBatch]
+Options = PairOptions | ItemsetOptions | RuleOptions
 
 PATHS_SCHEMA = "shard int, paths binary"
 ITEMSETS_SCHEMA = "shard int, items binary, count int, rest binary"
@@ -47,8 +52,7 @@ BASKETS_AT_ONCE = 100_000
 class Setup:
     """What every executor is told. It grows with the frequent items, not with the baskets."""
 
-    kind: str
-    arguments: dict[str, Any]
+    options: Options
     #: The frequent items, in value order.
     items: pa.Array
     rank_items: Codes
@@ -63,7 +67,7 @@ class Setup:
 
 
 @dataclass(frozen=True)
-class ShardRanked(Ranked):
+class ShardBaskets(RankedBaskets):
     """Some baskets' first parts, with the ranks, counts and total of all the baskets."""
 
     total: int
@@ -78,8 +82,8 @@ class ShardJob(Job):
         paths = np.append(paths, np.int32(-1))
         starts = (np.flatnonzero(paths < 0) + 1).astype(np.uint32)
         bounds = [np.array([0, n], np.int64) for n in (len(starts) - 1, len(setup.items))]
-        ranked = ShardRanked(paths, starts, bounds[0], bounds[1], setup.rank_items, setup.rank_counts, setup.total)
-        super().__init__(setup.kind, ranked, Catalog(setup.items, {}, "Spark", 0), setup.arguments)
+        ranked = ShardBaskets(paths, starts, bounds[0], bounds[1], setup.rank_items, setup.rank_counts, setup.total)
+        super().__init__(EncodedBaskets(ranked, Catalog(setup.items, {}, "Spark", 0)), setup.options)
         self._own = slice(setup.shard_keys.tolist().index(key), None, len(setup.shard_keys))
 
     def frequent_ranks(self) -> Codes:
@@ -142,15 +146,26 @@ def _job(setup: Setup, key: int, rows: pa.Table) -> ShardJob:
     return ShardJob(setup, key, np.concatenate([_from_binary(chunk)[1] for chunk in rows["paths"].chunks]))
 
 
+def mine(job: Job, options: Options) -> MinedTable:
+    if isinstance(options, PairOptions):
+        return mine_pairs(job, options)
+    return mine_rules(job, options) if isinstance(options, RuleOptions) else mine_itemsets(job, options)
+
+
+def _rule_filter(job: Job) -> RuleFilter:
+    assert isinstance(job.options, RuleOptions)
+    return RuleFilter.of(job, job.options)
+
+
 def mine_shard(setup: Setup, key: int, rows: pa.Table) -> Batches:
     job = _job(setup, key, rows)
-    return (PairMiner(job).mine() if setup.kind == "pairs" else mine_itemsets(job)).to_arrow().to_batches()
+    return mine(job, setup.options).rows.to_batches()
 
 
 def itemsets_for_rules(setup: Setup, key: int, rows: pa.Table) -> Batches:
     """Each itemset, and its `rest` without its rarest item: the one subset whose count the shard lacks."""
     job = _job(setup, key, rows)
-    for offsets, codes, counts, _ in frequent_itemsets(job, RuleOptions.of(job)):
+    for offsets, codes, counts, _ in frequent_itemsets(job, _rule_filter(job)):
         ranks = setup.item_ranks[codes]
         is_rest = ranks != np.repeat(np.maximum.reduceat(ranks, offsets[:-1]), np.diff(offsets))
         rests = _as_binary(offsets - np.arange(len(offsets)), codes[is_rest])
@@ -171,4 +186,4 @@ def rules_of_shard(setup: Setup, key: int, rows: pa.Table) -> Batches:
             offsets, items = _from_binary(lists.take(as_arrow(new)))
             batches.append(Itemsets(offsets, items, as_numpy(counts, np.int32)[new], np.zeros(len(new), np.int32)))
     job = ShardJob(setup, key, np.empty(0, np.int32))
-    return split_into_rules(job, RuleOptions.of(job), ItemsetIndex(job, batches), len(rows)).to_arrow().to_batches()
+    return split_into_rules(job, _rule_filter(job), ItemsetIndex(job, batches), len(rows)).rows.to_batches()

@@ -10,12 +10,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from fpcore.arrays import as_arrow, as_numpy, as_text_type, string_buffers, strings_from
-from fpcore.columns import Decoded
-from fpcore.db._unpack import parse_hex, split
-from fpcore.db.packed import Irregular
+from fpcore.columnar.arrays import as_arrow, as_numpy, as_text_type, string_buffers, strings_from
+from fpcore.db.base._unpack import parse_hex, split
+from fpcore.db.base.packed import NeedsSaferPacking
 from fpcore.db.postgres.types import PostgresType
-from fpcore.distinct import decode_plain
+from fpcore.encoding.canonical import decode_plain
+from fpcore.model.columns import DecodedValues
 
 #: Asks the server for each text's rank among the values of the column's type. Equal values share one.
 Ranker = Callable[[pa.Array], pa.Array]
@@ -35,7 +35,7 @@ class Packing(ABC):
     @abstractmethod
     def unpack(self, packed: str, n: int) -> pa.Array: ...
 
-    def decode(self, raw: pa.Array, rank: Ranker) -> Decoded:
+    def decode(self, raw: pa.Array, rank: Ranker) -> DecodedValues:
         return decode_plain(raw)
 
 
@@ -96,10 +96,10 @@ class Fixed(Packing):
     def _count_from_1970(self, values: NDArray, present: NDArray[np.bool_], per_day: int) -> None:
         # Python's dates end at the years 1 and 9999. Beyond them, as for infinity, the column stays text.
         if np.any(present & ((values < -730_119 * per_day) | (values >= 2_921_940 * per_day))):
-            raise Irregular(self.name)
+            raise NeedsSaferPacking(self.name)
         values += 10_957 * per_day
 
-    def decode(self, raw: pa.Array, rank: Ranker) -> Decoded:
+    def decode(self, raw: pa.Array, rank: Ranker) -> DecodedValues:
         return decode_plain(raw.cast(pa.bool_()) if self.type.base == "bool" else raw)
 
 
@@ -133,7 +133,7 @@ class Texts(Packing):
         data = (packed + "\1").encode() if n else b""
         offsets = split(data, 1, n)
         if offsets is None:
-            raise Irregular(self.name)
+            raise NeedsSaferPacking(self.name)
         return strings_from(offsets, data)
 
     def _texts(self, raw: pa.Array) -> pa.Array:
@@ -144,23 +144,23 @@ class Texts(Packing):
             texts = pc.replace_substring(pc.replace_substring(texts, "\2a", "\1"), "\2b", "\2")
         return as_text_type(texts)
 
-    def decode(self, raw: pa.Array, rank: Ranker) -> Decoded:
+    def decode(self, raw: pa.Array, rank: Ranker) -> DecodedValues:
         texts, type = self._texts(raw), self.type
         if type.base == "bytea":
-            return Decoded(
+            return DecodedValues(
                 pa.array([text if text is None else bytes.fromhex(text) for text in texts.to_pylist()], pa.binary())
             )
         if type.base == "bpchar" and type.modifier >= 0:  # the cast to text took the padding off
             texts = pc.utf8_rpad(texts, type.modifier - 4)
         if type.base in ("text", "varchar", "bpchar", "name", "enum", "citext"):
-            return Decoded(texts, same=rank(texts) if type.base == "citext" or not type.deterministic else None)
+            return DecodedValues(texts, same=rank(texts) if type.base == "citext" or not type.deterministic else None)
         if type.base == "numeric":
             texts = pc.if_else(pc.equal(texts, "NaN"), None, texts)
             with suppress(ValueError):  # infinity, or more digits than a decimal holds
                 numbers = texts.cast(_decimal_type(texts, type.modifier))
-                return Decoded(numbers, same=numbers)
+                return DecodedValues(numbers, same=numbers)
         ranks = rank(texts)
-        return Decoded(texts, same=ranks, order=ranks)
+        return DecodedValues(texts, same=ranks, order=ranks)
 
 
 def _decimal_type(texts: pa.Array, modifier: int) -> pa.DataType:

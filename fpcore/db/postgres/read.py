@@ -12,19 +12,19 @@ import numpy as np
 import pyarrow as pa
 from sqlalchemy import BigInteger, Connection, bindparam, cast, exc, func, select, text, true
 
-from fpcore.arrays import as_arrow, as_mask
-from fpcore.catalog import ROW_NUMBER
-from fpcore.columns import Decoded
-from fpcore.db.connection import unprepared
-from fpcore.db.failures import error_code
-from fpcore.db.packed import ONE_CHUNK_ROWS, Batches, Chunk, Chunks, PackedReader, TooLargeForOneChunk
+from fpcore.columnar.arrays import as_arrow, as_mask
+from fpcore.db.base.connection import unprepared
+from fpcore.db.base.failures import error_code
+from fpcore.db.base.packed import ONE_CHUNK_ROWS, Batches, Chunk, Chunks, PackedReader, TooLargeForOneChunk
+from fpcore.db.base.source import Source
+from fpcore.db.base.sql import Prefixed, Query, run, sql_column
+from fpcore.db.base.transaction import transaction
+from fpcore.db.base.twins import Twin
 from fpcore.db.postgres.packing import INTEGER_PAIRS, Integers, Packing, packing_for, unpack_pairs
 from fpcore.db.postgres.types import PostgresType, column_types
-from fpcore.db.source import Source
-from fpcore.db.sql import Prefixed, Query, run, sql_column
-from fpcore.db.transaction import transaction
-from fpcore.db.twins import Twin
 from fpcore.errors import ArgumentError
+from fpcore.model.catalog import ROW_NUMBER
+from fpcore.model.columns import DecodedValues
 
 #: A table is read in about 30 ranges of this many 8 KB pages. Small ones keep a small job's memory small.
 RANGE_PAGES = 160, 640
@@ -123,7 +123,7 @@ class PostgresReader(PackedReader):
     def unpack(self, chunk: Chunk) -> list[pa.Array]:
         return [self._packing(name).unpack(chunk[i] or "", chunk[-1]) for i, name in enumerate(self.source.names)]
 
-    def decode(self, name: str, raw: pa.Array) -> Decoded:
+    def decode(self, name: str, raw: pa.Array) -> DecodedValues:
         packing = self._packing(name)
         return packing.decode(raw if len(raw) else packing.unpack("", 0), partial(self._rank, self.types[name]))
 

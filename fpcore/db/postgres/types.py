@@ -5,9 +5,9 @@ from typing import Any
 
 from sqlalchemy import Connection, false, select, true
 
-from fpcore.columns import SqlType
-from fpcore.db.source import Source
-from fpcore.db.sql import run, sql_column
+from fpcore.db.base.source import Source
+from fpcore.db.base.sql import run, sql_column
+from fpcore.model.columns import SqlType
 
 _FOLDS = {"citext": "utf8_lower", "bpchar": "ascii_rtrim_whitespace"}
 

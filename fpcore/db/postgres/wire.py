@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fpcore.arrays import as_mask, as_numpy, is_text, list_offsets, storage, string_buffers, strings_from
+from fpcore.columnar.arrays import as_mask, as_numpy, is_text, list_offsets, storage, string_buffers, strings_from
 from fpcore.db.postgres._copy import Field
 from fpcore.db.postgres.types import PostgresType
 

@@ -14,15 +14,15 @@ from typing import Any
 import pyarrow as pa
 from sqlalchemy import exc
 
-from fpcore.arrays import as_arrow
-from fpcore.db.connection import unprepared
-from fpcore.db.failures import error_code, error_text
+from fpcore.columnar.arrays import as_arrow
+from fpcore.columnar.text import as_text
+from fpcore.db.base.connection import unprepared
+from fpcore.db.base.failures import error_code, error_text
+from fpcore.db.base.sql import quote, run
+from fpcore.db.base.target import Column, Target, column_list
 from fpcore.db.postgres._copy import copy_rows
 from fpcore.db.postgres.types import PostgresType, describe
 from fpcore.db.postgres.wire import Wire, field, local_wire, natural_type
-from fpcore.db.sql import quote, run
-from fpcore.db.target import Column, Target, column_list
-from fpcore.textual import as_text
 
 _COPY_HEADER = b"PGCOPY\n\xff\r\n\0" + bytes(8)
 _COPY_TRAILER = b"\xff\xff"

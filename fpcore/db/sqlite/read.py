@@ -15,17 +15,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from sqlalchemy import Connection, TableClause, exc, false, func, select, text, true, union_all
 
-from fpcore.arrays import as_arrow, as_text_type, string_buffers, strings_from
-from fpcore.columns import Decoded, SqlType
-from fpcore.db._unpack import parse_json_integers, split_json
-from fpcore.db.connection import always_in_transaction
-from fpcore.db.failures import error_code
-from fpcore.db.packed import CHUNK_BITS, Chunk, Chunks, Irregular, PackedReader, TooLargeForOneChunk
-from fpcore.db.sql import CrossJoin, Prefixed, Query, run, sql_column
-from fpcore.db.transaction import pragma, transaction
-from fpcore.db.twins import Twin
+from fpcore.columnar.arrays import as_arrow, as_text_type, string_buffers, strings_from
+from fpcore.db.base._unpack import parse_json_integers, split_json
+from fpcore.db.base.connection import always_in_transaction
+from fpcore.db.base.failures import error_code
+from fpcore.db.base.packed import CHUNK_BITS, Chunk, Chunks, NeedsSaferPacking, PackedReader, TooLargeForOneChunk
+from fpcore.db.base.sql import CrossJoin, Prefixed, Query, run, sql_column
+from fpcore.db.base.transaction import pragma, transaction
+from fpcore.db.base.twins import Twin
+from fpcore.encoding.canonical import column_array
 from fpcore.errors import ArgumentError, InputError
-from fpcore.values import column_array
+from fpcore.model.columns import DecodedValues, SqlType
 
 #: A table is read in about 40 ranges, within these bounds. Small ones keep a small job's memory small.
 RANGE_ROWS = 20_000, 100_000
@@ -135,25 +135,25 @@ class SqliteReader(PackedReader):
             # The first chunk with a value decides whether the column is kept as numbers or as JSON text.
             if self.integer_columns.setdefault(name, integers is not None):
                 if integers is None:
-                    raise Irregular(name)
+                    raise NeedsSaferPacking(name)
                 return as_arrow(integers[0], present=integers[1])
         offsets = split_json(data)
         if offsets is None:
-            raise Irregular(name)
+            raise NeedsSaferPacking(name)
         data[-1:] = b","  # so that the last value looks as it does elsewhere
         return strings_from(offsets, data)
 
-    def decode(self, name: str, raw: pa.Array) -> Decoded:
+    def decode(self, name: str, raw: pa.Array) -> DecodedValues:
         if not len(raw):
             # With no value and no declared type to go by, a new result table must take whatever comes later.
             declared = self.sql_types.setdefault(name, SqlType("sqlite", ""))
-            return Decoded(raw.cast(pa.int64() if "INT" in declared.name.upper() else pa.string()))
+            return DecodedValues(raw.cast(pa.int64() if "INT" in declared.name.upper() else pa.string()))
         if raw.type == pa.int64():
-            return Decoded(raw)
+            return DecodedValues(raw)
         offsets, data = string_buffers(raw)
         if name not in self.careful and (data[offsets[:-1]] == ord('"')).all() and not (data == ord("\\")).any():
             texts = as_text_type(pc.binary_slice(raw, 1, -2))
-            return Decoded(texts, same=self._rank(name, texts) if self._collates(name) else None)
+            return DecodedValues(texts, same=self._rank(name, texts) if self._collates(name) else None)
 
         values = json.loads(b"[" + data.tobytes()[:-1] + b"]")
         if name in self.careful:
@@ -169,7 +169,7 @@ class SqliteReader(PackedReader):
             ]
         numbers: dict[Any, int] = {}
         same = np.array([numbers.setdefault(group, len(numbers)) for group in groups], np.int64)
-        return Decoded(column_array(self.source.roles, name, values), same=as_arrow(same))
+        return DecodedValues(column_array(self.source.roles, name, values), same=as_arrow(same))
 
     def _collates(self, name: str) -> bool:
         """Whether the column's collation calls different texts equal. A built-in one is noted for the result."""
@@ -276,7 +276,7 @@ class SqliteReader(PackedReader):
         except exc.DBAPIError as error:
             said = str(error.orig)
             if "JSON cannot hold BLOB" in said:
-                raise Irregular(*self.source.names) from error
+                raise NeedsSaferPacking(*self.source.names) from error
             if error_code(error) == "SQLITE_TOOBIG" and self.ranges is None and self.one_chunk:
                 raise TooLargeForOneChunk from error
             if said.startswith("Could not decode"):

@@ -8,11 +8,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fpcore.arrays import as_numpy, is_text
-from fpcore.codes import ColumnCodes
-from fpcore.db.sql import quote
-from fpcore.db.target import Column, Target, column_list
-from fpcore.textual import as_json, as_text
+from fpcore.columnar.arrays import as_numpy, is_text
+from fpcore.columnar.codes import ColumnCodes
+from fpcore.columnar.text import as_json, as_text
+from fpcore.db.base.sql import quote
+from fpcore.db.base.target import Column, Target, column_list
 
 STATEMENT_ROWS = 128
 

@@ -1,0 +1,125 @@
+"""Numbers the distinct values of a column, or of several, batch by batch. NULL's code is -1."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from fpcore.columnar._codebook import Codebook
+from fpcore.columnar.arrays import (
+    Codes,
+    as_arrow,
+    as_mask,
+    as_numpy,
+    storage,
+    string_buffers,
+    strings_from,
+    without_views,
+)
+from fpcore.errors import InputError
+
+_STRING_TYPES = (pa.string(), pa.large_string(), pa.binary(), pa.large_binary())
+
+
+class ColumnCodes:
+    """Codes by first sight. Values are the same if their bytes are."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self._codebook = Codebook()
+        self._type = pa.null()
+
+    def __len__(self) -> int:
+        return self._codebook.size
+
+    def encode(self, column: pa.Array) -> Codes:
+        if pa.types.is_dictionary(column.type):
+            return self._encode_dictionary(column)
+        column = without_views(column)
+        if column.type != pa.null():
+            self._take_type(column.type)
+        if column.null_count == len(column):
+            return np.full(len(column), -1, np.int32)
+        if not column.null_count:
+            return self._encode_present(storage(column))
+        codes = np.full(len(column), -1, np.int32)
+        codes[as_mask(column.is_valid())] = self._encode_present(storage(column).drop_null())
+        return codes
+
+    def _take_type(self, type: pa.DataType) -> None:
+        if pa.types.is_nested(getattr(type, "storage_type", type)):
+            raise InputError(f"Column {self._name!r} holds {type}, not single values such as numbers or text.")
+        if self._type not in (type, pa.null()):
+            raise InputError(f"Column {self._name!r} changes type from {self._type} to {type}.")
+        self._type = type
+
+    def _encode_dictionary(self, column: pa.DictionaryArray) -> Codes:
+        # A category that no row uses must not become a basket or a segment.
+        unused = len(column.dictionary)
+        indices = as_numpy(column.indices, str(column.indices.type))
+        if column.indices.null_count:
+            indices = np.where(as_mask(column.indices.is_valid()), indices.astype(np.int64), unused)
+        used = np.zeros(unused + 1, np.bool_)
+        used[indices] = True
+        places = np.flatnonzero(used[:unused])
+        codes = np.full(unused + 1, -1, np.int32)
+        codes[places] = self.encode(without_views(column.dictionary).take(as_arrow(places)))
+        return codes.take(indices)
+
+    def _encode_present(self, column: pa.Array) -> Codes:
+        if column.type in _STRING_TYPES:
+            return self._codebook.encode_strings(*string_buffers(column))
+        if column.type == pa.bool_():
+            column = column.cast(pa.int8())
+        width = column.type.byte_width
+        if width in (1, 2, 4, 8):
+            return self._codebook.encode_integers(as_numpy(column, f"i{width}").astype(np.int64, copy=False))
+        offsets = np.arange(len(column) + 1, dtype=np.int64) * width
+        return self._codebook.encode_strings(offsets, as_numpy(column, f"V{width}").view(np.uint8))
+
+    def distinct(self) -> pa.Array:
+        """The values, by code. A column with no type counts as text."""
+        if self._type == pa.null():
+            return pa.nulls(0, pa.string())
+        if isinstance(self._type, pa.BaseExtensionType):
+            return self._type.wrap_array(self._distinct_as(self._type.storage_type))
+        return self._distinct_as(self._type)
+
+    def _distinct_as(self, type: pa.DataType) -> pa.Array:
+        if type in _STRING_TYPES:
+            return strings_from(*self._codebook.strings()).cast(type)
+        if type == pa.bool_():
+            return as_arrow(self._codebook.integers()).cast(type)
+        if type.byte_width in (1, 2, 4, 8):
+            return as_arrow(self._codebook.integers().astype(f"i{type.byte_width}", copy=False), type)
+        return as_arrow(self._codebook.strings()[1].view(f"V{type.byte_width}"), type)
+
+
+class TupleCodes:
+    """Codes by first sight for rows of several columns' codes, where -1 is a code like any other."""
+
+    def __init__(self, width: int) -> None:
+        self._codebooks = [Codebook() for _ in range(width - 1)]
+
+    def encode(self, columns: Sequence[Codes]) -> Codes:
+        codes = columns[0]
+        for codebook, column in zip(self._codebooks, columns[1:], strict=True):
+            codes = codebook.encode_integers(np.column_stack((codes, column)).view(np.int64).ravel())
+        return codes
+
+    def distinct(self) -> list[Codes]:
+        """Each column's code in each tuple. For two columns or more."""
+        columns: list[Codes] = []
+        earlier = None
+        for codebook in reversed(self._codebooks):
+            pairs = codebook.integers().view(np.int32).reshape(-1, 2)
+            pairs = pairs if earlier is None else pairs[earlier]
+            earlier = pairs[:, 0]
+            columns.insert(0, pairs[:, 1].copy())
+        assert earlier is not None
+        return [earlier.copy(), *columns]
+
+
+def recode(codes: Codes, new_codes: Codes | None) -> Codes:
+    """Look each code up in `new_codes`, where None changes nothing. -1 stays -1."""
+    return codes if new_codes is None else np.append(new_codes, np.int32(-1)).take(codes)

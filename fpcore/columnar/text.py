@@ -1,0 +1,62 @@
+"""Values as text and as JSON, a column at a time."""
+
+import json
+from collections.abc import Callable
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fpcore.columnar.arrays import as_arrow, is_text, list_offsets, text_array, text_scalar
+from fpcore.columnar.codes import ColumnCodes
+
+
+def python_text(value: Any) -> str:
+    """The form that people and Postgres both read: ISO dates, plain decimals, bytes in hexadecimal."""
+    if isinstance(value, bytes):
+        return "\\x" + value.hex()
+    if isinstance(value, bool):
+        return str(value).lower()
+    return format(value, "f") if hasattr(value, "as_tuple") else str(value)
+
+
+def each_distinct(values: pa.Array, convert: Callable[[Any], str]) -> pa.Array:
+    """Call Python once for each distinct value. NULL stays NULL."""
+    column = ColumnCodes("values")
+    codes = column.encode(values)
+    texts = text_array([convert(value) for value in column.distinct().to_pylist()])
+    return texts.take(as_arrow(codes, present=codes >= 0))
+
+
+def as_text(values: pa.Array) -> pa.Array:
+    """Lists become JSON arrays."""
+    if isinstance(values, pa.ListArray):
+        return as_json(values)
+    if is_text(values.type) or pa.types.is_integer(values.type):
+        return values.cast(pa.string())
+    if pa.types.is_floating(values.type):
+        texts, whole = values.cast(pa.string()), pc.equal(values, pc.floor(values))
+        # 2 as 2.0, so that a reader keeps the column's type.
+        return pc.replace_with_mask(texts, whole, pc.replace_substring_regex(texts.filter(whole), r"^-?\d+$", r"\0.0"))
+    return each_distinct(values, python_text)
+
+
+def as_json(values: pa.Array) -> pa.Array:
+    """Each value as JSON text. What JSON has no type for becomes a string."""
+    if isinstance(values, pa.ListArray):
+        elements = pa.ListArray.from_arrays(as_arrow(list_offsets(values)), as_json(values.flatten()))
+        return join("[", pc.binary_join(elements, text_scalar(",")), "]")
+    texts = as_text(values)
+    if pa.types.is_floating(values.type):
+        texts = pc.replace_substring(texts, "inf", "Infinity") if pc.is_inf(values).true_count else texts
+    elif not (pa.types.is_integer(values.type) or pa.types.is_boolean(values.type)):
+        if pc.any(pc.match_substring_regex(texts, r'["\\\x00-\x1f]')).as_py():
+            texts = each_distinct(texts, lambda text: json.dumps(text, ensure_ascii=False))
+        else:
+            texts = join('"', texts, '"')
+    return texts.fill_null(text_scalar("null"))
+
+
+def join(*parts: str | pa.Array) -> pa.Array:
+    """Concatenate constants and columns, row by row."""
+    return pc.binary_join_element_wise(*(text_scalar(part) if isinstance(part, str) else part for part in (*parts, "")))

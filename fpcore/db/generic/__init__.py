@@ -1,0 +1,1 @@
+"""Reads plain rows from any database that SQLAlchemy can reach."""

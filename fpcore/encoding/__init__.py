@@ -1,0 +1,1 @@
+"""Turns a source's rows into integer baskets. Every reader ends here."""

@@ -1,0 +1,1 @@
+"""Writes a mined table to a file: text, Parquet or a workbook."""

@@ -1,0 +1,1 @@
+"""Reads baskets from pandas, Polars and Arrow frames."""

@@ -1,0 +1,91 @@
+"""Lays out a miner's integer findings as the rows of a result."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from fpcore.columnar.arrays import Codes, as_arrow
+from fpcore.errors import ArgumentError
+from fpcore.model.catalog import Catalog
+from fpcore.model.schema import Column, Kind, Role, Schema
+
+#: A segment column cannot have these names, because `recommend` and labels give them to columns of their own.
+RESERVED_NAMES = ("item", "left_label", "right_label")
+
+
+class ItemLists(NamedTuple):
+    """A list of item codes for each row: row i has `codes[offsets[i]:offsets[i + 1]]`."""
+
+    offsets: Codes
+    codes: Codes
+
+
+#: A column's values in some rows. For an item column these are item codes.
+Values: TypeAlias = NDArray | ItemLists | pa.Array
+
+
+def measure_columns(names: Iterable[str]) -> list[Column]:
+    return [Column(name, Role.MEASURE) for name in names]
+
+
+class Layout:
+    """One result's columns: the segments first, then the miner's own, then the labels of its item columns.
+
+    The miner gives each of its item columns the name that its labels would have. They get that column only if the
+    baskets have labels.
+    """
+
+    def __init__(
+        self,
+        catalog: Catalog,
+        kind: Kind,
+        columns: Sequence[Column],
+        *,
+        key: tuple[str, ...] = (),
+        is_ranked: bool = False,
+        is_directed: bool = True,
+    ) -> None:
+        self._catalog = catalog
+        self._own = [self._complete(column) for column in columns]
+        labels = [Column(column.label, Role.LABEL, nullable=True) for column in self._own if column.label]
+        taken = {column.name for column in (*self._own, *labels)} | set(RESERVED_NAMES)
+        if clash := {name.casefold() for name in catalog.segments} & taken:
+            raise ArgumentError(f"by= column {min(clash)!r} has the name of a result column. Rename it in the source.")
+        segments = [Column(name, Role.SEGMENT, catalog.sql_types.get(name)) for name in catalog.segments]
+        self.schema = Schema(kind, (*segments, *self._own, *labels), key, is_ranked, is_directed)
+
+    def _complete(self, column: Column) -> Column:
+        if column.role is not Role.ITEM:
+            return column
+        catalog = self._catalog
+        label = None if catalog.labels is None else column.label
+        return replace(column, sql_type=catalog.sql_types.get(catalog.item_column), label=label)
+
+    def batch(self, segments: NDArray, values: Mapping[str, Values]) -> pa.RecordBatch:
+        """Some rows of the result, from each row's segment number and the values of the miner's own columns."""
+        catalog = self._catalog
+        arrays = {name: decode(segment_values, segments) for name, segment_values in catalog.segments.items()}
+        for column in self._own:
+            given = values[column.name]
+            if column.role is Role.ITEM:
+                arrays[column.name] = decode(catalog.items, given)
+            else:
+                arrays[column.name] = as_arrow(given) if isinstance(given, np.ndarray) else given
+            if column.label:
+                arrays[column.label] = decode(catalog.labels, given)
+        names = [column.name for column in self.schema.columns]
+        return pa.RecordBatch.from_arrays([arrays[name] for name in names], names=names)
+
+
+def decode(values: pa.Array, codes: Values) -> pa.Array:
+    """Look codes, or lists of codes, up in `values`. A NULL code in an Arrow array stays NULL."""
+    if isinstance(codes, ItemLists):
+        return pa.ListArray.from_arrays(as_arrow(codes.offsets), decode(values, codes.codes))
+    if isinstance(codes, pa.Array):
+        return values.take(codes)
+    return pc.take(values, as_arrow(codes), boundscheck=False)

@@ -1,0 +1,96 @@
+"""The options that every miner takes. Each miner's own extend these, and check themselves when they are made."""
+
+import math
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fpcore.errors import ArgumentError
+from fpcore.model import limits
+from fpcore.runtime.arguments import check_int, check_number
+
+#: A longer list of items is logged as its length alone.
+MOST_ITEMS_LOGGED = 20
+
+
+@dataclass(kw_only=True)
+class MiningOptions:
+    min_count: int | None = None
+    min_support: float | None = None
+    threads: int | None = None
+    max_results: int = limits.DEFAULT_MAX_RESULTS
+
+    def __post_init__(self) -> None:
+        if self.min_support is not None:
+            hint = " For a number of baskets, use min_count=."
+            self.min_support = check_number("min_support", self.min_support, most=1, above_zero=True, hint=hint)
+        if self.min_count is not None:
+            hint = " For a share of the baskets, use min_support=."
+            self.min_count = check_int("min_count", self.min_count, hint=hint)
+        if self.threads is not None:
+            self.threads = check_int("threads", self.threads)
+        if self.max_results is None:
+            self.max_results = limits.DEFAULT_MAX_RESULTS
+        self.max_results = check_int("max_results", self.max_results, most=limits.MAX_RESULTS)
+
+    @property
+    def has_threshold(self) -> bool:
+        return self.min_count is not None or self.min_support is not None
+
+    def require_threshold(self, method: str) -> None:
+        if not self.has_threshold:
+            raise ArgumentError(
+                f"{method} needs a threshold: min_count= (a number of baskets) or min_support= (a share of them)."
+            )
+
+    def min_counts(self, totals: NDArray[np.int64]) -> NDArray[np.int64]:
+        """For segments with these basket totals, the lowest count that passes both thresholds."""
+        least = np.ones(len(totals), np.int64)
+        if self.min_support is not None:
+            # The rounded product can be off by one, so the division that the result will show has the last word.
+            divisors = np.maximum(totals, 1)
+            least = np.ceil(self.min_support * divisors).astype(np.int64)
+            least[(least - 1) / divisors >= self.min_support] -= 1
+            least[least / divisors < self.min_support] += 1
+        if self.min_count is not None:
+            least = np.maximum(least, min(self.min_count, limits.MAX_BASKETS + 1))
+        return least
+
+    def as_arguments(self) -> dict[str, Any]:
+        """The options that are set, as the run log holds them."""
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        return {name: _as_json(value) for name, value in values.items() if value is not None}
+
+
+@dataclass(kw_only=True)
+class StrengthOptions(MiningOptions):
+    """What pairs and rules share: floors on their strength, the items allowed on each side, and more measures."""
+
+    min_confidence: float | None = None
+    min_lift: float | None = None
+    left_only: list[Any] | None = None
+    right_only: list[Any] | None = None
+    measures: list[str] | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.min_confidence is not None:
+            self.min_confidence = check_number("min_confidence", self.min_confidence, most=1)
+        if self.min_lift is not None:
+            self.min_lift = check_number("min_lift", self.min_lift)
+
+
+def check_top(name: str, value: int | None) -> int | None:
+    """A number of best rows to keep. Any number past the largest result means the same, and is cut to fit a kernel."""
+    return None if value is None else min(check_int(name, value), limits.MAX_RESULTS + 1)
+
+
+def _as_json(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_as_json(each) for each in value] if len(value) <= MOST_ITEMS_LOGGED else f"{len(value)} items"
+    if isinstance(value, np.generic):
+        value = value.item()
+    is_json = isinstance(value, bool | int | str) or (isinstance(value, float) and math.isfinite(value))
+    return value if is_json else str(value)

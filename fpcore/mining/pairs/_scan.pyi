@@ -1,0 +1,19 @@
+from typing import Self, final
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fpcore._tree import Forest
+from fpcore.model.ranked import RankedBaskets
+
+@final
+class PairScan:
+    def __new__(
+        cls,
+        forest: Forest,
+        ranked: RankedBaskets,
+        items: NDArray[np.int32],
+        min_counts: NDArray[np.int64],
+        stop: NDArray[np.int64],
+    ) -> Self: ...
+    def next_batch(self, enough: int) -> tuple[NDArray[np.int32], NDArray[np.int32], NDArray[np.int32]] | None: ...

@@ -1,0 +1,74 @@
+"""Pairs, from the tree's header lists."""
+
+import numpy as np
+
+cimport cython
+from libc.stdint cimport int32_t, int64_t, uint32_t
+
+from fpcore.runtime._buffer cimport Buffer, release, reserve, to_numpy
+from fpcore.runtime._cpu cimport load
+from fpcore._tree cimport Counter, Forest, Partner, Tree, count_partners, release_counter
+
+
+@cython.final
+cdef class PairScan:
+    """One thread's pass over some items, pairing each with the items ranked before it.
+
+    `min_counts` holds each segment's threshold, and may be raised between batches.
+    """
+
+    cdef Forest forest
+    cdef const int32_t[::1] items, rank_segments, rank_counts
+    cdef const int64_t[::1] segment_ranks, min_counts, stop
+    cdef int64_t done
+    cdef Counter counter
+    cdef Buffer lefts, rights, counts
+
+    def __cinit__(self, Forest forest, ranked, items, min_counts, stop):
+        self.forest = forest
+        self.items = items
+        self.rank_segments = ranked.rank_segments
+        self.rank_counts = ranked.rank_counts
+        self.segment_ranks = ranked.segment_ranks
+        self.min_counts = min_counts
+        self.stop = stop
+
+    def __dealloc__(self):
+        release_counter(&self.counter)
+        release(&self.lefts)
+        release(&self.rights)
+        release(&self.counts)
+
+    def next_batch(self, int64_t enough):
+        """The left ranks, right ranks and counts of about `enough` more pairs, in rank order; or None."""
+        cdef int64_t i, n_partners, segment, n = 0
+        cdef int32_t item
+        cdef int32_t* lefts
+        cdef int32_t* rights
+        cdef int32_t* counts
+        cdef const Partner* partners
+        with nogil:
+            while self.done < self.items.shape[0] and n < enough and not load(&self.stop[0]):
+                item = self.items[self.done]
+                self.done += 1
+                segment = self.rank_segments[item]
+                if self.rank_counts[item] < self.min_counts[segment]:
+                    continue
+                n_partners = count_partners(
+                    &self.counter, <Tree*>self.forest.trees.data, self.forest.n_trees, item,
+                    <uint32_t>self.segment_ranks[segment], item, <int32_t>self.min_counts[segment],
+                )
+                partners = <Partner*>self.counter.partners.data
+                lefts = <int32_t*>reserve(&self.lefts, n + n_partners, sizeof(int32_t)) + n
+                rights = <int32_t*>reserve(&self.rights, n + n_partners, sizeof(int32_t)) + n
+                counts = <int32_t*>reserve(&self.counts, n + n_partners, sizeof(int32_t)) + n
+                for i in range(n_partners):
+                    lefts[i], rights[i], counts[i] = item, partners[i].item, partners[i].count
+                n += n_partners
+        if n == 0:
+            return None
+        return (
+            to_numpy(&self.lefts, n, np.int32),
+            to_numpy(&self.rights, n, np.int32),
+            to_numpy(&self.counts, n, np.int32),
+        )

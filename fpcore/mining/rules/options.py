@@ -1,0 +1,24 @@
+"""The arguments of `Baskets.rules`."""
+
+from dataclasses import dataclass
+
+from fpcore.errors import ArgumentError
+from fpcore.mining.options import StrengthOptions
+from fpcore.runtime.arguments import check_int
+
+
+@dataclass(kw_only=True)
+class RuleOptions(StrengthOptions):
+    max_size: int | None = None
+    max_right_size: int | None = 1
+    non_redundant: bool = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.require_threshold("rules")
+        if self.min_confidence is None:
+            raise ArgumentError("rules needs min_confidence=, a number from 0 to 1.")
+        if self.max_size is not None:
+            self.max_size = check_int("max_size", self.max_size, least=2)
+        if self.max_right_size is not None:
+            self.max_right_size = check_int("max_right_size", self.max_right_size)

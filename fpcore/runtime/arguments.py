@@ -1,0 +1,35 @@
+"""Checks on arguments, each with a message that says what is allowed."""
+
+import math
+from collections.abc import Sequence
+from contextlib import suppress
+from decimal import Decimal
+from numbers import Integral, Real
+from typing import Any
+
+from fpcore.errors import ArgumentError
+
+
+def check_int(name: str, value: Any, least: int = 1, most: int | None = None, hint: str = "") -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise ArgumentError(f"{name}= must be a whole number, {least} or more, not {value!r}.{hint}")
+    if most is not None and int(value) > most:
+        raise ArgumentError(f"{name}= can be at most {most:,}, not {value:,}.")
+    return int(value)
+
+
+def check_number(name: str, value: Any, most: float = math.inf, above_zero: bool = False, hint: str = "") -> float:
+    number = math.nan
+    if isinstance(value, Real | Decimal) and not isinstance(value, bool):
+        with suppress(OverflowError, ValueError):  # too large for a double, or a signalling NaN
+            number = float(value)
+    if not 0 <= number <= most or (above_zero and number == 0):
+        allowed = ("above 0" if above_zero else "0 or more") + (f" and at most {most:g}" if most < math.inf else "")
+        raise ArgumentError(f"{name}= must be a number {allowed}, not {value!r}.{hint}")
+    return number
+
+
+def check_choice(name: str, value: Any, choices: Sequence[str]) -> str:
+    if value not in choices:
+        raise ArgumentError(f"{name}= must be {' or '.join(map(repr, choices))}, not {value!r}.")
+    return value

@@ -1,0 +1,43 @@
+"""A status line on standard error for long work."""
+
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+#: Work that ends sooner than this shows nothing.
+QUIET_SECONDS = 0.5
+
+_reporter: ContextVar[Callable[[str], None]] = ContextVar("fpcore.runtime.progress", default=lambda text: None)
+
+
+def reporter() -> Callable[[str], None]:
+    """What sets the current line's text, from any thread. It does nothing where no line is shown."""
+    return _reporter.get()
+
+
+@contextmanager
+def status(text: str, enabled: bool) -> Iterator[None]:
+    """Show `text`, a spinner and the time taken while the block runs, if standard error is a terminal."""
+    if not enabled:
+        yield
+        return
+    from rich.console import Console
+    from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+
+    console = Console(file=sys.stderr)
+    columns = SpinnerColumn(), TextColumn("{task.description}", markup=False), TimeElapsedColumn()
+    line = Progress(*columns, console=console, transient=True, redirect_stdout=False, redirect_stderr=False)
+    task = line.add_task(text)
+    token = _reporter.set(lambda text: line.update(task, description=text))
+    delay = threading.Timer(QUIET_SECONDS, line.start if console.is_terminal or console.is_jupyter else bool)
+    delay.start()
+    try:
+        yield
+    finally:
+        delay.cancel()
+        delay.join()
+        _reporter.reset(token)
+        if line.live.is_started:
+            line.stop()

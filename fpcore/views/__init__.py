@@ -1,0 +1,1 @@
+"""Shows a mined table to people: aligned text, HTML and pictures."""

@@ -1,0 +1,362 @@
+"""What `to_sql` writes, and what it refuses."""
+
+import json
+import logging
+import sys
+from datetime import date, timedelta
+from decimal import Decimal
+
+import pytest
+import sqlalchemy as sa
+from sqlalchemy.orm import Session
+
+import fpcore
+from tests.support.oracle import rows_of, shorthand
+
+OLD = fpcore.from_lists(shorthand("ab*3, bc")).pairs(min_count=1)
+NEW = fpcore.from_lists(shorthand("xy*2, yz, xz")).pairs(min_count=1)
+EMPTY = fpcore.from_lists(shorthand("a, b")).pairs(min_count=1)
+COLUMNS = ", ".join(OLD.columns)
+
+
+def holds(db, result, table="pairs", where=""):
+    return sorted(db.run(f"SELECT {COLUMNS} FROM {table} {where}")) == sorted(rows_of(result))
+
+
+def create(db, item="text", count="bigint", ratio="double precision", extra=""):
+    db.run(
+        "DROP TABLE IF EXISTS pairs",
+        f"""CREATE TABLE pairs (lift {ratio}, confidence {ratio}, support {ratio}, left_item {item}, right_item {item},
+            support_count {count}, left_count {count}, right_count {count} {extra})""",
+    )
+
+
+def test_creates_then_replaces(db):
+    first, second = OLD.to_sql(db.url, "pairs"), NEW.to_sql(db.engine, "pairs")
+    assert holds(db, NEW)
+    assert (first.created, first.rows_written, first.rows_replaced) == (True, 2, 0)
+    assert (second.created, second.rows_written, second.rows_replaced, second.baskets) == (False, 3, 2, 4)
+    assert list(second.seconds) == ["read", "encode", "build", "mine", "write"]
+    assert db.engine.pool.checkedout() == 0
+
+
+def test_large_results_in_many_batches(db, monkeypatch):
+    monkeypatch.setattr("fpcore.db.base.target.BATCH_ROWS", 300)
+    monkeypatch.setattr("fpcore.db.base.target.SORT_ROWS", 1000)
+    baskets = fpcore.from_lists([[f'"{n}\\,é' for n in range(70)]])
+    for _ in range(2):
+        baskets.pairs(min_count=1).to_sql(db.url, "pairs")
+        (sets := baskets.itemsets(min_count=1, max_size=2)).to_sql(db.url, "sets")
+    assert holds(db, baskets.pairs(min_count=1))
+    stored = [
+        (n, items if db.is_postgres else json.loads(items))
+        for n, items in db.run("SELECT id, items FROM sets ORDER BY id")
+    ]
+    assert stored == list(enumerate((row.items for row in sets), 1))
+
+
+def test_labels_measures_and_trees(db):
+    db.run("CREATE TABLE lines (basket int, item int, name text)")
+    db.insert("lines", [(1, 1, "tea"), (1, 2, None)])
+    baskets = fpcore.read_sql(db.url, "lines", basket="basket", item="item", label="name")
+    baskets.pairs(min_count=1, measures=["conviction"]).to_sql(db.url, "pairs")
+    assert db.run("SELECT conviction, left_label, right_label FROM pairs") == [(float("inf"), None, "tea")]
+    baskets.itemsets(min_count=1, min_size=2).to_sql(db.url, "sets")
+    assert db.run("SELECT labels FROM sets") == [(["tea", None] if db.is_postgres else '["tea",null]',)]
+    baskets.tree(min_count=1).to_sql(db.url, "tree")
+    assert db.run("SELECT item FROM tree ORDER BY node") == [(None,), (1,), (2,)]
+
+
+def test_best_partners_are_keyed_for_lookup(db):
+    report = fpcore.from_lists(shorthand("abc*2, d")).pairs(min_count=1, per_item=1).to_sql(db.url, "partners")
+    assert sa.inspect(db.engine).get_pk_constraint("partners")["constrained_columns"] == ["left_item", "rank"]
+    assert "3 of 4 items have partners" in str(report)
+
+
+def test_awkward_names(db):
+    name = '"x""; DROP TABLE y; -- 5% :z"'
+    for result in (OLD, NEW):
+        result.to_sql(db.url, name, partition={'a" :b %s': "'"})
+    assert holds(db, NEW, name)
+
+
+def test_what_hangs_on_the_table_survives(db):
+    create(db, extra=", loaded_at timestamp DEFAULT CURRENT_TIMESTAMP")
+    db.run("CREATE VIEW shown AS SELECT * FROM pairs", "CREATE INDEX by_right ON pairs (right_item)")
+    if db.is_postgres:
+        db.run("COMMENT ON TABLE pairs IS 'kept'", "GRANT SELECT ON pairs TO PUBLIC")
+    for result in (OLD, NEW):
+        result.to_sql(db.url, "pairs")
+    assert holds(db, NEW, "shown", "WHERE loaded_at IS NOT NULL")
+    assert [index["name"] for index in sa.inspect(db.engine).get_indexes("pairs")] == ["by_right"]
+    if db.is_postgres:
+        assert db.run(
+            "SELECT obj_description('pairs'::regclass), has_table_privilege('public', 'pairs', 'SELECT')"
+        ) == [("kept", True)]
+
+
+def test_if_exists_fail(db):
+    OLD.to_sql(db.url, "pairs", if_exists="fail")
+    with pytest.raises(fpcore.TargetError, match="it exists"):
+        NEW.to_sql(db.url, "pairs", if_exists="fail")
+    with pytest.raises(fpcore.ArgumentError, match="if_exists"):
+        NEW.to_sql(db.url, "pairs", if_exists="append")
+    assert holds(db, OLD)
+
+
+def test_no_rows_never_replace_some(db):
+    for result in (EMPTY, EMPTY, OLD):
+        result.to_sql(db.url, "pairs")
+    with pytest.raises(fpcore.TargetError, match="allow_empty=True"):
+        EMPTY.to_sql(db.url, "pairs")
+    assert holds(db, OLD)
+    EMPTY.to_sql(db.url, "pairs", allow_empty=True)
+    assert holds(db, EMPTY)
+
+
+def test_partitions_are_replaced_one_at_a_time(db):
+    january, february = ({"month": date(2024, month, 1)} for month in (1, 2))
+    OLD.to_sql(db.url, "pairs", partition=january)
+    EMPTY.to_sql(db.url, "pairs", partition=february)
+    OLD.to_sql(db.url, "pairs", partition=february, if_exists="fail")
+    assert NEW.to_sql(db.url, "pairs", partition={"month": "2024-02-01"}).rows_replaced == 2
+    for result, options, message in [
+        (EMPTY, {"partition": january}, "allow_empty"),
+        (NEW, {"partition": january, "if_exists": "fail"}, "has rows for partition"),
+        (NEW, {}, "also has month"),
+        (NEW, {"partition": {"month": None}}, "missing value"),
+        (NEW, {"partition": {"lift": 1}}, "two columns called 'lift'"),
+    ]:
+        with pytest.raises(fpcore.FPCoreError, match=message):
+            result.to_sql(db.url, "pairs", **options)
+    assert holds(db, OLD, where="WHERE month = '2024-01-01'")
+    assert holds(db, NEW, where="WHERE month = '2024-02-01'")
+
+
+@pytest.mark.parametrize("key", ["PRIMARY KEY", "UNIQUE"])
+def test_a_history_whose_month_has_a_default_is_not_wiped(db, key):
+    create(db, extra=f", month int DEFAULT 0, {key} (month, left_item, right_item)")
+    with pytest.raises(fpcore.TargetError, match="also has month"):
+        NEW.to_sql(db.url, "pairs")
+
+
+def test_other_tables_are_refused(db):
+    db.load(shorthand("ab"))
+    db.run("CREATE VIEW seen AS SELECT * FROM lines")
+    with pytest.raises(fpcore.TargetError, match=r"lacks left_item, .* also has basket, item"):
+        NEW.to_sql(db.url, "lines")
+    with pytest.raises(fpcore.TargetError, match="view"):
+        NEW.to_sql(db.url, "seen")
+    with pytest.raises(fpcore.TargetError, match="nowhere"):
+        NEW.to_sql(db.url, "nowhere.pairs")
+    assert len(db.run("SELECT * FROM lines")) == 2
+
+
+def pair_of(*items):
+    return fpcore.from_lists([items, items, [items[0]]]).pairs(min_count=1)
+
+
+def test_types_that_would_change_a_value_are_refused(db):
+    cases = [({"item": "bigint"}, ["007", "8"]), ({"item": "text"}, [7, 8]), ({"count": "text"}, ["a", "b"])]
+    cases += [({"item": "real"}, [2**53 + 1, 1]), ({"item": "numeric"}, ["1e3", "2"])]
+    if db.is_postgres:
+        cases += [({"item": "varchar(3)"}, ["abcd", "b"]), ({"item": "varchar(3)"}, ["abc ", "b"])]
+        cases += [({"item": "char(3)"}, ["a", "b"]), ({"item": "smallint"}, [40000, 1]), ({"item": "uuid"}, ["a", "b"])]
+        cases += [({"item": "numeric(4,1)"}, [0.25, 1.0]), ({"item": "text[]"}, ["a", "b"]), ({"item": "date"}, [1, 2])]
+        cases += [({"ratio": "real"}, ["a", "b"]), ({"ratio": "bigint"}, ["a", "b"])]
+    for types, items in cases:
+        create(db, **types)
+        with pytest.raises(fpcore.TargetError, match="column "):
+            pair_of(*items).to_sql(db.url, "pairs")
+
+
+def test_types_that_keep_every_value_are_taken(db):
+    for types, items, stored in [
+        ({"item": "integer", "count": "integer", "ratio": "numeric"}, [7, 8], (8, 7)),
+        ({"item": "bigint"}, ["7", "8"], (8, 7)),
+        ({"item": "varchar(3)"}, ["abc", "b"], ("b", "abc")),
+    ]:
+        create(db, **types)
+        pair_of(*items).to_sql(db.url, "pairs")
+        assert db.run("SELECT left_item, right_item, support_count, CAST(support AS float) FROM pairs") == [
+            (*stored, 2, 2 / 3)
+        ]
+
+
+@pytest.mark.parametrize("action", ["CASCADE", "SET NULL"])
+def test_a_cascading_delete_is_refused(db, action):
+    OLD.to_sql(db.url, "pairs")
+    db.run(f"CREATE TABLE notes (a text, b text, FOREIGN KEY (a, b) REFERENCES pairs ON DELETE {action})")
+    with pytest.raises(fpcore.TargetError, match="cascade into notes"):
+        NEW.to_sql(db.url, "pairs")
+
+
+@pytest.mark.parametrize("event", ["DELETE", "INSERT"])
+def test_a_trigger_that_skips_rows_is_refused(db, event):
+    OLD.to_sql(db.url, "pairs")
+    action = "BEGIN SELECT RAISE(IGNORE); END"
+    if db.is_postgres:
+        db.run("CREATE FUNCTION skip() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END'")
+        action = "EXECUTE FUNCTION skip()"
+    db.run(f"CREATE TRIGGER skip BEFORE {event} ON pairs FOR EACH ROW {action}")
+    with pytest.raises(fpcore.TargetError, match="trigger"):
+        NEW.to_sql(db.url, "pairs")
+    assert holds(db, OLD)
+
+
+def test_postgres_privileges_and_row_security(pg, role):
+    name, url = role
+    OLD.to_sql(pg.url, "pairs")
+    pg.run(f"GRANT INSERT, DELETE ON pairs TO {name}", "REVOKE CREATE ON SCHEMA public FROM PUBLIC")
+    NEW.to_sql(url, "pairs")
+    pg.run("ALTER TABLE pairs ENABLE ROW LEVEL SECURITY", "CREATE POLICY few ON pairs USING (left_item = 'y')")
+    with pytest.raises(fpcore.TargetError, match="row-level security"):
+        OLD.to_sql(url, "pairs")
+    assert holds(pg, NEW)
+
+
+def test_a_stale_snapshot_is_refused(pg):
+    engine = pg.engine.execution_options(isolation_level="REPEATABLE READ")
+    for _ in ("the table is created meanwhile", "its rows are replaced meanwhile"):
+        with engine.begin() as connection:
+            connection.exec_driver_sql("SELECT 1")
+            OLD.to_sql(pg.url, "pairs")
+            with pytest.raises(fpcore.TargetError, match="REPEATABLE READ snapshot"):
+                NEW.to_sql(connection, "pairs")
+        assert holds(pg, OLD)
+    with engine.begin() as connection:
+        connection.exec_driver_sql("SELECT 1")
+        pg.run("CREATE TABLE unrelated ()")
+        NEW.to_sql(connection, "pairs")
+    assert holds(pg, NEW)
+
+
+def test_an_older_snapshot_keeps_the_old_rows(pg):
+    OLD.to_sql(pg.url, "pairs")
+    with pg.engine.execution_options(isolation_level="REPEATABLE READ").begin() as reader:
+        reader.exec_driver_sql("SELECT 1")
+        NEW.to_sql(pg.url, "pairs")
+        assert reader.exec_driver_sql("SELECT count(*) FROM pairs").scalar() == len(OLD)
+
+
+@pytest.mark.parametrize("opener", [sa.Engine.connect, Session])
+def test_the_caller_commits_or_rolls_back(db, opener):
+    with opener(db.engine) as caller:
+        OLD.to_sql(caller, "pairs")
+        assert caller.execute(sa.text("SELECT count(*) FROM pairs")).scalar() == 2
+        caller.rollback()
+        assert not sa.inspect(db.engine).has_table("pairs")
+        OLD.to_sql(caller, "pairs")
+        caller.commit()
+        NEW.to_sql(caller, "pairs", lock_timeout=7)
+        assert holds(db, OLD)
+        setting = caller.execute(sa.text("SHOW lock_timeout" if db.is_postgres else "PRAGMA busy_timeout")).scalar()
+        assert setting == ("0" if db.is_postgres else 5000)
+        caller.commit()
+    assert holds(db, NEW)
+
+
+def test_a_failed_write_is_undone_even_if_the_caller_commits(db):
+    create(db, extra=", CHECK (left_item <> 'z')")
+    OLD.to_sql(db.url, "pairs")
+    db.run("CREATE TABLE own (n int)")
+    for own_work in (["SELECT 1"], ["INSERT INTO own VALUES (1)"]):
+        with db.engine.begin() as caller:
+            caller.exec_driver_sql(*own_work)
+            with pytest.raises(fpcore.TargetError, match=r"(?i)check constraint"):
+                NEW.to_sql(caller, "pairs")
+        assert holds(db, OLD)
+    assert db.run("SELECT * FROM own") == [(1,)]
+
+
+def test_autocommit_is_still_all_or_nothing(db):
+    create(db, extra=", CHECK (left_item <> 'z')")
+    engine = sa.create_engine(db.url, isolation_level="AUTOCOMMIT", pool_size=1)
+    for borrowed in (False, True):
+        db.run("DELETE FROM pairs")
+        with engine.connect() as connection:
+            OLD.to_sql(connection if borrowed else engine, "pairs")
+            with pytest.raises(fpcore.TargetError):
+                NEW.to_sql(connection if borrowed else engine, "pairs")
+            assert holds(db, OLD)
+    with engine.connect() as connection:
+        connection.exec_driver_sql("DELETE FROM pairs")
+        assert holds(db, EMPTY)  # it still commits by itself
+    engine.dispose()
+
+
+@pytest.mark.skipif(sys.version_info < (3, 12), reason="sqlite3 has autocommit= from Python 3.12")
+@pytest.mark.parametrize("autocommit", [False, True])
+@pytest.mark.parametrize("borrowed", [False, True])
+def test_sqlite3_autocommit_modes(lite, small_chunks, autocommit, borrowed):
+    lite.load([["a", "b"]] * 200)
+    create(lite, extra=", CHECK (left_item <> 'z')")
+    engine = sa.create_engine(lite.url, connect_args={"autocommit": autocommit})
+    with engine.connect() as connection:
+        db = connection if borrowed else engine
+        assert len(fpcore.read_sql(db, "lines", basket="basket", item="item")) == 200
+        OLD.to_sql(db, "pairs")
+        assert holds(lite, EMPTY if borrowed and not autocommit else OLD)
+        with pytest.raises(fpcore.TargetError):
+            NEW.to_sql(db, "pairs")
+        connection.commit()
+    assert holds(lite, OLD)
+    engine.dispose()
+
+
+def test_the_run_log(db, caplog):
+    db.load([["a", "b", "b", None]])
+    baskets = fpcore.read_sql(
+        db.url,
+        sa.text("SELECT * FROM lines WHERE 'hunter2' <> :p"),
+        basket="basket",
+        item="item",
+        params={"p": "hunter3"},
+    )
+    with caplog.at_level(logging.DEBUG, "fpcore"):
+        for _ in range(2):
+            baskets.pairs(min_count=1).to_sql(db.url, "pairs", log="runs", partition={"day": date(2024, 1, 2)})
+    assert "Wrote 1 pairs to pairs" in caplog.text
+    with pytest.raises(fpcore.TargetError, match="written to lines"):
+        NEW.to_sql(db.url, "unlogged", log="lines")
+    assert not sa.inspect(db.engine).has_table("unlogged")
+    assert "hunter" not in str(db.run("SELECT * FROM runs")) + caplog.text
+    rows = db.run(
+        "SELECT kind, source, rows_read, baskets, rows_written, rows_replaced, CAST(rows_dropped AS "
+        "text), CAST(arguments AS text) FROM runs ORDER BY logged_at"
+    )
+    assert [row[:6] for row in rows] == [("pairs", "a query", 4, 1, 1, 0), ("pairs", "a query", 4, 1, 1, 1)]
+    assert json.loads(rows[0][6]) == {"missing item": 1, "repeated item": 1}
+    assert json.loads(rows[0][7])["min_count"] == 1
+
+
+def test_a_dry_run_checks_and_changes_nothing(db):
+    assert OLD.to_sql(db.url, "pairs", dry_run=True, log="runs").created
+    assert sa.inspect(db.engine).get_table_names() == []
+    OLD.to_sql(db.url, "pairs")
+    assert "Would write 3 pairs to pairs (in place of 2 rows)" in str(NEW.to_sql(db.url, "pairs", dry_run=True))
+    with pytest.raises(fpcore.TargetError, match="allow_empty"):
+        EMPTY.to_sql(db.url, "pairs", dry_run=True)
+    assert holds(db, OLD)
+
+
+def test_equal_partition_values_are_one_slice(db):
+    for table, values in enumerate(
+        [(Decimal("1.5"), Decimal("1.50")), (Decimal("100"), Decimal("1e2")), (timedelta(1), timedelta(hours=24))]
+    ):
+        assert [OLD.to_sql(db.url, f"t{table}", partition={"p": value}).rows_replaced for value in values] == [0, 2]
+
+
+def test_an_empty_first_run_does_not_block_the_next(db):
+    db.load([[1, 2]], "int")
+    for where in ("basket < 0", "basket = 0"):
+        baskets = fpcore.read_sql(db.url, sa.text("SELECT * FROM lines"), basket="basket", item="item", where=where)
+        baskets.pairs(min_count=1, right_only=[1, float("nan")]).to_sql(db.url, "pairs", log="runs")
+    assert db.run("SELECT left_item, right_item FROM pairs") == [(2, 1)]
+
+
+def test_a_dry_run_creates_no_sqlite_file(tmp_path):
+    assert OLD.to_sql(tmp_path / "new.db", "pairs", dry_run=True).created
+    with pytest.raises(fpcore.TargetError):
+        OLD.to_sql(tmp_path / "nowhere" / "new.db", "pairs", dry_run=True)
+    assert not list(tmp_path.iterdir())

@@ -1,0 +1,60 @@
+"""Runs the manual's examples. Where one shows its output, that must be what it prints."""
+
+import csv
+import re
+import shlex
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+from fpcore.cli import main
+from fpcore.cli.demo import make_shop
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+RUN_HERE = [
+    page for page in PAGES if re.search("```(python|console)", page.read_text("utf-8")) and "spark" not in page.name
+]
+
+
+def examples(page, language):
+    """Each example, with the text block that directly follows it, if any."""
+    return re.findall(rf"```{language}\n(.*?)```\n(?:\n```text\n(.*?)```)?", page.read_text("utf-8"), re.DOTALL)
+
+
+def set_up_shop(pg):
+    make_shop("fpcore-demo.db")
+    with closing(sqlite3.connect("fpcore-demo.db")) as shop:
+        cursor = shop.execute("SELECT * FROM order_lines")
+        header, rows = [column[0] for column in cursor.description], cursor.fetchall()
+    with open("orders.csv", "w", newline="") as file:
+        csv.writer(file).writerows([header, *rows])
+    Path("example.txt").write_text("A,B,E,C\nA,B,C\nA,D\nA,B\nA,E\n")
+    pg.run("CREATE TABLE order_lines (order_id int, sku text, name text, store text, ordered_on date)")
+    pg.insert("order_lines", rows)
+
+
+@pytest.mark.parametrize("pg", ["psycopg"], indirect=True)
+@pytest.mark.parametrize("page", RUN_HERE, ids=lambda page: page.name)
+def test_examples(page, pg, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    set_up_shop(pg)
+    names = {}
+    for code, shown in examples(page, "python"):
+        exec(code.replace("postgresql://etl@db/shop", pg.url), names)
+        printed = capsys.readouterr().out
+        assert not shown or printed == shown
+    for session, _ in examples(page, "console"):
+        for command, shown in re.findall(r"^\$ fpcore (.*)\n((?:[^$].*\n)*)", session, re.MULTILINE):
+            result = CliRunner().invoke(main, shlex.split(command), env={"FPCORE_URL": pg.url})
+            assert result.exit_code == 0, result.output
+            assert not shown or result.stdout == shown
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links(page):
+    targets = re.findall(r"\]\((?!http)([^)#]+)", page.read_text("utf-8"))
+    assert [target for target in targets if not (page.parent / target).exists()] == []

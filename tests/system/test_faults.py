@@ -1,0 +1,223 @@
+"""Kills, interrupts, races, full disks and locks: the table holds the old rows or the new."""
+
+import multiprocessing
+import os
+import random
+import signal
+import sys
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import pytest
+import sqlalchemy as sa
+
+import fpcore
+from tests.support.servers import wait_until
+
+pytestmark = [
+    pytest.mark.skipif(sys.platform != "linux", reason="uses fork and POSIX signals"),
+    pytest.mark.filterwarnings("ignore:.*multi-threaded.*:DeprecationWarning"),
+]
+fork = multiprocessing.get_context("fork" if sys.platform == "linux" else None)
+
+# Result n has one count throughout, and its own number of rows.
+RESULTS = {n: fpcore.from_lists([range(200 + n)] * n).pairs(min_count=1) for n in (1, 2, 3, 4)}
+STATES = {(len(result), n, n): n for n, result in RESULTS.items()}
+
+
+def state(db):
+    """Which result the table holds. Anything else is a KeyError."""
+    return STATES[db.run("SELECT count(*), min(support_count), max(support_count) FROM pairs")[0]]
+
+
+def slow_down_inserts(pg):
+    pg.run(
+        "CREATE FUNCTION nap() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(60); RETURN NULL; END'",
+        "CREATE TRIGGER nap AFTER INSERT ON pairs EXECUTE FUNCTION nap()",
+    )
+
+
+def sleepers(pg):
+    return pg.run("SELECT pid FROM pg_stat_activity WHERE wait_event = 'PgSleep' AND datname = current_database()")
+
+
+@contextmanager
+def interrupted_when(condition):
+    """Send Ctrl-C once the condition holds, and expect it to end the block promptly."""
+    sent = []
+
+    def send():
+        wait_until(condition)
+        sent.append(time.monotonic())
+        os.kill(os.getpid(), signal.SIGINT)
+
+    thread = threading.Thread(target=send)
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    with pytest.raises(KeyboardInterrupt):
+        thread.start()
+        yield
+    thread.join()
+    signal.signal(signal.SIGINT, previous)
+    assert time.monotonic() - sent[0] < 10  # against a minute or for ever
+
+
+def after(seconds):
+    due = time.monotonic() + seconds
+    return lambda: time.monotonic() > due
+
+
+def write_for_ever(url):
+    while True:
+        for result in RESULTS.values():
+            result.to_sql(url, "pairs")
+
+
+def poll(db, done, reads):
+    while not done.wait(0.005):
+        state(db)
+        reads.value += 1
+
+
+def test_fifty_kills_with_a_reader_polling(db):
+    started = time.monotonic()
+    RESULTS[1].to_sql(db.url, "pairs")
+    RESULTS[2].to_sql(db.url, "pairs")
+    two_writes = min(time.monotonic() - started, 0.3)
+    rng, done, reads, seen = random.Random(0), fork.Event(), fork.Value("i", 0), set()
+    reader = fork.Process(target=poll, args=(db, done, reads))
+    reader.start()
+    try:
+        for _ in range(50):
+            writer = fork.Process(target=write_for_ever, args=(db.url,))
+            writer.start()
+            time.sleep(rng.uniform(0, 2.5 * two_writes))
+            writer.kill()
+            writer.join()
+            assert writer.exitcode == -signal.SIGKILL
+            seen.add(state(db))
+            if db.is_postgres:
+                db.run("VACUUM pairs")
+    finally:
+        done.set()
+        reader.join()
+    assert reader.exitcode == 0
+    assert reads.value > 50
+    assert len(seen) > 1
+
+
+@pytest.mark.parametrize("isolation", ["AUTOCOMMIT", "SERIALIZABLE"])
+def test_racing_writers_leave_one_result(db, isolation):
+    engine = sa.create_engine(db.url, isolation_level=isolation)
+    for _ in range(3):
+        db.run("DROP TABLE IF EXISTS pairs", "DROP TABLE IF EXISTS runs")
+        start = threading.Barrier(len(RESULTS))
+
+        def write(result, start=start):
+            start.wait()
+            return result.to_sql(engine, "pairs", log="runs").created
+
+        with ThreadPoolExecutor(len(RESULTS)) as pool:
+            assert sum(pool.map(write, RESULTS.values())) == 1
+        assert state(db) in RESULTS
+        assert db.run("SELECT count(*) FROM runs") == [(len(RESULTS),)]
+    engine.dispose()
+
+
+def test_a_lock_not_granted_in_time(db):
+    RESULTS[1].to_sql(db.url, "pairs")
+    with db.engine.connect() as holder:
+        RESULTS[2].to_sql(holder, "pairs")
+        with pytest.raises(fpcore.TransientError, match="lock_timeout"):
+            RESULTS[3].to_sql(db.url, "pairs", lock_timeout=0.05)
+        with interrupted_when(after(0.3)):
+            RESULTS[3].to_sql(db.url, "pairs")
+    assert state(db) == 1
+
+
+def test_a_sqlite_reader_that_never_lets_go(lite):
+    RESULTS[1].to_sql(lite.url, "pairs")
+    with lite.engine.connect() as reader:
+        reader.exec_driver_sql("BEGIN")
+        reader.exec_driver_sql("SELECT count(*) FROM pairs").all()
+        with pytest.raises(fpcore.TransientError, match="locked"):
+            RESULTS[2].to_sql(lite.url, "pairs", lock_timeout=0.05)
+    assert state(lite) == 1
+
+
+@pytest.mark.parametrize("isolation", ["AUTOCOMMIT", "SERIALIZABLE"])
+def test_a_full_disk(lite, isolation):
+    RESULTS[1].to_sql(lite.url, "pairs")
+    engine = sa.create_engine(lite.url, isolation_level=isolation)
+    sa.event.listen(engine, "connect", lambda driver, _: driver.execute("PRAGMA max_page_count = 1"))
+    with pytest.raises(fpcore.TargetError, match="full"):
+        fpcore.from_lists([range(400)]).pairs(min_count=1).to_sql(engine, "pairs")
+    assert state(lite) == 1
+    engine.dispose()
+
+
+def test_a_terminated_backend(pg):
+    RESULTS[1].to_sql(pg.url, "pairs")
+    slow_down_inserts(pg)
+    with ThreadPoolExecutor() as pool:
+        writing = pool.submit(RESULTS[2].to_sql, pg.engine, "pairs")
+        pg.run(f"SELECT pg_terminate_backend({wait_until(lambda: sleepers(pg))[0][0]})")
+        assert isinstance(writing.exception(), fpcore.TransientError)
+    assert state(pg) == 1
+    assert pg.engine.pool.checkedout() == 0
+
+
+def test_ctrl_c_cancels_a_postgres_write(pg):
+    RESULTS[1].to_sql(pg.url, "pairs")
+    slow_down_inserts(pg)
+    with interrupted_when(lambda: sleepers(pg)):
+        RESULTS[2].to_sql(pg.engine.execution_options(isolation_level="AUTOCOMMIT"), "pairs")
+    wait_until(lambda: not sleepers(pg), 10)
+    assert state(pg) == 1
+    assert pg.engine.pool.checkedout() == 0
+
+
+def test_ctrl_c_cancels_a_sqlite_write(lite):
+    RESULTS[1].to_sql(lite.url, "pairs")
+    lite.run(
+        "CREATE TRIGGER slow AFTER INSERT ON pairs BEGIN SELECT count(*) FROM pairs a, pairs b "
+        "WHERE a.lift < b.lift + new.lift; END"
+    )
+    with interrupted_when(after(0.3)):
+        RESULTS[2].to_sql(lite.engine, "pairs")
+    assert state(lite) == 1
+
+
+def test_ctrl_c_cancels_a_read(db):
+    slow = (
+        "SELECT 1 AS b, 1 AS i FROM pg_sleep(60)"
+        if db.is_postgres
+        else f"SELECT 1 AS b, max(n) AS i FROM {db.series(10**12)}"
+    )
+    db.run(f"CREATE VIEW slow AS {slow}")
+    with interrupted_when((lambda: sleepers(db)) if db.is_postgres else after(0.3)):
+        fpcore.read_sql(db.engine, "slow", basket="b", item="i")
+    if db.is_postgres:
+        wait_until(lambda: not sleepers(db), 10)
+    assert db.engine.pool.checkedout() == 0
+
+
+SEARCHES = {
+    "count": lambda baskets: baskets.count_itemsets(min_count=1),
+    "closed": lambda baskets: baskets.itemsets(min_count=1, kind="closed", min_size=60),
+    "maximal": lambda baskets: baskets.itemsets(min_count=9, kind="maximal", min_size=50),
+    "rules": lambda _: fpcore.from_lists([range(21)]).rules(
+        min_count=1, min_confidence=0, min_lift=2, max_right_size=None
+    ),
+    "pairs": lambda _: fpcore.from_lists([range(300_000)]).pairs(min_count=1, per_item=1),
+}
+
+
+@pytest.mark.parametrize("search", SEARCHES.values(), ids=SEARCHES)
+def test_ctrl_c_stops_a_search(search):
+    rng = random.Random(0)
+    baskets = fpcore.from_lists([rng.sample(range(150), 120) for _ in range(500)])
+    with interrupted_when(after(1)):
+        search(baskets)
+    assert not [thread for thread in threading.enumerate() if thread.name.startswith("fpcore")]
