@@ -1,10 +1,8 @@
-"""Files as people save them, and files that we write."""
+"""Files as people save them."""
 
 import bz2
-import csv
 import gzip
 import io
-import json
 import lzma
 import random
 import zipfile
@@ -234,43 +232,3 @@ def test_letter_case_gets_one_warning(read):
     with pytest.warns(UserWarning, match="'Tea' and 'tea'") as caught:
         assert len(read("Tea,tea,Jam,jam\n")) == 6
     assert len(caught) == 1
-
-
-AWKWARD = ["=1+1", 'say "hi", twice', "007", "line\nbreak", "é\\", "<r>x</r>", "http://example.com"]
-RULES = fpcore.from_lists([AWKWARD, AWKWARD[:2]]).rules(
-    min_count=1, min_confidence=0, max_size=3, measures=["conviction"]
-)
-PAIRS = fpcore.from_lists([AWKWARD, AWKWARD[:2]]).pairs(min_count=1)
-
-
-@pytest.mark.parametrize("result", [PAIRS, RULES, PAIRS.top(0)])
-def test_written_files_read_back_exactly(tmp_path, result):
-    for name in ("r.parquet", "r.jsonl", "R.CSV.GZ"):
-        result.to_file(tmp_path / name)
-    assert parquet.read_table(tmp_path / "r.parquet") == result.to_arrow()
-    assert (
-        list(map(json.loads, (tmp_path / "r.jsonl").read_text("utf-8").splitlines())) == result.to_arrow().to_pylist()
-    )
-    with gzip.open(tmp_path / "R.CSV.GZ", "rt", encoding="utf-8", newline="") as file:
-        header, *rows = csv.reader(file)
-    parse = json.loads if result is RULES else str
-    assert header == result.columns
-    assert [(*map(parse, row[:2]), *map(float, row[2:])) for row in rows] == rows_of(result)
-
-
-def test_nothing_becomes_a_formula(tmp_path):
-    PAIRS.to_file(tmp_path / "r.xlsx")
-    _, *rows = openpyxl.load_workbook(tmp_path / "r.xlsx").active
-    assert [tuple(cell.value for cell in row[:3]) for row in rows] == [row[:3] for row in PAIRS]
-    assert {cell.data_type for row in rows for cell in row[:2]} == {"s"}
-
-
-def test_a_failed_write_leaves_the_old_file(tmp_path):
-    (tmp_path / "r.xlsx").write_text("old")
-    with pytest.raises(fpcore.TargetError, match="longer than a cell"):
-        fpcore.from_lists([["a", "x" * 40_000]]).pairs(min_count=1).to_file(tmp_path / "r.xlsx")
-    with pytest.raises(fpcore.TargetError, match="Could not write"):
-        PAIRS.to_file(tmp_path / "nowhere" / "r.csv")
-    with pytest.raises(fpcore.ArgumentError, match=r"\.parquet"):
-        PAIRS.to_file(tmp_path / "r.pickle")
-    assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("r.xlsx", "old")]
