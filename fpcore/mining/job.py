@@ -62,7 +62,7 @@ class Job:
         """The ranks to mine. Each stands for the pairs and itemsets in which it is the rarest item."""
         return self.ranked.frequent_ranks(self.min_counts)
 
-    def build_forest(self, whole_rows: bool = False) -> Forest:
+    def build_forest(self, merge_paths: bool = True) -> Forest:
         """Build the FP-tree of the frequent items, in one part for each thread."""
         started = time.perf_counter()
         ranked, frequent_limits = self.ranked, self.frequent_limits
@@ -70,9 +70,9 @@ class Job:
         rows = len(ranked.paths)
         threads = min(parallel.threads_for(rows, self.threads), 1 + rows // (1 + 4 * frequent_limits.max(initial=0)))
         parts = parallel.split_evenly(ranked.starts, threads) or [(0, 0)]
-        forest = Forest(ranked, frequent_limits, len(parts))
+        forest = Forest(ranked.paths, ranked.starts, ranked.segment_baskets, frequent_limits, len(parts))
         parallel.run(
-            lambda part: forest.build(part, *parts[part], whole_rows, self.stop),
+            lambda part: forest.build(part, *parts[part], merge_paths, self.stop),
             range(len(parts)),
             threads,
             self.stop_if_long,

@@ -16,9 +16,9 @@ from fpcore.runtime._cpu cimport (
 )
 from fpcore.mining.itemsets._holders cimport add_row, finish_columns, release_holders, start_columns
 from fpcore._tree cimport (
+    Insertion,
     Node,
     Partner,
-    Row,
     build_tree,
     count_partners,
     header_start,
@@ -233,7 +233,7 @@ cdef int32_t make_tree(
     """Copy the projection's paths and build their tree. Returns the count of all live members together."""
     cdef int64_t n_nodes = count_nodes(source)
     cdef int32_t* paths = <int32_t*>reserve(&child.path_store, source.n_cells + n_nodes + 2, sizeof(int32_t))
-    cdef Row* rows = <Row*>reserve(&scratch.builder.rows, n_nodes, sizeof(Row))
+    cdef Insertion* rows = <Insertion*>reserve(&scratch.builder.insertions, n_nodes, sizeof(Insertion))
     cdef int32_t* code_map = <int32_t*>reserve_zeroed(&scratch.code_map, source.limit, sizeof(int32_t))
     cdef Walk walk = Walk(source, 0, NULL, NULL, NULL)
     cdef const uint32_t* cell
@@ -253,7 +253,7 @@ cdef int32_t make_tree(
             cell += 1
         if live and end - start > 1:
             paths[start - 1] = -walk.node.count
-            rows[n_rows] = Row(<uint32_t>start, live)
+            rows[n_rows] = Insertion(<uint32_t>start, live)
             n_rows += 1
             start = end + 1
             together += walk.node.count if live == child.n_live else 0
@@ -263,7 +263,7 @@ cdef int32_t make_tree(
         child.members[i].code = <int32_t>i
     child.tree.paths = paths
     child.trees, child.n_trees, child.has_words = &child.tree, 1, False
-    build_tree(&child.tree, &scratch.builder, n_rows, child.n_live, whole_rows, stop)
+    build_tree(&child.tree, &scratch.builder, n_rows, child.n_live, not whole_rows, stop)
     return together
 
 

@@ -55,9 +55,9 @@ class Plan:
             cells = int(ranked.rank_counts[frequent].sum())
             self.root_columns = self.root_words or suits_columns(int(n_frequent @ ranked.totals), cells)
         if self.root_words:
-            self.forest = Forest(ranked, frequent_limits, 0)
+            self.forest = Forest(ranked.paths, ranked.starts, ranked.segment_baskets, frequent_limits, 0)
         else:
-            self.forest = job.build_forest(whole_rows=kind != "all" and not self.root_columns)
+            self.forest = job.build_forest(merge_paths=kind == "all" or self.root_columns)
         # Rarest first: those tasks are the largest on dense data, and an explosion shows there soonest.
         tasks = frequent[::-1]
         self._set_tasks(tasks[np.argsort(ranked.rank_segments[tasks], kind="stable")])
@@ -73,8 +73,8 @@ class Plan:
         holds_all = ranked.per_basket(ranked.cells_of(wanted)) == len(np.unique(containing))
         headers = starts_of(holds_all)[ranked.segment_baskets].astype(np.uint32)
         self.wanted = wanted[ranked.rank_items].view(np.uint8)
-        self.forest = Forest(ranked, self.job.frequent_limits, 1)
-        self.forest.graft(ranked.starts[:-1][holds_all], headers)
+        self.forest = Forest(ranked.paths, ranked.starts, ranked.segment_baskets, self.job.frequent_limits, 1)
+        self.forest.set_header_lists(ranked.starts[:-1][holds_all], headers)
         self.tasks = self.task_segments = np.flatnonzero(np.diff(headers)).astype(np.int32)
 
     def go_commonest_first(self) -> None:

@@ -5,10 +5,12 @@ import numpy as np
 from fpcore._tree import Forest
 from fpcore.columnar.arrays import as_arrow
 from fpcore.mining.job import Job
-from fpcore.mining.layout import Layout
+from fpcore.mining.layout import Layout, Values
 from fpcore.mining.tree import TREE
+from fpcore.mining.tree._links import Linker
 from fpcore.model.mined import MinedTable
 from fpcore.model.schema import Column, Role
+from fpcore.runtime import parallel
 
 COLUMNS = (
     Column("node", Role.DETAIL),
@@ -20,20 +22,16 @@ COLUMNS = (
 
 def outline_tree(job: Job) -> MinedTable:
     """Each segment's nodes, depth first from its own root, node 0."""
-    ranked, catalog = job.ranked, job.catalog
-    forest = Forest(ranked, job.frequent_limits, 0)
-    outlines = [np.empty((5, 0), np.int64)]
-    room = job.max_results
-    for segment in range(len(ranked.totals)):
-        outline = forest.outline(segment, room)
-        if outline is None:
-            job.refuse(segment, "draw part of the baskets")
-        room -= outline.shape[1]
-        outlines.append(outline)
-    sizes = [outline.shape[1] for outline in outlines]
-    node = np.concatenate([np.arange(size, dtype=np.int64) for size in sizes])
-    rank, count, child, sibling, parent = np.concatenate(outlines, axis=1)
-    codes = as_arrow(np.append(ranked.rank_items, np.int32(0))[rank], present=node > 0)
-    layout = Layout(catalog, TREE, COLUMNS, key=("node",), is_ranked=True)
-    values = {"node": node, "item": codes, "count": count, "child": child, "next": sibling, "parent": parent}
-    return job.finish(layout.schema, [layout.batch(np.repeat(np.arange(len(sizes) - 1), sizes[1:]), values)])
+    ranked = job.ranked
+    linker = Linker(Forest(ranked.paths, ranked.starts, ranked.segment_baskets, job.frequent_limits, 0))
+    (too_large,) = parallel.run(lambda most: linker.link(most, job.stop), [job.max_results], 1, job.stop_if_long)
+    if too_large is not None:
+        job.refuse(too_large, "draw part of the baskets")
+    nodes = linker.listed_nodes()
+    # A root's rank is 0, which needs an item to look up even if the baskets have none.
+    codes = np.append(ranked.rank_items, np.int32(0))[nodes["rank"]]
+    fields = {"node": "number", "count": "count", "child": "child", "next": "sibling", "parent": "parent"}
+    values: dict[str, Values] = {column: nodes[field].copy() for column, field in fields.items()}
+    values["item"] = as_arrow(codes, present=nodes["number"] > 0)
+    layout = Layout(job.catalog, TREE, COLUMNS, key=("node",), is_ranked=True)
+    return job.finish(layout.schema, [layout.batch(nodes["segment"].copy(), values)])
