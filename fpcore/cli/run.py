@@ -17,7 +17,7 @@ from fpcore.cli.printing import print_counts, show, why_empty
 from fpcore.cli.reading import Reading
 from fpcore.columnar.text import python_text
 from fpcore.errors import ArgumentError, require
-from fpcore.files.output.write import writer_for
+from fpcore.files.output.write import check_output
 from fpcore.model.measures import DEFINITIONS
 from fpcore.result import mined_table
 from fpcore.runtime.arguments import check_choice
@@ -60,7 +60,7 @@ def mine(method: str, given: Options) -> None:
     dry_run = writing.get("dry_run")
     target = _target(writing, reading)
     if "output" in files:
-        writer_for(files["output"])
+        check_output(files["output"])
     if "plot" in files:
         require("matplotlib", "plot")
     else:

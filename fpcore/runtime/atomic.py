@@ -1,30 +1,166 @@
-"""Writes a file whole or not at all."""
+"""Checks the path of an output file, and writes the file whole or not at all."""
 
+import errno
 import os
+import re
 import secrets
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
+import signal
+import stat
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO, TypeAlias
 
-from fpcore.errors import TargetError
+from fpcore.errors import ArgumentError, TargetError
+
+FilePath: TypeAlias = str | os.PathLike[str]
+
+#: Matches a URL, a login or a connection string. A scheme has two letters or more, so a Windows drive is not one.
+CONNECTION_TEXT = re.compile(r"^\s*[a-z][\w+.:-]+:[/\\]|^[^/\\:]+:[^/\\]*@|\b(password|pwd)\s*=", re.IGNORECASE)
+
+
+def path_text(path: FilePath) -> str:
+    """Return a file's path as text that a message may quote. Anything that could hold a password is refused."""
+    text = os.fspath(path) if isinstance(path, str | os.PathLike) else None
+    if not isinstance(text, str):
+        raise ArgumentError(f"The output must be a file's path, not a {type(path).__name__}.")
+    if CONNECTION_TEXT.search(text):
+        raise ArgumentError(
+            "The output must be a local file's path, not a URL or a connection string. "
+            "To write to a database, use to_sql, or the command's --into."
+        )
+    if "\0" in text:
+        raise ArgumentError("A file's path cannot hold a NUL character.")
+    return text
+
+
+def check_writable(path: FilePath, source_files: Iterable[FilePath] = ()) -> None:
+    """Refuse a path that cannot be written, or that is one of the files being read, under any name."""
+    text = path_text(path)
+    with _as_target_error(text):
+        target = _followed(text)
+        existing = _status(text)
+        if existing is None:
+            if not target.parent.is_dir():
+                raise TargetError(f"Could not write {text}: there is no folder {target.parent}. Create it first.")
+        elif stat.S_ISDIR(existing.st_mode):
+            raise TargetError(f"Could not write {text}: it is a folder. Name a file in it.")
+        elif any(_is_same_file(existing, source) for source in source_files):
+            raise TargetError(f"Could not write {text}: the baskets are read from that file. Choose another name.")
+        elif not os.access(os.path.expanduser(text), os.W_OK):
+            raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
+        if not _is_stream(existing) and not os.access(target.parent, os.W_OK):
+            raise TargetError(f"Could not write {text}: no file can be made in the folder {target.parent}.")
+
+
+def has_content(path: FilePath) -> bool:
+    """Tell whether writing to the path would replace a file that holds anything."""
+    existing = _status(path)
+    return existing is not None and not _is_stream(existing) and existing.st_size > 0
+
+
+def empty_result_error(path: FilePath, baskets: int) -> TargetError:
+    return TargetError(
+        f"Did not write {os.fspath(path)}: the result is empty, and would replace a file that is not. It comes from "
+        f"{baskets:,} baskets: check the source and the thresholds, or pass allow_empty=True."
+    )
 
 
 @contextmanager
-def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
-    """Yield a scratch path beside `path`, which takes its place if the block succeeds."""
-    target = Path(path).expanduser().resolve()
-    scratch = target.with_name(f".{secrets.token_hex(4)}.{target.name.lower()}")  # its ending picks the format
-    try:
+def replacing(path: FilePath) -> Iterator[BinaryIO]:
+    """Yield a scratch file beside `path`, which takes its place if the block succeeds. The block may close it.
+
+    A symbolic link stays, and the file behind it is replaced. A pipe or a device is written to directly.
+    """
+    text = path_text(path)
+    with _as_target_error(text), _unwinding_on_sigterm():
+        existing = _status(text)
+        if _is_stream(existing):
+            with open(os.path.expanduser(text), "wb") as stream:
+                yield stream
+            return
+        target = _followed(text)
+        scratch = target.with_name(f".fpcore-{secrets.token_hex(8)}.tmp")
         try:
-            scratch.touch()
-            if target.exists():
-                shutil.copymode(target, scratch)
-            yield scratch
-            with scratch.open("ab") as written:
-                os.fsync(written.fileno())
+            # A file that replaces another is private until it has that one's permissions.
+            mode = 0o666 if existing is None else 0o600
+            with open(scratch, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as held:
+                with open(held.fileno(), "wb", closefd=False) as file:
+                    yield file
+                os.fsync(held.fileno())
+            if existing is not None:
+                _inherit_access(scratch, target, existing)
             scratch.replace(target)
         finally:
             scratch.unlink(missing_ok=True)
+
+
+def _followed(text: str) -> Path:
+    """Return the path behind any symbolic links."""
+    return Path(os.path.realpath(os.path.expanduser(text)))
+
+
+def _status(path: FilePath) -> os.stat_result | None:
+    try:
+        return os.stat(os.path.expanduser(path))
+    except FileNotFoundError:
+        return None
+
+
+def _is_stream(status: os.stat_result | None) -> bool:
+    return status is not None and not stat.S_ISREG(status.st_mode)
+
+
+def _is_same_file(status: os.stat_result, other: FilePath) -> bool:
+    try:
+        return os.path.samestat(status, os.stat(os.path.expanduser(other)))
+    except (OSError, ValueError):  # A source that cannot be found is for its reader to report.
+        return False
+
+
+def _inherit_access(scratch: Path, target: Path, status: os.stat_result) -> None:
+    """Give the scratch file the target's owner, group, mode and access lists, as far as this user may."""
+    if hasattr(os, "chown"):
+        unchanged = -1
+        for owner, group in ((unchanged, status.st_gid), (status.st_uid, unchanged)):
+            with suppress(OSError):
+                os.chown(scratch, owner, group)
+    with suppress(FileNotFoundError, PermissionError):
+        shutil.copystat(target, scratch)
+    os.utime(scratch)  # copystat copies the times too
+
+
+@contextmanager
+def _as_target_error(text: str) -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
-        raise TargetError(f"Could not write {path}: {error.strerror or error}.") from error
+        raise TargetError(f"Could not write {text}: {error.strerror or error}.") from error
+
+
+class _Terminated(BaseException):
+    """Raised by SIGTERM, so that the blocks that own scratch files can remove them."""
+
+
+@contextmanager
+def _unwinding_on_sigterm() -> Iterator[None]:
+    """Hold back SIGTERM's default action until the block has unwound. A program's own handler is left alone."""
+    if threading.current_thread() is not threading.main_thread() or signal.getsignal(signal.SIGTERM) != signal.SIG_DFL:
+        yield
+        return
+    terminated = False
+
+    def unwind(*_: object) -> None:
+        nonlocal terminated
+        terminated = True
+        raise _Terminated
+
+    signal.signal(signal.SIGTERM, unwind)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        if terminated:
+            signal.raise_signal(signal.SIGTERM)

@@ -7,16 +7,13 @@ from typing import Any
 import pyarrow as pa
 from rich.cells import cell_len
 
+from fpcore.columnar.printable import printable, shortened
 from fpcore.columnar.text import python_text
 from fpcore.model.mined import MinedTable
 from fpcore.model.top import best_first
 
 PREVIEW_ROWS = 10
-
-
-def printable(text: str) -> str:
-    """Text that cannot steer a terminal or break a line."""
-    return text if text.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+CELL_CHARACTERS = 120
 
 
 def item_names(row: dict[str, Any], column: str) -> list[str]:
@@ -33,7 +30,7 @@ def _cell(name: str, value: Any) -> str:
         return ", ".join(_cell(name, each) for each in value)
     if isinstance(value, float) and "item" not in name:
         return f"{value:.4g}" if abs(value) < 1 else f"{value:.2f}"
-    return "" if value is None else printable(python_text(value))
+    return "" if value is None else shortened(printable(python_text(value)), CELL_CHARACTERS)
 
 
 def _cells(result: MinedTable, n: int) -> list[list[str]]:
@@ -42,6 +39,8 @@ def _cells(result: MinedTable, n: int) -> list[list[str]]:
 
 def _caption(result: MinedTable, shown: int) -> str:
     count = f"{len(result):,} {result.schema.kind.row_noun} from {result.run.baskets:,} baskets"
+    for reason, rows in result.run.rows_dropped.items():
+        count += f"; {rows:,} {'row' if rows == 1 else 'rows'} dropped: {printable(reason)}"
     return (
         count if shown == len(result) else f"The {'first' if result.schema.is_ranked else 'best'} {shown:,} of {count}"
     )
@@ -77,7 +76,8 @@ def as_html(result: MinedTable) -> str:
         return "<tr>" + "".join(f"<{tag}>{html.escape(text)}</{tag}>" for text in texts) + "</tr>"
 
     body = "".join(row("td", texts) for texts in cells)
-    head = f"<caption>{_caption(result, len(cells))}</caption><thead>{row('th', result.rows.column_names)}</thead>"
+    caption = html.escape(_caption(result, len(cells)))
+    head = f"<caption>{caption}</caption><thead>{row('th', result.rows.column_names)}</thead>"
     return f"<table>{head}<tbody>{body}</tbody></table>"
 
 

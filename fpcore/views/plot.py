@@ -3,9 +3,8 @@
 import io
 import math
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +24,7 @@ from fpcore.errors import ArgumentError
 from fpcore.model.mined import MinedTable
 from fpcore.model.top import top_rows
 from fpcore.runtime.arguments import check_choice, check_int
-from fpcore.runtime.atomic import replacing
+from fpcore.runtime.atomic import FilePath, check_writable, empty_result_error, has_content, path_text, replacing
 from fpcore.views.display import item_names, node_name, segment_name
 
 Row = dict[str, Any]
@@ -212,7 +211,20 @@ STYLES: dict[str, dict[str, Callable[[Axes, MinedTable, int | None], str]]] = {
 }
 
 
-def draw(result: MinedTable, path: str | PathLike[str] | None, style: str | None, n: int | None) -> Figure:
+def check_picture_path(path: FilePath, source_files: Iterable[FilePath] = ()) -> None:
+    """Refuse a path that `draw` could not save to. The command calls this before it reads any baskets."""
+    if Path(path_text(path)).suffix.lower() not in ENDINGS:
+        raise ArgumentError(f"The name {path_text(path)!r} must end in one of {', '.join(ENDINGS)}.")
+    check_writable(path, source_files)
+
+
+def draw(
+    result: MinedTable, path: FilePath | None, style: str | None, n: int | None, *, allow_empty: bool = False
+) -> Figure:
+    if path is not None:
+        check_picture_path(path, result.source_files)
+        if not result.has_findings and not allow_empty and has_content(path):
+            raise empty_result_error(path, result.run.baskets)
     if result.schema.kind.name not in STYLES:
         raise ArgumentError(f"There is no picture for {result.schema.kind.name}.")
     if result.schema.kind.name == "tree" and len(result) and result.rows["node"][0].as_py():
@@ -222,8 +234,6 @@ def draw(result: MinedTable, path: str | PathLike[str] | None, style: str | None
     n = n if n is None else check_int("n", n, most=100_000 if result.schema.kind.name == "rules" else 500)
     with matplotlib.rc_context(STYLE):
         figure = Picture(layout="constrained", dpi=120)
-        if path is not None and not (isinstance(path, str | PathLike) and Path(path).suffix.lower() in ENDINGS):
-            raise ArgumentError(f"The name {str(path)!r} must end in one of {', '.join(ENDINGS)}.")
         axes, where = figure.add_subplot(), ""
         if result.schema.by and len(result):  # segments do not share a picture: take the one with the commonest row
             table, best = result.rows, top_rows(result, 1).rows
@@ -239,6 +249,6 @@ def draw(result: MinedTable, path: str | PathLike[str] | None, style: str | None
             fontsize=11,
         )
         if path is not None:
-            with replacing(path) as scratch:
-                figure.savefig(scratch)
+            with replacing(path) as file:
+                figure.savefig(file, format=Path(path).suffix[1:].lower())
     return figure

@@ -9,6 +9,8 @@ import pytest
 from pyarrow import parquet
 
 import fpcore
+from fpcore.files.output.write import write_file
+from fpcore.result import mined_table
 from tests.support.oracle import rows_of
 
 AWKWARD = ["=1+1", 'say "hi", twice', "007", "line\nbreak", "é\\", "<r>x</r>", "http://example.com"]
@@ -21,7 +23,7 @@ PAIRS = fpcore.from_lists([AWKWARD, AWKWARD[:2]]).pairs(min_count=1)
 @pytest.mark.parametrize("result", [PAIRS, RULES, PAIRS.top(0)])
 def test_written_files_read_back_exactly(tmp_path, result):
     for name in ("r.parquet", "r.jsonl", "R.CSV.GZ"):
-        result.to_file(tmp_path / name)
+        write_file(mined_table(result), tmp_path / name, exact_text=True)
     assert parquet.read_table(tmp_path / "r.parquet") == result.to_arrow()
     assert (
         list(map(json.loads, (tmp_path / "r.jsonl").read_text("utf-8").splitlines())) == result.to_arrow().to_pylist()
@@ -49,3 +51,18 @@ def test_a_failed_write_leaves_the_old_file(tmp_path):
     with pytest.raises(fpcore.ArgumentError, match=r"\.parquet"):
         PAIRS.to_file(tmp_path / "r.pickle")
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("r.xlsx", "old")]
+
+
+@pytest.mark.parametrize(("name", "sep"), [("r.csv", ","), ("r.tsv", "\t")])
+def test_csv_cells_that_would_run_get_a_quote(tmp_path, name, sep):
+    formulas = ["=1+1", "=", '=HYPERLINK("x", "y")', "+1+1", "-2+3", "@SUM(A1)", "-cmd|' /C calc'!A0", "-a\n=1"]
+    harmless = ["-5", "+44", "@ann", "-1.5e-3", "-", "@café", "a=b", "'=1"]
+    result = fpcore.from_lists([[item, "z"] for item in formulas + harmless]).itemsets(min_count=1, max_size=1)
+    result.to_file(tmp_path / name)  # A list starts with a bracket, so nothing is changed and nothing warns.
+    result = fpcore.from_lists([[item, "z"] for item in formulas + harmless]).pairs(min_count=1)
+    with pytest.warns(UserWarning, match=f"cells changed: {len(formulas)}\\).*exact_text") as caught:
+        result.to_file(tmp_path / name)
+    with open(tmp_path / name, encoding="utf-8", newline="") as file:
+        _, *rows = csv.reader(file, delimiter=sep)
+    assert len(caught) == 1
+    assert {cell for row in rows for cell in row[:2]} == {"z", *harmless, *("'" + item for item in formulas)}

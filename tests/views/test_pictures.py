@@ -32,7 +32,5 @@ def test_pictures(tmp_path, method, arguments, style):
     assert len(boxes) >= 5
     assert not any(one.overlaps(other) for one, other in combinations(boxes, 2))
     assert all(box.x0 >= 0 and box.x1 <= figure.bbox.x1 for box in boxes)
-    assert (
-        "No " in getattr(LONG_NAMED, method)(min_count=999, **arguments).plot(style=style).get_suptitle()
-        or method == "tree"
-    )
+    nothing_passes = getattr(LONG_NAMED, method)(min_count=999, **arguments).plot(style=style).get_suptitle()
+    assert nothing_passes == ("FP-tree" if method == "tree" else f"No {method} pass the thresholds")

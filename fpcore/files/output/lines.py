@@ -1,9 +1,9 @@
-"""A result table as lines of text, a batch at a time."""
+"""Turns a table into blocks of UTF-8 lines, a batch of rows at a time and on several threads."""
 
 import json
 from collections.abc import Callable, Iterator
-from itertools import chain
 from string import Formatter
+from typing import TypeAlias
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -14,70 +14,102 @@ from fpcore.model.mined import MinedTable
 from fpcore.runtime import parallel
 
 BATCH_ROWS = 1 << 15
+#: This many batches a thread are turned into text at once, which bounds the memory that waits to be written.
+BATCHES_PER_THREAD = 2
+
+FORMULA_START = r"^[=+@-]"
+#: A sign or an @ before a single word or number, as in `-5`, `+44` and `@ann`, can do no harm in a spreadsheet.
+HARMLESS = r"^[+@-]([\pL\pM\pN_]*|[\d.,]+([eE][+-]?\d+)?)$"
+
+#: A batch's lines, as the constants and the columns of text that are joined to make them.
+Parts: TypeAlias = list[str | pa.Array]
 
 
-def _lines(table: pa.Table, parts: Callable[[pa.RecordBatch], list[str | pa.Array]]) -> Iterator[bytes]:
+class FormulaGuard:
+    """Puts a ' before text that a spreadsheet would run as a formula, and counts the cells that it changes."""
+
+    def __init__(self) -> None:
+        self._counts: list[int] = []  # Threads can append to a list without a lock.
+
+    @property
+    def count(self) -> int:
+        return sum(self._counts)
+
+    def defuse(self, texts: pa.Array) -> pa.Array:
+        formulas = pc.and_not(pc.match_substring_regex(texts, FORMULA_START), pc.match_substring_regex(texts, HARMLESS))
+        self._counts.append(formulas.true_count)
+        return pc.if_else(formulas, join("'", texts), texts)
+
+
+def delimited(table: pa.Table, sep: str, guard: FormulaGuard | None = None) -> Iterator[bytes]:
+    """Yield CSV with quotes only where they are needed. NULL is empty, and a list is a JSON array."""
+
+    def parts(batch: pa.RecordBatch) -> Parts:
+        first, *others = (_csv_fields(column, sep, guard) for column in batch.columns)
+        return [first, *(part for fields in others for part in (sep, fields))]
+
+    headings = pa.table([text_array([name]) for name in table.column_names], table.column_names)
+    yield from _blocks(headings, parts)
+    yield from _blocks(table, parts)
+
+
+def json_lines(table: pa.Table) -> Iterator[bytes]:
+    """Yield one JSON object a line."""
+
+    def parts(batch: pa.RecordBatch) -> Parts:
+        line: Parts = []
+        for name, column in zip(batch.column_names, batch.columns, strict=True):
+            line += ["," if line else "{", json.dumps(name, ensure_ascii=False) + ":", as_json(column)]
+        return [*line, "}"]
+
+    return _blocks(table, parts)
+
+
+def plain(mined: MinedTable) -> Iterator[bytes]:
+    """Yield each row in its kind's plain form, after any segment values. Nothing is quoted."""
+
+    def parts(batch: pa.RecordBatch) -> Parts:
+        line = [part for name in mined.schema.by for part in (_plain_text(batch[name]), "|")]
+        for literal, name, _, _ in Formatter().parse(mined.schema.kind.plain_form):
+            line += [literal, _plain_text(batch[name])] if name else [literal]
+        return line
+
+    return _blocks(mined.rows, parts)
+
+
+def joined_lists(lists: pa.ListArray, separator: str) -> pa.Array:
+    """Turn each list into one text, with the separator between its elements."""
+    texts = pa.ListArray.from_arrays(as_arrow(list_offsets(lists)), as_text(lists.flatten()))
+    return pc.binary_join(texts, text_scalar(separator))
+
+
+def _blocks(table: pa.Table, parts: Callable[[pa.RecordBatch], Parts]) -> Iterator[bytes]:
     def render(batch: pa.RecordBatch) -> bytes:
         offsets, data = string_buffers(join(*parts(batch), "\n"))
         return data[offsets[0] : offsets[-1]].tobytes()
 
-    batches, threads = [batch for batch in table.to_batches(BATCH_ROWS) if len(batch)], parallel.usable_cpus()
-    for first in range(0, len(batches), 2 * threads):
-        yield from parallel.run(render, batches[first : first + 2 * threads], threads)
+    batches = [batch for batch in table.to_batches(BATCH_ROWS) if len(batch)]
+    threads = parallel.usable_cpus()
+    at_once = BATCHES_PER_THREAD * threads
+    for first in range(0, len(batches), at_once):
+        yield from parallel.run(render, batches[first : first + at_once], threads)
 
 
-def _between(separator: str, columns: list[pa.Array]) -> list[str | pa.Array]:
-    return [part for column in columns for part in (separator, column)][1:]
+def _csv_fields(column: pa.Array, sep: str, guard: FormulaGuard | None) -> pa.Array:
+    texts = as_text(column)
+    is_number = pa.types.is_integer(column.type) or pa.types.is_floating(column.type)
+    needs_quotes = rf'[{sep}"\r\n]|^\s|\s$|^$'
+    # Most columns need neither quotes nor the guard, and one pass shows that.
+    if not is_number and pc.match_substring_regex(texts, f"{needs_quotes}|{FORMULA_START}").true_count:
+        texts = guard.defuse(texts) if guard else texts
+        quoted = join('"', pc.replace_substring(texts, '"', '""'), '"')
+        texts = pc.if_else(pc.match_substring_regex(texts, needs_quotes), quoted, texts)
+    return _fill_null(texts, "")
 
 
-def delimited(table: pa.Table, sep: str) -> Iterator[bytes]:
-    """CSV with quotes only where they are needed. NULL is empty, and a list is a JSON array."""
-
-    def field(column: pa.Array) -> pa.Array:
-        texts = as_text(column)
-        if not (pa.types.is_integer(column.type) or pa.types.is_floating(column.type)):
-            awkward = pc.match_substring_regex(texts, rf'[{sep}"\r\n]|^\s|\s$|^$')
-            if awkward.true_count:
-                texts = pc.if_else(awkward, join('"', pc.replace_substring(texts, '"', '""'), '"'), texts)
-        return _or(texts, "")
-
-    names = pa.table([text_array([name]) for name in table.column_names], table.column_names)
-    return chain.from_iterable(
-        _lines(each, lambda batch: _between(sep, list(map(field, batch.columns)))) for each in (names, table)
-    )
+def _plain_text(column: pa.Array) -> pa.Array:
+    return joined_lists(column, ",") if isinstance(column, pa.ListArray) else _fill_null(as_text(column), "NULL")
 
 
-def json_lines(table: pa.Table) -> Iterator[bytes]:
-    def parts(batch: pa.RecordBatch) -> list[str | pa.Array]:
-        keys = [
-            f"{',' if place else '{'}{json.dumps(name, ensure_ascii=False)}:"
-            for place, name in enumerate(batch.column_names)
-        ]
-        return [
-            *(part for key, column in zip(keys, batch.columns, strict=True) for part in (key, as_json(column))),
-            "}",
-        ]
-
-    return _lines(table, parts)
-
-
-def plain(mined: MinedTable) -> Iterator[bytes]:
-    """Just the items and the count, after any segment values. Nothing is quoted."""
-
-    def text(column: pa.Array) -> pa.Array:
-        if isinstance(column, pa.ListArray):
-            lists = pa.ListArray.from_arrays(as_arrow(list_offsets(column)), as_text(column.flatten()))
-            return pc.binary_join(lists, text_scalar(","))
-        return _or(as_text(column), "NULL")
-
-    def parts(batch: pa.RecordBatch) -> list[str | pa.Array]:
-        line = [part for name in mined.schema.by for part in (text(batch[name]), "|")]
-        for literal, name, _, _ in Formatter().parse(mined.schema.kind.plain_form):
-            line += [literal, text(batch[name])]
-        return line
-
-    return _lines(mined.rows, parts)
-
-
-def _or(texts: pa.Array, missing: str) -> pa.Array:
+def _fill_null(texts: pa.Array, missing: str) -> pa.Array:
     return texts.fill_null(text_scalar(missing)) if texts.null_count else texts

@@ -1,94 +1,120 @@
-"""Writes a result table to a file, whole or not at all."""
+"""Writes a mined table to a file, in the format that the file's name asks for."""
 
-import math
 import os
-from collections.abc import Callable, Iterator
+import warnings
+from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
 import pyarrow as pa
 
-from fpcore.columnar.text import as_text
-from fpcore.errors import ArgumentError, TargetError, require
-from fpcore.files.output.lines import delimited, json_lines
+from fpcore.errors import ArgumentError, require
+from fpcore.files.output.lines import FormulaGuard, delimited, json_lines
 from fpcore.model.mined import MinedTable
-from fpcore.runtime.atomic import replacing
+from fpcore.runtime.atomic import FilePath, check_writable, empty_result_error, has_content, path_text, replacing
 
-SHEET_ROWS, CELL_CHARACTERS, EXACT_DIGITS = 1_048_576, 32_767, 15
-
-
-def _write_lines(lines: Callable[[pa.Table], Iterator[bytes]]) -> Callable[[pa.Table, Path], None]:
-    def write(table: pa.Table, path: Path) -> None:
-        stream: BinaryIO
-        with pa.output_stream(path, compression="detect") as stream:
-            stream.writelines(lines(table))
-
-    return write
+SEPARATORS = {".csv": ",", ".tsv": "\t"}
+TEXT_ENDINGS = (*SEPARATORS, ".jsonl", ".ndjson")
+CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
+#: A line of headings is shorter than this, so a text file that is longer has rows.
+HEADING_BYTES = 1 << 16
 
 
-def _write_parquet(table: pa.Table, path: Path) -> None:
+@dataclass(frozen=True)
+class FileFormat:
+    ending: str
+    #: Arrow's name for the compression of a text format.
+    codec: str | None = None
+
+
+FORMATS = {
+    **{ending: FileFormat(ending) for ending in (*TEXT_ENDINGS, ".parquet", ".xlsx")},
+    **{ending + packed: FileFormat(ending, codec) for ending in TEXT_ENDINGS for packed, codec in CODECS.items()},
+}
+
+
+def check_output(
+    path: FilePath,
+    source_files: Iterable[FilePath] = (),
+    *,
+    result: MinedTable | None = None,
+    allow_empty: bool = False,
+) -> FileFormat:
+    """Refuse what `write_file` would refuse, and change nothing.
+
+    The command calls this before it reads any baskets, and again with the `result` in a dry run.
+    """
+    file_format = _format_of(path)
+    if file_format.ending == ".xlsx":
+        require("xlsxwriter", "excel")
+    check_writable(path, source_files if result is None else (*source_files, *result.source_files))
+    if result is not None and not result.has_findings and not allow_empty and _has_rows(path, file_format):
+        raise empty_result_error(path, result.run.baskets)
+    return file_format
+
+
+def write_file(mined: MinedTable, path: FilePath, *, allow_empty: bool = False, exact_text: bool = False) -> None:
+    """Write the file whole or not at all. `exact_text` keeps even CSV cells that a spreadsheet would run."""
+    file_format = check_output(path, result=mined, allow_empty=allow_empty)
+    guard = FormulaGuard()
+    with replacing(path) as file:
+        if file_format.ending == ".parquet":
+            _write_parquet(mined, file)
+        elif file_format.ending == ".xlsx":
+            from fpcore.files.output.workbook import write_workbook
+
+            write_workbook(mined, file)
+        else:
+            _write_text(mined.rows, file, file_format, None if exact_text else guard)
+    if guard.count:
+        warnings.warn(
+            f"In {os.fspath(path)}, a ' was put before text that a spreadsheet would run as a formula "
+            f"(cells changed: {guard.count:,}). To keep the text as it is, pass exact_text=True or use another format.",
+            stacklevel=3,
+        )
+
+
+def _format_of(path: FilePath) -> FileFormat:
+    name = path_text(path)
+    for ending, file_format in FORMATS.items():
+        if name.lower().endswith(ending):
+            return file_format
+    raise ArgumentError(f"The name {name!r} must end in .csv, .tsv, .parquet, .jsonl or .xlsx.")
+
+
+def _write_text(table: pa.Table, file: BinaryIO, file_format: FileFormat, guard: FormulaGuard | None) -> None:
+    separator = SEPARATORS.get(file_format.ending)
+    blocks = delimited(table, separator, guard) if separator else json_lines(table)
+    with pa.output_stream(file, compression=file_format.codec) as stream:
+        stream.writelines(blocks)
+
+
+def _write_parquet(mined: MinedTable, file: BinaryIO) -> None:
     from pyarrow import parquet
 
-    parquet.write_table(table, path, use_compliant_nested_type=False)
+    parquet.write_table(mined.rows, file, use_compliant_nested_type=False)
 
 
-def _write_workbook(table: pa.Table, path: Path) -> None:
-    xlsxwriter = require("xlsxwriter", "excel")
-    if len(table) >= SHEET_ROWS:
-        raise TargetError(f"A sheet holds {SHEET_ROWS - 1:,} rows, not {len(table):,}. Use .parquet or .csv, or top().")
-    with xlsxwriter.Workbook(path, {"constant_memory": True}) as book:
-        sheet = book.add_worksheet()
-        sheet.freeze_panes(1, 0)
-        sheet.set_column(0, table.num_columns - 1, 16)
-        for row, cells in enumerate(_sheet_rows(table)):
-            for column, cell in enumerate(cells):
-                # Excel would round a long identifier, and has no infinity. write_string never makes a formula.
-                if (isinstance(cell, int) and abs(cell) < 10**EXACT_DIGITS) or (
-                    isinstance(cell, float) and math.isfinite(cell)
-                ):
-                    sheet.write_number(row, column, cell)
-                elif cell is not None:
-                    if len(text := str(cell)) > CELL_CHARACTERS:
-                        raise TargetError(
-                            f"Row {row} has a value longer than a cell's {CELL_CHARACTERS:,} characters. Use .parquet."
-                        )
-                    if text.startswith("<r>") and text.endswith("</r>"):  # XlsxWriter would take it for its own markup
-                        sheet.write_rich_string(row, column, text[0], text[1], text[2:])
-                    else:
-                        sheet.write_string(row, column, text)
+def _has_rows(path: FilePath, file_format: FileFormat) -> bool:
+    """Tell whether there is a file at the path that holds more than an empty result."""
+    if not has_content(path):
+        return False
+    existing = Path(path).expanduser()
+    try:
+        if file_format.ending == ".parquet":
+            from pyarrow import parquet
 
+            return parquet.read_metadata(existing).num_rows > 0
+        if file_format.ending == ".xlsx":
+            from fpcore.files.output.workbook import workbook_has_rows
 
-def _sheet_rows(table: pa.Table) -> Iterator[tuple]:
-    yield tuple(table.column_names)
-    for batch in table.to_batches(4096):
-        columns = (
-            each if pa.types.is_integer(each.type) or pa.types.is_floating(each.type) else as_text(each)
-            for each in batch.columns
-        )
-        yield from zip(*(column.to_pylist() for column in columns), strict=True)
-
-
-_TEXT_WRITERS = {
-    ".csv": _write_lines(lambda table: delimited(table, ",")),
-    ".tsv": _write_lines(lambda table: delimited(table, "\t")),
-    ".jsonl": _write_lines(json_lines),
-    ".ndjson": _write_lines(json_lines),
-}
-_WRITERS = {
-    ".parquet": _write_parquet,
-    ".xlsx": _write_workbook,
-    **{suffix + packed: writer for suffix, writer in _TEXT_WRITERS.items() for packed in ("", ".gz", ".bz2", ".zst")},
-}
-
-
-def writer_for(path: str | os.PathLike[str]) -> Callable[[pa.Table, Path], None]:
-    for suffix, writer in _WRITERS.items():
-        if os.fspath(path).lower().endswith(suffix):
-            return writer
-    raise ArgumentError(f"The name {os.fspath(path)!r} must end in .csv, .tsv, .parquet, .jsonl or .xlsx.")
-
-
-def write_file(mined: MinedTable, path: str | os.PathLike[str]) -> None:
-    write = writer_for(path)
-    with replacing(path) as scratch:
-        write(mined.rows, scratch)
+            return workbook_has_rows(existing)
+        with pa.input_stream(existing, compression=file_format.codec) as stream:
+            start = stream.read(HEADING_BYTES)
+    except Exception:  # Whatever made the file unreadable, it is not known to be empty.
+        return True
+    if file_format.ending in SEPARATORS:
+        _, line_end, rows = start.partition(b"\n")
+        return bool(rows) or not line_end
+    return bool(start)
