@@ -1,1 +1,1 @@
-"""Reading baskets from, and writing results to, SQL databases."""
+"""Reading baskets from, and writing results to, SQL databases. `dialects.py` lists the kinds of database."""

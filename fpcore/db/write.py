@@ -8,15 +8,12 @@ from dataclasses import asdict
 from decimal import MAX_PREC, Context, Decimal
 from typing import Any
 
-from sqlalchemy import Engine
-
 from fpcore.columnar.values import is_missing, ordered_array
-from fpcore.db.base.connection import Database, Link, as_connectable, connect, missing_sqlite_file
+from fpcore.db.base.connection import Database, Link
 from fpcore.db.base.sql import TableName
 from fpcore.db.base.target import Rows, Target
-from fpcore.db.base.transaction import transaction
-from fpcore.db.postgres.write import PostgresTarget
-from fpcore.db.sqlite.write import SqliteTarget
+from fpcore.db.connect import as_connectable, connect, missing_file
+from fpcore.db.dialects import dialect_of
 from fpcore.errors import ArgumentError, InputError, TargetError
 from fpcore.model.columns import SqlType
 from fpcore.model.mined import MinedTable
@@ -24,12 +21,6 @@ from fpcore.model.report import LOG_JSON_COLUMNS, Report
 from fpcore.runtime.arguments import check_choice, check_number
 
 logger = logging.getLogger(__name__)
-
-TARGETS: dict[str, type[Target]] = {
-    "postgresql+psycopg": PostgresTarget,
-    "postgresql+psycopg2": PostgresTarget,
-    "sqlite+pysqlite": SqliteTarget,
-}
 
 
 def write_table(
@@ -50,47 +41,46 @@ def write_table(
     replace = check_choice("if_exists", if_exists, ("replace", "fail")) == "replace"
     lock_timeout = check_number("lock_timeout", lock_timeout, most=1_000_000)
     rows = _rows(result, partition)
-    db = as_connectable(db)
-    path = missing_sqlite_file(db.url) if dry_run and isinstance(db, Engine) else None
+    db = as_connectable(db, may_create=True)
+    path = missing_file(db) if dry_run else None
     if path and os.access(os.path.dirname(path) or ".", os.W_OK):
         db = "sqlite://"  # a dry run creates no file
 
     with (
         connect(db, TargetError, f"write {name}", may_create=True) as link,
-        transaction(link, lock_timeout=lock_timeout, keep=not dry_run),
+        _writing(link, lock_timeout, not dry_run),
     ):
         target = _target(link, name, rows)
-        with target.waiting_at_most(lock_timeout):
-            created = _open(target, exclusive=True)
-            if not (created or replace or partition):
-                raise target.refuse("it exists, and if_exists='fail'.")
-            replaced = 0 if created else _clear(target, dry_run)
-            if replaced and not replace:
-                raise target.refuse(f"it has rows for partition {dict(partition)}, and if_exists='fail'.")
-            if replaced and not result.has_findings and not allow_empty:
-                raise target.refuse(
-                    f"the result is empty, and would replace {replaced:,} rows. It comes from {result.run.baskets:,} "
-                    "baskets: check the source and the thresholds, or pass allow_empty=True."
-                )
-            if not dry_run:
-                _fill(target, created)
-            run = asdict(result.run)
-            run["seconds"]["write"] = time.perf_counter() - started
-            report = Report(
-                **run,
-                kind=result.schema.kind.name,
-                target=str(target.name),
-                partition=dict(partition),
-                created=created,
-                rows_written=len(result),
-                rows_replaced=replaced,
-                dry_run=dry_run,
+        created = _open(target, exclusive=True)
+        if not (created or replace or partition):
+            raise target.refuse("it exists, and if_exists='fail'.")
+        replaced = 0 if created else _clear(target, dry_run)
+        if replaced and not replace:
+            raise target.refuse(f"it has rows for partition {dict(partition)}, and if_exists='fail'.")
+        if replaced and not result.has_findings and not allow_empty:
+            raise target.refuse(
+                f"the result is empty, and would replace {replaced:,} rows. It comes from {result.run.baskets:,} "
+                "baskets: check the source and the thresholds, or pass allow_empty=True."
             )
-            if log_name is not None:
-                types = dict.fromkeys(LOG_JSON_COLUMNS, SqlType("postgresql", "jsonb"))
-                entry = Rows(report.log_row(), sql_types=types, nullable=frozenset({"items_with_partners"}))
-                log_target = _target(link, log_name, entry)
-                _fill(log_target, _open(log_target, exclusive=False))
+        if not dry_run:
+            _fill(target, created)
+        run = asdict(result.run)
+        run["seconds"]["write"] = time.perf_counter() - started
+        report = Report(
+            **run,
+            kind=result.schema.kind.name,
+            target=str(target.name),
+            partition=dict(partition),
+            created=created,
+            rows_written=len(result),
+            rows_replaced=replaced,
+            dry_run=dry_run,
+        )
+        if log_name is not None:
+            types = dict.fromkeys(LOG_JSON_COLUMNS, SqlType("postgresql", "jsonb"))
+            entry = Rows(report.log_row(), sql_types=types, nullable=frozenset({"items_with_partners"}))
+            log_target = _target(link, log_name, entry)
+            _fill(log_target, _open(log_target, exclusive=False))
     report.seconds["write"] = time.perf_counter() - started
     logger.info("%s", report)
     return report
@@ -127,13 +117,19 @@ def _rows(result: MinedTable, partition: Mapping[str, Any]) -> Rows:
     )
 
 
-def _target(link: Link, name: TableName, rows: Rows) -> Target:
-    if link.flavour not in TARGETS:
+def _writing(link: Link, lock_timeout: float, keep: bool) -> Any:
+    if dialect_of(link.connection).target is None or link.policy.writing is None:
         raise ArgumentError(
-            f"to_sql writes to Postgres (psycopg or psycopg2) and SQLite, not {link.flavour}. "
+            f"to_sql writes to Postgres (psycopg or psycopg2) and SQLite, not {link.connection.engine.url.drivername}. "
             "Use to_arrow() or to_pandas() with that database's own loader."
         )
-    return TARGETS[link.flavour](link, name.seen_from(link.connection), rows)
+    return link.policy.writing(link, lock_timeout, keep)
+
+
+def _target(link: Link, name: TableName, rows: Rows) -> Target:
+    target = dialect_of(link.connection).target
+    assert target is not None
+    return target(link, name.seen_from(link.connection), rows)
 
 
 def _open(target: Target, *, exclusive: bool) -> bool:

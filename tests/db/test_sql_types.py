@@ -1,11 +1,13 @@
 """Every type, from a table to a table: the bulk paths against plain rows and against the database's own self-join."""
 
 import random
+from dataclasses import replace
 from datetime import date
 
 import pytest
 
 import fpcore
+from fpcore.db.dialects import dialect_of
 from tests.support.oracle import rows_of
 
 AWKWARD = [
@@ -102,7 +104,7 @@ def read_every_way(db, monkeypatch, **roles):
     baskets = fpcore.read_sql(db.url, "lines", item="item", **roles)
     others = [fpcore.read_sql(db.url, "seen", item="item", **roles)]
     with monkeypatch.context() as patch:
-        patch.setattr("fpcore.db.read.READERS", {})
+        patch.setattr("fpcore.db.read.dialect_of", lambda bind: replace(dialect_of(bind), reader=None))
         others.append(fpcore.read_sql(db.url, "lines", item="item", **roles))
     for other in others:
         assert len(other) == len(baskets)

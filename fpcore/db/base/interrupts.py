@@ -1,23 +1,21 @@
-"""Ctrl-C while a driver waits for the database."""
+"""Lets Ctrl-C end a query while the driver waits for the database."""
 
 import signal
 import socket
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import Any
 
 
 @contextmanager
-def cancel_on_interrupt(driver: Any) -> Iterator[None]:
-    """Make Ctrl-C cancel the running query.
+def cancel_on_interrupt(cancel: Callable[[], object]) -> Iterator[None]:
+    """Call `cancel` from another thread if Ctrl-C is pressed during the block.
 
-    sqlite3 and psycopg2 wait in C, where Python's signal handler cannot run. The signal still reaches
-    the wake-up socket, and a thread there cancels. psycopg 3 does this by itself.
+    Some drivers wait in C, where Python's signal handler cannot run. The signal still reaches the
+    wake-up socket, on which that thread listens.
     """
-    cancel = getattr(driver, "interrupt", None) or (hasattr(driver, "isexecuting") and driver.cancel)
     in_main_thread = threading.current_thread() is threading.main_thread()
-    if not (cancel and in_main_thread and signal.getsignal(signal.SIGINT) is signal.default_int_handler):
+    if not (in_main_thread and signal.getsignal(signal.SIGINT) is signal.default_int_handler):
         yield
         return
     listener, speaker = socket.socketpair()
@@ -36,11 +34,11 @@ def cancel_on_interrupt(driver: Any) -> Iterator[None]:
         thread.start()
         previous = signal.set_wakeup_fd(speaker.fileno())
         try:
-            if previous != -1:  # an event loop is listening, and must go on hearing
+            if previous != -1:  # An event loop is listening, and must go on hearing.
                 signal.set_wakeup_fd(previous)
             yield
         except Exception:
-            if interrupted.is_set():  # psycopg2 can lose the interrupt while it builds its own error
+            if interrupted.is_set():  # A driver can lose the interrupt while it builds its own error.
                 raise KeyboardInterrupt from None
             raise
         finally:

@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -113,10 +112,6 @@ class Target(ABC):
     def fold(self, name: str) -> str:
         """A column's name as it is in `columns`."""
         return name
-
-    def waiting_at_most(self, seconds: float) -> AbstractContextManager[None]:
-        """Bound the wait for each lock, where beginning the transaction has not done so."""
-        return nullcontext()
 
     @abstractmethod
     def find(self, *, exclusive: bool) -> bool:

@@ -6,7 +6,6 @@ make them wait, and then show those snapshots nothing.
 
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager
 from itertools import chain
 from types import SimpleNamespace
 from typing import Any
@@ -16,7 +15,6 @@ from sqlalchemy import exc
 
 from fpcore.columnar.arrays import as_arrow
 from fpcore.columnar.text import as_text
-from fpcore.db.base.connection import unprepared
 from fpcore.db.base.failures import error_code, error_text
 from fpcore.db.base.sql import quote, run
 from fpcore.db.base.target import Column, Target, column_list
@@ -61,16 +59,6 @@ FROM pg_catalog.pg_class c WHERE c.oid = to_regclass(\0)
 
 
 class PostgresTarget(Target):
-    @contextmanager
-    def waiting_at_most(self, seconds: float) -> Iterator[None]:
-        setting = "set_config('lock_timeout', \0, true)"
-        before = self.run(
-            f"SELECT current_setting('lock_timeout'), {setting}", str(max(int(seconds * 1000), 1))
-        ).scalar()
-        yield
-        if self.link.borrowed:
-            self.run(f"SELECT {setting}", before)
-
     def find(self, *, exclusive: bool) -> bool:
         name = self.name
         if too_long := [each for each in (name.name, *self.schema.names) if len(each.encode()) > 63]:
@@ -153,7 +141,7 @@ class PostgresTarget(Target):
             "SELECT to_regclass(\0)::oid::bigint, pg_snapshot_xmin(pg_current_snapshot())::xid::text",
             self.name.sql,
         ).one()
-        with self.link.connection.engine.connect() as other, unprepared(other.connection.driver_connection):
+        with self.link.another_connection() as other:
             other.execution_options(isolation_level="READ COMMITTED")
             run(other, "SET LOCAL lock_timeout = '1s'; SET LOCAL row_security = off")
             name = run(other, f"SELECT oid::regclass::text FROM pg_catalog.pg_class WHERE oid = {oid}").scalar()

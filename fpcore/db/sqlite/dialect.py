@@ -1,0 +1,18 @@
+"""The record of how fpcore works with SQLite."""
+
+from fpcore.db.base.connection import Policy
+from fpcore.db.base.dialect import Dialect
+from fpcore.db.sqlite.connection import classify, engine_for, file_of, reading, writing
+from fpcore.db.sqlite.read import SqliteReader
+from fpcore.db.sqlite.write import SqliteTarget
+
+DIALECT = Dialect(
+    title="SQLite",
+    drivers=("pysqlite",),
+    reader=SqliteReader,
+    target=SqliteTarget,
+    policy=Policy(reading, writing),
+    classify=classify,
+    engine_for=engine_for,
+    file_of=file_of,
+)
