@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from fpcore.columnar.arrays import as_arrow, as_numpy, starts_of
 from fpcore.errors import ArgumentError, suggest
-from fpcore.model.measures import DEFINITIONS, LOWEST_FIRST
+from fpcore.model.measures import DEFINITIONS, comparable
 from fpcore.model.mined import MinedTable
 from fpcore.model.schema import Role, Schema
 
@@ -39,8 +39,7 @@ def check_rank_by(schema: Schema, rank_by: str | None) -> str:
 
 def losses_of(rows: pa.Table, measure: str) -> NDArray[np.float64]:
     """A measure's column as doubles, signed so that lower is better."""
-    values = as_numpy(rows[measure].combine_chunks().cast(pa.float64()), np.float64)
-    return values if measure in LOWEST_FIRST else -values
+    return -comparable(measure, as_numpy(rows[measure].combine_chunks().cast(pa.float64()), np.float64))
 
 
 def _take(table: pa.Table, rows: NDArray[np.int64]) -> pa.Table:

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { FP_PORTABLE, FP_AVX2, FP_AVX512 };
+enum { FP_PORTABLE, FP_AVX2 };
 
 #if defined(_MSC_VER) && !defined(__clang__)
 #include <intrin.h>
@@ -42,7 +42,6 @@ static inline int fp_highest_bit(uint64_t x) { unsigned long i; _BitScanReverse6
 #if defined(__x86_64__) || defined(_M_X64)
 #include <immintrin.h>
 #define FP_AVX2_FN FP_TARGET("avx2,bmi2,popcnt") static inline
-#define FP_AVX512_FN FP_TARGET("avx512f,avx512vl,popcnt") static inline
 #define FP_LOAD8(address) _mm256_loadu_si256((const __m256i *)(address))
 #define FP_STORE8(address, vector) _mm256_storeu_si256((__m256i *)(address), vector)
 
@@ -61,8 +60,8 @@ FP_TARGET("xsave") static inline int fp_best_level(void) {
     if (!(r[2] >> 27 & 1) || !(r[2] >> 23 & 1)) return FP_PORTABLE; /* OSXSAVE, POPCNT */
     uint64_t saved = _xgetbv(0); /* the registers that the system saves */
     fp_cpuid(7, r);
-    if ((saved & 6) != 6 || !(r[1] >> 5 & 1) || !(r[1] >> 8 & 1)) return FP_PORTABLE; /* AVX2, BMI2 */
-    return (saved & 0xE6) == 0xE6 && (r[1] >> 16 & 1) && r[1] >> 31 ? FP_AVX512 : FP_AVX2; /* F, VL */
+    if ((saved & 6) != 6) return FP_PORTABLE; /* The system does not save the vector registers. */
+    return (r[1] >> 5 & 1) && (r[1] >> 8 & 1) ? FP_AVX2 : FP_PORTABLE; /* AVX2, BMI2 */
 }
 
 /* Shifting a lane's bit up to the sign and back spreads it into a mask for the weight. */
@@ -85,36 +84,6 @@ FP_AVX2_FN void fp_count_bits_avx2(const uint64_t *words, const int32_t *weights
         FP_STORE8(counts + low, a);
         FP_STORE8(counts + low + 8, b);
     }
-}
-
-FP_AVX512_FN void fp_count_bits_avx512(const uint64_t *words, const int32_t *weights, int64_t n, int width,
-                                       int32_t *counts) {
-    for (int low = 0; low < width; low += 32) {
-        __m512i a = _mm512_setzero_si512(), b = a;
-        for (int64_t i = 0; i < n; i++) {
-            __mmask16 bits[2];
-            memcpy(bits, (const char *)(words + i) + low / 8, 4);
-            __m512i weight = _mm512_set1_epi32(weights[i]);
-            a = _mm512_mask_add_epi32(a, bits[0], a, weight);
-            b = _mm512_mask_add_epi32(b, bits[1], b, weight);
-        }
-        _mm512_storeu_si512(counts + low, a);
-        _mm512_storeu_si512(counts + low + 16, b);
-    }
-}
-
-FP_AVX512_FN int64_t fp_select_avx512(const uint64_t *words, const int32_t *weights, int64_t n, uint64_t bit,
-                                      uint64_t *out_words, int32_t *out_weights) {
-    int64_t kept = 0;
-    for (int64_t i = 0; i < n; i += 8) {
-        __mmask8 there = (__mmask8)(n - i < 8 ? (1 << (n - i)) - 1 : 255);
-        __m512i eight = _mm512_maskz_loadu_epi64(there, words + i);
-        __mmask8 has = _mm512_test_epi64_mask(eight, _mm512_set1_epi64((int64_t)bit));
-        _mm512_storeu_si512(out_words + kept, _mm512_maskz_compress_epi64(has, eight));
-        FP_STORE8(out_weights + kept, _mm256_maskz_compress_epi32(has, _mm256_maskz_loadu_epi32(there, weights + i)));
-        kept += _mm_popcnt_u32(has);
-    }
-    return kept;
 }
 
 FP_AVX2_FN void fp_squeeze_avx2(uint64_t *words, int64_t n, uint64_t keep) {
@@ -168,16 +137,52 @@ FP_AVX2_FN void fp_sort_few_avx2(int32_t *values, int n) {
     for (int i = 0; i < n; i++) values[places[i]] = copy[i];
 }
 
+/* The permutation that moves the lanes under a mask of eight bits to the front. */
+FP_AVX2_FN __m256i fp_front_lanes(unsigned mask) {
+    uint64_t lanes = _pext_u64(0x0706050403020100ULL, _pdep_u64(mask, 0x0101010101010101ULL) * 255);
+    return _mm256_cvtepu8_epi32(_mm_cvtsi64_si128((int64_t)lanes));
+}
+
+FP_AVX2_FN int64_t fp_drain_counters_avx2(int32_t *counters, int64_t first, int64_t limit, int32_t least,
+                                          int32_t *places, int32_t *counts) {
+    const __m256i below = _mm256_set1_epi32(least - 1), eight = _mm256_set1_epi32(8);
+    __m256i at = _mm256_add_epi32(_mm256_set1_epi32((int32_t)first), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));
+    int64_t n = 0;
+    for (int64_t i = first; i < limit; i += 8, at = _mm256_add_epi32(at, eight)) {
+        __m256i values = FP_LOAD8(counters + i);
+        unsigned passing = (unsigned)_mm256_movemask_ps(_mm256_castsi256_ps(_mm256_cmpgt_epi32(values, below)));
+        __m256i to_front = fp_front_lanes(passing);
+        FP_STORE8(counters + i, _mm256_setzero_si256());
+        FP_STORE8(places + n, _mm256_permutevar8x32_epi32(at, to_front));
+        FP_STORE8(counts + n, _mm256_permutevar8x32_epi32(values, to_front));
+        n += _mm_popcnt_u32(passing);
+    }
+    return n;
+}
+
+FP_AVX2_FN int64_t fp_places_reaching_avx2(const float *values, int64_t n, float least, int32_t *places) {
+    const __m256i eight = _mm256_set1_epi32(8);
+    __m256i at = _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7);
+    int64_t found = 0;
+    for (int64_t i = 0; i < n; i += 8, at = _mm256_add_epi32(at, eight)) {
+        __m256 passes = _mm256_cmp_ps(_mm256_loadu_ps(values + i), _mm256_set1_ps(least), _CMP_GE_OQ);
+        unsigned passing = (unsigned)_mm256_movemask_ps(passes) & (n - i < 8 ? (1u << (n - i)) - 1 : 255);
+        FP_STORE8(places + found, _mm256_permutevar8x32_epi32(at, fp_front_lanes(passing)));
+        found += _mm_popcnt_u32(passing);
+    }
+    return found;
+}
+
 #else /* Never called: the level is always FP_PORTABLE. */
 #define fp_best_level() FP_PORTABLE
 #define fp_count_bits_avx2(...) abort()
-#define fp_count_bits_avx512(...) abort()
-#define fp_select_avx512(...) (abort(), 0)
 #define fp_squeeze_avx2(...) abort()
 #define fp_at_least_avx2(...) (abort(), 0)
 #define fp_superset_sums_avx2(...) abort()
 #define fp_sort_few_avx2(...) abort()
 #define fp_covers_avx2(...) (abort(), 0)
+#define fp_drain_counters_avx2(...) (abort(), 0)
+#define fp_places_reaching_avx2(...) (abort(), 0)
 #endif
 
 /* Each extension that uses the vector kernels sets its own copy when it is imported. */

@@ -7,7 +7,6 @@ cdef extern from "_cpu.h" nogil:
     enum:
         FP_PORTABLE
         FP_AVX2
-        FP_AVX512
     int fp_level
     int fp_best_level()
 
@@ -19,13 +18,16 @@ cdef extern from "_cpu.h" nogil:
     int highest_bit "fp_highest_bit" (uint64_t word)
 
     void fp_count_bits_avx2(const uint64_t*, const int32_t*, int64_t, int, int32_t*)
-    void fp_count_bits_avx512(const uint64_t*, const int32_t*, int64_t, int, int32_t*)
-    int64_t fp_select_avx512(const uint64_t*, const int32_t*, int64_t, uint64_t, uint64_t*, int32_t*)
     void fp_squeeze_avx2(uint64_t*, int64_t, uint64_t)
     uint64_t fp_at_least_avx2(const int32_t*, int32_t)
     void fp_superset_sums_avx2(int32_t*, int64_t)
     void fp_sort_few_avx2(int32_t*, int)
     int fp_covers_avx2(const uint64_t*, const uint64_t*, const int32_t*, int64_t, int64_t)
+    int64_t fp_drain_counters_avx2(int32_t*, int64_t, int64_t, int32_t, int32_t*, int32_t*)
+    int64_t fp_places_reaching_avx2(const float*, int64_t, float, int32_t*)
+
+cdef enum:
+    LANES = 8  # How many 32-bit values a vector holds. Some loops read or write this far past an array's end.
 
 
 cdef inline int choose_level() except -1:
@@ -54,9 +56,7 @@ cdef inline void count_bits(
     cdef uint32_t bits
     cdef uint32_t lane_bits[16]
     cdef int32_t sums[16]
-    if fp_level == FP_AVX512:
-        fp_count_bits_avx512(words, weights, n, width, counts)
-    elif fp_level == FP_AVX2:
+    if fp_level == FP_AVX2:
         fp_count_bits_avx2(words, weights, n, width, counts)
     else:
         while low < width:
@@ -76,10 +76,8 @@ cdef inline int64_t select_words(
     const uint64_t* words, const int32_t* weights, int64_t n, uint64_t bit,
     uint64_t* out_words, int32_t* out_weights,
 ) noexcept nogil:
-    """Copy the words that have `bit`, and return how many. The outputs need room for n + 8."""
+    """Copy the words that have `bit`, and return how many. The outputs need room for n."""
     cdef int64_t i, kept = 0
-    if fp_level == FP_AVX512:
-        return fp_select_avx512(words, weights, n, bit, out_words, out_weights)
     for i in range(n):
         out_words[kept] = words[i]
         out_weights[kept] = weights[i]
@@ -92,7 +90,7 @@ cdef inline void squeeze(uint64_t* words, int64_t n, uint64_t keep) noexcept nog
     cdef uint64_t below, run, dropped = ~keep & (bit_at(highest_bit(keep)) - 1)
     cdef int64_t i
     cdef int top, gap
-    if fp_level >= FP_AVX2:
+    if fp_level == FP_AVX2:
         fp_squeeze_avx2(words, n, keep)
         return
     for i in range(n):
@@ -112,7 +110,7 @@ cdef inline uint64_t at_least(const int32_t* counts, int32_t least) noexcept nog
     cdef int i
     cdef int32_t passing = 0
     cdef uint64_t found = 0
-    if fp_level >= FP_AVX2:
+    if fp_level == FP_AVX2:
         return fp_at_least_avx2(counts, least)
     for i in range(64):
         passing |= -<int32_t>(counts[i] >= least)
@@ -125,7 +123,7 @@ cdef inline uint64_t at_least(const int32_t* counts, int32_t least) noexcept nog
 cdef inline void superset_sums(int32_t* table, int64_t size) noexcept nogil:
     """Add to each entry those whose index has all of its index's bits. `size` is a power of two, 8 or more."""
     cdef int64_t i, block, bit = 1
-    if fp_level >= FP_AVX2:
+    if fp_level == FP_AVX2:
         fp_superset_sums_avx2(table, size)
         return
     while bit < size:
@@ -142,7 +140,7 @@ cdef inline void sort_few(int32_t* values, int64_t n) noexcept nogil:
     cdef int32_t copy[64]
     cdef int32_t place
     cdef int64_t i, j
-    if fp_level >= FP_AVX2:
+    if fp_level == FP_AVX2:
         fp_sort_few_avx2(values, <int>n)
         return
     for i in range(n):
@@ -159,10 +157,38 @@ cdef inline bint covers(
 ) noexcept nogil:
     """Whether `column` lacks at most `slack` of the bits in `words`, which sit at `places` in it."""
     cdef int64_t i
-    if fp_level >= FP_AVX2:
+    if fp_level == FP_AVX2:
         return fp_covers_avx2(column, words, places, n, slack)
     for i in range(n):
         slack -= popcount(words[i] & ~column[places[i]])
         if slack < 0:
             return False
     return True
+
+
+cdef inline int64_t drain_counters(
+    int32_t* counters, int64_t first, int64_t limit, int32_t least, int32_t* places, int32_t* counts
+) noexcept nogil:
+    """List the counters in [first, limit) that reach `least`, zero them all, and return how many were listed.
+
+    Each array needs LANES entries to spare, and the counters past `limit` must be zero.
+    """
+    cdef int64_t i, n = 0
+    if fp_level == FP_AVX2:
+        return fp_drain_counters_avx2(counters, first, limit, least, places, counts)
+    for i in range(first, limit):
+        places[n], counts[n] = <int32_t>i, counters[i]
+        n += counters[i] >= least
+        counters[i] = 0
+    return n
+
+
+cdef inline int64_t places_reaching(const float* values, int64_t n, float least, int32_t* places) noexcept nogil:
+    """List the places of the values that reach `least`, and return how many. Both arrays need LANES to spare."""
+    cdef int64_t i, found = 0
+    if fp_level == FP_AVX2:
+        return fp_places_reaching_avx2(values, n, least, places)
+    for i in range(n):
+        places[found] = <int32_t>i
+        found += values[i] >= least
+    return found

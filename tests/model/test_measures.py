@@ -1,12 +1,15 @@
 """Each measure against its textbook form, and at its edges."""
 
 import math
+import random
+from typing import get_args
 
+import numpy as np
 import pytest
 from scipy import stats
 
 import fpcore
-from fpcore.model.measures import DEFINITIONS
+from fpcore.model.measures import DEFINITIONS, Counts, MeasureName, comparable
 
 INF = math.inf
 
@@ -67,3 +70,44 @@ EDGES = {  # always together; the right item in every basket; both in every bask
 def test_edges(name):
     tables = [(2, 0, 0, 2), (2, 0, 2, 0), (4, 0, 0, 0), (2, 2, 0, 0)]
     assert tuple(measured(*cells)[name] for cells in tables) == pytest.approx(EDGES[name])
+
+
+def of_counts(name, rows):
+    return DEFINITIONS[name](Counts(*np.array(rows, np.int64).T))
+
+
+def test_p_values_are_the_exact_fractions():
+    rng = random.Random(0)
+    rows = []
+    for total in [1, 2, 5, 31, 33, 200, 2047, 2049, 6000] * 12:
+        left, right = (int(total ** rng.random()) for _ in "lr")
+        rows.append((rng.randint(max(left + right - total, 1), min(left, right)), left, right, total))
+
+    def exact(both, left, right, total):
+        ways = sum(math.comb(left, k) * math.comb(total - left, right - k) for k in range(both, min(left, right) + 1))
+        return ways / math.comb(total, right)
+
+    assert of_counts("p_value", rows) == pytest.approx([exact(*row) for row in rows], rel=1e-12, abs=1e-307)
+
+
+@pytest.mark.parametrize("both", [1, 9_700, 10_000, 10_001, 10_300, 13_000])
+def test_p_values_of_a_hundred_million_baskets(both):
+    expected = stats.hypergeom.sf(both - 1, 10**8, 10**6, 10**6)
+    assert of_counts("p_value", [(both, 10**6, 10**6, 10**8)]) == pytest.approx([expected], rel=1e-6, abs=0)
+
+
+def test_equal_values_tie():
+    assert len(set(of_counts("cosine", [(7, 1231, 49, 25_900), (10, 1231, 100, 25_900)]))) == 1
+    huge = [(333_333_331 * n, 1_999_999_999, 333_333_337 * n, 1_999_999_999 + 2) for n in (1, 3, 5)]
+    assert len(set(of_counts("lift", huge))) == 1
+
+
+@pytest.mark.parametrize("value", [1 / 3, 1.0, 0.999_999_999_999_9, 2e-300 / 3, 7e15 / 3, -200 / 3, 1e-5, 0.0, INF])
+def test_other_measures_are_compared_at_twelve_digits(value):
+    below, same, above, apart = comparable("phi", value * np.array([1 - 1e-15, 1, 1 + 1e-15, 1 + 3e-11]))
+    assert below == same == above == pytest.approx(float(f"{value:.12g}"), rel=1e-15, abs=0)
+    assert (apart != same) == (value not in (0, INF))
+
+
+def test_the_literal_type_lists_every_measure():
+    assert set(get_args(MeasureName)) >= set(DEFINITIONS)
