@@ -24,6 +24,7 @@ from fpcore.db.base.sql import Query, sql_column
 from fpcore.db.base.transaction import transaction
 from fpcore.db.base.twins import Twin, share_ranges
 from fpcore.encoding.encoder import Encoder
+from fpcore.errors import TransientError
 from fpcore.model.catalog import ROW_NUMBER
 from fpcore.model.columns import DecodedValues, SqlType
 from fpcore.model.encoded import EncodedBaskets
@@ -49,6 +50,10 @@ class NeedsSaferPacking(Exception):
         self.names = set(names)
 
 
+class SourceChanged(Exception):
+    """The source was reloaded or redefined after the snapshot was taken."""
+
+
 class TooLargeForOneChunk(Exception):
     pass
 
@@ -58,6 +63,8 @@ class PackedReader(ABC):
 
     def __init__(self, link: Link, source: Source) -> None:
         self.link, self.source = link, source
+        self.given = source
+        self.source_changed = self.too_large = False
         self.careful: set[str] = set()
         self.one_chunk = True
         self.sql_types: dict[str, SqlType] = {}
@@ -100,23 +107,46 @@ class PackedReader(ABC):
         chunk = func.row_number().over().op(">>")(sql_column(str(bits))).label("chunk")
         return self.packed(rows.add_columns(chunk).order_by(chunk)).group_by(column("chunk")).order_by(column("chunk"))
 
+    def lock_source(self) -> None:  # noqa: B027
+        """Keep the source from being redefined or reloaded until the transaction ends."""
+
+    def confirm_read(self) -> bool:
+        """Whether the rows just read stand. If not, they are read again in the same transaction."""
+        return True
+
     def read(self) -> EncodedBaskets:
-        description = str(self.source)
-        with transaction(self.link):
-            self.prepare()
         while True:
             try:
-                encoder = Encoder(self.source.roles, description)
-                self._feed(encoder)
-                decoders = {name: partial(self.decode, name) for name in self.source.names}
-                return encoder.finish(decoders | {ROW_NUMBER: self._positions}, self.sql_types)
+                with ExitStack() as stack, transaction(self.link):
+                    return self._read_snapshot(stack)
+            except SourceChanged:
+                if self.source_changed:
+                    raise TransientError(
+                        f"Could not read {self.given}: it was reloaded after this transaction's snapshot was taken. "
+                        "Try again, in a new transaction."
+                    ) from None
+                self.source_changed = True
             except TooLargeForOneChunk:
-                self.one_chunk = False
+                self.too_large = True
             except NeedsSaferPacking as irregular:
                 if irregular.names <= self.careful:
                     raise
                 self.careful |= irregular.names
-            log.debug("Reading %s again, more carefully", description)
+            log.debug("Reading %s again, more carefully", self.given)
+
+    def _read_snapshot(self, stack: ExitStack) -> EncodedBaskets:
+        """Learn the types, read the rows and decode them in one transaction, so that all three agree."""
+        self.lock_source()
+        while True:
+            self.source, self.ranges, self.one_chunk = self.given, None, True
+            self.prepare()
+            self.one_chunk &= not self.too_large
+            encoder = Encoder(self.source.roles, str(self.source))
+            self._feed(encoder, stack)
+            if self.confirm_read():
+                break
+        decoders = {name: partial(self.decode, name) for name in self.source.names}
+        return encoder.finish(decoders | {ROW_NUMBER: self._positions}, self.sql_types)
 
     def _positions(self, raw: pa.Array) -> DecodedValues:
         """Row numbers from 0, and with no gaps."""
@@ -127,7 +157,7 @@ class PackedReader(ABC):
         with closing(self.chunks(connection, query, params)) as chunks:
             yield from map(self.unpack, chunks)
 
-    def _feed(self, encoder: Encoder) -> None:
+    def _feed(self, encoder: Encoder, stack: ExitStack) -> None:
         def add(columns: list[pa.Array]) -> None:
             encoder.add(dict(zip(self.source.names, columns, strict=True)))
 
@@ -138,15 +168,14 @@ class PackedReader(ABC):
 
         link = self.link
         most = min(parallel.usable_cpus(), MOST_CONNECTIONS, len(self.ranges or ()) // 2)
-        with ExitStack() as stack, transaction(link):
-            twins = self.snapshot(stack, 0 if link.borrowed else max(min(most - 1, link.spare_connections()), 0))
-            if self.ranges is not None:
-                self.packed_range = self.range_query()
-                if twins:
-                    share_ranges(self.ranges, add_range, link.connection, twins, stack)
-                    return
-            with closing(self._read_alone()) as batches:
-                parallel.overlap(add, batches)
+        twins = self.snapshot(stack, 0 if link.borrowed else max(min(most - 1, link.spare_connections()), 0))
+        if self.ranges is not None:
+            self.packed_range = self.range_query()
+            if twins:
+                share_ranges(self.ranges, add_range, link.connection, twins, stack)
+                return
+        with closing(self._read_alone()) as batches:
+            parallel.overlap(add, batches)
 
     def _read_alone(self) -> Batches:
         connection, rows = self.link.connection, self.source.query

@@ -18,9 +18,9 @@ from fpcore.db.base.failures import error_code
 from fpcore.db.base.packed import ONE_CHUNK_ROWS, Batches, Chunk, Chunks, PackedReader, TooLargeForOneChunk
 from fpcore.db.base.source import Source
 from fpcore.db.base.sql import Prefixed, Query, run, sql_column
-from fpcore.db.base.transaction import transaction
 from fpcore.db.base.twins import Twin
 from fpcore.db.postgres.packing import INTEGER_PAIRS, Integers, Packing, packing_for, unpack_pairs
+from fpcore.db.postgres.snapshot import check_locked_relations, take_snapshots_after_locks
 from fpcore.db.postgres.types import PostgresType, column_types
 from fpcore.errors import ArgumentError
 from fpcore.model.catalog import ROW_NUMBER
@@ -64,6 +64,20 @@ def _unnested(source: Source, first_row: str = "0") -> Source:
 
 
 class PostgresReader(PackedReader):
+    def lock_source(self) -> None:
+        connection = self.link.connection
+        if self.source_changed and not self.link.borrowed:
+            take_snapshots_after_locks(connection)
+        self.one_statement = self.link.borrowed or self.source_changed
+        self._lock(connection)
+        self.locked = check_locked_relations(connection)
+
+    def confirm_read(self) -> bool:
+        """A function in the source may have locked further tables, after the statement's snapshot was taken."""
+        self._lock(self.link.connection)
+        before, self.locked = self.locked, check_locked_relations(self.link.connection)
+        return not self.one_statement or self.locked <= before
+
     def prepare(self) -> None:
         connection, roles = self.link.connection, self.source.roles
         self.types = dict(zip(self.source.names, column_types(connection, self.source), strict=True))
@@ -75,14 +89,13 @@ class PostgresReader(PackedReader):
         if not (roles.basket or self.has_lists):
             raise ArgumentError(f"basket= is needed, since {roles.item!r} is not an array column.")
         self._choose_ranges()
-        self.given = self.source
         if self.has_lists:
             self.source = _unnested(self.given)
             self.types[ROW_NUMBER] = PostgresType("bigint", 20, "int8", False, False, -1)
         if self.ranges is not None:
             packings = map(self._packing, self.given.names)
             self.integer_packings = [each for each in packings if isinstance(each, Integers)]
-            pairs_up = len(self.integer_packings) == len(self.source.names) == 2 and not self.link.borrowed
+            pairs_up = len(self.integer_packings) == len(self.source.names) == 2 and not self.one_statement
             self.paired_range = self.range_query([INTEGER_PAIRS, "count(*)"]) if pairs_up else None
 
     def _choose_ranges(self) -> None:
@@ -111,7 +124,7 @@ class PostgresReader(PackedReader):
             self.step = max(pages * size[0] // max(in_all, 1), 1)
             self.last_range = size[0] // self.step
             # In the caller's transaction only a single statement is sure of one snapshot.
-            spans = [(0, self.last_range)] if self.link.borrowed else [(i, i) for i in range(self.last_range + 1)]
+            spans = [(0, self.last_range)] if self.one_statement else [(i, i) for i in range(self.last_range + 1)]
             self.ranges = [{"fpcore_first": first, "fpcore_last": last} for first, last in spans]
 
     def _packing(self, name: str) -> Packing:
@@ -134,8 +147,7 @@ class PostgresReader(PackedReader):
                 SELECT n, dense_rank() OVER (ORDER BY CAST(value AS {type.name}){collation}) AS rank
                 FROM json_array_elements_text(CAST(\0 AS json)) WITH ORDINALITY AS given(value, n)
                 WHERE value IS NOT NULL) ranked"""
-        with transaction(self.link):
-            listed = run(self.link.connection, sql, json.dumps(texts.to_pylist(), ensure_ascii=False)).scalar() or ""
+        listed = run(self.link.connection, sql, json.dumps(texts.to_pylist(), ensure_ascii=False)).scalar() or ""
         ranks = np.zeros(len(texts), np.int64)
         ranks[as_mask(texts.is_valid())] = np.fromstring(listed, np.int64, sep=",")
         return as_arrow(ranks)
@@ -173,10 +185,8 @@ class PostgresReader(PackedReader):
     def snapshot(self, stack: ExitStack, n_twins: int) -> list[Twin]:
         if self.alone or not n_twins or self.source.table is None:
             run(self.link.connection, f"SELECT {self._settings()}")
-            self._lock(self.link.connection)
             return []
         table = self.source.table.sql
-        self._lock(self.link.connection)
         sql = f"SELECT pg_export_snapshot(), {_SESSION}, {self._settings()}"
         snapshot, session, *_ = run(self.link.connection, sql, table).one()
         engine = self.link.connection.engine
@@ -196,12 +206,11 @@ class PostgresReader(PackedReader):
 
     def _lock(self, connection: Connection) -> None:
         """Planning takes the read locks on the table and its partitions, and they stay."""
-        if self.ranges is not None:
-            self.source.execute(connection, Prefixed("EXPLAIN", self.source.query)).close()
+        self.given.execute(connection, Prefixed("EXPLAIN", self.given.query)).close()
 
     def chunks(self, connection: Connection, query: Query, params: dict[str, int]) -> Chunks:
         values = {**self.source.params, **params}
-        if self.one_chunk if self.ranges is None else not self.link.borrowed:
+        if self.one_chunk if self.ranges is None else not self.one_statement:
             try:
                 yield from connection.execute(query, values).all()
             except exc.DBAPIError as error:
@@ -212,3 +221,4 @@ class PostgresReader(PackedReader):
         connection.execute(Prefixed("DECLARE fpcore_chunks NO SCROLL CURSOR FOR", query), values)
         while chunk := run(connection, "FETCH fpcore_chunks").first():
             yield chunk
+        run(connection, "CLOSE fpcore_chunks")

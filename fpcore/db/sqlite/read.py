@@ -19,9 +19,17 @@ from fpcore.columnar.arrays import as_arrow, as_text_type, string_buffers, strin
 from fpcore.db.base._unpack import parse_json_integers, split_json
 from fpcore.db.base.connection import always_in_transaction
 from fpcore.db.base.failures import error_code
-from fpcore.db.base.packed import CHUNK_BITS, Chunk, Chunks, NeedsSaferPacking, PackedReader, TooLargeForOneChunk
+from fpcore.db.base.packed import (
+    CHUNK_BITS,
+    Chunk,
+    Chunks,
+    NeedsSaferPacking,
+    PackedReader,
+    SourceChanged,
+    TooLargeForOneChunk,
+)
 from fpcore.db.base.sql import CrossJoin, Prefixed, Query, run, sql_column
-from fpcore.db.base.transaction import pragma, transaction
+from fpcore.db.base.transaction import pragma
 from fpcore.db.base.twins import Twin
 from fpcore.encoding.canonical import column_array
 from fpcore.errors import ArgumentError, InputError
@@ -50,6 +58,10 @@ _PROBES = ["a", "A", "a ", " a", "\xe1", "\xc1", "a\u0301", "a-", "a1", "a01", "
 
 
 class SqliteReader(PackedReader):
+    def lock_source(self) -> None:
+        """The first read of a database file starts its snapshot, and refreshes the connection's copy of its schema."""
+        self.given.execute(self.link.connection, self.given.query.where(false())).close()
+
     def prepare(self) -> None:
         roles, table = self.source.roles, self.source.table
         self.integer_columns: dict[str, bool] = {}
@@ -191,8 +203,7 @@ class SqliteReader(PackedReader):
         )
         both = union_all(no_rows, given).subquery("both")
         query = select(func.dense_rank().over(order_by=both.c.v)).order_by(both.c.n)
-        with transaction(self.link):
-            return list(self.source.execute(self.link.connection, query).scalars())
+        return list(self.source.execute(self.link.connection, query).scalars())
 
     def in_chunks(self, rows: Query, bits: int) -> Query:
         """Best as the rows come, else from a stored copy, and only then sorted."""
@@ -237,12 +248,21 @@ class SqliteReader(PackedReader):
     def snapshot(self, stack: ExitStack, n_twins: int) -> list[Twin]:
         """Two connections see the same if nothing was committed from before the first began until the second had."""
         connection = self.link.connection
-        if not n_twins or self.alone or not self.link.driver.execute("PRAGMA database_list").fetchone()[2]:
+        if (
+            not n_twins
+            or self.source_changed
+            or self.alone
+            or not self.link.driver.execute("PRAGMA database_list").fetchone()[2]
+        ):
             return []
         if always_in_transaction(self.link.driver):  # its snapshot may be older than this call
             return []
         others = [stack.enter_context(connection.engine.connect()) for _ in range(n_twins)]
         drivers: list[Any] = [other.connection.driver_connection for other in others]
+        # The proof needs a snapshot that starts after the others are watching. The plan holds if the schema does.
+        planned_schema = _read_pragma(self.link.driver, "schema_version")
+        self.link.driver.execute("ROLLBACK")
+        self.link.driver.execute("BEGIN")
         try:
             for driver in drivers:
                 # Waiting behind a writer that waits for the first connection would stall both.
@@ -259,8 +279,10 @@ class SqliteReader(PackedReader):
                 _read_pragma(driver, "schema_version")
             after = [_read_pragma(driver, "data_version") for driver in drivers]
         except (sqlite3.OperationalError, exc.OperationalError):
-            return []
-        return [partial(self._twin, other) for other in others] if before == after else []
+            others = []
+        if _read_pragma(self.link.driver, "schema_version") != planned_schema:
+            raise SourceChanged
+        return [partial(self._twin, other) for other in others] if others and before == after else []
 
     @contextmanager
     def _twin(self, other: Connection) -> Iterator[Connection | None]:
