@@ -1,6 +1,7 @@
 """Baskets from a file."""
 
 import warnings
+from dataclasses import replace
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -70,7 +71,8 @@ def read_path(
         keys = baskets.catalog.keys[roles.basket[0]]
         check_keys(keys.values.take(as_arrow(keys.places[baskets.ranked.sizes() == 0])), source.name)
     _warn_of_letter_case(baskets.catalog.items, source.name)
-    return baskets
+    origins = (source.origin,) if source.origin else ()
+    return replace(baskets, catalog=replace(baskets.catalog, source_files=origins))
 
 
 def _read_sheet(source: FileSource, roles: Roles, sheet: str | None, skip_columns: int) -> EncodedBaskets:

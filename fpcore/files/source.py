@@ -5,6 +5,7 @@ import csv
 import io
 import lzma
 import os
+import re
 import shutil
 import sys
 import tempfile
@@ -18,16 +19,21 @@ from typing import IO, Any, BinaryIO
 
 import pyarrow as pa
 
-from fpcore.errors import ArgumentError, FPCoreError, InputError, suggest
+from fpcore.errors import ArgumentError, InputError
+from fpcore.files.failures import reading
 
 FileLike = str | os.PathLike[str] | BinaryIO
 #: A line's number, from 1, and its fields.
 NumberedRow = tuple[int, list[str]]
 
+#: A URL, even after `Path` has dropped a slash from it, a login, or a connection string.
+_ADDRESS = re.compile(r"^[\w+.-]{2,}:/|://|^[^\\/]{2,}:.*@|(password|pwd)\s*=", re.IGNORECASE)
+
 _SIGNATURES = {
     b"\x1f\x8b": "gzip",
     b"BZh91AY": "bz2",
     b"\x28\xb5\x2f\xfd": "zstd",
+    **{bytes([first]) + b"\x2a\x4d\x18": "zstd" for first in range(0x50, 0x60)},  # skippable frames
     b"\x04\x22\x4d\x18": "lz4",
     b"\xfd7zXZ\0": "xz",
     b"PK\3\4": "zip",
@@ -45,6 +51,8 @@ class FileSource:
     format: str
     encoding: str
     skip_rows: int
+    #: The user's own file, of which `path` may be a copy.
+    origin: Path | None
 
     def has_suffix(self, suffix: str) -> bool:
         return suffix in Path(self.name.lower()).suffixes
@@ -112,35 +120,45 @@ def _noting_the_end(lines: Iterator[str], ended: list[bool]) -> Iterator[str]:
 @contextmanager
 def open_source(file: FileLike, encoding: str | None, skip_rows: int) -> Iterator[FileSource]:
     """Errors of reading and decoding in the block become `InputError`."""
-    try:
-        encoding = codecs.lookup(encoding or "utf-8").name.removesuffix("-sig")
-    except LookupError:
-        raise ArgumentError(f"encoding={encoding!r} is not an encoding. Try 'cp1252' or 'utf-16'.") from None
+    encoding = _text_encoding(encoding or "utf-8")
     if not (isinstance(file, str | os.PathLike) or hasattr(file, "read")):
         raise ArgumentError(f"read_file takes a path or an open file, not a {type(file).__name__}.")
-    name = (
-        "standard input"
-        if file == "-"
-        else str(file if isinstance(file, str | os.PathLike) else getattr(file, "name", "a stream"))
-    )
-    if "://" in name:
-        raise ArgumentError("read_file takes a path, not a URL. For a database, use read_sql.")
+    name = _name_of(file)
+    with reading(name, encoding), ExitStack() as stack:
+        path = _on_disk(file, stack)
+        yield FileSource(path, name, _format_of(path, name), encoding, skip_rows, _origin(file))
+
+
+def _text_encoding(encoding: str) -> str:
     try:
-        with ExitStack() as stack:
-            path = _on_disk(file, stack)
-            yield FileSource(path, name, _format_of(path, name), encoding, skip_rows)
-    except FPCoreError:
-        raise
-    except UnicodeError as error:
-        raise InputError(
-            f"{name} is not {encoding.upper()} text. Give its encoding, such as encoding='cp1252' or encoding='utf-16'."
-        ) from error
-    except FileNotFoundError as error:
-        folder = Path(name).parent
-        nearby = suggest(Path(name).name, os.listdir(folder)) if folder.is_dir() else ""
-        raise InputError(f"There is no file {name!r}. {nearby if nearby.startswith('Did') else ''}".strip()) from error
-    except (OSError, EOFError, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowInvalid) as error:
-        raise InputError(f"Could not read {name}: {getattr(error, 'strerror', None) or error}") from error
+        "".encode(encoding)  # This refuses codecs such as hex, which `codecs.lookup` knows.
+    except (LookupError, TypeError, ValueError):
+        raise ArgumentError(f"encoding={encoding!r} is not a text encoding. Try 'cp1252' or 'utf-16'.") from None
+    return codecs.lookup(encoding).name.removesuffix("-sig")
+
+
+def _name_of(file: FileLike) -> str:
+    """Return what messages call the file, which is never anything that may hold a password."""
+    if not isinstance(file, str | os.PathLike):
+        name = getattr(file, "name", None)
+        return name if isinstance(name, str) and not _ADDRESS.search(name) else "a stream"
+    if _ADDRESS.search(str(file)) and not os.path.exists(file):
+        raise ArgumentError("read_file takes a path, not a URL or a connection string. For a database, use read_sql.")
+    return "standard input" if file == "-" else str(file)
+
+
+def _origin(file: FileLike) -> Path | None:
+    """Return the resolved path of the file behind a path or a stream, or None for a pipe or a buffer."""
+    if isinstance(file, str | os.PathLike) and file != "-":
+        paths = [os.path.expanduser(file)]
+    else:
+        stream: Any = sys.stdin if file == "-" else file
+        try:
+            paths = [f"/dev/fd/{stream.fileno()}", str(getattr(stream, "name", ""))]
+        except (AttributeError, OSError):
+            return None
+    resolved = (os.path.realpath(path) for path in paths)
+    return next((Path(path) for path in resolved if os.path.isfile(path) and not path.startswith("/dev/fd/")), None)
 
 
 def _on_disk(file: FileLike, stack: ExitStack) -> Path:
