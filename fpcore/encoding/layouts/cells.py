@@ -1,0 +1,122 @@
+"""Splits cells that hold several items: a JSON array, a Python list, or names between separators.
+
+A list is only cut into its elements as they are written. `decode_elements` then reads each distinct one, once.
+"""
+
+import ast
+import json
+import warnings
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fpcore.columnar.arrays import is_text, text_array, text_scalar, without_views
+from fpcore.errors import InputError
+from fpcore.model.columns import DecodedValues
+
+_BARE = r"""[^\s,"'\[\]{}()](?:[^,"'\[\]{}]*[^\s,"'\[\]{}])?"""
+_ELEMENT = rf"""(?:u?"(?:[^"\\]|\\.)*"|u?'(?:[^'\\]|\\.)*'|{_BARE})"""
+_ELEMENT_WITHOUT_COMMA = rf"""(?:u?"[^",\\]*"|u?'[^',\\]*'|{_BARE})"""
+#: `[SALE]` and `(2, 3)` could be an item's name, but a cell that starts like this could not.
+_SURELY_A_LIST = r"""^\s*(?:[\[{(]\s*u?["']|\[[\s\d.-]*\]|[\[{].*,)"""
+_NO_ITEM = ("", "null", "NULL", "None", "nan", "NaN")
+_WHOLE_NUMBER = r"^(0|-?[1-9]\d{0,17})$"
+
+
+@dataclass(frozen=True)
+class Splitter:
+    """How one column's cells become lists of items."""
+
+    #: Turns text cells into a list array, which an `Encoder` takes as its item column.
+    split: Callable[[pa.Array], pa.Array]
+    #: The item column's decoder, for `Encoder.finish`.
+    decode: Callable[[pa.Array], DecodedValues]
+    description: str
+
+
+def choose_splitter(first_cells: pa.Array, column: str, item_sep: str | None) -> Splitter | None:
+    """Decide from a column's first cells how to split it. Return None if each cell is one item."""
+    if holds_lists(first_cells):
+        return Splitter(lambda cells: split_lists(cells, column), decode_elements, "a list of items in each cell")
+    if item_sep is None:
+        return None
+    description = f"items separated by {item_sep!r} in each cell"
+    return Splitter(lambda cells: split_at(cells, column, item_sep), decode_pieces, description)
+
+
+def _list_of(element: str) -> str:
+    """Return a pattern for a cell that is blank, a JSON null, or such elements between brackets."""
+    elements = rf"\s*(?:{element}\s*,\s*)*(?:{element}\s*)?"
+    return rf"^\s*(?:\[{elements}\]|\{{{elements}\}}|\({elements}\)|null)?\s*$"
+
+
+def holds_lists(cells: pa.Array) -> bool:
+    """Tell whether these cells are text, and each is blank or a list such as `["tea", "jam"]` or `{tea,jam}`."""
+    cells = _as_plain(cells)
+    if not is_text(cells.type) or not pc.match_substring_regex(cells, _SURELY_A_LIST).true_count:
+        return False
+    return not pc.match_substring_regex(cells, _list_of(_ELEMENT)).false_count
+
+
+def split_lists(cells: pa.Array, column: str) -> pa.Array:
+    """Return each cell's elements as they are written, for `decode_elements`. A cell that is no list is refused."""
+    cells = _as_plain(cells).cast(pa.large_string())
+    inside = pc.utf8_slice_codeunits(pc.utf8_trim_whitespace(cells), 1, -1)
+    if pc.match_substring(cells, "null").true_count:
+        inside = pc.if_else(pc.match_substring_regex(cells, r"^\s*null\s*$"), pa.nulls(len(cells), inside.type), inside)
+    if not pc.match_substring_regex(cells, _list_of(_ELEMENT_WITHOUT_COMMA)).false_count:
+        return pc.split_pattern(inside, ",")
+    others = cells.filter(pc.invert(pc.match_substring_regex(cells, _list_of(_ELEMENT))))
+    if len(others):
+        raise InputError(f"Column {column!r} holds lists, but {others[0].as_py()[:80]!r} is not a list of items.")
+    # Some element holds a comma, so the commas between elements become NUL, which JSON and Python always escape.
+    return pc.split_pattern(pc.replace_substring_regex(inside, rf"\s*({_ELEMENT})\s*(?:,|$)", "\\1\0"), "\0")
+
+
+def decode_elements(raw: pa.Array) -> DecodedValues:
+    """Read the distinct elements of `split_lists`. They are integers if all are written as such, and else text."""
+    written = pc.utf8_trim_whitespace(raw).cast(pa.string())
+    written = pc.if_else(pc.is_in(written, text_array(_NO_ITEM)), pa.nulls(len(raw), pa.string()), written)
+    if written.null_count < len(raw) and not pc.match_substring_regex(written, _WHOLE_NUMBER).false_count:
+        numbers = written.cast(pa.int64())
+        return DecodedValues(numbers, same=numbers)
+    texts = pc.replace_substring_regex(written, r"""(?s)^u?["'](.*)["']$""", r"\1")
+    escaped = pc.match_substring_regex(written, r"""(?s)^u?["'].*\\""")
+    if escaped.true_count:
+        unescaped = text_array([_unescape(element) for element in written.filter(escaped).to_pylist()])
+        texts = pc.replace_with_mask(texts, escaped, unescaped)
+    return DecodedValues(texts, same=texts)
+
+
+def split_at(cells: pa.Array, column: str, separator: str) -> pa.Array:
+    """Return each cell's pieces between separators, for `decode_pieces`."""
+    cells = _as_plain(cells)
+    if not (is_text(cells.type) or cells.null_count == len(cells)):
+        raise InputError(f"item_sep= splits text, but column {column!r} holds {cells.type}.")
+    return pc.split_pattern(cells.cast(pa.large_string()), separator)
+
+
+def decode_pieces(raw: pa.Array) -> DecodedValues:
+    """Read the distinct pieces of `split_at`. They are trimmed, and an empty one is no item."""
+    texts = pc.utf8_trim_whitespace(raw).cast(pa.string())
+    texts = pc.if_else(pc.equal(texts, text_scalar("")), pa.nulls(len(texts), texts.type), texts)
+    return DecodedValues(texts, same=texts)
+
+
+def _as_plain(cells: pa.Array) -> pa.Array:
+    if pa.types.is_dictionary(cells.type):
+        return without_views(cells.dictionary).take(cells.indices)
+    return without_views(cells)
+
+
+def _unescape(quoted: str) -> str:
+    with suppress(ValueError):
+        return json.loads(quoted).encode().decode()  # Half a surrogate pair fails here.
+    try:
+        with warnings.catch_warnings(action="ignore"):  # Python warns of an escape that it does not know.
+            return ast.literal_eval(quoted).encode().decode()
+    except (SyntaxError, ValueError) as error:
+        raise InputError(f"The list element {quoted[:80]} is not valid text in JSON or in Python.") from error
