@@ -1,9 +1,26 @@
 """The errors that a user can cause, and the helpers that word them."""
 
 import difflib
+import inspect
+import re
+import warnings
 from collections.abc import Iterable
 from importlib import import_module
 from types import ModuleType
+
+#: `password=...` in a connection string or a URL's query. Unless it is quoted, it runs up to the next setting.
+_PASSWORD_SETTING = re.compile(
+    r"""(?P<name> (?:password|passwd|pwd|secret|token) \s*=\s* )
+        (?: '(?:\\.|[^'\\])*' | "(?:\\.|[^"\\])*" | \{(?:\}\}|[^}])*\} )?
+        .*? (?= [;&]\s?\w[\w ]{0,40}= | \s\w{1,40}= | $ )""",
+    re.IGNORECASE | re.MULTILINE | re.VERBOSE,
+)
+#: `scheme://user:password@host`. A URL that was taken for a path has lost a slash, or has backslashes.
+_URL_PASSWORD = re.compile(r"(?P<user>\w\w:[/\\]{1,2}[^:/\\\s]*:).*@")
+#: `user:password@host` with no scheme. A Windows drive is not a user.
+_BARE_PASSWORD = re.compile(r"(?P<user>(?<![^\s'\"(=])[\w.-]+:)(?![/\\])\S+@")
+#: How many names a message lists when none of them is a near miss.
+_NAMES_SHOWN = 20
 
 
 class FPCoreError(Exception):
@@ -39,6 +56,7 @@ class MissingExtra(FPCoreError, ImportError):
 
 
 def missing_extra(package: str, extra: str) -> MissingExtra:
+    """The error that says which of fpcore's extras brings `package`."""
     return MissingExtra(f"This needs {package}. Install it with: pip install 'fpcore[{extra}]'")
 
 
@@ -58,4 +76,22 @@ def suggest(name: str, known: Iterable[str]) -> str:
     names = [repr(other) for other in by_folded.values()]
     if not names:
         return "There are none."
-    return f"Choose from {', '.join(names[:20])}{', ...' if len(names) > 20 else '.'}"
+    return f"Choose from {', '.join(names[:_NAMES_SHOWN])}{', ...' if len(names) > _NAMES_SHOWN else '.'}"
+
+
+def hide_passwords(text: str) -> str:
+    """`text` with `***` for each password in it. Use it on any path, URL or argument that a message quotes.
+
+    A password may hold any character, so where its end is in doubt, too much is hidden and never too little.
+    """
+    text = _PASSWORD_SETTING.sub(r"\g<name>***", text)
+    text = _URL_PASSWORD.sub(r"\g<user>***@", text)
+    return _BARE_PASSWORD.sub(r"\g<user>***@", text)
+
+
+def warn(message: str) -> None:
+    """Issue a `UserWarning` that points at the user's own line, however deep in fpcore the cause was found."""
+    frame, level = inspect.currentframe(), 1
+    while frame is not None and frame.f_globals.get("__name__", "").partition(".")[0] == "fpcore":
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, stacklevel=level)

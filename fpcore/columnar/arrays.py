@@ -3,10 +3,11 @@
 `pyarrow.array` and `to_numpy` import pandas when it is installed, which outlasts a small job.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import DTypeLike, NDArray
 
 Codes = NDArray[np.int32]
@@ -74,6 +75,35 @@ def without_views(array: pa.Array) -> pa.Array:
     return array.cast(pa.large_binary()) if pa.types.is_binary_view(array.type) else array
 
 
+def plain(column: pa.Array | pa.ChunkedArray) -> pa.Array:
+    """A column as one array, with no dictionary and no string views."""
+    array = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
+    if pa.types.is_dictionary(array.type):
+        return without_views(array.dictionary).take(array.indices)
+    return without_views(array)
+
+
+def null_unless(keep: pa.Array, values: pa.Array) -> pa.Array:
+    """The values, with NULL wherever `keep` is false or NULL."""
+    return pc.if_else(keep, values, pa.nulls(len(values), values.type))
+
+
+def take_or_null(values: pa.Array, codes: Codes) -> pa.Array:
+    """The value of each code, or NULL for -1."""
+    return values.take(as_arrow(codes, present=codes >= 0))
+
+
+def over_union(union: pa.UnionArray, compute: Callable[[pa.Array], NDArray]) -> NDArray:
+    """What `compute` gives for each value of a dense union. It is called once for each of the union's types."""
+    children = [compute(union.field(kind)) for kind in range(union.type.num_fields)]
+    starts = starts_of(np.array([len(child) for child in children]))
+    return np.concatenate(children)[starts[as_numpy(union.type_codes, np.int8)] + as_numpy(union.offsets, np.int32)]
+
+
+def is_number(type: pa.DataType) -> bool:
+    return pa.types.is_integer(type) or pa.types.is_floating(type) or pa.types.is_decimal(type)
+
+
 def is_text(type: pa.DataType) -> bool:
     return pa.types.is_string(type) or pa.types.is_large_string(type) or pa.types.is_string_view(type)
 
@@ -108,3 +138,10 @@ def first_of_each(groups: NDArray, most: int) -> NDArray[np.bool_]:
     if most < len(groups):
         keep[most:] = groups[most:] != groups[:-most]
     return keep
+
+
+def marks_of(codes: Codes, n_codes: int) -> NDArray[np.bool_]:
+    """Marks which of the codes below `n_codes` are among these. -1 marks none."""
+    marks = np.zeros(n_codes, np.bool_)
+    marks[codes[codes >= 0]] = True
+    return marks

@@ -4,15 +4,26 @@ import json
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fpcore.columnar.arrays import as_arrow, is_text, list_offsets, text_array, text_scalar
+from fpcore.columnar.arrays import (
+    as_arrow,
+    as_numpy,
+    is_text,
+    list_offsets,
+    null_unless,
+    strings_from,
+    take_or_null,
+    text_array,
+    text_scalar,
+)
 from fpcore.columnar.codes import ColumnCodes
 
 
 def python_text(value: Any) -> str:
-    """The form that people and Postgres both read: ISO dates, plain decimals, bytes in hexadecimal."""
+    """A value in the form that people and Postgres both read: ISO dates, plain decimals, bytes in hexadecimal."""
     if isinstance(value, bytes):
         return "\\x" + value.hex()
     if isinstance(value, bool):
@@ -21,24 +32,46 @@ def python_text(value: Any) -> str:
 
 
 def each_distinct(values: pa.Array, convert: Callable[[Any], str]) -> pa.Array:
-    """Call Python once for each distinct value. NULL stays NULL."""
+    """The text that `convert` gives each value. It is called once for each distinct one, and NULL stays NULL."""
     column = ColumnCodes("values")
     codes = column.encode(values)
     texts = text_array([convert(value) for value in column.distinct().to_pylist()])
-    return texts.take(as_arrow(codes, present=codes >= 0))
+    return take_or_null(texts, codes)
 
 
 def as_text(values: pa.Array) -> pa.Array:
-    """Lists become JSON arrays."""
+    """Each value as a file or a database should get it. Lists become JSON arrays."""
     if isinstance(values, pa.ListArray):
         return as_json(values)
     if is_text(values.type) or pa.types.is_integer(values.type):
         return values.cast(pa.string())
     if pa.types.is_floating(values.type):
         texts, whole = values.cast(pa.string()), pc.equal(values, pc.floor(values))
-        # 2 as 2.0, so that a reader keeps the column's type.
+        # Writing 2 as 2.0 lets whoever reads the text keep the column's type.
         return pc.replace_with_mask(texts, whole, pc.replace_substring_regex(texts.filter(whole), r"^-?\d+$", r"\0.0"))
     return each_distinct(values, python_text)
+
+
+def plain_text(values: pa.Array) -> pa.Array:
+    """Each value's shortest text, so that a value has one text whatever its type: 7, 7.0 and "7" all give "7"."""
+    type = values.type
+    if is_text(type):
+        return values
+    if type == pa.uuid():
+        return _uuid_text(values)
+    if pa.types.is_timestamp(type) or pa.types.is_time(type) or pa.types.is_decimal(type):
+        # The zeros that end a fraction come from the type's precision, not from the value.
+        return pc.replace_substring_regex(values.cast(pa.string()), r"(?:\.0+|(\.\d*[1-9])0+)($|[Z+-])", r"\1\2")
+    if pa.types.is_integer(type) or pa.types.is_floating(type) or pa.types.is_date(type):
+        return values.cast(pa.large_string())
+    return each_distinct(values, python_text)
+
+
+def _uuid_text(uuids: pa.Array) -> pa.Array:
+    digits = as_numpy(uuids.storage, "V16").tobytes().hex().encode()
+    texts = strings_from(np.arange(len(uuids) + 1, dtype=np.int64) * 32, digits).cast(pa.large_string())
+    dashed = pc.replace_substring_regex(texts, "^(.{8})(.{4})(.{4})(.{4})", r"\1-\2-\3-\4-")
+    return null_unless(uuids.is_valid(), dashed)
 
 
 def as_json(values: pa.Array) -> pa.Array:

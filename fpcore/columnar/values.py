@@ -1,20 +1,25 @@
-"""Python values, as users and drivers hand them over, to Arrow."""
+"""Turns Python values, as users and drivers hand them over, into Arrow arrays."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from typing import Any
+from datetime import datetime, time
+from typing import Any, TypeAlias
 from uuid import UUID
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from fpcore.columnar.arrays import Codes, as_arrow, as_mask, as_numpy, is_text, storage, text_array
+from fpcore.columnar.arrays import as_arrow, plain, text_array
 from fpcore.errors import ArgumentError, InputError
+
+#: Values that a user named. A column stays in Arrow, so that a long one costs no Python object for each value.
+Named: TypeAlias = list[Any] | pa.Array
+
+_EXAMPLES_SHOWN = 4
 
 
 def is_missing(value: Any) -> bool:
-    """None, NaN, NaT or pandas' NA, which has no truth value."""
+    """Whether the value is None, NaN, NaT or pandas' NA. The last has no truth value, and raises TypeError."""
     try:
         return value is None or bool(value != value)
     except TypeError:
@@ -22,81 +27,122 @@ def is_missing(value: Any) -> bool:
 
 
 def ordered_array(what: str, values: Sequence[Any]) -> pa.Array:
-    """Distinct values that must have one order and one type, such as items. Missing ones become NULL."""
-    kinds = set(map(type, values))
-    if kinds == {int}:
+    """An array of values that must have one type and an order, such as items. Missing ones become NULL."""
+    types = set(map(type, values))
+    if types == {int}:
         with suppress(OverflowError):
             return as_arrow(np.fromiter(values, np.int64, len(values)))
-    if not kinds <= {str}:
-        values = [None if is_missing(value) else value for value in values]
-    examples = list({type(value): value for value in values if value is not None}.values())
     try:
-        if kinds <= {str}:
+        if types <= {str}:
             return text_array(values)
+        return _infer_array(what, [None if is_missing(value) else value for value in values])
+    except (OverflowError, UnicodeError) as error:
+        raise InputError(f"{what} must be 64-bit numbers or valid text: {error}.") from error
+
+
+def _infer_array(what: str, values: list[Any]) -> pa.Array:
+    """Let Arrow choose the type, unless it would change a value to make it fit."""
+    examples = list({_kind_of(value): value for value in values if value is not None}.values())
+    if any(isinstance(example, time) and example.tzinfo for example in examples):
+        raise InputError(f"{what} such as {examples[0]!r} would lose their time zone. Convert them all to text.")
+    try:
+        # Arrow would take text for bytes, and a naive time for UTC. Python refuses to compare such values.
         examples.sort()
         if examples and isinstance(examples[0], UUID):
-            return pa.array([value and value.bytes for value in values], pa.uuid())
+            return pa.array([None if value is None else value.bytes for value in values], pa.uuid())
         array = pa.array(values, None if examples else pa.string())
         if pa.types.is_timestamp(array.type) and any(getattr(value, "nanosecond", 0) for value in values):
             array = pa.array(values, pa.timestamp("ns", array.type.tz))
     except (TypeError, pa.ArrowException) as error:
-        found = " and ".join(repr(example) for example in examples[:4])
+        found = " and ".join(map(repr, examples[:_EXAMPLES_SHOWN]))
         fault = "cannot be ordered together" if len(examples) > 1 else "are of a type that a table cannot hold"
         raise InputError(f"{what} such as {found} {fault}. Convert them all to numbers or to text.") from error
-    except (OverflowError, UnicodeError) as error:
-        raise InputError(f"{what} must be 64-bit numbers or valid text: {error}.") from error
     if pa.types.is_nested(array.type):
         raise InputError(f"{what} must be single values such as numbers or text, not {examples[0]!r}.")
     return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
 
 
-def key_array(what: str, values: Sequence[Any]) -> pa.Array:
-    """Distinct basket keys, which may mix types. Missing ones become NULL."""
-    by_type: dict[type, list[int]] = {}
+def _kind_of(value: Any) -> tuple[type, bool]:
+    """Values of one kind can share an Arrow type. Naive and aware times are two kinds."""
+    return type(value), isinstance(value, datetime | time) and value.tzinfo is not None
+
+
+def places_by_kind(values: Sequence[Any]) -> list[list[int]]:
+    """The places of the values, in groups that each fit one Arrow type."""
+    if set(map(type, values)) in ({int}, {str}):
+        return [list(range(len(values)))]
+    groups: dict[tuple[type, bool], list[int]] = {}
     for place, value in enumerate(values):
-        by_type.setdefault(type(value), []).append(place)
-    if len(by_type.keys() - {type(None)}) <= 1:
+        groups.setdefault(_kind_of(value), []).append(place)
+    return list(groups.values())
+
+
+def key_array(what: str, values: Sequence[Any]) -> pa.Array:
+    """An array of basket keys. It is a union if they mix types. Missing ones become NULL."""
+    groups = places_by_kind(values)
+    if len([places for places in groups if values[places[0]] is not None]) <= 1:
         return ordered_array(what, values)
     kinds, offsets = np.empty(len(values), np.int8), np.empty(len(values), np.int32)
-    for kind, places in enumerate(by_type.values()):
+    for kind, places in enumerate(groups):
         kinds[places], offsets[places] = kind, np.arange(len(places))
-    children = [ordered_array(what, [values[place] for place in places]) for places in by_type.values()]
+    children = [ordered_array(what, [values[place] for place in places]) for places in groups]
     return pa.UnionArray.from_dense(as_arrow(kinds), as_arrow(offsets), children)
 
 
-def as_list(wanted: Any) -> list[Any]:
-    """A user's collection of values as a list. One value on its own counts as a list of it."""
-    if isinstance(wanted, pa.Array | pa.ChunkedArray):
-        return wanted.to_pylist()
-    return [wanted] if isinstance(wanted, str | bytes) or not isinstance(wanted, Iterable) else list(wanted)
+def is_frame(value: Any) -> bool:
+    """Whether the value is a table of pandas, Polars, PyArrow or DuckDB."""
+    return hasattr(type(value), "columns") or isinstance(value, pa.RecordBatchReader)
 
 
-def optional_list(argument: str, wanted: Any) -> list[Any] | None:
+def frame_columns(frame: Any) -> list[tuple[str, Named]]:
+    """The name and the values of each column of a small frame, such as a list of products."""
+    if hasattr(type(frame), "iloc"):
+        return [(str(name), _column_values(column)) for name, column in frame.items()]
+    if hasattr(type(frame), "collect"):  # a Polars LazyFrame
+        frame = frame.collect()
+    if not hasattr(frame, "__arrow_c_stream__"):
+        raise ArgumentError(f"A {type(frame).__name__} cannot be read here. Give a pandas, Polars or PyArrow frame.")
+    table = pa.RecordBatchReader.from_stream(frame).read_all()
+    return [(name, plain(column)) for name, column in zip(table.column_names, table.columns, strict=True)]
+
+
+def as_named(argument: str, given: Any) -> Named:
+    """The values that a user gave as a collection, a column or a frame of one column. One value is a list of it."""
+    if isinstance(given, Mapping):
+        raise ArgumentError(f"{argument}= takes a list, not a mapping. Pass its .keys() or its .values().")
+    if is_frame(given):
+        columns = frame_columns(given)
+        if len(columns) != 1:
+            names = ", ".join(repr(name) for name, _ in columns)
+            raise ArgumentError(
+                f"{argument}= takes a list or one column, not a frame of {len(columns)} columns ({names}). "
+                "Pass the column that you mean."
+            )
+        return columns[0][1]
+    if isinstance(given, str | bytes) or not isinstance(given, Iterable):
+        return [given]
+    return _column_values(given)
+
+
+def _column_values(column: Iterable[Any]) -> Named:
+    if isinstance(column, pa.Array | pa.ChunkedArray):
+        return plain(column)
+    dtype = str(getattr(column, "dtype", "")).lower()
+    if isinstance(column, np.ndarray):
+        is_numbers = column.ndim == 1 and column.dtype.kind in "iu" and column.dtype.isnative
+        return as_arrow(column) if is_numbers else list(column)
+    # Arrow would guess a type for Python objects, and show a pandas period as its ordinal.
+    if hasattr(column, "__arrow_c_stream__") and dtype.startswith(("int", "uint", "float", "str")):
+        return plain(pa.chunked_array(column))
+    return list(column)
+
+
+def as_list(given: Any, argument: str = "items") -> list[Any]:
+    """Like `as_named`, but always as Python values."""
+    named = as_named(argument, given)
+    return named if isinstance(named, list) else named.to_pylist()
+
+
+def optional_list(argument: str, given: Any) -> list[Any] | None:
     """The collection that a user gave as `argument`, read once into a list. None stays None."""
-    return None if wanted is None else as_list(wanted)
-
-
-def places_in(argument: str, wanted: list[Any], values: pa.Array, fold: str | None = None) -> Codes:
-    """The place in `values` of each wanted value, or -1. `"7"` finds 7, as the command needs, and 7 finds `"7"`."""
-    if not wanted:
-        return np.empty(0, np.int32)
-    if pa.types.is_union(values.type):
-        exact = {value: place for place, value in enumerate(values.to_pylist())}
-        places = {str(value): place for value, place in exact.items()} | exact
-        return np.array([places.get(value, -1) for value in wanted], np.int32)
-    try:
-        if values.type == pa.uuid():
-            wanted = [UUID(value) if isinstance(value, str) else value for value in wanted]
-        # Widening the stored numbers lets a wanted one that is out of their range simply go unfound.
-        if pa.types.is_integer(values.type) and values.type != pa.uint64():
-            values = values.cast(pa.int64())
-        elif pa.types.is_decimal128(values.type):
-            values = values.cast(pa.decimal256(76, values.type.scale + 18))
-        values = storage(values)
-        needles = storage(ordered_array("Values", wanted)).cast(values.type)
-    except (InputError, ValueError, pa.ArrowException) as error:
-        raise ArgumentError(f"{argument}= must hold values of type {values.type}: {error}") from error
-    if fold and is_text(values.type):
-        needles, values = pc.call_function(fold, [needles]), pc.call_function(fold, [values])
-    found = pc.index_in(needles, values, skip_nulls=True)
-    return np.where(as_mask(found.is_valid()), as_numpy(found, np.int32), np.int32(-1))
+    return None if given is None else as_list(given, argument)

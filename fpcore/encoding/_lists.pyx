@@ -1,5 +1,6 @@
 """Walks Python lists of items, with no Python call for each item."""
 
+from collections.abc import Mapping
 from itertools import islice
 
 import numpy as np
@@ -154,6 +155,11 @@ cdef class ListEncoder:
             raise InputError(
                 f"Basket {self.n_baskets} is {basket!r}, not a list of items. "
                 "from_lists takes lists such as [['milk', 'bread'], ['milk']]."
+            )
+        if isinstance(basket, Mapping):
+            raise InputError(
+                f"Basket {self.n_baskets} is a mapping, not a list of items. For records, such as order lines, "
+                "use from_frame(pandas.DataFrame(records), ...). If its keys are the items, pass list(basket)."
             )
         if type(basket) is np.ndarray and basket.dtype.kind in "iuU":
             return self.add_items(basket.ravel().tolist())

@@ -1,76 +1,79 @@
-"""Rows as basket and item codes, held until all have come and then grouped. See _grouping.pyx."""
+"""Holds rows as basket and item codes until all have come, and then groups them by basket.
 
-import mmap
+Grouping is a counting sort: one pass counts each basket's rows, and a second puts each row in its place. The rows'
+packed form is described in _grouping.pyx.
+"""
+
 from collections.abc import Callable
 from itertools import pairwise
-from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fpcore.columnar.arrays import Codes
-from fpcore.encoding._grouping import count_rows, pack_rows, place_rows, recode_rows
+from fpcore.encoding._grouping import count_rows, pack_rows, place_rows, recode_rows, sample_baskets
+from fpcore.encoding.finish import GroupedRows
 from fpcore.model.ranked import lay_out
 from fpcore.runtime import parallel
 
-#: Each thread reads every row to find its own baskets', so more would gain little.
+#: Each thread reads every row to find those of its own baskets, so more threads would gain little.
 MOST_THREADS = 4
+#: Grouping a row is about this many times as quick as the work that `parallel.threads_for` reckons with.
+_SPEED = 8
+#: About this many rows are sampled to share the baskets out evenly.
+_SAMPLE_ROWS = 2000
+#: Fewer rows than this are grouped too quickly for Ctrl-C to matter.
+_LONG_JOB_ROWS = 10**7
 
-
-class Grouped(NamedTuple):
-    #: Item codes, laid out as in `RankedBaskets`.
-    paths: Codes
-    starts: NDArray[np.uint32]
-    #: How many rows were dropped for each reason.
-    no_basket: int
-    no_item: int
+#: The baskets from a first one up to, and not including, a last one.
+BasketRange = tuple[int, int]
 
 
 class CodedRows:
     def __init__(self) -> None:
         self._batches: list[Codes] = []
-        self._sizes: list[int] = []
+        self._batch_rows: list[int] = []
 
     def add(self, baskets: Codes, items: Codes) -> None:
-        """From any thread."""
+        """Keep some rows, where -1 is a missing basket or item. Any thread may call this."""
         if len(items):
-            cells = _set_aside(2 * len(items))
-            self._batches.append(cells[: pack_rows(baskets, items, cells)])
-            self._sizes.append(len(items))
+            self._batches.append(pack_rows(baskets, items))
+            self._batch_rows.append(len(items))
 
-    def group(self, n_baskets: int, new_baskets: Codes | None, new_items: Codes | None) -> Grouped:
+    def group(self, n_baskets: int, new_baskets: Codes | None, new_items: Codes | None) -> GroupedRows:
         """Recode the rows by any table that is given, and group them. That uses them up."""
-        batches, n_rows = self._batches, sum(self._sizes)
-        threads = parallel.threads_for(n_rows // 8, min(parallel.usable_cpus(), MOST_THREADS))
+        n_rows = sum(self._batch_rows)
+        threads = parallel.threads_for(n_rows // _SPEED, min(parallel.usable_cpus(), MOST_THREADS))
         if new_baskets is not None or new_items is not None:
-            parallel.run(lambda cells: recode_rows(cells, new_baskets, new_items), batches, threads)
-
-        # Codes go by first sight, so in shuffled rows the large baskets have the low ones.
-        sample = np.concatenate([[0], *(cells[:: 1 + n_rows // 2000 | 1] for cells in batches)])
-        sample = np.sort(np.append(-2 - sample[sample < -1], 0))
-        ranges = list(pairwise([*sample[np.arange(threads) * len(sample) // threads].tolist(), n_baskets]))
-
-        def in_each_range(work: Callable[[Codes, int, int], int | None]) -> int:
-            def scan(baskets: tuple[int, int]) -> int:
-                return sum(work(cells, *baskets) or 0 for cells in batches if not stop[0])
-
-            stop = parallel.stop_flag()
-            return sum(parallel.run(scan, ranges, threads, stop if n_rows > 10**7 else None))
+            parallel.run(lambda cells: recode_rows(cells, new_baskets, new_items), self._batches, threads)
+        ranges = self._share_out(n_baskets, threads)
 
         sizes = np.zeros(n_baskets, np.uint32)
-        in_baskets = in_each_range(lambda cells, first, last: count_rows(cells, first, last, sizes))
+        rows_with_basket = self._scan(ranges, lambda cells, baskets: count_rows(cells, *baskets, sizes))
         paths, starts = lay_out(sizes)
         ends = np.add(sizes, starts[:-1], out=sizes)
-        in_each_range(lambda cells, first, last: place_rows(cells, first, last, ends, paths))
-        batches.clear()
-        return Grouped(paths, starts, n_rows - in_baskets, in_baskets - (len(paths) - len(starts)))
+        rows_placed = self._scan(ranges, lambda cells, baskets: place_rows(cells, *baskets, ends, paths))
+        self._batches.clear()
+        return GroupedRows(paths, starts, no_basket=n_rows - rows_with_basket, no_item=rows_with_basket - rows_placed)
 
+    def _share_out(self, n_baskets: int, threads: int) -> list[BasketRange]:
+        """A range of baskets for each thread, with about as many rows in each.
 
-def _set_aside(n_cells: int) -> Codes:
-    """Pages of its own, which cost nothing until written. On the heap it would pin the gaps that each batch leaves."""
-    if n_cells <= 8192:
-        return np.empty(n_cells, np.int32)
-    try:
-        return np.frombuffer(mmap.mmap(-1, 4 * n_cells, access=mmap.ACCESS_COPY), np.int32)
-    except OSError as error:
-        raise MemoryError("No memory is left for more rows.") from error
+        Ranges of equal length would not do. Codes go by first sight, so in shuffled rows the large baskets have the
+        low codes.
+        """
+        if threads == 1:
+            return [(0, n_baskets)]
+        step = 1 + sum(self._batch_rows) // _SAMPLE_ROWS
+        sample = np.sort(np.concatenate([[0], *(sample_baskets(cells, step) for cells in self._batches)]))
+        cuts = sample[np.arange(1, threads) * len(sample) // threads].tolist()
+        return list(pairwise([0, *cuts, n_baskets]))
+
+    def _scan(self, ranges: list[BasketRange], kernel: Callable[[Codes, BasketRange], int]) -> int:
+        """Run a kernel over every batch, with a thread for each range. Return the sum of what it returns."""
+        stop = parallel.stop_flag()
+
+        def scan_range(baskets: BasketRange) -> int:
+            return sum(kernel(cells, baskets) for cells in self._batches if not stop[0])
+
+        is_long = sum(self._batch_rows) > _LONG_JOB_ROWS
+        return sum(parallel.run(scan_range, ranges, len(ranges), stop if is_long else None))

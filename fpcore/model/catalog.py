@@ -1,28 +1,25 @@
 """What the integers in `RankedBaskets` stand for, and where they came from."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from fpcore.columnar.arrays import Codes, as_arrow, storage
-from fpcore.columnar.values import as_list, places_in
+from fpcore.columnar.arrays import Codes, as_arrow, marks_of, storage
+from fpcore.columnar.codes import TupleCodes
+from fpcore.columnar.equality import EXACT, Equality, find, places_in
+from fpcore.columnar.values import as_list, as_named, frame_columns, is_frame
 from fpcore.errors import ArgumentError
 from fpcore.model.columns import SqlType
+from fpcore.model.names import warn_of_misses
 
 #: The basket key of a source that has one basket a row: the row's number, from 0.
 ROW_NUMBER = "(row)"
-
-
-def dropped_rows(no_basket: int, no_item: int, repeated: int) -> dict[str, int]:
-    """The rows that reading dropped, by reason."""
-    rows = {"missing basket or segment": no_basket, "missing item": no_item, "repeated item": repeated}
-    return {reason: int(n) for reason, n in rows.items() if n}
 
 
 @dataclass(frozen=True)
@@ -35,69 +32,151 @@ class KeyColumn:
 
 
 @dataclass(frozen=True)
+class BasketTimes:
+    """When each basket was bought: the earliest time of its rows."""
+
+    #: Microseconds since 1970, in UTC if there is a zone, and otherwise by the source's own clock. 0 where absent.
+    micros: NDArray[np.int64]
+    #: Marks the baskets that have a time.
+    present: NDArray[np.bool_]
+    #: The column's time zone as Arrow names it, or None if its times are naive.
+    zone: str | None = None
+
+
+@dataclass(frozen=True)
+class Categories:
+    """Each item's category."""
+
+    #: The categories, in value order.
+    values: pa.Array
+    #: Each item code's place in `values`, or -1 if the item has no category.
+    codes: Codes
+    sql_type: SqlType | None = None
+
+
+@dataclass(frozen=True)
 class Catalog:
-    #: The items in value order. An item's code is its place here.
+    #: The items in value order. An item's code is its place here. Some may be in no basket.
     items: pa.Array
+    #: The columns of the basket key, by name.
     keys: Mapping[str, KeyColumn]
+    #: The name of the table or the file that was read.
     source: str
     rows_read: int
     item_column: str = "item"
+    #: Each item code's name, or NULL.
     labels: pa.Array | None = None
     #: Each `by` column's value for each segment. Segments are in value order.
     segments: Mapping[str, pa.Array] = field(default_factory=dict)
-    #: By column name, where the source is a database.
+    #: Each column's type by its name, where the source is a database.
     sql_types: Mapping[str, SqlType] = field(default_factory=dict)
-    #: Rows dropped, by reason.
+    #: How many rows were dropped for each reason.
     dropped: Mapping[str, int] = field(default_factory=dict)
     #: The files that were read, so that no result overwrites one of them.
     source_files: tuple[Path, ...] = ()
+    #: How long each stage of reading took.
     seconds: Mapping[str, float] = field(default_factory=dict)
+    times: BasketTimes | None = None
+    categories: Categories | None = None
+    #: Marks the item codes that `with_categories` named, sold or not, bar those that are excluded.
+    known: NDArray[np.bool_] | None = None
+    #: The items that were excluded, sold or not. It lets them stay excluded when `with_categories` comes later.
+    excluded: pa.Array | None = None
+    #: How the source was read, such as one basket a line. It is None where there was no choice.
+    layout: str | None = None
+    #: Which texts the source calls equal, by column name.
+    equalities: Mapping[str, Equality] = field(default_factory=dict)
+
+    @property
+    def has_keys(self) -> bool:
+        """Whether the source names its baskets. If not, their keys are their positions."""
+        return bool(self.keys) and ROW_NUMBER not in self.keys
+
+    @property
+    def item_equality(self) -> Equality:
+        return self.equality(self.item_column)
+
+    def equality(self, column: str) -> Equality:
+        return self.equalities.get(column, EXACT)
+
+    def of_baskets(self, kept: NDArray[np.bool_]) -> Self:
+        """The catalog of only the marked baskets."""
+        keys = {name: KeyColumn(column.values, column.places[kept]) for name, column in self.keys.items()}
+        times = self.times and replace(self.times, micros=self.times.micros[kept], present=self.times.present[kept])
+        return replace(self, keys=keys, times=times)
+
+    def find_items(self, items: pa.Array) -> Codes:
+        """The code of each item of other baskets, such as carts or an earlier period, or -1 if it is unknown."""
+        return find(items, self.items, self.item_equality)
 
     def item_codes(self, argument: str, wanted: Any) -> Codes:
-        """The code of each item that a user named, or -1 if it is in no basket."""
-        return self._places(argument, self.item_column, as_list(wanted), self.items)
+        """The code of each item that a user named. It is -1, with a warning, for a name that matches no item."""
+        wanted = as_named(argument, wanted)
+        codes = places_in(argument, wanted, self.items, self.item_equality)
+        if len(self.items):
+            warn_of_misses(argument, wanted, codes < 0, "item", self.items, self.labels)
+        return codes
 
-    def mark_items(self, argument: str, wanted: Any) -> NDArray[np.bool_]:
-        """Marks the named items' codes, or all of them for None."""
-        marks = np.full(len(self.items) + 1, wanted is None)
-        if wanted is not None:
-            marks[self.item_codes(argument, wanted)] = True
-        return marks[:-1]
+    def mark_items(self, argument: str, allowed: Any) -> NDArray[np.bool_]:
+        """Marks the codes of the items that a user allows, or all of them for None.
+
+        A stock list normally names some items that were never sold, so this warns only if no name matches.
+        """
+        if allowed is None:
+            return np.ones(len(self.items), np.bool_)
+        allowed = as_named(argument, allowed)
+        codes = places_in(argument, allowed, self.items, self.item_equality)
+        if len(self.items) and (codes < 0).all():
+            warn_of_misses(argument, allowed, codes < 0, "item", self.items, self.labels)
+        return marks_of(codes, len(self.items))
 
     def mark_baskets(self, argument: str, wanted: Any) -> NDArray[np.bool_]:
-        """Marks the baskets that have these keys, in any segment. A composite key is a tuple."""
-        keys = as_list(wanted)
-        width = len(self.keys)
-        if width > 1 and not all(isinstance(key, tuple | list) and len(key) == width for key in keys):
-            raise ArgumentError(f"{argument}= must be a list of ({', '.join(self.keys)}) tuples.")
-        named = np.zeros(len(keys), np.int64)
-        held = np.zeros(1, np.int64)
-        for i, (name, column) in enumerate(self.keys.items()):
-            places = self._places(argument, name, [key[i] for key in keys] if width > 1 else keys, column.values)
-            both = np.concatenate([(named << 32) + places, (held << 32) + column.places])
-            numbered = np.unique(both, return_inverse=True)[1]
-            named, held = numbered[: len(keys)], numbered[len(keys) :]
+        """Marks the baskets that have these keys, in any segment. A key that matches none gets a warning.
+
+        A composite key is a tuple, or a row of a frame that has the key's columns.
+        """
+        columns = list(self.keys.values())
+        wanted = as_named(argument, wanted) if len(columns) == 1 else self._key_tuples(argument, wanted)
+        parts = [wanted] if len(columns) == 1 else [[key[i] for key in wanted] for i in range(len(columns))]
+        places = [
+            places_in(argument, part, column.values, self.equality(name))
+            for part, (name, column) in zip(parts, self.keys.items(), strict=True)
+        ]
+        tuples = TupleCodes(len(columns))
+        held, named = tuples.encode([column.places for column in columns]), tuples.encode(places)
+        if len(held):
+            warn_of_misses(argument, wanted, ~np.isin(named, held), "basket", columns[0].values)
         return np.isin(held, named)
 
-    def _places(self, argument: str, column: str, wanted: list[Any], values: pa.Array) -> Codes:
-        sql_type = self.sql_types.get(column)
-        return places_in(argument, wanted, values, sql_type.fold if sql_type else None)
+    def _key_tuples(self, argument: str, wanted: Any) -> list[Any]:
+        if is_frame(wanted) and (columns := dict(frame_columns(wanted))).keys() == self.keys.keys():
+            return list(zip(*(as_list(columns[name]) for name in self.keys), strict=True))
+        keys = as_list(wanted, argument)
+        if not all(isinstance(key, tuple | list) and len(key) == len(self.keys) for key in keys):
+            raise ArgumentError(f"{argument}= must be a list of ({', '.join(self.keys)}) tuples.")
+        return keys
 
     def basket_key(self, basket: int) -> Any:
+        """A basket's key as a Python value, or as a tuple of them if it is composite."""
         parts = tuple(column.values[int(column.places[basket])].as_py() for column in self.keys.values())
         return parts[0] if len(parts) == 1 else parts
 
     def segment_key(self, segment: int) -> dict[str, Any]:
+        """A segment's value in each `by` column."""
         return {name: values[segment].as_py() for name, values in self.segments.items()}
 
     def largest_baskets(self, sizes: NDArray, n: int, first: int = 0) -> list[tuple[Any, int]]:
         """The keys and sizes of the `n` largest baskets, of those numbered from `first` that have `sizes`."""
         if not len(sizes):
             return []
-        baskets = np.flatnonzero(sizes >= np.partition(sizes, -min(n, len(sizes)))[-min(n, len(sizes))])
-        # Ties go by key, since the baskets' own order follows the rows'.
-        columns = [column.values.take(as_arrow(column.places[first + baskets])) for column in self.keys.values()]
-        columns = [storage(column) for column in columns if not pa.types.is_union(column.type)]
-        ties = pa.table([as_arrow(-sizes[baskets].astype(np.int64)), *columns], list(map(str, range(len(columns) + 1))))
-        order = pc.sort_indices(ties, [(name, "ascending") for name in ties.column_names])[:n].to_pylist()
+        n = min(n, len(sizes))
+        baskets = np.flatnonzero(sizes >= np.partition(sizes, -n)[-n])
+        # Ties go by key, since the baskets' own order follows the rows'. Keys of mixed types have no order.
+        sort_keys = {"size": as_arrow(-sizes[baskets].astype(np.int64))}
+        for column in self.keys.values():
+            if not pa.types.is_union(column.values.type):
+                sort_keys[f"key {len(sort_keys)}"] = storage(
+                    column.values.take(as_arrow(column.places[first + baskets]))
+                )
+        order = pc.sort_indices(pa.table(sort_keys), [(name, "ascending") for name in sort_keys])[:n].to_pylist()
         return [(self.basket_key(first + basket), int(sizes[basket])) for basket in baskets[order]]

@@ -13,20 +13,42 @@ Names = str | Sequence[str] | None
 
 @dataclass(frozen=True)
 class Roles:
-    """Which columns of a source hold the basket key, the item, the segment and the item's name."""
+    """Which columns of a source hold the basket key, the item, and the other things that a row can say."""
 
     basket: tuple[str, ...]
     item: str
+    #: The columns whose values divide the baskets into segments.
     by: tuple[str, ...] = ()
+    #: The column of item names.
     label: str | None = None
+    time: str | None = None
+    #: The `strptime` format of the time column's text. None means ISO 8601.
+    time_format: str | None = None
+    category: str | None = None
 
     @classmethod
-    def of(cls, basket: Names, item: str, by: Names = None, label: str | None = None) -> Self:
+    def of(
+        cls,
+        basket: Names,
+        item: str,
+        by: Names = None,
+        label: str | None = None,
+        *,
+        time: str | None = None,
+        time_format: str | None = None,
+        category: str | None = None,
+    ) -> Self:
+        """The roles that a user's arguments give, once those are checked."""
         if not isinstance(item, str):
             raise ArgumentError(f"item must be one column name, not {item!r}.")
-        if not isinstance(label, str | None):
-            raise ArgumentError(f"label must be one column name, not {label!r}.")
-        roles = cls(_names("basket", basket), item, _names("by", by), label)
+        for argument, name in {"label": label, "time": time, "category": category}.items():
+            if not isinstance(name, str | None):
+                raise ArgumentError(f"{argument} must be one column name, not {name!r}.")
+        if time_format is not None and time is None:
+            raise ArgumentError("time_format= says how to read the time column, so time= is needed too.")
+        if time_format is not None and not (isinstance(time_format, str) and "%" in time_format):
+            raise ArgumentError(f"time_format= must be a format such as '%d/%m/%Y %H:%M', not {time_format!r}.")
+        roles = cls(_names("basket", basket), item, _names("by", by), label, time, time_format, category)
         if item in roles.key:
             raise ArgumentError(f"{item!r} is the item column, so it cannot be in basket or by too.")
         return roles
@@ -39,12 +61,22 @@ class Roles:
     @property
     def names(self) -> tuple[str, ...]:
         """Every column to read, once each."""
-        label = () if self.label is None else (self.label,)
-        return tuple(dict.fromkeys((*self.key, self.item, *label)))
+        names = (*self.key, self.item, self.label, self.time, self.category)
+        return tuple(dict.fromkeys(name for name in names if name is not None))
+
+    @property
+    def per_item(self) -> dict[str, str]:
+        """The columns that describe a row's one item, by argument. They cannot go with a list of items."""
+        columns = {"label": self.label, "category": self.category}
+        return {argument: name for argument, name in columns.items() if name is not None}
 
     def is_shown(self, name: str) -> bool:
         """Whether results carry the column's values, which must then have one type and an order."""
-        return name in (*self.by, self.item, self.label)
+        return name in (*self.by, self.item, self.label, self.category)
+
+    def may_mix_types(self, name: str) -> bool:
+        """Whether the column only tells baskets apart, so that its values need no common type."""
+        return not self.is_shown(name) and name != self.time
 
 
 def find_column(name: str, header: Sequence[str]) -> int | None:
@@ -59,6 +91,7 @@ def find_column(name: str, header: Sequence[str]) -> int | None:
 
 
 def find_columns(names: Sequence[str], header: Sequence[str], source: str) -> dict[str, int]:
+    """The place of each named column in the header. A column that is not there is an error."""
     places = {}
     for name in names:
         if (place := find_column(name, header)) is None:
@@ -83,7 +116,7 @@ class SqlType:
     name: str
     #: As DDL spells it, quotes included; None for the type's default.
     collation: str | None = None
-    #: The PyArrow function under which a value that a user types equals the stored one (citext, char(n)).
+    #: The name in `columnar.equality.FOLDS` under which a value that a user types equals the stored one.
     fold: str | None = None
 
 
@@ -100,3 +133,6 @@ class DecodedValues:
     same: pa.Array | None = None
     #: A sort key, where sorting `values` would give the wrong order.
     order: pa.Array | None = None
+    #: The names in `columnar.equality.FOLDS` under which the source calls two texts equal. A user may then name a
+    #: value by a spelling that no row has.
+    folds: tuple[str, ...] = ()

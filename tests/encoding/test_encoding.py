@@ -101,9 +101,9 @@ def test_grouping(monkeypatch, cpus):
             for basket, item in zip(baskets, items, strict=True):
                 basket = basket if new_baskets is None or basket < 0 else new_baskets[basket]
                 expected[basket].append(item if new_items is None or item < 0 else new_items[item])
-        paths, starts, no_basket, no_item = rows.group(n_baskets, new_baskets, new_items)
-        assert no_basket == len(expected.pop(-1, []))
-        assert no_item == sum(items.count(-1) for items in expected.values())
+        grouped = rows.group(n_baskets, new_baskets, new_items)
+        assert grouped.no_basket == len(expected.pop(-1, []))
+        assert grouped.no_item == sum(items.count(-1) for items in expected.values())
         for basket in range(n_baskets):
-            found = paths[starts[basket] : starts[basket + 1] - 1]
+            found = grouped.paths[grouped.starts[basket] : grouped.starts[basket + 1] - 1]
             assert sorted(found) == sorted(item for item in expected[basket] if item >= 0)

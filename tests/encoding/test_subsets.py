@@ -8,6 +8,7 @@ from tests.support.oracle import rows_of
 from tests.support.shops import lines
 
 
+@pytest.mark.filterwarnings("ignore:exclude_")
 def test_filter():
     for seed in range(60):
         lists = oracle.random_baskets(seed)
@@ -24,6 +25,7 @@ def test_filter():
         assert summary.rows_read - sum(summary.rows_dropped.values()) == sum(map(len, kept))
 
 
+@pytest.mark.filterwarnings("ignore:exclude_")
 def test_filter_by_composite_key_and_in_steps():
     rows = [("x", 1, "a"), ("x", 2, "a"), ("y", 1, "b"), ("y", 2, "c")]
     baskets = lines(rows, "store n item", basket=["store", "n"], item="item", by="store")

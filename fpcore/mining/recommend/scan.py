@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 
 from fpcore.columnar.arrays import as_arrow, empty_batch, first_of_each
 from fpcore.columnar.codes import ColumnCodes, TupleCodes
+from fpcore.columnar.equality import Equality, places_in
 from fpcore.columnar.ordering import order_by
-from fpcore.columnar.values import as_list, places_in
+from fpcore.columnar.values import as_list
 from fpcore.errors import ArgumentError
 from fpcore.mining.recommend import RECOMMENDATIONS
 from fpcore.model.measures import DEFINITIONS, Counts
@@ -27,13 +28,13 @@ def recommend(mined: MinedTable, cart: Iterable[Any], n: int, rank_by: str) -> M
         raise ArgumentError(f"recommend() works on pairs and rules, not on {kind}.")
     check_rank_by(mined.schema, rank_by)
     item_type = mined.schema[mined.schema.names(Role.ITEM)[0]].sql_type
-    fold = item_type.fold if item_type else None
-    cart = as_list(cart)
+    equality = Equality((item_type.fold,) if item_type and item_type.fold else ())
+    cart = as_list(cart, "cart")
 
     def in_cart(items: pa.Array) -> NDArray[np.bool_]:
         codes = ColumnCodes("item")
         encoded = codes.encode(items)
-        return np.isin(encoded, places_in("cart", cart, codes.distinct(), fold))
+        return np.isin(encoded, places_in("cart", cart, codes.distinct(), equality))
 
     firing = []
     for batch in table.to_batches() or [empty_batch(table.schema)]:

@@ -1,0 +1,92 @@
+"""Finds values that come from elsewhere among a column's own, by the equality of the column's source."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fpcore.columnar.arrays import Codes, as_arrow, as_mask, as_numpy, is_text, storage, text_array
+from fpcore.columnar.codes import recode
+from fpcore.columnar.conversion import convert
+from fpcore.columnar.values import Named, as_list, is_missing
+from fpcore.errors import ArgumentError
+
+
+def _without_accents(texts: pa.Array) -> pa.Array:
+    return pc.replace_substring_regex(pc.utf8_normalize(texts, "NFD"), r"\p{Mn}", "")
+
+
+#: The ways in which a source can call different texts equal. Result files hold these names, so they must stay.
+FOLDS: dict[str, Callable[[pa.Array], pa.Array]] = {
+    "ascii_lower": pc.ascii_lower,
+    "utf8_lower": pc.utf8_lower,
+    "ascii_rtrim_whitespace": pc.ascii_rtrim_whitespace,
+    "utf8_rtrim_whitespace": pc.utf8_rtrim_whitespace,
+    "utf8_trim_whitespace": pc.utf8_trim_whitespace,
+    "nfc": partial(pc.utf8_normalize, form="NFC"),
+    "without_accents": _without_accents,
+}
+
+
+@dataclass(frozen=True)
+class Equality:
+    """Which texts a source calls equal, besides those with the same bytes. JSON can hold its fields."""
+
+    #: Texts are equal if they are the same after these `FOLDS`.
+    folds: tuple[str, ...] = ()
+    #: The spellings that the source merged into another, each with the one that stands for it. This covers what no
+    #: fold can imitate, such as a database's collation.
+    spellings: Mapping[str, str] = field(default_factory=dict)
+
+    def fold(self, values: pa.Array) -> pa.Array:
+        """The values in a form in which those that the folds call equal are the same."""
+        if is_text(values.type):
+            for name in self.folds:
+                values = FOLDS[name](values)
+        return values
+
+
+#: The equality of a source that compares bytes.
+EXACT = Equality()
+
+
+def find(wanted: Named, values: pa.Array, equality: Equality = EXACT) -> Codes:
+    """The place in `values` of each wanted value, or -1. Wanted values are first converted to the type of `values`."""
+    if pa.types.is_union(values.type):
+        return _find_in_union(wanted, values)
+    wanted = convert(wanted, values.type)
+    places = _index_in(wanted, values)
+    if equality.spellings and is_text(values.type):
+        merged = text_array(list(equality.spellings)).cast(values.type)
+        shown = text_array(list(equality.spellings.values())).cast(values.type)
+        places = np.where(places >= 0, places, recode(_index_in(wanted, merged), _index_in(shown, values)))
+    if equality.folds and len(missed := np.flatnonzero(places < 0)):
+        places[missed] = _index_in(equality.fold(wanted.take(as_arrow(missed))), equality.fold(values))
+    return places
+
+
+def places_in(argument: str, wanted: Named, values: pa.Array, equality: Equality = EXACT) -> Codes:
+    """Like `find`, for the values of a user's argument. It refuses them if none even has the right type."""
+    places = find(wanted, values, equality)
+    if (places >= 0).any() or not len(values) or pa.types.is_union(values.type):
+        return places
+    if convert(wanted, values.type).null_count == len(wanted):
+        for value in as_list(wanted):
+            if not is_missing(value):
+                raise ArgumentError(f"{argument}= must hold values of type {values.type}, not {value!r}.")
+    return places
+
+
+def _index_in(wanted: pa.Array, values: pa.Array) -> Codes:
+    found = pc.index_in(storage(wanted), storage(values), skip_nulls=True)
+    return np.where(as_mask(found.is_valid()), as_numpy(found, np.int32), np.int32(-1))
+
+
+def _find_in_union(wanted: Named, values: pa.Array) -> Codes:
+    """Keys of mixed types match as they are, or else by their text. Arrow cannot search a union."""
+    exact = {value: place for place, value in enumerate(values.to_pylist())}
+    places = {str(value): place for value, place in exact.items()} | exact
+    return np.array([places.get(value, -1) for value in as_list(wanted)], np.int32)

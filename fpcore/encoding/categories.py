@@ -1,0 +1,132 @@
+"""Gives items their categories."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from fpcore.columnar.arrays import Codes, as_arrow, as_mask, inverse, marks_of, take_or_null
+from fpcore.columnar.codes import ColumnCodes, recode
+from fpcore.columnar.conversion import convert
+from fpcore.columnar.equality import find
+from fpcore.columnar.ordering import sort_order
+from fpcore.columnar.values import Named, as_list, as_named, frame_columns, is_frame, ordered_array
+from fpcore.encoding.canonical import canonicalize, decode_plain
+from fpcore.errors import ArgumentError, InputError, warn
+from fpcore.model.catalog import Catalog, Categories
+from fpcore.model.columns import SqlType
+from fpcore.model.encoded import EncodedBaskets
+
+
+def categories_of(values: pa.Array, codes: Codes, sql_type: SqlType | None = None) -> Categories:
+    """The categories that some item has, from each item's place in `values`, which are in value order."""
+    used = marks_of(codes, len(values))
+    new_codes = (np.cumsum(used) - 1).astype(np.int32)
+    return Categories(values.take(as_arrow(np.flatnonzero(used))), recode(codes, new_codes), sql_type)
+
+
+def with_categories(baskets: EncodedBaskets, given: Any) -> EncodedBaskets:
+    """The baskets with these categories in place of any that they had. Items that were never sold become known."""
+    named_items, named_categories = _items_and_categories(given, baskets.catalog)
+    if not len(baskets.catalog.items):  # A source with no item may not even have said what type its items are.
+        own_type = _as_array("Items", named_items).type
+        baskets = replace(baskets, catalog=replace(baskets.catalog, items=pa.nulls(0, own_type)))
+    items = convert(named_items, baskets.catalog.items.type)
+    _check_items(baskets, named_items, items)
+    baskets = _with_unsold_items(baskets, items)
+
+    catalog = baskets.catalog
+    item_codes = catalog.find_items(items)
+    known = marks_of(item_codes, len(catalog.items))
+    if catalog.excluded is not None:
+        known &= ~marks_of(catalog.find_items(catalog.excluded), len(catalog.items))
+    categories = _one_category_each(catalog, item_codes, _as_array("Categories", named_categories))
+    return replace(baskets, catalog=replace(catalog, categories=categories, known=known))
+
+
+def _items_and_categories(given: Any, catalog: Catalog) -> tuple[Named, Named]:
+    if isinstance(given, Mapping):
+        return list(given), list(given.values())
+    if is_frame(given):
+        columns = frame_columns(given)
+        if len(columns) != 2:
+            raise ArgumentError(
+                f"with_categories takes a frame of two columns, the item and its category, not {len(columns)}. "
+                "Select those two."
+            )
+        (first_name, first), (second_name, second) = columns
+        is_reversed = second_name == catalog.item_column and first_name != second_name
+        return (second, first) if is_reversed else (first, second)
+    if hasattr(given, "iloc"):  # A pandas Series maps its index to its values.
+        return as_named("categories", given.index), as_named("categories", given)
+    raise ArgumentError(
+        f"with_categories takes a mapping or a frame of (item, category), not a {type(given).__name__}."
+    )
+
+
+def _as_array(what: str, values: Named) -> pa.Array:
+    return ordered_array(what, values) if isinstance(values, list) else values
+
+
+def _check_items(baskets: EncodedBaskets, named: Named, converted: pa.Array) -> None:
+    """Refuse a mapping that is for other items altogether, and report the entries that can be no item."""
+    catalog = baskets.catalog
+    sold = np.flatnonzero(baskets.item_counts)
+    if len(sold) and not marks_of(catalog.find_items(converted), len(catalog.items))[sold].any():
+        theirs = f"Theirs are like {as_list(named[:1])[0]!r}" if len(named) else "They name no item"
+        raise InputError(
+            f"The categories match no item that was sold. {theirs}, and the baskets' are like "
+            f"{catalog.items[sold[0]].as_py()!r}. Give each item as the item column has it, and then its category."
+        )
+    if converted.null_count:
+        first = int(np.argmax(as_mask(converted.is_null())))
+        warn(
+            f"with_categories left out {converted.null_count:,} entries whose item is missing or is not of type "
+            f"{catalog.items.type}, such as {as_list(named[first : first + 1])[0]!r}."
+        )
+
+
+def _with_unsold_items(baskets: EncodedBaskets, items: pa.Array) -> EncodedBaskets:
+    """Add to the catalog those of the items that it lacks. They get codes, and no ranks."""
+    catalog = baskets.catalog
+    is_new = (catalog.find_items(items) < 0) & as_mask(items.is_valid())
+    if not is_new.any():
+        return baskets
+    new = items.take(as_arrow(np.flatnonzero(is_new)))
+    new = new.take(as_arrow(sort_order(new)))
+    # Of the spellings that the source would call equal, the least stands for all.
+    folded = catalog.item_equality.fold(new)
+    new = new.take(as_arrow(np.flatnonzero(find(folded, folded) == np.arange(len(new)))))
+
+    n_old, all_items = len(catalog.items), pa.concat_arrays([catalog.items, new])
+    order = sort_order(all_items)
+    if (np.diff(order[order < n_old]) < 0).any():
+        # The source has an order of its own, as an enum does. It says nothing of the new items, so they come last.
+        order = np.arange(len(all_items))
+    old_codes = np.where(order < n_old, order, -1).astype(np.int32)
+    labels = None if catalog.labels is None else take_or_null(catalog.labels, old_codes)
+    return replace(
+        baskets,
+        ranked=replace(baskets.ranked, rank_items=inverse(order)[baskets.ranked.rank_items]),
+        catalog=replace(catalog, items=all_items.take(as_arrow(order)), labels=labels),
+    )
+
+
+def _one_category_each(catalog: Catalog, item_codes: Codes, named: pa.Array) -> Categories:
+    column = ColumnCodes("category")
+    raw_codes = column.encode(named)
+    categories = canonicalize("category", column.distinct(), decode_plain, in_order=True)
+    codes = recode(raw_codes, categories.places)
+    given = (item_codes >= 0) & (codes >= 0)
+    item_codes, codes = item_codes[given], codes[given]
+    by_item = np.full(len(catalog.items), -1, np.int32)
+    by_item[item_codes] = codes
+    if len(clashes := np.flatnonzero(by_item[item_codes] != codes)):
+        item = item_codes[clashes[0]]
+        one, other = (categories.values[code].as_py() for code in (codes[clashes[0]], by_item[item]))
+        raise InputError(
+            f"The item {catalog.items[item].as_py()!r} has two categories, {one!r} and {other!r}. Give each item one."
+        )
+    return categories_of(categories.values, by_item)

@@ -1,0 +1,68 @@
+"""Chooses baskets by a hash, so that the same ones are chosen on every run and from every kind of source."""
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from fpcore.columnar._hash import hash_strings
+from fpcore.columnar.arrays import first_of_each, over_union, string_buffers, text_array
+from fpcore.columnar.text import plain_text
+from fpcore.model.encoded import EncodedBaskets
+
+Hashes = NDArray[np.uint64]
+
+
+def basket_hashes(baskets: EncodedBaskets, salt: str) -> Hashes:
+    """An evenly spread hash of each basket's key, as text. Hashes under different salts are independent.
+
+    Where the source has no key, a basket's position would make the hash depend on the input's order. Such a basket
+    is hashed by its items instead.
+    """
+    if baskets.catalog.has_keys:
+        parts = [_text_hashes(column.values)[column.places] for column in baskets.catalog.keys.values()]
+    else:
+        contents = _content_hashes(baskets)
+        parts = [contents, _copy_numbers(baskets, contents)]
+    hashes = _text_hashes(text_array([salt]))
+    for part in parts:
+        hashes = _mix(hashes + _mix(part))
+    return hashes
+
+
+def hashed_share(baskets: EncodedBaskets, share: float, salt: str) -> NDArray[np.bool_]:
+    """Marks about this share of the baskets. A larger share holds all the baskets of a smaller one."""
+    return basket_hashes(baskets, salt) < share * 2.0**64
+
+
+def _text_hashes(values: pa.Array) -> Hashes:
+    if not len(values):
+        return np.empty(0, np.uint64)
+    if pa.types.is_union(values.type):
+        return over_union(values, _text_hashes)
+    return hash_strings(*string_buffers(plain_text(values)))
+
+
+def _content_hashes(baskets: EncodedBaskets) -> Hashes:
+    """The sum of each basket's items' hashes, which does not depend on their order."""
+    ranked = baskets.ranked
+    by_rank = _mix(_text_hashes(baskets.catalog.items))[ranked.rank_items]
+    return np.add.reduceat(np.append(by_rank, np.uint64(0))[ranked.paths], ranked.starts[:-1])
+
+
+def _copy_numbers(baskets: EncodedBaskets, contents: Hashes) -> Hashes:
+    """Number the copies of each basket from 0. Otherwise all the copies of a common basket would be chosen together."""
+    times = baskets.catalog.times
+    # The sort is stable and baskets come segment by segment, so only copies that are alike in every way can swap.
+    order = np.argsort(contents, kind="stable") if times is None else np.lexsort((times.micros, contents))
+    places = np.arange(len(order))
+    first_copies = np.maximum.accumulate(np.where(first_of_each(contents[order], 1), places, 0))
+    numbers = np.empty(len(order), np.uint64)
+    numbers[order] = places - first_copies
+    return numbers
+
+
+def _mix(hashes: Hashes) -> Hashes:
+    """SplitMix64's finaliser (Steele, Lea and Flood, 2014), which lets every bit of a number affect every other."""
+    hashes = (hashes ^ (hashes >> 30)) * np.uint64(0xBF58476D1CE4E5B9)
+    hashes = (hashes ^ (hashes >> 27)) * np.uint64(0x94D049BB133111EB)
+    return hashes ^ (hashes >> 31)
