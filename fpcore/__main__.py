@@ -3,15 +3,25 @@
 import atexit
 import gc
 import os
+import signal
+from typing import NoReturn
+
+#: Imports make many objects and little garbage, so the collector runs far less often than by default.
+OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 
 def run() -> None:
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # fpcore uses no BLAS, whose idle threads spin for a while
-    gc.set_threshold(200_000)  # imports make many objects and little garbage
-    atexit.register(gc.freeze)  # nor need it be collected at the very end
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # BLAS has little to do here, and its idle threads spin.
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)  # The process is ending, so its garbage need not be collected.
 
     from fpcore.cli import main
+    from fpcore.cli.messages import Terminated
 
+    def terminate(*_: object) -> NoReturn:
+        raise Terminated
+
+    signal.signal(signal.SIGTERM, terminate)
     main()
 
 

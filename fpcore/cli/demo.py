@@ -12,6 +12,7 @@ import click
 import fpcore
 from fpcore.errors import TargetError
 from fpcore.result import mined_table
+from fpcore.runtime.atomic import path_text
 from fpcore.views.display import as_table
 
 #: Marks the file as the demo's own, so that a second run may refill it.
@@ -54,7 +55,7 @@ def make_shop(path: str) -> None:
 
 
 def run_demo(path: str) -> None:
-    make_shop(path)
+    make_shop(path_text(path))
     click.echo(f"Made a shop in {path}. This mines its order lines and writes the pairs back:\n")
     click.echo(f'    baskets = fpcore.read_sql({path!r}, "order_lines", basket="order_id", item="sku")')
     click.echo(f'    baskets.pairs(min_count=5).to_sql({path!r}, "item_pairs")\n')

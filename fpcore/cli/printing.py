@@ -1,63 +1,65 @@
-"""What the command prints of a result."""
+"""What the command prints on standard output."""
 
 import json
 import shutil
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict
+from typing import Any
 
 import click
 
-from fpcore.baskets import Baskets
-from fpcore.cli.options import Options
-from fpcore.files.output import lines as formats
+from fpcore.columnar.text import python_text
+from fpcore.files.output import lines
+from fpcore.mining.summary import Summary
 from fpcore.model.mined import MinedTable
-from fpcore.model.top import best_first, top_rows
+from fpcore.model.top import best_first
 from fpcore.views import display
 
+#: A table shows this many rows, unless `--limit` says otherwise.
 TABLE_ROWS = 25
 
 
-def why_empty(baskets: Baskets, method: str, arguments: Options) -> str:
-    if not len(baskets):
-        return "No baskets were read."
-    thing, least_size = ("itemset", arguments.get("min_size", 1)) if method == "itemsets" else ("pair", 2)
-    loosen = "Lower the threshold, or loosen the other options."
-    could_take_hours = least_size > 2 or {"left_only", "right_only"} & arguments.keys()  # to find the commonest
-    if could_take_hours:
-        return f"No {method} pass. {loosen}"
-    best = baskets.itemsets(top=1, min_size=least_size, containing=arguments.get("containing")).top(1)
-    for row in best:
-        if row.support_count < arguments.get("min_count", 0) or row.support < arguments.get("min_support", 0):
-            return (
-                f"No {method} pass. The commonest {thing} is in {row.support_count:,} baskets, so the threshold "
-                f"must go down to --min-count {row.support_count} (--min-support {row.support!r})."
-            )
-        return f"No {method} pass, though some are common enough. {loosen}"
-    return f"No {method} pass at any threshold: no basket has {least_size} such items. Check how it was read."
+def print_json(facts: Mapping[Any, Any]) -> None:
+    click.echo(json.dumps(facts, default=python_text))
 
 
-def print_counts(counts: dict[int, int], as_json: bool) -> None:
-    sys.set_int_max_str_digits(0)
-    click.echo(
-        json.dumps(counts) if as_json else "\n".join(["size,itemsets", *(f"{size},{n}" for size, n in counts.items())])
-    )
+def print_text(text: str) -> None:
+    """Print text for people. A character that the terminal's encoding lacks is spelt as an escape."""
+    encoding = sys.stdout.encoding
+    click.echo(text.encode(encoding, "backslashreplace").decode(encoding))
 
 
-def show(result: MinedTable, format: str, sort: str | None = None, limit: int | None = None) -> None:
-    if sort:
-        result = top_rows(result, len(result), sort)
-    if format == "table" and not result.schema.kind.is_tree:
-        width = shutil.get_terminal_size().columns if sys.stdout.isatty() else None
-        click.echo(display.as_table(result, limit or TABLE_ROWS, width))
-        return
-    result = best_first(result, limit) if limit else result
-    table = result.rows
-    blocks: Iterable[bytes]
-    if format in ("table", "dot"):
-        lines = display.tree_dot(result) if format == "dot" else display.tree_drawing(result)
-        blocks = (f"{line}\n".encode() for line in lines)
-    elif format == "plain":
-        blocks = formats.plain(result)
+def print_summary(summary: Summary, as_json: bool) -> None:
+    if as_json:
+        print_json(asdict(summary))
     else:
-        blocks = formats.delimited(table, ",") if format == "csv" else formats.json_lines(table)
-    sys.stdout.buffer.writelines(blocks)
+        print_text(repr(summary))
+
+
+def print_counts(counts: Mapping[int, int], as_json: bool) -> None:
+    sys.set_int_max_str_digits(0)  # One large basket has more subsets than Python prints by default.
+    if as_json:
+        print_json(counts)
+    else:
+        print_text("\n".join(["size,itemsets", *(f"{size},{count}" for size, count in counts.items())]))
+
+
+def print_rows(mined: MinedTable, format: str, limit: int | None) -> None:
+    if format == "table" and not mined.schema.kind.is_tree:
+        width = shutil.get_terminal_size().columns if sys.stdout.isatty() else None
+        print_text(display.as_table(mined, limit or TABLE_ROWS, width))
+    else:
+        sys.stdout.buffer.writelines(_blocks(best_first(mined, limit) if limit else mined, format))
+
+
+def _blocks(mined: MinedTable, format: str) -> Iterable[bytes]:
+    match format:
+        case "csv":
+            return lines.delimited(mined.rows, ",")
+        case "jsonl":
+            return lines.json_lines(mined.rows)
+        case "plain":
+            return lines.plain(mined)
+    drawing = display.tree_dot(mined) if format == "dot" else display.tree_drawing(mined)
+    return (f"{line}\n".encode() for line in drawing)

@@ -2,34 +2,15 @@
 
 import json
 import os
-import shlex
 import subprocess
 import sys
 from datetime import date
 
 import pytest
-from click.testing import CliRunner
 
-from fpcore.cli import main
+from tests.cli.conftest import COMMAND, EXAMPLE, LINES
 from tests.support import servers
 from tests.support.oracle import shorthand
-
-EXAMPLE = "A,B,E,C\nA,B,C\nA,D\nA,B\nA,E\n"
-COMMAND = [sys.executable, "-m", "fpcore"]
-LINES = "--table lines --basket basket --item item"
-
-
-@pytest.fixture
-def fpcore(tmp_path, monkeypatch):
-    (tmp_path / "example.txt").write_text(EXAMPLE)
-    monkeypatch.chdir(tmp_path)
-
-    def run(arguments, code=0, **options):
-        result = CliRunner().invoke(main, shlex.split(arguments), catch_exceptions=False, **options)
-        assert result.exit_code == code, result.output
-        return result
-
-    return run
 
 
 def test_the_worked_example(fpcore):
@@ -81,6 +62,9 @@ def test_files_and_pictures(fpcore, tmp_path):
 
 def test_an_empty_result_says_how_low_to_go(fpcore):
     assert "--min-count 3 (--min-support 0.6)" in fpcore("pairs example.txt --min-count 9").stderr
+    thirds = "a,b\na,b\nc\n"
+    assert "(--min-support 0.66)" in fpcore("pairs - --min-count 9", input=thirds).stderr
+    assert fpcore("pairs - --min-support 0.66 --format plain", input=thirds).stdout == "b,a:2\n"
     assert "other options" in fpcore("pairs example.txt --min-count 2 --min-lift 9").stderr
 
 
@@ -89,7 +73,7 @@ def test_table_to_table(fpcore, db):
     job = f"pairs {LINES} --min-count 1 --into pairs --partition month=2024-01-01 --log runs --json"
     environment = {"FPCORE_URL": db.url}
     assert json.loads(fpcore(f"{job} --dry-run", env=environment).stdout)["dry_run"]
-    report = json.loads(fpcore(f"{job} --where 'basket + 0 < :n' --param n=2", env=environment).stdout)
+    report = json.loads(fpcore(f"{job} --where 'basket + 0 < :n' --param n:number=2", env=environment).stdout)
     assert (report["created"], report["baskets"], report["rows_written"]) == (True, 2, 1)
     assert db.run("SELECT month, left_item FROM pairs") == [(date(2024, 1, 1) if db.is_postgres else "2024-01-01", "b")]
     assert "--allow-empty" in fpcore(f"{job} --min-lift 9", 4, env=environment).stderr
@@ -120,7 +104,8 @@ def test_table_to_table(fpcore, db):
 def test_errors_are_one_line_with_an_exit_code(fpcore, arguments, code, message):
     result = fpcore(arguments.format(port=servers.free_port()), code)
     assert message in result.stderr
-    assert (result.stdout, result.stderr.count("\n")) == ("", 1)
+    assert result.stdout == ""
+    assert len([line for line in result.stderr.splitlines() if not line.startswith("Read ")]) == 1
 
 
 def test_a_missing_extra_names_its_install_command(fpcore, monkeypatch):
@@ -143,6 +128,7 @@ def test_help_imports_nothing_heavy():
         check=True,
     )
     assert "Examples" in run.stdout
+    assert run.stdout.index("Writing a table:") < run.stdout.index("--partition")
     assert "click" in run.stderr
     assert not any(name in run.stderr for name in ("pyarrow", "sqlalchemy", "numpy"))
 
@@ -155,7 +141,8 @@ def test_a_closed_pipe_is_no_error(tmp_path):
     ) as run:
         assert run.stdout.readline().startswith(b"left_item,")
         run.stdout.close()
-        assert (run.stderr.read(), run.wait()) == (b"", 0)
+        assert b"Error" not in run.stderr.read()
+        assert run.wait() == 0
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")

@@ -1,0 +1,69 @@
+"""Tells the user how the source was read, and why a result is empty."""
+
+from decimal import ROUND_FLOOR, Context
+
+import numpy as np
+
+from fpcore.baskets import Baskets
+from fpcore.columnar.printable import printable, shortened
+from fpcore.columnar.text import python_text
+from fpcore.model.encoded import EncodedBaskets
+from fpcore.result import Result, mined_table
+
+LOOSEN = "Lower the threshold, or loosen the other options."
+#: A suggested share has two significant digits. It is rounded down, so that it still lets the commonest row pass.
+SHARE_ROUNDING = Context(prec=2, rounding=ROUND_FLOOR)
+#: The first basket is shown by at most this many items, each of at most this many characters.
+ITEMS_SHOWN, ITEM_CHARACTERS = 5, 30
+
+
+def how_it_was_read(baskets: Baskets) -> str:
+    """Return one line from which a user can see that a source was misread, or that rows were dropped."""
+    encoded = baskets._encoded
+    catalog, ranked = encoded.catalog, encoded.ranked
+    counts = [_counted(catalog.rows_read, "row"), _counted(len(baskets), "basket")]
+    if catalog.segments:
+        counts.append(_counted(len(ranked.totals), "segment"))
+    counts.append(_counted(encoded.n_items, "item"))
+    layout = f" as {catalog.layout}" if catalog.layout else ""
+    sentences = [f"Read {catalog.source}{layout}: {', '.join(counts)}."]
+    if catalog.dropped:
+        reasons = (f"{_counted(rows, 'row')} ({reason})" for reason, rows in catalog.dropped.items())
+        sentences.append(f"Dropped {', '.join(reasons)}.")
+    if len(baskets):
+        sentences.append(f"First basket: {_first_basket(encoded)}.")
+    return " ".join(sentences)
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def _first_basket(encoded: EncodedBaskets) -> str:
+    ranked = encoded.ranked
+    start, size = int(ranked.starts[0]), int(ranked.starts[1] - ranked.starts[0]) - 1
+    codes = np.sort(ranked.rank_items[ranked.paths[start : start + size]])[:ITEMS_SHOWN]
+    items = (python_text(encoded.catalog.items[code].as_py()) for code in codes.tolist())
+    shown = ", ".join(f"'{printable(shortened(item, ITEM_CHARACTERS))}'" for item in items)
+    return f"{shown} and {size - ITEMS_SHOWN:,} more" if size > ITEMS_SHOWN else shown or "empty"
+
+
+def why_empty(baskets: Baskets, result: Result) -> str:
+    if not len(baskets):
+        return "No baskets were read."
+    arguments = result.run.arguments
+    none_pass = f"No {mined_table(result).schema.kind.row_noun} pass"
+    noun, size = ("itemset", arguments["min_size"]) if result.kind == "itemsets" else ("pair", 2)
+    # The commonest of the large or chosen sets could take far longer to find than the result did.
+    if size > 2 or {"left_only", "right_only", "containing"} & arguments.keys():
+        return f"{none_pass}. {LOOSEN}"
+    commonest = next(iter(baskets.itemsets(top=1, min_size=size).top(1)), None)
+    if commonest is None:
+        return f"{none_pass} at any threshold, since no basket has {'two items' if size == 2 else 'an item'}."
+    count, share = commonest.support_count, commonest.support
+    if count >= arguments.get("min_count", 0) and share >= arguments.get("min_support", 0):
+        return f"{none_pass}, though some are common enough. {LOOSEN}"
+    return (
+        f"{none_pass}. The commonest {noun} is in {count:,} baskets, so the threshold must go down to "
+        f"--min-count {count} (--min-support {SHARE_ROUNDING.create_decimal(repr(share)):f})."
+    )

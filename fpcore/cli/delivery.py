@@ -1,0 +1,134 @@
+"""Sends a result where the options ask: to a table, a file, a picture or standard output."""
+
+import os
+import sys
+from collections.abc import Sequence
+from dataclasses import asdict
+
+from fpcore.cli.messages import say
+from fpcore.cli.options.output import Output
+from fpcore.cli.printing import print_json, print_rows, print_text
+from fpcore.errors import ArgumentError, TargetError, require
+from fpcore.files.output.write import SEPARATORS, check_output, write_file
+from fpcore.model.mined import MinedTable
+from fpcore.model.schema import Role
+from fpcore.model.top import best_first
+from fpcore.result import Result, mined_table
+from fpcore.runtime.arguments import check_choice
+
+#: `--limit` may keep more rows than a picture can show. Its title then says how many it has.
+MOST_ROWS_DRAWN = 500
+
+
+class Delivery:
+    """Making one refuses each option that would do nothing, and each file that could not be written."""
+
+    def __init__(self, output: Output, source_files: Sequence[str], source_database: str | None) -> None:
+        self.order, self.printing, self.files = output.order, output.printing, output.files
+        self.table, self.safeguards = output.table, output.safeguards
+        self.allow_empty = bool(self.safeguards.allow_empty)
+        self.is_stored = self.table.into is not None or self.files.output is not None
+        self.prints_rows = self.printing.format is not None or not self.is_stored
+        self._refuse_idle_options()
+        self._check_files(source_files)
+        self.database = self._target_database(source_database)
+
+    def _refuse_idle_options(self) -> None:
+        if self.table.into is None:
+            self.table.write.refuse("needs --into")
+        if not self.is_stored and self.files.plot is None:
+            self.safeguards.refuse("needs something to write: --into, -o or --plot")
+        if self.files.style is not None and self.files.plot is None:
+            raise ArgumentError("--plot-style needs --plot.")
+        if self.printing.format is not None and self.files.output is not None:
+            raise ArgumentError("--format is for printed rows, and -o prints none. The file's ending picks its format.")
+        if self.printing.as_json and self.printing.format not in (None, "jsonl"):
+            raise ArgumentError(f"Give --json or --format {self.printing.format}, not both.")
+        keeps_order = self.prints_rows or self.files.output is not None or self.files.plot is not None
+        if self.order.sort is not None and self.order.limit is None and not keeps_order:
+            raise ArgumentError("A table's rows have no order, so with --into, --sort needs --limit.")
+        if self.prints_rows and sys.stdout is None:
+            raise TargetError("Standard output is closed. Write the rows to a file with -o.")
+
+    def _check_files(self, source_files: Sequence[str]) -> None:
+        ending = None if self.files.output is None else check_output(self.files.output, source_files).ending
+        if self.files.exact_text and ending not in SEPARATORS:
+            raise ArgumentError("--exact-text is for -o with a .csv or .tsv file. No other output alters any text.")
+        if self.files.plot is not None:
+            require("matplotlib", "plot")
+            from fpcore.views.plot import check_picture_path
+
+            check_picture_path(self.files.plot, source_files)
+
+    def _target_database(self, source_database: str | None) -> str:
+        if self.table.write.into_db is not None:
+            return self.table.write.into_db
+        database = os.environ.get("FPCORE_TARGET_URL") or source_database or os.environ.get("FPCORE_URL", "")
+        if self.table.into is not None and not database:
+            raise ArgumentError("The source is a file, so --into needs --into-db: a URL or a SQLite file's path.")
+        return database
+
+    def check_against(self, sample: Result) -> None:
+        """Refuse the options that do not suit this kind of result, of which `sample` may be an empty one."""
+        schema = mined_table(sample).schema
+        if self.printing.format == "dot" and not schema.kind.is_tree:
+            raise ArgumentError("--format dot draws only a tree. For a picture of other results, use --plot.")
+        if self.order.sort is not None:
+            if schema.kind.is_tree:
+                raise ArgumentError("--sort does not apply to a tree.")
+            check_choice("sort", self.order.sort, schema.names(Role.MEASURE))
+        if self.files.plot is not None:
+            sample.plot(style=self.files.style)
+
+    def send(self, result: Result) -> None:
+        if self.order.sort is not None:
+            result = result.top(len(result), self.order.sort)
+        mined = mined_table(result)
+        kept = Result(best_first(mined, self.order.limit)) if self.order.limit else result
+        # The table goes first: it is the likeliest to be refused, and then no file has been replaced.
+        if self.files.output is not None:
+            check_output(self.files.output, result=mined, allow_empty=self.allow_empty)
+        if self.table.into is not None:
+            self._write_table(kept, self.table.into)
+        if self.files.output is not None:
+            self._write_file(kept, self.files.output)
+        if self.files.plot is not None:
+            self._draw(mined if mined.schema.kind.is_tree else mined_table(kept), self.files.plot)
+        if self.prints_rows:
+            self._print(mined)
+
+    def _write_table(self, result: Result, table: str) -> None:
+        write = self.table.write
+        arguments = write.given() | self.safeguards.given()
+        arguments.pop("into_db", None)
+        arguments["partition"] = {name: value.plain_meaning() for name, value in (write.partition or {}).items()}
+        report = result.to_sql(self.database, table, **arguments, progress=sys.stderr.isatty())
+        if self.printing.as_json:
+            print_json(report.to_dict())
+        else:
+            print_text(str(report))
+
+    def _write_file(self, result: Result, path: str) -> None:
+        dry_run = bool(self.safeguards.dry_run)
+        if not dry_run:
+            write_file(mined_table(result), path, allow_empty=self.allow_empty, exact_text=bool(self.files.exact_text))
+        if self.printing.as_json and self.table.into is None:
+            print_json(asdict(result.run) | {"target": path, "rows_written": len(result), "dry_run": dry_run})
+        else:
+            noun = mined_table(result).schema.kind.row_noun
+            say(f"{'Would write' if dry_run else 'Wrote'} {len(result):,} {noun} to {path}.")
+
+    def _draw(self, mined: MinedTable, path: str) -> None:
+        if self.safeguards.dry_run:
+            say(f"Would draw {path}.")
+        else:
+            from fpcore.views.plot import draw
+
+            rows = min(self.order.limit, MOST_ROWS_DRAWN) if self.order.limit else None
+            draw(mined, path, self.files.style, rows, allow_empty=self.allow_empty)
+
+    def _print(self, mined: MinedTable) -> None:
+        usual_format = "table" if sys.stdout.isatty() else "csv"
+        print_rows(
+            mined, self.printing.format or ("jsonl" if self.printing.as_json else usual_format), self.order.limit
+        )

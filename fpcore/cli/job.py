@@ -1,0 +1,51 @@
+"""The course of a mining command: check the options, read, mine, and deliver the result."""
+
+import sys
+import warnings
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
+
+import fpcore
+from fpcore.baskets import Baskets
+from fpcore.cli.advice import why_empty
+from fpcore.cli.delivery import Delivery
+from fpcore.cli.messages import say
+from fpcore.cli.options.mining import Itemsets, Limits
+from fpcore.cli.options.output import Output
+from fpcore.cli.options.source import Source
+from fpcore.cli.printing import print_counts
+from fpcore.cli.reading import Reader
+from fpcore.errors import ArgumentError
+from fpcore.result import Result
+
+Found = TypeVar("Found")
+
+
+def mine(source: Source, method: Callable[..., Result], arguments: Mapping[str, Any], output: Output) -> None:
+    """Call a method of `Baskets` on the source. All that can be refused without reading is refused first."""
+    reader = Reader(source)
+    delivery = Delivery(output, reader.files, reader.database)
+    delivery.check_against(rehearse(method, arguments))
+    baskets = reader.read()
+    result = method(baskets, **arguments, progress=sys.stderr.isatty())
+    if not len(result):
+        say(why_empty(baskets, result))
+    delivery.send(result)
+
+
+def count_itemsets(source: Source, wanted: Itemsets, output: Output, limits: Limits) -> None:
+    for unused in (wanted.choice, output.order, output.files, output.table, output.safeguards):
+        unused.refuse("does not go with --count")
+    if limits.max_results is not None or output.printing.format is not None:
+        raise ArgumentError("--count prints only a count for each size, so it takes no --format or --max-results.")
+    arguments = {**wanted.threshold.given(), "max_size": wanted.max_size, **limits.given()}
+    reader = Reader(source)
+    rehearse(Baskets.count_itemsets, arguments)
+    counts = reader.read().count_itemsets(**arguments, progress=sys.stderr.isatty())
+    print_counts(counts, bool(output.printing.as_json))
+
+
+def rehearse(method: Callable[..., Found], arguments: Mapping[str, Any]) -> Found:
+    """Call the method on no baskets, so that a bad argument is refused now and not after a long read."""
+    with warnings.catch_warnings(action="ignore"):  # Here no item that the user named can match.
+        return method(fpcore.from_lists([]), **arguments)

@@ -1,0 +1,153 @@
+"""What the command says on standard error, and the exit code that each failure gets."""
+
+import os
+import re
+import sys
+import traceback
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, NoReturn
+
+import click
+
+from fpcore.columnar.printable import printable
+from fpcore.errors import (
+    ArgumentError,
+    FPCoreError,
+    InputError,
+    MissingExtra,
+    TargetError,
+    TooManyResults,
+    TransientError,
+    hide_passwords,
+)
+
+
+class Terminated(KeyboardInterrupt):
+    """Raised by SIGTERM. Like Ctrl-C, it stops the threads, rolls back a write and removes scratch files."""
+
+
+EXIT_CODES: dict[type[BaseException], int] = {
+    ArgumentError: 2,
+    MissingExtra: 2,
+    click.UsageError: 2,
+    InputError: 3,
+    TargetError: 4,
+    OSError: 4,  # The readers report their own, so this one came from writing to standard output.
+    TooManyResults: 5,
+    MemoryError: 5,
+    TransientError: 75,
+    Terminated: 143,
+    KeyboardInterrupt: 130,
+}
+UNEXPECTED_EXIT_CODE = 1
+
+#: The library's advice that has other words on the command line.
+PHRASES = {
+    " in filter()": "",
+    "Result.top()": "--sort with --limit",
+    "or top()": "or --limit",
+    "read_file takes a path, not a URL. For a database, use read_sql.": "A file's path cannot be a URL.",
+    "use to_sql, or the command's --into": "use --into",
+}
+_QUOTED = r"""(?:'[^'\n]*'|"[^"\n]*")"""
+#: Matches `name=`, `name=True` or `name=['a', 'b']` as a word of its own, and so not in a path such as `item=5/x.csv`.
+_ARGUMENT = (
+    r"(?<![^\s(])(?P<name>[a-z_]+)="
+    rf"(?P<value>True|False|\d[\d,]*(?:\.\d+)?(?<!,)|{_QUOTED}|\[(?:{_QUOTED}(?:, )?)+\]|)"
+    r"(?=[.,;:)]*(?:\s|$))"
+)
+
+
+def say(message: str) -> None:
+    """Print a message on standard error. It shows no password, and holds nothing that could steer a terminal."""
+    lines = hide_passwords(message).split("\n")
+    click.echo("\n".join(map(printable, lines)), err=True)
+
+
+def in_flags(message: str, command: click.Command, arguments: Sequence[str]) -> str:
+    """Spell the library's `min_count=` as `--min-count`. Quoted text and the user's own arguments stay as they are."""
+    options = {option.name: option for option in command.params if isinstance(option, click.Option)}
+
+    def spell(match: re.Match[str]) -> str:
+        option, value = options.get(match["name"]), match["value"]
+        if option is None:
+            return match[0]
+        flag = option.opts[0]
+        if option.is_flag:
+            return option.secondary_opts[0] if value == "False" and option.secondary_opts else flag
+        values = re.findall(_QUOTED, value) if value.startswith("[") else [value]
+        return " ".join(f"{flag} {each}".rstrip() for each in values)
+
+    for phrase, replacement in PHRASES.items():
+        message = message.replace(phrase, replacement)
+    kept = [re.escape(argument) for argument in arguments if "=" in argument and not argument.startswith("-")]
+    return re.sub("|".join([*kept, rf"(?<!\w){_QUOTED}(?!\w)", _ARGUMENT]), spell, message)
+
+
+class Program(click.Group):
+    """Runs a command, so that every failure ends in one message and its exit code."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        ctx.obj = tuple(args)
+        with self._reporting(ctx):
+            return super().parse_args(ctx, args)
+
+    def invoke(self, ctx: click.Context) -> None:
+        def show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+            say(f"Warning: {self._in_flags(ctx, str(message))}")
+
+        with self._reporting(ctx), warnings.catch_warnings(action="default", category=UserWarning):
+            warnings.showwarning = show_warning
+            super().invoke(ctx)
+            if sys.stdout is not None:
+                sys.stdout.flush()
+
+    @contextmanager
+    def _reporting(self, ctx: click.Context) -> Iterator[None]:
+        try:
+            yield
+        except (click.exceptions.Exit, click.exceptions.NoArgsIsHelpError):
+            raise
+        except BrokenPipeError:  # The reader has had enough, as under `| head`.
+            _discard_output()
+            ctx.exit()
+        except (Exception, KeyboardInterrupt) as error:
+            self._fail(ctx, error)
+
+    def _fail(self, ctx: click.Context, error: BaseException) -> NoReturn:
+        if os.environ.get("FPCORE_DEBUG"):
+            say("".join(traceback.format_exception(error)))
+        say(self._describe(ctx, error))
+        if isinstance(error, OSError):
+            _discard_output()
+        ctx.exit(next((code for kind, code in EXIT_CODES.items() if isinstance(error, kind)), UNEXPECTED_EXIT_CODE))
+
+    def _describe(self, ctx: click.Context, error: BaseException) -> str:
+        match error:
+            case FPCoreError():
+                return f"Error: {self._in_flags(ctx, str(error))}"
+            case click.UsageError():
+                return f"Error: {error.format_message()} See '{(error.ctx or ctx).command_path} --help'."
+            case MemoryError():
+                return "Error: Out of memory. Raise the threshold, or read fewer rows."
+            case OSError():
+                return f"Error: Could not write the output: {error}."
+            case Terminated():
+                return "Terminated."
+            case KeyboardInterrupt():
+                return "Interrupted."
+        return (
+            f"Error: fpcore failed with {type(error).__name__}: {error}\n"
+            "This is a fault in fpcore. Please report it, with what the command prints under FPCORE_DEBUG=1."
+        )
+
+    def _in_flags(self, ctx: click.Context, message: str) -> str:
+        return in_flags(message, self.commands.get(ctx.invoked_subcommand or "", self), arguments=ctx.obj)
+
+
+def _discard_output() -> None:
+    """Point standard output at nothing, so that Python's last flush does not fail again."""
+    if sys.stdout is sys.__stdout__ and sys.stdout is not None:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

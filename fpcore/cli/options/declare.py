@@ -1,0 +1,122 @@
+"""Makes a click command from a function whose parameters are groups of options."""
+
+import inspect
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import Field, dataclass, field, fields
+from itertools import groupby
+from typing import Any, ClassVar, Self, dataclass_transform
+
+import click
+from click_option_group import OptionGroup
+
+from fpcore.errors import ArgumentError
+
+
+@dataclass(frozen=True)
+class Declaration:
+    """What click needs to know of one field."""
+
+    #: An argument has none.
+    flags: tuple[str, ...]
+    settings: Mapping[str, Any]
+
+
+def option(*flags: str, **settings: Any) -> Any:
+    """Declare a field as an option, with click's settings. It is None if it is not given."""
+    return field(metadata={Declaration: Declaration(flags, settings)})
+
+
+def flag(flags: str, help: str) -> Any:
+    """Declare a field as an option that takes no value."""
+    return option(flags, is_flag=True, default=None, help=help)
+
+
+def argument(**settings: Any) -> Any:
+    """Declare a field as a positional argument."""
+    return option(**settings)
+
+
+@dataclass_transform(frozen_default=True, field_specifiers=(option, flag, argument))
+class Options:
+    """A group of options. Each subclass is a frozen dataclass, whose fields are options or further groups."""
+
+    __dataclass_fields__: ClassVar[dict[str, Field[Any]]]
+    #: The heading under which `--help` lists the group. Neighbours that have the same one share it.
+    heading: ClassVar[str]
+
+    def __init_subclass__(cls, heading: str | None = None) -> None:
+        if heading is not None:
+            cls.heading = heading
+        dataclass(frozen=True, eq=False, repr=False)(cls)
+
+    @classmethod
+    def declarations(cls) -> Iterator[tuple[str, str, Declaration]]:
+        """Yield the heading, name and declaration of each option, those of inner groups included."""
+        for each in fields(cls):
+            if inner := _inner_group(each):
+                yield from inner.declarations()
+            else:
+                yield cls.heading, each.name, each.metadata[Declaration]
+
+    @classmethod
+    def of(cls, parsed: Mapping[str, Any]) -> Self:
+        """Make the group from what click parsed."""
+        values = {}
+        for each in fields(cls):
+            inner = _inner_group(each)
+            values[each.name] = inner.of(parsed) if inner else parsed[each.name]
+        return cls(**{name: None if value == () else value for name, value in values.items()})
+
+    def given(self) -> dict[str, Any]:
+        """Return the options that the user gave, as keyword arguments for the library."""
+        arguments: dict[str, Any] = {}
+        for each in fields(self):
+            value = getattr(self, each.name)
+            if isinstance(value, Options):
+                arguments |= value.given()
+            elif value is not None:
+                arguments[each.name] = value
+        return arguments
+
+    def refuse(self, reason: str) -> None:
+        """Refuse the first option that the user gave, if any, since it would do nothing."""
+        for name in self.given():
+            raise ArgumentError(f"{name}= {reason}.")
+
+
+def _inner_group(declared: Field[Any]) -> type[Options] | None:
+    return declared.type if isinstance(declared.type, type) and issubclass(declared.type, Options) else None
+
+
+class Command(click.Command):
+    """A command that refuses a second value for an option, where click would keep only the last."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        _, _, in_order = self.make_parser(ctx).parse_args(list(args))
+        for param in in_order:
+            if isinstance(param, click.Option) and in_order.count(param) > 1 and not _may_repeat(param):
+                names = " or ".join([param.opts[0], *param.secondary_opts])
+                raise click.UsageError(f"{names} can be given only once.", ctx)
+        return super().parse_args(ctx, args)
+
+
+def _may_repeat(option: click.Option) -> bool:
+    return option.multiple or (option.is_flag and not option.secondary_opts)
+
+
+def command(function: Callable[..., None]) -> click.Command:
+    """Make a command whose help is the function's docstring, and whose options are those of its parameters' types."""
+    groups: list[type[Options]] = [each.annotation for each in inspect.signature(function).parameters.values()]
+
+    def run(**parsed: Any) -> None:
+        function(*(group.of(parsed) for group in groups))
+
+    declared = [each for group in groups for each in group.declarations()]
+    arguments = [click.argument(name, **each.settings) for _, name, each in declared if not each.flags]
+    options = []
+    for heading, members in groupby(declared, key=lambda member: member[0]):
+        section = OptionGroup(heading)
+        options += [section.option(*each.flags, name, **each.settings) for _, name, each in members if each.flags]
+    for decorate in reversed([*arguments, *options]):
+        decorate(run)
+    return click.command(function.__name__.replace("_", "-"), cls=Command, help=function.__doc__)(run)

@@ -1,0 +1,76 @@
+"""The options that say where a result goes."""
+
+import click
+
+from fpcore.cli.options.declare import Options, flag, option
+from fpcore.cli.options.values import Value, assignments
+
+
+class Order(Options, heading="Rows to print or write"):
+    sort: str | None = option("--sort", metavar="COLUMN", help="Put the best rows first, by this column.")
+    limit: int | None = option("--limit", type=click.IntRange(1), metavar="N", help="Keep only the N best rows.")
+
+
+class Printing(Options, heading="Printing"):
+    format: str | None = option(
+        "--format",
+        type=click.Choice(["table", "csv", "jsonl", "plain", "dot"]),
+        metavar="FORMAT",
+        help="table (the default on a terminal), csv (the default in a pipe), jsonl, plain, or for a tree dot.",
+    )
+    as_json: bool | None = flag("--json", "Print JSON: the report of a write, or else the rows.")
+
+
+class Files(Options, heading="Writing a file"):
+    output: str | None = option(
+        "--output", "-o", metavar="FILE", help="Write the rows to a .csv, .tsv, .parquet, .jsonl or .xlsx file."
+    )
+    exact_text: bool | None = flag(
+        "--exact-text", "In a .csv or .tsv file, do not put ' before text that a spreadsheet would run as a formula."
+    )
+    plot: str | None = option("--plot", metavar="FILE", help="Draw the best rows in a .png, .svg or .pdf file.")
+    style: str | None = option(
+        "--plot-style", metavar="NAME", help="The kind of picture. For pairs, network (the default) or heatmap."
+    )
+
+
+class TableWrite(Options, heading="Writing a table"):
+    """The options that only `--into` has a use for."""
+
+    into_db: str | None = option(
+        "--into-db", metavar="URL", help="The table's database. Default: $FPCORE_TARGET_URL, or else the source."
+    )
+    if_exists: str | None = option(
+        "--if-exists",
+        type=click.Choice(["replace", "fail"]),
+        help="If the table exists, replace its rows (the default) or fail.",
+    )
+    partition: dict[str, Value] | None = option(
+        "--partition",
+        multiple=True,
+        callback=assignments,
+        metavar="NAME=VALUE",
+        help="Add this constant column, and replace only the rows that have its value. Repeatable.",
+    )
+    log: str | None = option("--log", metavar="TABLE", help="Add a row about the run to this table.")
+    lock_timeout: float | None = option(
+        "--lock-timeout", type=float, metavar="SECONDS", help="Wait this long for a lock. Default: 60."
+    )
+
+
+class Table(Options, heading="Writing a table"):
+    into: str | None = option("--into", metavar="TABLE", help="Create this table, or replace its rows.")
+    write: TableWrite
+
+
+class Safeguards(Options, heading="Writing safely"):
+    allow_empty: bool | None = flag("--allow-empty", "Allow an empty result to replace a table's or a file's rows.")
+    dry_run: bool | None = flag("--dry-run", "Read, mine and check the targets, but write nothing.")
+
+
+class Output(Options):
+    order: Order
+    printing: Printing
+    files: Files
+    table: Table
+    safeguards: Safeguards

@@ -1,0 +1,75 @@
+"""Turns command-line text into values. Nothing else in the command does."""
+
+import re
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import date
+from typing import Any
+
+import click
+
+#: The types that `NAME:TYPE=VALUE` can give.
+TYPES: dict[str, Callable[[str], Any]] = {"text": str, "number": lambda text: number(text), "date": date.fromisoformat}
+#: A whole number of more digits than this may not fit in 64 bits.
+MOST_DIGITS = 18
+
+
+def number(text: str) -> int | float:
+    """Read a whole number as one, so that the library can tell a count from a share and advise on a mix-up."""
+    with suppress(ValueError):
+        return int(text)
+    try:
+        return float(text)
+    except ValueError:
+        raise ValueError(f"{text!r} is not a number.") from None
+
+
+@dataclass(frozen=True)
+class Value:
+    """The value in `NAME=VALUE`."""
+
+    text: str
+    #: The value in the type that the user gave it, if any.
+    typed: Any = None
+
+    def plain_meaning(self) -> Any:
+        """Return a date or a whole number if the text is plainly one and has no other type, and else the text."""
+        if self.typed is not None:
+            return self.typed
+        if re.fullmatch(r"\d{4}-\d\d-\d\d", self.text, re.ASCII):
+            with suppress(ValueError):
+                return date.fromisoformat(self.text)
+        return int(self.text) if re.fullmatch(rf"0|-?[1-9][0-9]{{0,{MOST_DIGITS - 1}}}", self.text) else self.text
+
+    def possible_meanings(self) -> list[Any]:
+        """Return the value in its given type, or else the text, followed by the number that it may stand for."""
+        if self.typed is not None:
+            return [self.typed]
+        if re.fullmatch(rf"-?(0|[1-9][0-9]{{0,{MOST_DIGITS - 1}}}|)(\.[0-9]+)?(?<=[0-9])(e[-+]?[0-9]+)?", self.text):
+            return [self.text, number(self.text)]
+        return [self.text]
+
+
+def assignments(ctx: click.Context, param: click.Parameter, given: Sequence[str]) -> dict[str, Value] | None:
+    """Read the repeats of an option of the form `NAME=VALUE` or `NAME:TYPE=VALUE`."""
+    values = {}
+    for assignment in given:
+        left, equals, text = assignment.partition("=")
+        name, colon, type_name = left.partition(":")
+        if not (name and equals):
+            raise click.BadParameter("it must have the form NAME=VALUE, or NAME:TYPE=VALUE.")
+        if name in values:
+            raise click.BadParameter(f"{name!r} is given twice.")
+        if colon and type_name not in TYPES:
+            raise click.BadParameter(f"the type of {name!r} must be one of {', '.join(TYPES)}.")
+        try:
+            values[name] = Value(text, TYPES[type_name](text) if colon else None)
+        except ValueError:
+            raise click.BadParameter(f"the value of {name!r} is not a {type_name}.") from None
+    return values or None
+
+
+def comma_separated(ctx: click.Context, param: click.Parameter, given: Sequence[str]) -> list[str] | None:
+    """Read the names in all the repeats of an option, each of which may hold several."""
+    return [name.strip() for names in given for name in names.split(",")] or None

@@ -1,0 +1,78 @@
+"""Gives each `--param` a type, without guessing.
+
+Postgres and most other databases read a text parameter as the type that it is compared with. SQLite does so only for
+some columns: elsewhere it holds any text to be greater than any number. So there `2026` may select one set of rows as
+text and another as a number. Where the rows are the same both ways, the type does not matter. Where they are not,
+only the user knows which is meant.
+"""
+
+import re
+from collections.abc import Callable, Mapping
+from itertools import product
+from typing import Any
+
+from fpcore.cli.options.source import Sql
+from fpcore.cli.options.values import Value
+from fpcore.errors import ArgumentError
+
+#: Matches `:name` where SQLAlchemy's `text()` takes it for a parameter.
+PARAMETER = re.compile(r"(?<![:\w\\]):(\w+)(?!:)")
+#: Each value that could be text or a number doubles the ways to read the SQL. Past this many, types must be given.
+MOST_UNSURE = 4
+
+#: Tells whether a table (or, given None, a query) has rows, given a condition (or the query) and its parameters.
+HasRows = Callable[[str | None, str, Mapping[str, Any]], bool]
+
+
+def refuse_unused(values: Mapping[str, Value], *statements: str | None) -> None:
+    used = {name for sql in statements if sql for name in re.findall(r":(\w+)", sql)}
+    for name in values.keys() - used:
+        raise ArgumentError(f"--param gives a value for :{name}, which is in no --where or --query.")
+
+
+def first_meanings(values: Mapping[str, Value]) -> dict[str, Any]:
+    """Return each value in its given type, or else as text."""
+    return {name: value.possible_meanings()[0] for name, value in values.items()}
+
+
+def unsure_names(values: Mapping[str, Value]) -> list[str]:
+    """Return the names of the values that could be text or a number."""
+    return [name for name, value in values.items() if len(value.possible_meanings()) > 1]
+
+
+def type_needed(values: Mapping[str, Value]) -> ArgumentError:
+    names = unsure_names(values)
+    return ArgumentError(
+        f"The value of {' and of '.join(f':{name}' for name in names)} could be text or a number, and the two can "
+        f"select different rows. Give the type, as in --param {names[0]}:text=... or --param {names[0]}:number=..."
+    )
+
+
+def check_types_do_not_matter(sql: Sql, has_rows: HasRows) -> None:
+    """Ask SQLite for the rows on which the values' possible types disagree, and refuse if there are any."""
+    values = sql.params or {}
+    if len(unsure_names(values)) > MOST_UNSURE:
+        raise type_needed(values)
+    readings = list(product(*(value.possible_meanings() for value in values.values())))
+    if len(readings) == 1:
+        return
+    params = {
+        f"{name}_{number}": meaning
+        for number, reading in enumerate(readings)
+        for name, meaning in zip(values, reading, strict=True)
+    }
+    if sql.query is None:
+        first, *others = _numbered(f"(({sql.where}\n) IS TRUE)", len(readings))
+        differences = " OR ".join(f"{first} <> {other}" for other in others)
+    else:
+        query = sql.query.strip().rstrip(";")
+        first, *others = _numbered(f"SELECT * FROM ({query}\n) WHERE ({sql.where or 'TRUE'}\n)", len(readings))
+        sides = [side for other in others for side in ((first, other), (other, first))]
+        differences = " UNION ALL ".join(f"SELECT * FROM ({left} EXCEPT {right})" for left, right in sides)
+    if has_rows(sql.table, differences, params):
+        raise type_needed(values)
+
+
+def _numbered(sql: str, copies: int) -> list[str]:
+    """Return copies of the SQL, each with its own parameters: `:name_0`, `:name_1` and so on."""
+    return [PARAMETER.sub(rf":\g<1>_{number}", sql) for number in range(copies)]
