@@ -21,6 +21,9 @@ def read_sql(
     params: Mapping[str, Any] | None = None,
     by: Names = None,
     label: str | None = None,
+    time: str | None = None,
+    time_format: str | None = None,
+    category: str | None = None,
     progress: bool = False,
 ) -> Baskets:
     """Read order lines from one snapshot of a table, view or query. It needs no index, order or write permission.
@@ -33,7 +36,14 @@ def read_sql(
     from fpcore.db.read import read_database
 
     return Baskets(
-        read_database(db, source, Roles.of(basket, item, by, label), where=where, params=params, progress=progress)
+        read_database(
+            db,
+            source,
+            Roles.of(basket, item, by, label, time=time, time_format=time_format, category=category),
+            where=where,
+            params=params,
+            progress=progress,
+        )
     )
 
 
@@ -44,6 +54,9 @@ def read_file(
     item: str | None = None,
     by: Names = None,
     label: str | None = None,
+    time: str | None = None,
+    time_format: str | None = None,
+    category: str | None = None,
     sep: str | None = None,
     encoding: str | None = None,
     skip_rows: int = 0,
@@ -67,6 +80,9 @@ def read_file(
             item=item,
             by=by,
             label=label,
+            time=time,
+            time_format=time_format,
+            category=category,
             sep=sep,
             encoding=encoding,
             skip_rows=skip_rows,
@@ -85,6 +101,9 @@ def from_frame(
     item: str | None = None,
     by: Names = None,
     label: str | None = None,
+    time: str | None = None,
+    time_format: str | None = None,
+    category: str | None = None,
     progress: bool = False,
 ) -> Baskets:
     """Read a pandas, Polars, PyArrow or DuckDB frame, or any other Arrow stream.
@@ -94,7 +113,19 @@ def from_frame(
     """
     from fpcore.frames.read import read_frame
 
-    return Baskets(read_frame(frame, basket=basket, item=item, by=by, label=label, progress=progress))
+    return Baskets(
+        read_frame(
+            frame,
+            basket=basket,
+            item=item,
+            by=by,
+            label=label,
+            time=time,
+            time_format=time_format,
+            category=category,
+            progress=progress,
+        )
+    )
 
 
 def from_lists(baskets: Iterable[Iterable[Hashable]]) -> Baskets:

@@ -26,6 +26,9 @@ def read_path(
     item: str | None = None,
     by: Names = None,
     label: str | None = None,
+    time: str | None = None,
+    time_format: str | None = None,
+    category: str | None = None,
     sep: str | None = None,
     encoding: str | None = None,
     skip_rows: int = 0,
@@ -42,9 +45,13 @@ def read_path(
     sep = "\t" if sep == r"\t" else sep
     if sep is not None and not (isinstance(sep, str) and len(sep) == 1 and sep.isascii() and sep not in '"\r\n'):
         raise ArgumentError(f"sep= must be one ASCII character, such as ';', not {sep!r}.")
-    if item is None and (basket or by or label):
+    if item is None and (basket or by or label or time or category):
         raise ArgumentError("basket=, by= and label= name a table's columns, so item= is needed too.")
-    roles = None if item is None else Roles.of(basket, item, by, label)
+    roles = (
+        None
+        if item is None
+        else Roles.of(basket, item, by, label, time=time, time_format=time_format, category=category)
+    )
     with open_source(path, encoding, skip_rows) as source, status(f"Reading {source.name}", progress):
         if sheet is not None and source.format != "workbook":
             raise ArgumentError(f"sheet= is for workbooks, and {source.name} is not one.")

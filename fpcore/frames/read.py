@@ -28,16 +28,19 @@ def read_frame(
     item: str | None = None,
     by: Names = None,
     label: str | None = None,
+    time: str | None = None,
+    time_format: str | None = None,
+    category: str | None = None,
     progress: bool = False,
 ) -> EncodedBaskets:
     """Read a frame of order lines, of lists, or of one column for each item."""
-    if item is None and (basket or label):
+    if item is None and (basket or label or time or category):
         raise ArgumentError("basket= and label= are for order lines, so item= is needed too.")
     is_pandas = "pandas" in sys.modules and isinstance(frame, sys.modules["pandas"].DataFrame)
     with status("Reading a frame", progress):
         if item is None:
             return read_one_hot(frame if is_pandas else _stream(frame).read_all(), by, SOURCE)
-        roles = Roles.of(basket, item, by, label)
+        roles = Roles.of(basket, item, by, label, time=time, time_format=time_format, category=category)
         if is_pandas:
             return _read_pandas(frame, roles)
         stream = _stream(frame, roles.names)
