@@ -1,6 +1,6 @@
-"""Moves between NumPy and Arrow without copying.
+"""Small operations on NumPy and Arrow arrays, and conversions between them that make no copy.
 
-`pyarrow.array` and `to_numpy` import pandas when it is installed, which outlasts a small job.
+They avoid `pyarrow.array` and `to_numpy`. Those import pandas if it is installed, which takes longer than a small job.
 """
 
 from collections.abc import Callable, Sequence
@@ -10,11 +10,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import DTypeLike, NDArray
 
+#: Places in some array of distinct values. -1 stands for a missing value.
 Codes = NDArray[np.int32]
+
+#: Text up to this size gets 32-bit offsets, which leaves room for it to grow when it is quoted or joined.
+_MOST_SMALL_STRING_BYTES = 2**30
 
 
 def as_arrow(numbers: NDArray, type: pa.DataType | None = None, present: NDArray[np.bool_] | None = None) -> pa.Array:
-    """Fixed-width values, NULL where `present` is false."""
+    """An Arrow array of fixed-width values, with NULL where `present` is false."""
     validity = None if present is None or present.all() else pa.py_buffer(np.packbits(present, bitorder="little"))
     buffers = [validity, pa.py_buffer(np.ascontiguousarray(numbers))]
     return pa.Array.from_buffers(type or pa.from_numpy_dtype(numbers.dtype), len(numbers), buffers)
@@ -26,11 +30,12 @@ def as_numpy(array: pa.Array, dtype: DTypeLike) -> NDArray:
 
 
 def as_mask(flags: pa.Array) -> NDArray[np.bool_]:
-    """A boolean array that has no NULL."""
+    """An Arrow boolean array, which must have no NULL, as a NumPy one."""
     return as_numpy(flags.cast(pa.uint8()), np.bool_)
 
 
 def strings_from(offsets: NDArray[np.int64], data: NDArray[np.uint8] | bytes | bytearray) -> pa.Array:
+    """A binary array whose string i is `data[offsets[i]:offsets[i + 1]]`."""
     return pa.Array.from_buffers(pa.large_binary(), len(offsets) - 1, [None, pa.py_buffer(offsets), pa.py_buffer(data)])
 
 
@@ -45,8 +50,8 @@ def text_scalar(text: str) -> pa.Scalar:
 
 
 def as_text_type(strings: pa.Array) -> pa.Array:
-    """UTF-8 as Arrow's usual string type, unless it needs the large one."""
-    return strings.cast(pa.string() if strings.nbytes < 2**30 else pa.large_string())
+    """Strings of UTF-8 in Arrow's usual string type, unless it needs the large one."""
+    return strings.cast(pa.string() if strings.nbytes < _MOST_SMALL_STRING_BYTES else pa.large_string())
 
 
 def list_offsets(lists: pa.ListArray) -> Codes:

@@ -19,10 +19,12 @@ from fpcore.columnar.arrays import (
 from fpcore.errors import InputError
 
 _STRING_TYPES = (pa.string(), pa.large_string(), pa.binary(), pa.large_binary())
+#: Values of these widths in bytes are numbered as integers, whatever their type. Others are numbered as strings.
+_INTEGER_WIDTHS = (1, 2, 4, 8)
 
 
 class ColumnCodes:
-    """Codes by first sight. Values are the same if their bytes are."""
+    """Numbers one column's values in order of first sight. Values are the same if their bytes are."""
 
     def __init__(self, name: str) -> None:
         self._name = name
@@ -37,7 +39,7 @@ class ColumnCodes:
             return self._encode_dictionary(column)
         column = without_views(column)
         if column.type != pa.null():
-            self._take_type(column.type)
+            self._check_type(column.type)
         if column.null_count == len(column):
             return np.full(len(column), -1, np.int32)
         if not column.null_count:
@@ -46,7 +48,8 @@ class ColumnCodes:
         codes[as_mask(column.is_valid())] = self._encode_present(storage(column).drop_null())
         return codes
 
-    def _take_type(self, type: pa.DataType) -> None:
+    def _check_type(self, type: pa.DataType) -> None:
+        """Note the column's type, which every batch must share."""
         if pa.types.is_nested(getattr(type, "storage_type", type)):
             raise InputError(f"Column {self._name!r} holds {type}, not single values such as numbers or text.")
         if self._type not in (type, pa.null()):
@@ -54,15 +57,16 @@ class ColumnCodes:
         self._type = type
 
     def _encode_dictionary(self, column: pa.DictionaryArray) -> Codes:
-        # A category that no row uses must not become a basket or a segment.
-        unused = len(column.dictionary)
+        # Only the entries that some row uses get codes, or the others would become baskets or segments. NULL rows
+        # are pointed at one more entry, which keeps the code -1.
+        null_entry = len(column.dictionary)
         indices = as_numpy(column.indices, str(column.indices.type))
         if column.indices.null_count:
-            indices = np.where(as_mask(column.indices.is_valid()), indices.astype(np.int64), unused)
-        used = np.zeros(unused + 1, np.bool_)
+            indices = np.where(as_mask(column.indices.is_valid()), indices.astype(np.int64), null_entry)
+        used = np.zeros(null_entry + 1, np.bool_)
         used[indices] = True
-        places = np.flatnonzero(used[:unused])
-        codes = np.full(unused + 1, -1, np.int32)
+        places = np.flatnonzero(used[:null_entry])
+        codes = np.full(null_entry + 1, -1, np.int32)
         codes[places] = self.encode(without_views(column.dictionary).take(as_arrow(places)))
         return codes.take(indices)
 
@@ -72,7 +76,7 @@ class ColumnCodes:
         if column.type == pa.bool_():
             column = column.cast(pa.int8())
         width = column.type.byte_width
-        if width in (1, 2, 4, 8):
+        if width in _INTEGER_WIDTHS:
             return self._codebook.encode_integers(as_numpy(column, f"i{width}").astype(np.int64, copy=False))
         offsets = np.arange(len(column) + 1, dtype=np.int64) * width
         return self._codebook.encode_strings(offsets, as_numpy(column, f"V{width}").view(np.uint8))
@@ -90,13 +94,18 @@ class ColumnCodes:
             return strings_from(*self._codebook.strings()).cast(type)
         if type == pa.bool_():
             return as_arrow(self._codebook.integers()).cast(type)
-        if type.byte_width in (1, 2, 4, 8):
+        if type.byte_width in _INTEGER_WIDTHS:
             return as_arrow(self._codebook.integers().astype(f"i{type.byte_width}", copy=False), type)
-        return as_arrow(self._codebook.strings()[1].view(f"V{type.byte_width}"), type)
+        _, data = self._codebook.strings()
+        return as_arrow(data.view(f"V{type.byte_width}"), type)
 
 
 class TupleCodes:
-    """Codes by first sight for rows of several columns' codes, where -1 is a code like any other."""
+    """Numbers rows of several columns' codes in order of first sight. Here -1 is a code like any other.
+
+    The first two columns are numbered as pairs, those numbers are paired with the third column, and so on. A pair of
+    32-bit codes side by side is one 64-bit integer to the codebook.
+    """
 
     def __init__(self, width: int) -> None:
         self._codebooks = [Codebook() for _ in range(width - 1)]
@@ -108,7 +117,7 @@ class TupleCodes:
         return codes
 
     def distinct(self) -> list[Codes]:
-        """Each column's code in each tuple. For two columns or more."""
+        """Each column's code in each tuple. There must be two columns or more."""
         columns: list[Codes] = []
         earlier = None
         for codebook in reversed(self._codebooks):

@@ -1,4 +1,6 @@
-"""The order of rows."""
+"""Finds the order that sorts some rows."""
+
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -8,32 +10,48 @@ from numpy.typing import NDArray
 from fpcore.columnar.arrays import as_numpy, storage
 
 
+class _Key(NamedTuple):
+    values: NDArray[np.integer]
+    least: np.integer
+    #: How many bits a value takes once `least` is subtracted.
+    bits: int
+
+
 def order_by(*keys: NDArray[np.integer]) -> NDArray[np.int64]:
     """The stable order of rows by integer keys, most significant first. Pass `~key` for descending.
 
-    NumPy sorts values several times as fast as it finds their order. So as many keys as fit are packed
-    into one number, above the row's own.
+    NumPy sorts values several times as fast as it finds their order. So as many keys as fit are packed into one number,
+    above the row's own, and those numbers are sorted. Keys that do not fit get further passes, as in a radix sort.
     """
-    n = len(keys[0])
-    row_bits, order = n.bit_length(), None
-    spans = [(key, key.min(), int(key.max()) - int(key.min())) for key in keys if n]
-    waiting = [(key, least, span.bit_length()) for key, least, span in spans if span]
-    if any(row_bits + bits > 64 for *_, bits in waiting):
+    n_rows = len(keys[0])
+    row_bits = n_rows.bit_length()
+    measured = [_Key(key, key.min(), (int(key.max()) - int(key.min())).bit_length()) for key in keys if n_rows]
+    waiting = [key for key in measured if key.bits]
+    if any(row_bits + key.bits > 64 for key in waiting):
         return np.lexsort(keys[::-1])
+    order = None
     while waiting:
-        is_narrow = row_bits + sum(bits for *_, bits in waiting) <= 32
-        packed: NDArray = np.arange(n, dtype=np.uint32 if is_narrow else np.uint64)
-        shift = row_bits
-        while waiting and shift + waiting[-1][2] <= 64:
-            key, least, bits = waiting.pop()
-            digits = np.subtract(key if order is None else key.take(order), least, dtype=packed.dtype, casting="unsafe")
-            packed |= np.left_shift(digits, shift, out=digits)
-            shift += bits
-        packed.sort()
-        packed &= (1 << row_bits) - 1
-        rows = packed.astype(np.int64) if is_narrow else packed.view(np.int64)
-        order = rows if order is None else order.take(rows)
-    return np.arange(n, dtype=np.int64) if order is None else order
+        this_pass = [waiting.pop()]
+        while waiting and row_bits + sum(key.bits for key in this_pass) + waiting[-1].bits <= 64:
+            this_pass.append(waiting.pop())
+        order = _sort_packed(this_pass, order, row_bits)
+    return np.arange(n_rows, dtype=np.int64) if order is None else order
+
+
+def _sort_packed(keys: list[_Key], order: NDArray[np.int64] | None, row_bits: int) -> NDArray[np.int64]:
+    """Sort rows that are in `order` by keys that fit in one number, given least significant first."""
+    is_narrow = row_bits + sum(key.bits for key in keys) <= 32
+    packed: NDArray = np.arange(len(keys[0].values), dtype=np.uint32 if is_narrow else np.uint64)
+    shift = row_bits
+    for key in keys:
+        values = key.values if order is None else key.values.take(order)
+        digits = np.subtract(values, key.least, dtype=packed.dtype, casting="unsafe")
+        packed |= np.left_shift(digits, shift, out=digits)
+        shift += key.bits
+    packed.sort()
+    packed &= (1 << row_bits) - 1
+    rows = packed.astype(np.int64) if is_narrow else packed.view(np.int64)
+    return rows if order is None else order.take(rows)
 
 
 def sort_order(values: pa.Array) -> NDArray[np.int64]:

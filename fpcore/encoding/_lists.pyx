@@ -17,7 +17,7 @@ from fpcore.columnar._codebook cimport Codebook
 from fpcore.errors import InputError
 
 
-cdef extern from "Python.h":  # on borrowed pointers, which spares the reference counting
+cdef extern from "Python.h":  # These take borrowed pointers, which spares the reference counting.
     PyObject* PyList_GetItem(object items, Py_ssize_t place) except NULL
     bint PyLong_CheckExact(PyObject* item)
     bint PyUnicode_CheckExact(PyObject* item)
@@ -25,7 +25,8 @@ cdef extern from "Python.h":  # on borrowed pointers, which spares the reference
     const char* PyUnicode_AsUTF8AndSize(PyObject* item, Py_ssize_t* length)
 
 cdef enum:
-    SMALL = 1 << 20  # integers below this index a table
+    SMALL = 1 << 20  # An integer below this is its own place in a table.
+    AT_ONCE = 4096   # So many items are taken from an iterator at a time, and baskets between checks for Ctrl-C.
 
 
 cdef inline int64_t integer_of(PyObject* item) noexcept:
@@ -36,25 +37,29 @@ cdef inline int64_t integer_of(PyObject* item) noexcept:
 
 @cython.final
 cdef class ListEncoder:
-    """Builds paths of item codes (see `RankedBaskets`). A dictionary decides which items are the same; tables for
-    small integers and for strings remember its answers."""
+    """Builds paths of item codes, laid out as in `RankedBaskets`.
+
+    A Python dictionary decides which items are the same. Its answers for small integers and for strings are kept in
+    tables called memos, which are quicker to ask.
+    """
 
     cdef dict codes
-    cdef readonly list items
+    cdef readonly list items         # the distinct items, by code
     cdef object is_missing
-    cdef Buffer by_integer, by_text  # int32: 1 + the code, or 0 if not seen yet
-    cdef Codebook texts
-    cdef object path_store
+    cdef Buffer by_integer, by_text  # the memos, of int32: 1 + the code, or 0 if it is not known yet
+    cdef Codebook texts              # gives each string its place in `by_text`
+    cdef object path_store           # the NumPy array that owns `paths`
     cdef int32_t* paths
     cdef Buffer starts
-    cdef int64_t end, capacity, n_baskets
+    cdef int64_t end, capacity       # how many cells of `paths` are used, and how many it has
+    cdef int64_t n_baskets
     cdef readonly int64_t n_rows
 
     def __cinit__(self, is_missing, int64_t expected_cells):
         self.codes, self.items, self.is_missing = {}, [], is_missing
         self.texts = Codebook()
         self.grow(expected_cells + 1)
-        self.close_basket()
+        self.mark_boundary()
 
     def __dealloc__(self):
         release(&self.by_integer)
@@ -90,6 +95,7 @@ cdef class ListEncoder:
         return NULL
 
     cdef inline int add_items(self, list items) except -1:
+        """Add items to the open basket. A missing one is counted as a row, and left out."""
         cdef Py_ssize_t i, n = len(items)
         cdef int32_t* out = self.room(n)
         cdef const int32_t* by_integer = <int32_t*>self.by_integer.data
@@ -105,7 +111,7 @@ cdef class ListEncoder:
                 out += 1
                 continue
             memo = self.memo_for(item)
-            by_integer = <int32_t*>self.by_integer.data
+            by_integer = <int32_t*>self.by_integer.data  # The memo may have moved as it grew.
             code = memo[0] - 1 if memo and memo[0] else self.look_up(<object>item)
             if memo:
                 memo[0] = code + 1
@@ -116,6 +122,7 @@ cdef class ListEncoder:
         return 0
 
     cdef inline int32_t* room(self, int64_t more) except NULL:
+        """Make room for more cells, and return where they go."""
         if self.end + more >= self.capacity:
             self.grow(2 * (self.end + more))
         return self.paths + self.end
@@ -127,15 +134,15 @@ cdef class ListEncoder:
         self.path_store, self.paths, self.capacity = larger.base, &larger[0], capacity
         return 0
 
-    cdef inline int close_basket(self) except -1:
+    cdef inline int mark_boundary(self) except -1:
+        """Write the -1 that comes before the first basket and after each one, and note where the next starts."""
         self.room(1)[0] = -1
         self.end += 1
-        self.n_baskets += self.end > 1
         (<uint32_t*>reserve(&self.starts, self.n_baskets + 1, sizeof(uint32_t)))[self.n_baskets] = <uint32_t>self.end
         return 0
 
     def encode(self, baskets, int64_t most_rows, int64_t most_baskets):
-        """Return the paths and their starts. Stops as soon as either limit is passed."""
+        """Return the paths and their starts. It stops as soon as either limit is passed."""
         for basket in baskets:
             if type(basket) is list:
                 self.add_items(basket)
@@ -143,14 +150,16 @@ cdef class ListEncoder:
                 self.add_items(list(basket))
             else:
                 self.add_other(basket, most_rows)
-            self.close_basket()
+            self.n_baskets += 1
+            self.mark_boundary()
             if self.n_rows > most_rows or self.n_baskets > most_baskets:
                 break
-            if self.n_baskets % 4096 == 0:
+            if self.n_baskets % AT_ONCE == 0:
                 PyErr_CheckSignals()
         return self.path_store[:self.end], to_numpy(&self.starts, self.n_baskets + 1, np.uint32)
 
     cdef int add_other(self, basket, int64_t most_rows) except -1:
+        """Add the items of any other iterable, which may be endless."""
         if isinstance(basket, (str, bytes)) or not (hasattr(basket, "__iter__") or hasattr(basket, "__getitem__")):
             raise InputError(
                 f"Basket {self.n_baskets} is {basket!r}, not a list of items. "
@@ -164,6 +173,6 @@ cdef class ListEncoder:
         if type(basket) is np.ndarray and basket.dtype.kind in "iuU":
             return self.add_items(basket.ravel().tolist())
         remaining = iter(basket)
-        while self.n_rows <= most_rows and (some := list(islice(remaining, 4096))):
+        while self.n_rows <= most_rows and (some := list(islice(remaining, AT_ONCE))):
             self.add_items(some)
         return 0

@@ -42,7 +42,7 @@ class CodedRows:
     def group(self, n_baskets: int, new_baskets: Codes | None, new_items: Codes | None) -> GroupedRows:
         """Recode the rows by any table that is given, and group them. That uses them up."""
         n_rows = sum(self._batch_rows)
-        threads = parallel.threads_for(n_rows // _SPEED, min(parallel.usable_cpus(), MOST_THREADS))
+        threads = min(parallel.threads_for(n_rows // _SPEED), MOST_THREADS)
         if new_baskets is not None or new_items is not None:
             parallel.run(lambda cells: recode_rows(cells, new_baskets, new_items), self._batches, threads)
         ranges = self._share_out(n_baskets, threads)

@@ -1,8 +1,9 @@
 """Reads a time column, finds each basket's time, and reads the bounds that a user sets on it."""
 
 from contextlib import suppress
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from typing import Any, NoReturn
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pyarrow as pa
@@ -154,10 +155,7 @@ def bound_micros(argument: str, bound: Any, zone: str | None) -> int:
     """A date, a datetime or ISO 8601 text, on the scale of a time column that has this zone."""
     moment = _as_moment(argument, bound)
     if not isinstance(moment, datetime):
-        tzinfo = None if zone is None else as_arrow(np.zeros(1, np.int64), pa.timestamp("us", zone))[0].as_py().tzinfo
-        midnight = datetime.combine(moment, time())
-        # PyArrow gives a pytz zone where that is installed, and those are right only through `localize`.
-        moment = tzinfo.localize(midnight) if hasattr(tzinfo, "localize") else midnight.replace(tzinfo=tzinfo)
+        moment = datetime.combine(moment, time(), None if zone is None else _as_tzinfo(zone))
     if moment.tzinfo is None and zone is not None:
         raise ArgumentError(
             f"{argument}= has no time zone, but the baskets' times have one ({zone}). Give it a zone, or give a date."
@@ -165,6 +163,13 @@ def bound_micros(argument: str, bound: Any, zone: str | None) -> int:
     if moment.tzinfo is not None and zone is None:
         raise ArgumentError(f"{argument}= has a time zone, but the baskets' times have none. Leave the zone out.")
     return _micros_of(moment)
+
+
+def _as_tzinfo(zone: str) -> tzinfo | None:
+    """A zone as Arrow names it: an offset such as +02:00, or a name such as Europe/Paris."""
+    if zone.startswith(("+", "-")):
+        return datetime.strptime(zone, "%z").tzinfo
+    return UTC if zone == "UTC" else ZoneInfo(zone)
 
 
 def _as_moment(argument: str, bound: Any) -> date:

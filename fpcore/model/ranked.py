@@ -14,9 +14,12 @@ from fpcore.model import limits
 from fpcore.model._ranking import rank_baskets, tally_items
 from fpcore.runtime import parallel
 
+#: Ranking a row is about this many times as quick as the work that `parallel.threads_for` reckons with.
+_SPEED = 4
+
 
 def lay_out(sizes: NDArray) -> tuple[Codes, NDArray[np.uint32]]:
-    """Empty `paths`, and their `starts`, for baskets of these sizes."""
+    """The `paths`, with -1 in every cell as yet, and the `starts` for baskets of these sizes."""
     starts = np.ones(len(sizes) + 1, np.uint32)
     np.add(sizes, 1, out=starts[1:], casting="unsafe")
     np.cumsum(starts, out=starts)
@@ -27,11 +30,12 @@ def lay_out(sizes: NDArray) -> tuple[Codes, NDArray[np.uint32]]:
 class RankedBaskets:
     """Each basket as its items' ranks, ascending.
 
-    Ranks run through the segments one after another, so an item has a rank in each segment that holds
-    it. Segments then share nothing, and one tree and one search serve them all.
+    An item's rank is its place in order of falling count, with ties in value order. Ranks run through the segments one
+    after another, so an item has a rank in each segment that holds it. Segments then share nothing, and one tree and
+    one search serve them all.
     """
 
-    #: -1, a basket, -1, a basket, ..., -1. See _tree.pxd.
+    #: The baskets end to end, with -1 before, between and after them. Each entry is called a cell.
     paths: Codes
     #: Where each basket starts in `paths`, then the length of `paths`.
     starts: NDArray[np.uint32]
@@ -41,6 +45,7 @@ class RankedBaskets:
     segment_ranks: NDArray[np.int64]
     #: Each rank's item code. Codes follow the items' value order.
     rank_items: Codes
+    #: How many of its segment's baskets hold each rank.
     rank_counts: NDArray[np.int32]
 
     @classmethod
@@ -52,7 +57,10 @@ class RankedBaskets:
         n_items: int,
         item_codes: Codes | None = None,
     ) -> Self:
-        """Rank, in place, baskets of codes below `n_items`. `item_codes` puts those in value order."""
+        """Rank, in place, baskets of codes below `n_items`, and drop the repeats within each basket.
+
+        If the codes do not follow the items' value order, `item_codes` gives for each the one that does.
+        """
         limits.check_limit(n_items, limits.MAX_ITEMS, "distinct items")
         limits.check_limit(len(starts) - 1, limits.MAX_BASKETS, "baskets")
         segment_baskets = np.asarray(segment_baskets, np.int64)
@@ -60,20 +68,19 @@ class RankedBaskets:
         items = items if item_codes is None else item_codes.take(items)
         order = order_by(_segment_of_each(segment_ranks), ~counts, items)
         ranks = inverse(order)
+        # A lone segment also has tallies for the items that it lacks. They sort last, and get no rank.
         segment_ranks[-1] = np.count_nonzero(counts)
         items, counts = (column.take(order[: segment_ranks[-1]]) for column in (items, counts))
         ranked = cls(paths[: starts[-1]], starts, segment_baskets, segment_ranks, items, counts)
         limits.check_limit(ranked.longest, limits.MAX_BASKET_SIZE, "items in one basket")
-        threads = parallel.threads_for(len(paths) // 4, parallel.usable_cpus())
-        parallel.run(
-            lambda part: rank_baskets(paths, starts[part[0] : part[1] + 1], ranks),
-            parallel.split_evenly(starts, threads),
-            threads,
-        )
+        threads = parallel.threads_for(len(paths) // _SPEED)
+        parts = [starts[first : last + 1] for first, last in parallel.split_evenly(starts, threads)]
+        parallel.for_each(lambda part: rank_baskets(paths, part, ranks), parts, threads)
         return ranked
 
     @cached_property
     def rank_segments(self) -> NDArray[np.int32]:
+        """Each rank's segment."""
         return _segment_of_each(self.segment_ranks)
 
     @cached_property
@@ -83,9 +90,11 @@ class RankedBaskets:
 
     @cached_property
     def longest(self) -> int:
+        """The size of the largest basket."""
         return int(self.sizes().max(initial=0))
 
     def sizes(self) -> NDArray[np.uint32]:
+        """How many items each basket has."""
         sizes = np.diff(self.starts)
         sizes -= 1
         return sizes
@@ -97,7 +106,8 @@ class RankedBaskets:
 
     def frequent_limits(self, min_counts: NDArray[np.int64]) -> NDArray[np.int64]:
         """Each segment's first rank that is not frequent."""
-        return self.segment_ranks[:-1] + np.diff(np.searchsorted(self.frequent_ranks(min_counts), self.segment_ranks))
+        frequent_before = np.searchsorted(self.frequent_ranks(min_counts), self.segment_ranks)
+        return self.segment_ranks[:-1] + np.diff(frequent_before)
 
     def cells_of(self, items: NDArray[np.bool_]) -> NDArray[np.bool_]:
         """Marks the cells of `paths` that hold a marked item code."""
@@ -111,6 +121,7 @@ class RankedBaskets:
         """The marked baskets with only the marked item codes, ranked anew."""
         cells = self.cells_of(items)
         paths, starts = lay_out(self.per_basket(cells)[baskets])
+        # Keep the first -1, and each marked basket's marked cells with the -1 after them.
         cells |= self.paths < 0
         cells[1:] &= np.repeat(baskets, np.diff(self.starts))
         paths[:] = np.append(self.rank_items, np.int32(-1))[self.paths[cells]]

@@ -63,6 +63,6 @@ def _copy_numbers(baskets: EncodedBaskets, contents: Hashes) -> Hashes:
 
 def _mix(hashes: Hashes) -> Hashes:
     """SplitMix64's finaliser (Steele, Lea and Flood, 2014), which lets every bit of a number affect every other."""
-    hashes = (hashes ^ (hashes >> 30)) * np.uint64(0xBF58476D1CE4E5B9)
-    hashes = (hashes ^ (hashes >> 27)) * np.uint64(0x94D049BB133111EB)
-    return hashes ^ (hashes >> 31)
+    hashes = (hashes ^ (hashes >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    hashes = (hashes ^ (hashes >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return hashes ^ (hashes >> np.uint64(31))

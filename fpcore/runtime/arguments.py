@@ -11,6 +11,7 @@ from fpcore.errors import ArgumentError
 
 
 def check_int(name: str, value: Any, least: int = 1, most: int | None = None, hint: str = "") -> int:
+    """The argument as an int, if it is a whole number in the range. `hint` is added to the refusal."""
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise ArgumentError(f"{name}= must be a whole number, {least} or more, not {value!r}.{hint}")
     if most is not None and int(value) > most:
@@ -19,9 +20,10 @@ def check_int(name: str, value: Any, least: int = 1, most: int | None = None, hi
 
 
 def check_number(name: str, value: Any, most: float = math.inf, above_zero: bool = False, hint: str = "") -> float:
+    """The argument as a float, if it is a number from zero to `most`. `hint` is added to the refusal."""
     number = math.nan
     if isinstance(value, Real | Decimal) and not isinstance(value, bool):
-        with suppress(OverflowError, ValueError):  # too large for a double, or a signalling NaN
+        with suppress(OverflowError, ValueError):  # The value is too large for a float, or a signalling NaN.
             number = float(value)
     if not 0 <= number <= most or (above_zero and number == 0):
         allowed = ("above 0" if above_zero else "0 or more") + (f" and at most {most:g}" if most < math.inf else "")
@@ -30,6 +32,7 @@ def check_number(name: str, value: Any, most: float = math.inf, above_zero: bool
 
 
 def check_choice(name: str, value: Any, choices: Sequence[str]) -> str:
+    """The argument, if it is one of the choices."""
     if value not in choices:
         raise ArgumentError(f"{name}= must be {' or '.join(map(repr, choices))}, not {value!r}.")
     return value

@@ -13,7 +13,7 @@ _reporter: ContextVar[Callable[[str], None]] = ContextVar("fpcore.runtime.progre
 
 
 def reporter() -> Callable[[str], None]:
-    """What sets the current line's text, from any thread. It does nothing where no line is shown."""
+    """A function that sets the status line's text. Any thread may call it. It does nothing if no line is shown."""
     return _reporter.get()
 
 
@@ -27,11 +27,14 @@ def status(text: str, enabled: bool) -> Iterator[None]:
     from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
     console = Console(file=sys.stderr)
+    if not (console.is_terminal or console.is_jupyter):
+        yield
+        return
     columns = SpinnerColumn(), TextColumn("{task.description}", markup=False), TimeElapsedColumn()
     line = Progress(*columns, console=console, transient=True, redirect_stdout=False, redirect_stderr=False)
     task = line.add_task(text)
     token = _reporter.set(lambda text: line.update(task, description=text))
-    delay = threading.Timer(QUIET_SECONDS, line.start if console.is_terminal or console.is_jupyter else bool)
+    delay = threading.Timer(QUIET_SECONDS, line.start)
     delay.start()
     try:
         yield
