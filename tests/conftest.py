@@ -1,5 +1,6 @@
 import os
 from contextlib import contextmanager
+from importlib.util import find_spec
 from itertools import count
 from pathlib import Path
 
@@ -57,6 +58,8 @@ def data():
 
 @pytest.fixture(scope="session")
 def postgres_server():
+    if not any(map(find_spec, DRIVERS)):
+        pytest.skip("no Postgres driver is installed")
     with servers.postgres("fsync=off") as url:
         if url is None:
             unavailable("POSTGRES IS NOT TESTED: install it, or set FPCORE_TEST_POSTGRES to a superuser's URL")
@@ -70,6 +73,7 @@ def fresh_database(request, flavour):
         yield db
         db.engine.dispose()
         return
+    pytest.importorskip(flavour)
     url = request.getfixturevalue("postgres_server").set(drivername=f"postgresql+{flavour}")
     name = f"fpcore_test_{os.getpid()}_{next(NUMBERS)}"
     Db(url).run(f"CREATE DATABASE {name}")

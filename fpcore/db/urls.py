@@ -27,7 +27,10 @@ _PACKAGES = {"psycopg": "'fpcore[postgres]'", "psycopg2": "psycopg2-binary", "My
 def parse_url(db: str | os.PathLike[str] | URL, *, may_create: bool) -> URL:
     """The URL that `db` is or stands for. With `may_create`, a missing file's name must plainly be a path."""
     if isinstance(db, URL) or "://" in os.fspath(db):
-        return _checked_url(db if isinstance(db, URL) else os.fspath(db))
+        url = _checked_url(db if isinstance(db, URL) else os.fspath(db))
+        if may_create and url.get_backend_name() in FILE_ENDINGS.values() and url.database in (None, "", ":memory:"):
+            raise ArgumentError("That URL's database is in memory, and would vanish with the rows. Name a file.")
+        return url
     path = os.fspath(db)
     backend = FILE_ENDINGS.get(os.path.splitext(path)[1].lower())
     if not os.path.exists(path):

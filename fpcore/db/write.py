@@ -4,23 +4,31 @@ import logging
 import os
 import time
 from collections.abc import Mapping
-from dataclasses import asdict
+from dataclasses import dataclass, fields, replace
 from decimal import MAX_PREC, Context, Decimal
 from typing import Any
 
+import pyarrow as pa
+from sqlalchemy import Engine
+
+from fpcore.columnar.arrays import empty_batch
 from fpcore.columnar.values import is_missing, ordered_array
 from fpcore.db.base.connection import Database, Link
+from fpcore.db.base.failures import public_name
+from fpcore.db.base.rows import ROW_ID, Rows
 from fpcore.db.base.sql import TableName
-from fpcore.db.base.target import Rows, Target
+from fpcore.db.base.target import Target
 from fpcore.db.connect import as_connectable, connect, missing_file
 from fpcore.db.dialects import dialect_of
+from fpcore.db.urls import engine_for
 from fpcore.errors import ArgumentError, InputError, TargetError
-from fpcore.model.columns import SqlType
 from fpcore.model.mined import MinedTable
-from fpcore.model.report import LOG_JSON_COLUMNS, Report
+from fpcore.model.report import FRAME_KIND, LOG_JSON_COLUMNS, LOG_NULLABLE_COLUMNS, LOG_SCHEMA, Report
 from fpcore.runtime.arguments import check_choice, check_number
 
 logger = logging.getLogger(__name__)
+
+_LONGEST_LOCK_TIMEOUT = 1_000_000
 
 
 def write_table(
@@ -35,128 +43,169 @@ def write_table(
     lock_timeout: float,
     dry_run: bool,
 ) -> Report:
+    """Create the table or replace its rows, as `Result.to_sql` describes."""
     started = time.perf_counter()
-    partition = partition or {}
-    name, log_name = TableName.parse(table), None if log is None else TableName.parse(log)
-    replace = check_choice("if_exists", if_exists, ("replace", "fail")) == "replace"
-    lock_timeout = check_number("lock_timeout", lock_timeout, most=1_000_000)
-    rows = _rows(result, partition)
-    db = as_connectable(db, may_create=True)
-    path = missing_file(db) if dry_run else None
-    if path and os.access(os.path.dirname(path) or ".", os.W_OK):
-        db = "sqlite://"  # a dry run creates no file
-
-    with (
-        connect(db, TargetError, f"write {name}", may_create=True) as link,
-        _writing(link, lock_timeout, not dry_run),
-    ):
-        target = _target(link, name, rows)
-        created = _open(target, exclusive=True)
-        if not (created or replace or partition):
-            raise target.refuse("it exists, and if_exists='fail'.")
-        replaced = 0 if created else _clear(target, dry_run)
-        if replaced and not replace:
-            raise target.refuse(f"it has rows for partition {dict(partition)}, and if_exists='fail'.")
-        if replaced and not result.has_findings and not allow_empty:
-            raise target.refuse(
-                f"the result is empty, and would replace {replaced:,} rows. It comes from {result.run.baskets:,} "
-                "baskets: check the source and the thresholds, or pass allow_empty=True."
-            )
-        if not dry_run:
-            _fill(target, created)
-        run = asdict(result.run)
-        run["seconds"]["write"] = time.perf_counter() - started
-        report = Report(
-            **run,
-            kind=result.schema.kind.name,
-            target=str(target.name),
-            partition=dict(partition),
-            created=created,
-            rows_written=len(result),
-            rows_replaced=replaced,
-            dry_run=dry_run,
-        )
-        if log_name is not None:
-            types = dict.fromkeys(LOG_JSON_COLUMNS, SqlType("postgresql", "jsonb"))
-            entry = Rows(report.log_row(), sql_types=types, nullable=frozenset({"items_with_partners"}))
-            log_target = _target(link, log_name, entry)
-            _fill(log_target, _open(log_target, exclusive=False))
+    partition = {} if partition is None else partition
+    write = _Write(
+        result,
+        rows=_result_rows(result, partition),
+        table=TableName.parse(table),
+        log=None if log is None else TableName.parse(log),
+        partition=dict(partition),
+        may_replace=check_choice("if_exists", if_exists, ("replace", "fail")) == "replace",
+        allow_empty=allow_empty,
+        lock_timeout=check_number("lock_timeout", lock_timeout, most=_LONGEST_LOCK_TIMEOUT),
+        dry_run=dry_run,
+        started=started,
+    )
+    connectable = as_connectable(db, may_create=True)
+    if isinstance(connectable, Engine) and (path := missing_file(connectable)):
+        report = write.to_new_file(connectable, path, is_callers_engine=connectable is db)
+    else:
+        report = write.to(connectable)
     report.seconds["write"] = time.perf_counter() - started
     logger.info("%s", report)
     return report
 
 
-def _rows(result: MinedTable, partition: Mapping[str, Any]) -> Rows:
+@dataclass(frozen=True)
+class _Write:
+    """One call's checked arguments, and the steps that carry it out."""
+
+    result: MinedTable
+    rows: Rows
+    table: TableName
+    log: TableName | None
+    partition: dict[str, Any]
+    may_replace: bool
+    allow_empty: bool
+    lock_timeout: float
+    dry_run: bool
+    started: float
+
+    def to_new_file(self, engine: Engine, path: str, *, is_callers_engine: bool) -> Report:
+        """Try the write in memory first, so that neither a refusal nor a dry run leaves a file behind.
+
+        Deleting the file afterwards would not do, since another writer might have opened it by then.
+        """
+        if not os.access(os.path.dirname(path) or os.curdir, os.W_OK):
+            raise TargetError(f"Could not create {path!r}: its folder does not exist, or cannot be written to.")
+        in_memory = engine_for(engine.url.set(database=":memory:", query={}))
+        if self.dry_run:
+            return replace(self.to(in_memory), database=public_name(engine.url))
+        # A caller's engine may attach other files as it connects, and memory would lack their schemas.
+        names_a_schema = any(name and name.schema for name in (self.table, self.log))
+        if not (is_callers_engine and names_a_schema):
+            replace(self, dry_run=True).to(in_memory)
+        return self.to(engine)
+
+    def to(self, db: Database) -> Report:
+        with connect(db, TargetError, f"write {self.table}", may_create=True) as link:
+            if dialect_of(link.connection).target is None or link.policy.writing is None:
+                raise _unwritable(link)
+            with link.policy.writing(link, self.lock_timeout, not self.dry_run):
+                return self._in_transaction(link)
+
+    def _in_transaction(self, link: Link) -> Report:
+        # Both tables are opened before any row changes, since in some databases creating one commits.
+        target = self._opened(link, self.table, self.rows, exclusive=True)
+        log = None if self.log is None else self._opened(link, self.log, _log_rows(), exclusive=False)
+        if not (target.is_new or self.may_replace or self.partition):
+            raise target.refuse("it exists, and if_exists='fail'.")
+        replaced = target.clear()
+        if replaced:
+            self._check_replacing(target, replaced)
+        if not self.dry_run:
+            target.fill()
+        report = self._report(target, replaced)
+        if log is not None:
+            log.append(_log_rows(report))
+        return report
+
+    def _opened(self, link: Link, name: TableName, rows: Rows, *, exclusive: bool) -> Target[Any]:
+        target_class = dialect_of(link.connection).target
+        assert target_class is not None
+        name = name.seen_from(link.connection)
+        target = target_class(link, name, rows, lock_timeout=self.lock_timeout, dry_run=self.dry_run)
+        target.open(exclusive=exclusive)
+        return target
+
+    def _check_replacing(self, target: Target[Any], replaced: int) -> None:
+        if not self.may_replace:
+            raise target.refuse(f"it has rows for partition {self.partition}, and if_exists='fail'.")
+        if self.result.has_findings or self.allow_empty:
+            return
+        if self.result.schema.kind.name == FRAME_KIND:
+            raise target.refuse(f"the frame is empty, and would replace {replaced:,} rows. Pass allow_empty=True.")
+        empty = "has only filled rows" if len(self.result) else "is empty"
+        raise target.refuse(
+            f"the result {empty}, and would replace {replaced:,} rows. It comes from {self.result.run.baskets:,} "
+            "baskets: check the source and the thresholds, or pass allow_empty=True."
+        )
+
+    def _report(self, target: Target[Any], replaced: int) -> Report:
+        run = self.result.run
+        run = replace(run, seconds=run.seconds | {"write": time.perf_counter() - self.started})
+        return Report(
+            **{field.name: getattr(run, field.name) for field in fields(run)},
+            kind=self.result.schema.kind.name,
+            database=public_name(target.link.connection.engine.url),
+            target=str(target.name),
+            partition=self.partition,
+            created=target.is_new,
+            rows_written=len(self.result),
+            rows_replaced=replaced,
+            dry_run=self.dry_run,
+        )
+
+
+def _unwritable(link: Link) -> ArgumentError:
+    dialect, given = dialect_of(link.connection), link.connection.dialect
+    if not dialect.drivers:
+        return ArgumentError(
+            f"fpcore cannot write to {given.name}. Use to_arrow() or to_pandas() with that database's own loader."
+        )
+    driver = f"{given.driver} for asyncio" if given.is_async else given.driver
+    return ArgumentError(
+        f"fpcore writes to {dialect.title} with the blocking driver {' or '.join(dialect.drivers)}, not with {driver}. "
+        "Pass a URL that names no driver."
+    )
+
+
+def _result_rows(result: MinedTable, partition: Mapping[str, Any]) -> Rows:
+    schema, constants = result.schema, _partition_values(partition)
+    row_id = () if schema.key else (ROW_ID,)
+    names = [name.casefold() for name in (*constants, *result.rows.column_names, *row_id)]
+    if repeated := [name for name in names if names.count(name) > 1]:
+        raise ArgumentError(f"The table would have two columns called {repeated[0]!r}. Rename one of them.")
+    return Rows(
+        result.rows,
+        key=(*constants, *schema.by, *schema.key, *row_id),
+        sql_types={column.name: column.sql_type for column in schema.columns if column.sql_type},
+        nullable=frozenset(column.name for column in schema.columns if column.nullable),
+        constants=constants,
+        id_place=len(schema.by) if row_id else None,
+    )
+
+
+def _partition_values(partition: Mapping[str, Any]) -> dict[str, pa.Array]:
     if not isinstance(partition, Mapping) or not all(isinstance(name, str) and name for name in partition):
         raise ArgumentError(f"partition= must map column names to values, not {partition!r}.")
-    names = [
-        name.casefold() for name in (*partition, *result.rows.column_names, *([] if result.schema.key else ["id"]))
-    ]
-    if repeated := [name for name in names if names.count(name) > 1]:
-        raise ArgumentError(
-            f"The table would have two columns called {repeated[0]!r}. Rename the one in partition= or by=."
-        )
+    # SQLite keeps a decimal as text, where 1.5 and 1.50 would be two slices.
+    plain = {
+        name: value.normalize(Context(MAX_PREC)) if isinstance(value, Decimal) else value
+        for name, value in partition.items()
+    }
     try:
-        # SQLite keeps a decimal as text, where 1.5 and 1.50 would be two slices.
-        plain = {
-            name: value.normalize(Context(MAX_PREC)) if isinstance(value, Decimal) else value
-            for name, value in partition.items()
-        }
-        constants = {name: ordered_array("Values in partition=", [value]) for name, value in plain.items()}
+        arrays = {name: ordered_array("Values in partition=", [value]) for name, value in plain.items()}
     except InputError as error:
         raise ArgumentError(str(error)) from error
     if any(map(is_missing, partition.values())):
         raise ArgumentError("partition= cannot hold a missing value, since it is part of the key.")
-    return Rows(
-        result.rows,
-        key=(*partition, *result.schema.by, *(result.schema.key or ["id"])),
-        sql_types={column.name: column.sql_type for column in result.schema.columns if column.sql_type},
-        nullable=frozenset(column.name for column in result.schema.columns if column.nullable),
-        constants=constants,
-        id_place=None if result.schema.key else len(result.schema.by),
-    )
+    return arrays
 
 
-def _writing(link: Link, lock_timeout: float, keep: bool) -> Any:
-    if dialect_of(link.connection).target is None or link.policy.writing is None:
-        raise ArgumentError(
-            f"to_sql writes to Postgres (psycopg or psycopg2) and SQLite, not {link.connection.engine.url.drivername}. "
-            "Use to_arrow() or to_pandas() with that database's own loader."
-        )
-    return link.policy.writing(link, lock_timeout, keep)
-
-
-def _target(link: Link, name: TableName, rows: Rows) -> Target:
-    target = dialect_of(link.connection).target
-    assert target is not None
-    return target(link, name.seen_from(link.connection), rows)
-
-
-def _open(target: Target, *, exclusive: bool) -> bool:
-    """Find or create the table, and check that the rows fit it. Returns whether it is new."""
-    created = not target.find(exclusive=exclusive)
-    if created:
-        target.create()
-    target.check_columns()
-    target.check_values()
-    return created
-
-
-def _clear(target: Target, dry_run: bool) -> int:
-    """Delete the rows that the new ones replace, and return how many there were."""
-    has_triggers = target.check_delete()
-    tests = [target.equals(name, value) for name, value in target.rows.constants.items()]
-    old_rows = f"FROM {target.name.sql}" + (" WHERE " if tests else "") + " AND ".join(sql for sql, _ in tests)
-    values = [value for _, value in tests]
-    if dry_run:
-        return target.run(f"SELECT count(*) {old_rows}", *values).scalar()
-    deleted = target.run(f"DELETE {old_rows}", *values).rowcount
-    if has_triggers and target.run(f"SELECT count(*) {old_rows}", *values).scalar():
-        raise target.refuse("a trigger kept some of the old rows from being deleted.")
-    return deleted
-
-
-def _fill(target: Target, created: bool) -> None:
-    taken, given = target.insert(created=created), len(target.rows.table)
-    if taken != given:
-        raise target.refuse(f"a trigger or a conflict rule kept only {taken:,} of the {given:,} rows.")
+def _log_rows(report: Report | None = None) -> Rows:
+    """The report's row for the run log, or else only the log's columns."""
+    batch = empty_batch(LOG_SCHEMA) if report is None else report.log_row()
+    return Rows(pa.Table.from_batches([batch]), nullable=LOG_NULLABLE_COLUMNS, json_columns=LOG_JSON_COLUMNS)

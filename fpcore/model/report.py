@@ -1,16 +1,22 @@
 """The report of a write, and its row in the run log."""
 
 import json
-from dataclasses import asdict, dataclass
-from datetime import UTC, datetime
+import time
+from dataclasses import dataclass, fields
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
+from fpcore.columnar.arrays import as_arrow, text_array
 from fpcore.columnar.text import python_text
 from fpcore.model.mined import Run
 from fpcore.version import VERSION
 
+#: The kind under which `write_sql` reports and logs a user's own rows.
+FRAME_KIND = "frame"
+
+#: Users' log tables exist already, so these columns never change.
 LOG_SCHEMA = pa.schema(
     [
         ("logged_at", pa.timestamp("us", "UTC")),
@@ -30,16 +36,21 @@ LOG_SCHEMA = pa.schema(
         ("version", pa.string()),
     ]
 )
-LOG_JSON_COLUMNS = ("partition", "arguments", "rows_dropped", "seconds")
+LOG_JSON_COLUMNS = frozenset({"partition", "arguments", "rows_dropped", "seconds"})
+LOG_NULLABLE_COLUMNS = frozenset({"items_with_partners"})
 
 
 @dataclass(frozen=True, kw_only=True)
 class Report(Run):
-    """What `to_sql` did, or under `dry_run` would do. It holds no URL, SQL text or query parameter."""
+    """What `to_sql` or `write_sql` did, or under `dry_run` would do. It holds no password, SQL text or parameter."""
 
     kind: str
+    #: The database's URL, without any secret. The run log leaves it out.
+    database: str
+    #: The table's name.
     target: str
     partition: dict[str, Any]
+    #: Whether the table is new.
     created: bool
     rows_written: int
     rows_replaced: int
@@ -47,22 +58,33 @@ class Report(Run):
 
     def to_dict(self) -> dict[str, Any]:
         """The fields, as JSON can hold them."""
-        return json.loads(json.dumps(asdict(self), default=python_text))
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        return json.loads(json.dumps(values, default=python_text))
 
     def __str__(self) -> str:
-        did = f"{'Would write' if self.dry_run else 'Wrote'} {self.rows_written:,} {self.kind} to {self.target}"
+        verb = "Would write" if self.dry_run else "Wrote"
+        noun = "rows" if self.kind == FRAME_KIND else self.kind
         replaced = "a new table" if self.created else f"in place of {self.rows_replaced:,} rows"
-        dropped = "".join(f", {rows:,} dropped ({reason})" for reason, rows in self.rows_dropped.items())
-        partners = (
-            ""
-            if self.items_with_partners is None
-            else f" {self.items_with_partners:,} of {self.items:,} items have partners."
-        )
-        stages = ", ".join(f"{stage} {seconds:.2f}" for stage, seconds in self.seconds.items())
-        read = f"from {self.baskets:,} baskets: {self.rows_read:,} rows read{dropped}"
-        return f"{did} ({replaced}), {read}.{partners} Seconds: {stages}."
+        written = f"{verb} {self.rows_written:,} {noun} to {self.target} ({replaced}) in {self.database}"
+        sentences = [written if self.kind == FRAME_KIND else f"{written}, {self._origin()}"]
+        if self.items_with_partners is not None:
+            sentences.append(f"{self.items_with_partners:,} of {self.items:,} items have partners")
+        sentences.append("Seconds: " + ", ".join(f"{stage} {seconds:.2f}" for stage, seconds in self.seconds.items()))
+        return ". ".join(sentences) + "."
 
-    def log_row(self) -> pa.Table:
-        row = self.to_dict() | {"logged_at": datetime.now(UTC), "version": VERSION}
+    def _origin(self) -> str:
+        dropped = "".join(f", {rows:,} dropped ({reason})" for reason, rows in self.rows_dropped.items())
+        return f"from {self.baskets:,} baskets: {self.rows_read:,} rows read{dropped}"
+
+    def log_row(self) -> pa.RecordBatch:
+        row: dict[str, Any] = self.to_dict() | {"logged_at": time.time_ns() // 1000, "version": VERSION}
         row |= {name: json.dumps(row[name]) for name in LOG_JSON_COLUMNS}
-        return pa.Table.from_pylist([row], LOG_SCHEMA)
+        cells = [_cell(row[column.name], column.type) for column in LOG_SCHEMA]
+        return pa.RecordBatch.from_arrays(cells, schema=LOG_SCHEMA)
+
+
+def _cell(value: str | int | None, type: pa.DataType) -> pa.Array:
+    """An array of the one value. `pyarrow.array` would import pandas, which outlasts a small job."""
+    if value is None:
+        return pa.nulls(1, type)
+    return text_array([value]) if isinstance(value, str) else as_arrow(np.array([value], np.int64), type)

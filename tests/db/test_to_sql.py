@@ -6,11 +6,13 @@ import sys
 from datetime import date, timedelta
 from decimal import Decimal
 
+import pyarrow as pa
 import pytest
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
 import fpcore
+from fpcore.db.base.rows import Rows
 from tests.support.oracle import rows_of, shorthand
 
 OLD = fpcore.from_lists(shorthand("ab*3, bc")).pairs(min_count=1)
@@ -41,8 +43,8 @@ def test_creates_then_replaces(db):
 
 
 def test_large_results_in_many_batches(db, monkeypatch):
-    monkeypatch.setattr("fpcore.db.base.target.BATCH_ROWS", 300)
-    monkeypatch.setattr("fpcore.db.base.target.SORT_ROWS", 1000)
+    monkeypatch.setattr("fpcore.db.base.rows.BATCH_ROWS", 300)
+    monkeypatch.setattr("fpcore.db.base.rows.WINDOW_ROWS", 1000)
     baskets = fpcore.from_lists([[f'"{n}\\,é' for n in range(70)]])
     for _ in range(2):
         baskets.pairs(min_count=1).to_sql(db.url, "pairs")
@@ -53,6 +55,18 @@ def test_large_results_in_many_batches(db, monkeypatch):
         for n, items in db.run("SELECT id, items FROM sets ORDER BY id")
     ]
     assert stored == list(enumerate((row.items for row in sets), 1))
+
+
+def test_long_labels_travel_in_small_batches(db, monkeypatch):
+    monkeypatch.setattr("fpcore.db.base.rows.WINDOW_BYTES", 200_000)
+    labels = [letter * 40_000 for letter in "abcdef"]
+    frame = pa.table({"basket": [1] * 6, "item": range(6), "name": labels})
+    result = fpcore.from_frame(frame, basket="basket", item="item", label="name").pairs(min_count=1)
+    assert max(batch.nbytes for batch in Rows(result.to_arrow()).batches()) <= 200_000
+    for _ in range(2):
+        result.to_sql(db.url, "pairs")
+    stored = db.run("SELECT left_item, left_label, right_item, right_label FROM pairs")
+    assert sorted(stored) == sorted((row.left_item, row.left_label, row.right_item, row.right_label) for row in result)
 
 
 def test_labels_measures_and_trees(db):
@@ -140,6 +154,58 @@ def test_a_history_whose_month_has_a_default_is_not_wiped(db, key):
         NEW.to_sql(db.url, "pairs")
 
 
+def test_a_history_with_no_key_is_not_wiped(db):
+    create(db, extra=", region int DEFAULT 0, day date DEFAULT '2000-01-01'")
+    for day in (1, 2):
+        OLD.to_sql(db.url, "pairs", partition={"region": 1, "day": date(2024, 1, day)})
+    for partition in ({}, {"region": 1}):
+        with pytest.raises(fpcore.TargetError, match="day holds several values"):
+            NEW.to_sql(db.url, "pairs", partition=partition)
+    assert [NEW.to_sql(db.url, "pairs", partition={"region": 2}).rows_replaced for _ in range(2)] == [0, 3]
+    assert db.run("SELECT count(*) FROM pairs") == [(7,)]
+
+
+def test_extra_columns_that_stamp_each_row_are_no_history(db):
+    stamps = ["n integer PRIMARY KEY", "token text DEFAULT (hex(randomblob(8)))", "at text DEFAULT CURRENT_TIMESTAMP"]
+    if db.is_postgres:
+        stamps = ["n serial", "m int GENERATED ALWAYS AS IDENTITY", "token uuid DEFAULT gen_random_uuid()"]
+        stamps += ["at timestamptz DEFAULT clock_timestamp()", "note json DEFAULT '{}'"]
+    create(db, extra=f", {', '.join(stamps)}, twice bigint GENERATED ALWAYS AS (2 * support_count) STORED")
+    OLD.to_sql(db.url, "pairs")
+    db.run("UPDATE pairs SET at = '2000-01-01' WHERE support_count = 1")
+    NEW.to_sql(db.url, "pairs")
+    assert holds(db, NEW)
+
+
+@pytest.mark.parametrize("key", ["day", "(day - DATE '2000-01-01')"])
+def test_a_declared_partition_key_needs_its_value(pg, key):
+    create(pg, extra=", day date DEFAULT CURRENT_DATE")
+    pg.run(f"CREATE TABLE days (LIKE pairs INCLUDING DEFAULTS) PARTITION BY RANGE ({key})")
+    pg.run("CREATE TABLE any_day PARTITION OF days DEFAULT")
+    OLD.to_sql(pg.url, "days", partition={"day": date(2024, 1, 1)})
+    with pytest.raises(fpcore.TargetError, match="also has day"):
+        NEW.to_sql(pg.url, "days")
+    assert holds(pg, OLD, "days")
+
+
+def test_an_extra_column_that_cannot_be_read_may_be_a_history(pg, role):
+    name, url = role
+    create(pg, extra=", day date DEFAULT CURRENT_DATE, at timestamp DEFAULT now()")
+    pg.run(f"GRANT INSERT, DELETE ON pairs TO {name}")
+    with pytest.raises(fpcore.TargetError, match=r"column day .* Grant SELECT"):
+        NEW.to_sql(url, "pairs")
+    pg.run(f"GRANT SELECT (day) ON pairs TO {name}")
+    NEW.to_sql(url, "pairs")
+    assert holds(pg, NEW)
+
+
+def test_a_table_that_others_inherit_from_is_refused(pg):
+    OLD.to_sql(pg.url, "pairs")
+    pg.run("CREATE TABLE archive () INHERITS (pairs)")
+    with pytest.raises(fpcore.TargetError, match="also empty archive"):
+        NEW.to_sql(pg.url, "pairs")
+
+
 def test_other_tables_are_refused(db):
     db.load(shorthand("ab"))
     db.run("CREATE VIEW seen AS SELECT * FROM lines")
@@ -163,6 +229,7 @@ def test_types_that_would_change_a_value_are_refused(db):
         cases += [({"item": "varchar(3)"}, ["abcd", "b"]), ({"item": "varchar(3)"}, ["abc ", "b"])]
         cases += [({"item": "char(3)"}, ["a", "b"]), ({"item": "smallint"}, [40000, 1]), ({"item": "uuid"}, ["a", "b"])]
         cases += [({"item": "numeric(4,1)"}, [0.25, 1.0]), ({"item": "text[]"}, ["a", "b"]), ({"item": "date"}, [1, 2])]
+        cases += [({"item": "integer"}, [7.5, 8.0]), ({"item": "integer"}, [Decimal("7.5"), Decimal(8)])]
         cases += [({"ratio": "real"}, ["a", "b"]), ({"ratio": "bigint"}, ["a", "b"])]
     for types, items in cases:
         create(db, **types)
@@ -174,6 +241,8 @@ def test_types_that_keep_every_value_are_taken(db):
     for types, items, stored in [
         ({"item": "integer", "count": "integer", "ratio": "numeric"}, [7, 8], (8, 7)),
         ({"item": "bigint"}, ["7", "8"], (8, 7)),
+        ({"item": "integer"}, [7.0, 8.0], (8, 7)),
+        ({"item": "bigint"}, [Decimal("7.0"), Decimal("8.0")], (8, 7)),
         ({"item": "varchar(3)"}, ["abc", "b"], ("b", "abc")),
     ]:
         create(db, **types)
@@ -213,6 +282,18 @@ def test_postgres_privileges_and_row_security(pg, role):
     with pytest.raises(fpcore.TargetError, match="row-level security"):
         OLD.to_sql(url, "pairs")
     assert holds(pg, NEW)
+
+
+def test_a_log_with_row_security(pg, role):
+    name, url = role
+    OLD.to_sql(pg.url, "pairs", log="runs")
+    pg.run(f"GRANT INSERT, DELETE ON pairs, runs TO {name}", "ALTER TABLE runs ENABLE ROW LEVEL SECURITY")
+    with pytest.raises(fpcore.TargetError, match="row-level security policy"):
+        NEW.to_sql(url, "pairs", log="runs")
+    assert holds(pg, OLD)
+    pg.run("CREATE POLICY own ON runs FOR INSERT WITH CHECK (target = 'pairs')")
+    NEW.to_sql(url, "pairs", log="runs")
+    assert pg.run("SELECT rows_written FROM runs ORDER BY logged_at") == [(2,), (3,)]
 
 
 def test_a_stale_snapshot_is_refused(pg):

@@ -116,11 +116,14 @@ def test_racing_writers_leave_one_result(db, isolation):
 
         def write(result, start=start):
             start.wait()
-            return result.to_sql(engine, "pairs", log="runs").created
+            return result.to_sql(engine, "pairs", log="runs")
 
         with ThreadPoolExecutor(len(RESULTS)) as pool:
-            assert sum(pool.map(write, RESULTS.values())) == 1
-        assert state(db) in RESULTS
+            reports = list(pool.map(write, RESULTS.values()))
+        assert [report.created for report in reports].count(True) == 1
+        # The writers took turns: each replaced the whole of another's rows, and the table holds those left over.
+        replaced = [report.rows_replaced for report in reports if not report.created]
+        assert sorted([*replaced, len(RESULTS[state(db)])]) == [len(result) for result in RESULTS.values()]
         assert db.run("SELECT count(*) FROM runs") == [(len(RESULTS),)]
     engine.dispose()
 

@@ -1,125 +1,126 @@
-"""A table to write to: the steps that each dialect supplies, and the rows that go in."""
+"""A table to write to: the steps and refusals that all dialects share, and those that each supplies."""
 
+import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
 
-import numpy as np
 import pyarrow as pa
+import sqlalchemy as sa
+from sqlalchemy.ext.compiler import compiles
+from sqlalchemy.schema import CreateTable
+from sqlalchemy.types import UserDefinedType
 
-from fpcore.columnar.arrays import as_arrow, empty_batch, inverse
-from fpcore.columnar.codes import ColumnCodes
-from fpcore.columnar.ordering import order_by, sort_order
 from fpcore.db.base.connection import Link
-from fpcore.db.base.sql import TableName, quote, run
+from fpcore.db.base.rows import Rows
+from fpcore.db.base.sql import TableName, run
 from fpcore.errors import TargetError
 from fpcore.model.columns import SqlType
 
-BATCH_ROWS = 1 << 15
-#: Rows are put in key order this many at a time, which bounds the copy that it takes.
-SORT_ROWS = 1 << 19
+#: How a dialect describes a column's type.
+TypeT = TypeVar("TypeT")
+
+_STAMP_TYPE = re.compile("timestamp|datetime|uuid", re.IGNORECASE)
+_STAMP_DEFAULT = re.compile(r"nextval|uuid|random|^\W*(current_timestamp|now)\W*$|datetime\(|unixepoch|%[sf]", re.I)
+
+
+class DeclaredType(UserDefinedType[Any]):
+    """A type as the database's own DDL spells it. SQLAlchemy passes its values on unchanged."""
+
+    cache_ok = True
+
+    def __init__(self, sql: str) -> None:
+        self.sql = sql
+
+
+@compiles(DeclaredType)
+def _compile_declared_type(type: DeclaredType, compiler: Any, **options: Any) -> str:
+    return type.sql.replace("%", "%%") if "format" in compiler.dialect.paramstyle else type.sql
 
 
 @dataclass(frozen=True)
-class Rows:
-    table: pa.Table
-    key: tuple[str, ...] = ()
-    sql_types: Mapping[str, SqlType] = field(default_factory=dict)
-    nullable: frozenset[str] = frozenset()
-    #: Columns with one value for all rows, each as an array of that one. They come first.
-    constants: Mapping[str, pa.Array] = field(default_factory=dict)
-    #: Where among the table's columns a row number, `id`, goes.
-    id_place: int | None = None
-
-    @property
-    def schema(self) -> pa.Schema:
-        return self._complete(empty_batch(self.table.schema), 0).schema
-
-    def _complete(self, batch: pa.RecordBatch, first: int) -> pa.RecordBatch:
-        if self.id_place is not None:
-            batch = batch.add_column(
-                self.id_place, "id", as_arrow(np.arange(1, len(batch) + 1, dtype=np.int64) + first)
-            )
-        for place, (name, value) in enumerate(self.constants.items()):
-            batch = batch.add_column(place, name, value.take(as_arrow(np.zeros(len(batch), np.int32))))
-        return batch
-
-    def batches(self, *, in_key_order: bool = False) -> Iterator[pa.RecordBatch]:
-        """Key order makes an index quick to fill."""
-        sort_by = [name for name in self.key if name in self.table.column_names and self.id_place is None]
-        first = 0
-        for start in range(0, len(self.table), SORT_ROWS):
-            window = self.table.slice(start, SORT_ROWS)
-            batches: Iterator[pa.RecordBatch]
-            if in_key_order and sort_by:
-                window = window.combine_chunks()
-                order = order_by(*(_ranks(window[name].combine_chunks()) for name in sort_by))
-                parts = (window.take(as_arrow(order[at : at + BATCH_ROWS])) for at in range(0, len(order), BATCH_ROWS))
-                batches = (batch for part in parts for batch in part.to_batches())
-            else:
-                batches = iter(window.to_batches(BATCH_ROWS))
-            for batch in batches:
-                yield self._complete(batch, first)
-                first += len(batch)
-
-    def distinct(self, name: str) -> tuple[ColumnCodes, pa.Array]:
-        """The distinct values of a column, or of its lists, and the codes that find them."""
-        codes = ColumnCodes(name)
-        if name in self.constants:
-            chunks = [self.constants[name]]
-        else:
-            chunks = (
-                self.table[name].chunks
-                if name in self.table.column_names
-                else [as_arrow(np.arange(1, len(self.table) + 1))]
-            )
-        for chunk in chunks:
-            codes.encode(chunk.flatten() if isinstance(chunk, pa.ListArray) else chunk)
-        return codes, codes.distinct()
-
-
-def _ranks(column: pa.Array) -> np.ndarray:
-    codes = ColumnCodes("key")
-    encoded = codes.encode(column)
-    return inverse(sort_order(codes.distinct())).take(encoded)
-
-
-@dataclass(frozen=True)
-class Column:
+class TableColumn(Generic[TypeT]):
     """A column of an existing table."""
 
-    type: Any
-    has_default: bool
-    #: It is one of several columns in a unique key.
-    in_longer_key: bool
+    name: str
+    type: TypeT
+    #: The type as DDL spells it.
+    declared_type: str
+    #: The SQL of its default, if it has one.
+    default: str | None = None
+    #: Whether the database works out each row's value, as for an identity or a generated column.
+    is_automatic: bool = False
+    #: Whether the table is declared to be sliced by it: it is a partition key, or part of a longer unique key.
+    slices_table: bool = False
+    is_readable: bool = True
+
+    @property
+    def is_stamp(self) -> bool:
+        """Whether its values may differ within one result, because they say which row it is or when it was written."""
+        default = self.default or ""
+        return self.is_automatic or bool(_STAMP_TYPE.search(self.declared_type) or _STAMP_DEFAULT.search(default))
 
 
-class Target(ABC):
+class Target(ABC, Generic[TypeT]):
     """Every method runs inside the write's transaction."""
 
-    def __init__(self, link: Link, name: TableName, rows: Rows) -> None:
+    def __init__(self, link: Link, name: TableName, rows: Rows, *, lock_timeout: float, dry_run: bool) -> None:
         self.link, self.name, self.rows = link, name, rows
-        self.schema = rows.schema
-        self.columns: dict[str, Column] = {}
+        self.lock_timeout, self.dry_run = lock_timeout, dry_run
+        self.is_new = False
+        self._columns: dict[str, TableColumn[TypeT]] = {}
+        self.table = self._table([sa.Column(name, quote=True) for name in rows.schema.names])
 
-    def run(self, sql: str, *values: Any) -> Any:
-        return run(self.link.connection, sql, *values)
+    # The steps of a write.
 
-    def refuse(self, cause: str) -> TargetError:
-        return TargetError(f"Nothing was written to {self.name}: {cause}")
+    def open(self, *, exclusive: bool) -> None:
+        """Find or create the table, and check that the rows fit it. With `exclusive`, other writers then wait."""
+        self.is_new = not self.find(exclusive=exclusive)
+        if self.is_new:
+            self.create()
+        self._columns = {self.fold(column.name): column for column in self.describe()}
+        self._check_columns()
+        self.check_values()
 
-    def fold(self, name: str) -> str:
-        """A column's name as it is in `columns`."""
-        return name
+    def clear(self) -> int:
+        """Delete the rows that the new ones replace, and return how many there were. A dry run only counts them."""
+        if self.is_new:
+            return 0
+        has_triggers = self.check_delete()
+        self._check_history()
+        count = sa.select(sa.func.count()).select_from(self.table).where(*self._old_rows())
+        if self.dry_run:
+            return self.execute(count).scalar_one()
+        deleted = self.execute(sa.delete(self.table).where(*self._old_rows())).rowcount
+        if has_triggers and self.execute(count).scalar_one():
+            raise self.refuse("a trigger kept some of the old rows from being deleted.")
+        return deleted
+
+    def fill(self) -> None:
+        """Write the rows in bulk."""
+        self._check_taken(self.insert())
+
+    def append(self, row: Rows) -> None:
+        """Add one row with the same columns. A plain INSERT works even where a bulk load is not allowed."""
+        self.rows = row
+        self.check_values()
+        (batch,) = row.batches()
+        values = {name: self.literal(name, batch[name]) for name in batch.schema.names}
+        self._check_taken(self.execute(sa.insert(self.table).values(values).inline()).rowcount)
+
+    # What each dialect supplies.
 
     @abstractmethod
     def find(self, *, exclusive: bool) -> bool:
-        """Whether the table exists; if so, fill `columns`. Keep out creators, and writers if `exclusive`."""
+        """Whether the table exists. From now on no other writer may create it or, if `exclusive`, write to it."""
 
     @abstractmethod
-    def create(self) -> None:
-        """Create the table and fill `columns`."""
+    def describe(self) -> list[TableColumn[TypeT]]:
+        """The table's columns."""
+
+    @abstractmethod
+    def new_type(self, column: pa.Field) -> str:
+        """The type that a new table gives to the column, as DDL spells it."""
 
     @abstractmethod
     def check_delete(self) -> bool:
@@ -127,45 +128,113 @@ class Target(ABC):
 
     @abstractmethod
     def check_values(self) -> None:
-        """Refuse if a column would change a value."""
+        """Refuse if a column's type would change a value."""
 
     @abstractmethod
-    def equals(self, name: str, value: pa.Array) -> tuple[str, Any]:
-        """A condition for `run` that the column has this one value, and its parameter."""
+    def literal(self, name: str, value: pa.Array) -> sa.ColumnElement[Any]:
+        """The array's one value, as SQL that stands for it in that column."""
 
     @abstractmethod
-    def insert(self, *, created: bool) -> int:
-        """Write the rows, and return how many the table took."""
+    def insert(self) -> int:
+        """Write the rows in bulk, and return how many the table took."""
 
-    def definitions(self, types: Sequence[str]) -> str:
-        return ", ".join(
-            f"{quote(name)} {type}{'' if name in self.rows.nullable else ' NOT NULL'}"
-            for name, type in zip(self.schema.names, types, strict=True)
+    def create(self) -> None:
+        self.create_with_key(self.rows.key)
+
+    def fold(self, name: str) -> str:
+        """A form in which two names are equal if the database takes them for the same column."""
+        return name.lower()
+
+    # What the dialects build on.
+
+    def run(self, sql: str, *values: Any) -> Any:
+        return run(self.link.connection, sql, *values)
+
+    def execute(self, statement: sa.Executable) -> sa.CursorResult[Any]:
+        # The name has been through the schema map already, and a statement for one write is not worth caching.
+        options = {"schema_translate_map": None, "compiled_cache": None, "preserve_rowcount": True}
+        return self.link.connection.execute(statement, execution_options=options)
+
+    def create_with_key(self, key: tuple[str, ...], **dialect_options: Any) -> None:
+        columns = [
+            sa.Column(
+                column.name,
+                DeclaredType(self.new_type(column)),
+                nullable=column.name in self.rows.nullable,
+                autoincrement=False,
+                quote=True,
+            )
+            for column in self.rows.schema
+        ]
+        self.execute(CreateTable(self._table([*columns, sa.PrimaryKeyConstraint(*key)], **dialect_options)))
+
+    def has_column(self, name: str) -> bool:
+        return self.fold(name) in self._columns
+
+    def column(self, name: str) -> TableColumn[TypeT]:
+        return self._columns[self.fold(name)]
+
+    def source_type(self, name: str) -> SqlType | None:
+        """The column's type in the source, if that was a database of this kind."""
+        type = self.rows.sql_types.get(name)
+        return type if type and type.dialect == self.link.dialect else None
+
+    def refuse(self, cause: str) -> TargetError:
+        return TargetError(f"Nothing was written to {self.name}: {cause}")
+
+    def refuse_change(self, name: str, value: Any) -> TargetError:
+        shown = repr(value) if len(repr(value)) <= 80 else f"{repr(value)[:77]}..."
+        return self.refuse(
+            f"column {name}, of type {self.column(name).declared_type}, would not keep {shown} as it is. "
+            "Change the column's type."
         )
 
-    def check_columns(self) -> None:
-        ours = {self.fold(name) for name in self.schema.names}
-        missing = [name for name in self.schema.names if self.fold(name) not in self.columns]
-        # An extra column within a longer key slices a history, which a plain replace would wipe.
-        extra = [
-            name
-            for name, column in self.columns.items()
-            if name not in ours and (not column.has_default or column.in_longer_key)
+    def refuse_cascade(self, referrer: str) -> TargetError:
+        return self.refuse(f"deleting its rows would cascade into {referrer} through a foreign key.")
+
+    def _table(self, parts: list[Any], **dialect_options: Any) -> sa.Table:
+        schema, name = self.name.schema, self.name.name
+        return sa.Table(name, sa.MetaData(), *parts, schema=schema, quote=True, quote_schema=True, **dialect_options)
+
+    def _old_rows(self) -> list[sa.ColumnElement[bool]]:
+        return [self.table.c[name] == self.literal(name, value) for name, value in self.rows.constants.items()]
+
+    def _extra_columns(self) -> list[TableColumn[TypeT]]:
+        written = set(map(self.fold, self.rows.schema.names))
+        return [column for name, column in self._columns.items() if name not in written]
+
+    def _check_columns(self) -> None:
+        missing = [name for name in self.rows.schema.names if not self.has_column(name)]
+        unfilled = [
+            column.name
+            for column in self._extra_columns()
+            if column.slices_table or not (column.is_automatic or column.default is not None)
         ]
-        if missing or extra:
-            faults = [
-                f"{what} {', '.join(names)}" for what, names in (("lacks", missing), ("also has", extra)) if names
-            ]
+        faults = [f"{verb} {', '.join(names)}" for verb, names in (("lacks", missing), ("also has", unfilled)) if names]
+        if faults:
             raise self.refuse(
                 f"its columns are not this result's: it {' and '.join(faults)}. Choose another table, or alter it. "
-                "An extra column needs a default, or a value in partition=."
+                "An extra column needs a default, and one that is part of a key needs a value in partition=."
             )
 
-    def changed_value(self, name: str, type: str, value: Any) -> TargetError:
-        return self.refuse(
-            f"column {name}, of type {type}, would not keep {value!r} as it is. Change the column's type."
-        )
+    def _check_history(self) -> None:
+        """Refuse if an extra column shows that the old rows are several slices of a history, and not one result."""
+        for column in self._extra_columns():
+            if column.is_stamp:
+                continue
+            if not column.is_readable:
+                raise self.refuse(
+                    f"its extra column {column.name} might mark the slices of a history, and this role cannot read "
+                    "it to find out. Grant SELECT on that column."
+                )
+            as_text = sa.cast(sa.column(sa.quoted_name(column.name, quote=True)), sa.Text)
+            values = sa.select(as_text).select_from(self.table).where(*self._old_rows()).distinct().limit(2)
+            if len(self.execute(values).all()) > 1:
+                raise self.refuse(
+                    f"its extra column {column.name} holds several values, so replacing the rows would wipe a history. "
+                    f"Give {column.name} a value in partition=, or delete the rows yourself."
+                )
 
-
-def column_list(names: Sequence[str]) -> str:
-    return ", ".join(map(quote, names))
+    def _check_taken(self, taken: int) -> None:
+        if taken != len(self.rows):
+            raise self.refuse(f"a trigger or a conflict rule kept only {taken:,} of the {len(self.rows):,} rows.")

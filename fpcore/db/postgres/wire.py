@@ -1,19 +1,30 @@
 """Values in the binary form that COPY takes. The server checks no types there, so this must be exact."""
 
+import json
 from collections.abc import Callable
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
+from numpy.typing import NDArray
+from sqlalchemy import Connection
 
-from fpcore.columnar.arrays import as_mask, as_numpy, is_text, list_offsets, storage, string_buffers, strings_from
-from fpcore.db.postgres._copy import Field
+from fpcore.columnar.arrays import as_arrow, as_numpy, is_text, starts_of, storage, strings_from
+from fpcore.columnar.codes import ColumnCodes
+from fpcore.db.base.sql import run
+from fpcore.db.base.values import is_binary, null_where_null, sql_texts
 from fpcore.db.postgres.types import PostgresType
 
-#: From values to their wire form, as a binary array.
+#: A function from values to their wire form, as a binary array.
 Wire = Callable[[pa.Array], pa.Array]
 
-_NAMES = {
+#: The server converts values in batches, within both of these limits.
+_CONVERT_VALUES = 50_000
+_CONVERT_BYTES = 1 << 26
+#: Postgres counts days and microseconds from the year 2000, and Arrow from 1970.
+_EPOCH_DAYS = 10_957
+_EPOCH_MICROSECONDS = _EPOCH_DAYS * 86_400 * 10**6
+
+_NATURAL_TYPES = {
     pa.bool_(): "boolean",
     pa.int8(): "smallint",
     pa.uint8(): "smallint",
@@ -27,43 +38,101 @@ _NAMES = {
     pa.float64(): "double precision",
     pa.uuid(): "uuid",
 }
-_NUMBERS = {"int2": pa.int16(), "int4": pa.int32(), "int8": pa.int64(), "float4": pa.float32(), "float8": pa.float64()}
+_INTEGERS = {"int2": "int16", "int4": "int32", "int8": "int64"}
+_FLOATS = {"float4": pa.float32(), "float8": pa.float64()}
+
+
+class ValueWouldChange(Exception):
+    def __init__(self, value: str) -> None:
+        self.value = value
 
 
 def natural_type(type: pa.DataType) -> str:
     """The Postgres type that holds an Arrow type's values unchanged."""
     if pa.types.is_timestamp(type):
-        return f"timestamp {'with' if type.tz else 'without'} time zone"
-    families = {
-        "numeric": pa.types.is_decimal(type),
-        "date": pa.types.is_date(type),
-        "time without time zone": pa.types.is_time(type),
-        "bytea": pa.types.is_binary(type) or pa.types.is_large_binary(type) or pa.types.is_fixed_size_binary(type),
-    }
-    return _NAMES.get(type) or next((name for name, member in families.items() if member), "text")
+        return "timestamp with time zone" if type.tz else "timestamp without time zone"
+    if pa.types.is_decimal(type):
+        return "numeric"
+    if pa.types.is_date(type):
+        return "date"
+    if pa.types.is_time(type):
+        return "time without time zone"
+    return "bytea" if is_binary(type) else _NATURAL_TYPES.get(type, "text")
 
 
-def local_wire(values: pa.DataType, column: PostgresType, utf8: bool, same_type: bool) -> Wire | None:
-    """How to encode without the server's help, where no value can change. `same_type` as the source had."""
-    if _NUMBERS.get(column.base) == values:
-        return lambda numbers: _fixed(numbers, as_numpy(numbers, f"i{values.byte_width}").byteswap())
-    if column.base == "uuid" and values == pa.uuid():
-        return lambda uuids: _fixed(uuids, as_numpy(storage(uuids), "V16"))
-    unbounded = column.base in ("text", "varchar", "citext") and column.modifier < 0
-    if is_text(values) and utf8 and (unbounded or (same_type and column.base in ("varchar", "bpchar", "enum"))):
-        return lambda texts: texts
+def casts_from_text(values: pa.DataType, column: PostgresType) -> list[str]:
+    """The types through which a value's text becomes the column's. `12.0` is no integer's text, but is a number's."""
+    has_point = pa.types.is_floating(values) or pa.types.is_decimal(values)
+    return [natural_type(values), column.name] if has_point and column.base in _INTEGERS else [column.name]
+
+
+def local_wire(values: pa.DataType, column: PostgresType, *, is_utf8: bool, is_source_type: bool) -> Wire | None:
+    """A way to encode without the server's help, if the types show that no value can change."""
+    if not is_text(values):
+        return _fixed_width_wire(values, column)
+    is_unbounded = column.base in ("text", "varchar", "citext") and column.modifier < 0
+    came_from_it = is_source_type and column.base in ("varchar", "bpchar", "enum")
+    return (lambda texts: texts) if is_utf8 and (is_unbounded or came_from_it) else None
+
+
+def _fixed_width_wire(values: pa.DataType, column: PostgresType) -> Wire | None:
+    base = column.base
+    if base in _INTEGERS and pa.types.is_integer(values) and np.can_cast(str(values), _INTEGERS[base]):
+        return _big_endian(lambda integers: as_numpy(integers, str(values)).astype(_INTEGERS[base], copy=False))
+    if _FLOATS.get(base) == values:
+        return _big_endian(lambda floats: as_numpy(floats, f"i{values.byte_width}"))
+    if base == "bool" and values == pa.bool_():
+        return _big_endian(lambda flags: as_numpy(flags.cast(pa.uint8()), np.uint8))
+    if base == "date" and values == pa.date32():
+        return _big_endian(lambda dates: as_numpy(dates, np.int32) - np.int32(_EPOCH_DAYS))
+    is_same_timestamp = pa.types.is_timestamp(values) and base == ("timestamptz" if values.tz else "timestamp")
+    if is_same_timestamp and values.unit == "us" and column.modifier < 0:
+        return _big_endian(lambda times: as_numpy(times, np.int64) - _EPOCH_MICROSECONDS)
+    if base == "uuid" and values == pa.uuid():
+        return lambda uuids: _one_value_each(as_numpy(storage(uuids), "V16"), uuids)
     return None
 
 
-def _fixed(values: pa.Array, wire: np.ndarray) -> pa.Array:
-    binary = strings_from(np.arange(len(wire) + 1, dtype=np.int64) * wire.itemsize, wire.view(np.uint8))
-    return pc.if_else(values.is_valid(), binary, None) if values.null_count else binary
+def _big_endian(numbers_of: Callable[[pa.Array], NDArray]) -> Wire:
+    return lambda values: _one_value_each(numbers_of(values).byteswap(), values)
 
 
-def field(column: pa.Array, wire: Wire, element_oid: int) -> Field:
-    is_list = isinstance(column, pa.ListArray)
-    values = wire(column.flatten() if is_list else column)
-    present = as_mask(values.is_valid()) if values.null_count else np.ones(len(values), np.bool_)
-    offsets, data = string_buffers(values.cast(pa.large_binary()).fill_null(b"") if values.null_count else values)
-    lists = list_offsets(column).astype(np.int64) if is_list else None
-    return Field(offsets.astype(np.int64, copy=False), data, present.view(np.uint8), lists, element_oid)
+def _one_value_each(wire: NDArray, values: pa.Array) -> pa.Array:
+    offsets = np.arange(len(wire) + 1, dtype=np.int64) * wire.itemsize
+    return null_where_null(strings_from(offsets, wire.view(np.uint8)), values)
+
+
+def server_wire(connection: Connection, codes: ColumnCodes, column: PostgresType, *, is_source_type: bool) -> Wire:
+    """Have the server encode each distinct value in the column's type. Raises if that changes a value."""
+    values = codes.distinct()
+    converted = "value"
+    for type in casts_from_text(values.type, column):
+        converted = f"CAST({converted} AS {type})"
+    is_kept = "true" if is_source_type else _is_kept(converted, values.type, column)
+    # A record's wire form has 12 bytes before its one field: the number of fields, the type and the length.
+    sql = f"""
+        SELECT substr(record_send(ROW({converted})), 13) AS wire, {is_kept} AS is_kept
+        FROM json_array_elements_text(CAST(\0 AS json)) WITH ORDINALITY AS given(value, n) ORDER BY n"""
+    step = max(min(_CONVERT_VALUES, len(values) * _CONVERT_BYTES // max(values.nbytes, 1)), 1)
+    wires: list[bytes] = []
+    for start in range(0, len(values), step):
+        texts = sql_texts(values[start : start + step]).to_pylist()
+        for text, found in zip(texts, run(connection, sql, json.dumps(texts, ensure_ascii=False)), strict=True):
+            if not found.is_kept:
+                raise ValueWouldChange(text)
+            wires.append(bytes(found.wire))
+    by_code = strings_from(starts_of(np.fromiter(map(len, wires), np.int64, len(wires))), b"".join(wires))
+
+    def look_up(batch: pa.Array) -> pa.Array:
+        encoded = codes.encode(batch)
+        return by_code.take(as_arrow(encoded, present=encoded >= 0))
+
+    return look_up
+
+
+def _is_kept(converted: str, values: pa.DataType, column: PostgresType) -> str:
+    """SQL that tests whether the converted value is still the one whose text is `value`."""
+    natural = natural_type(values)
+    if natural == "text":
+        return f"format('%s', {converted}) COLLATE \"C\" = value"
+    return "false" if column.is_text else f"CAST({converted} AS {natural}) = CAST(value AS {natural})"
