@@ -105,13 +105,3 @@ def role(pg):
     pg.run(f"CREATE ROLE {name} LOGIN PASSWORD 'secret'")
     yield name, make_url(pg.url).set(username=name, password="secret")
     pg.run(f"DROP OWNED BY {name} CASCADE", f"DROP ROLE {name}")
-
-
-@pytest.fixture
-def small_chunks(monkeypatch):
-    """Make small tables take many ranges and chunks."""
-    monkeypatch.setattr("fpcore.db.postgres.read.RANGE_PAGES", (1, 1))
-    monkeypatch.setattr("fpcore.db.sqlite.read.RANGE_ROWS", (50, 50))
-    monkeypatch.setattr("fpcore.db.base.packed.ONE_CHUNK_ROWS", 100)
-    monkeypatch.setattr("fpcore.db.base.packed.CHUNK_BITS", 5)
-    monkeypatch.setattr("fpcore.runtime.parallel.usable_cpus", lambda: 3)

@@ -1,20 +1,24 @@
-"""Baskets from a database."""
+"""Reads baskets from a database, with its dialect's reader or else as plain rows."""
 
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
-from sqlalchemy import exc, false
+from sqlalchemy import exc
 
-from fpcore.db.base.connection import Database
+from fpcore.db.base.connection import Database, Link
+from fpcore.db.base.diagnosis import check_brackets, explain_missing_names
+from fpcore.db.base.dialect import Dialect, Reader
 from fpcore.db.base.failures import Fault
-from fpcore.db.base.packed import NeedsSaferPacking
+from fpcore.db.base.packed import PackedReader
+from fpcore.db.base.setbacks import CannotPack
 from fpcore.db.base.source import Source
-from fpcore.db.base.transaction import transaction
 from fpcore.db.connect import connect
 from fpcore.db.dialects import dialect_of
 from fpcore.db.generic.read import read_rows
-from fpcore.errors import ArgumentError, InputError
+from fpcore.errors import InputError
 from fpcore.model.columns import Roles
 from fpcore.model.encoded import EncodedBaskets
 from fpcore.runtime.progress import status
@@ -27,26 +31,35 @@ def read_database(
     *,
     where: Any = None,
     params: Mapping[str, Any] | None = None,
+    item_sep: str | None = None,
     progress: bool = False,
 ) -> EncodedBaskets:
     """Read order lines from one snapshot of a table, view or query."""
-    rows = Source.of(source, roles, where, params)
+    rows = Source.of(source, roles, where, params, item_sep)
     with status(f"Reading {rows}", progress), connect(db, InputError, f"read {rows}") as link:
         dialect = dialect_of(link.connection)
         rows = rows.seen_from(link.connection)
+        reader = None if dialect.reader is None else dialect.reader(link, rows)
         try:
-            with transaction(link):
-                rows.execute(link.connection, rows.query.where(false())).close()
+            check_brackets(link, rows)
+            encoded = _read(link, rows, reader)
         except exc.DBAPIError as error:
             if dialect.classify(error) is Fault.PERMANENT:
-                with transaction(link):
-                    rows.explain_missing_names(link.connection)
+                explain_missing_names(link, rows)
             raise
-        if reader := dialect.reader:
-            with suppress(NeedsSaferPacking):
-                return reader(link, rows).read()
-        if not rows.roles.basket:
-            raise ArgumentError(
-                f"basket= is needed, since the lists in {roles.item!r} cannot be read from this database."
-            )
-        return read_rows(link, rows)
+        return replace(encoded, catalog=replace(encoded.catalog, source_files=_source_files(link, dialect, reader)))
+
+
+def _read(link: Link, source: Source, reader: Reader | None) -> EncodedBaskets:
+    if reader is not None:
+        with suppress(CannotPack):
+            return reader.read()
+    return read_rows(link, source)
+
+
+def _source_files(link: Link, dialect: Dialect, reader: Reader | None) -> tuple[Path, ...]:
+    """Return the database's own files, which no result may overwrite."""
+    if isinstance(reader, PackedReader):
+        return reader.source_files()
+    path = dialect.file_of(link.connection.engine.url)
+    return () if path is None else (Path(path).absolute(),)

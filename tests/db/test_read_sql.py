@@ -25,12 +25,6 @@ def pairs(db, source="lines", **arguments):
     return rows_of(baskets.pairs(min_count=2))
 
 
-@pytest.fixture(params=["whole", "in chunks"])
-def chunking(request):
-    if request.param == "in chunks":
-        request.getfixturevalue("small_chunks")
-
-
 def test_every_kind_of_db_and_source(db, chunking):
     db.load(BASKETS)
     db.run("CREATE VIEW seen AS SELECT * FROM lines")

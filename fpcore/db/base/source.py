@@ -1,11 +1,12 @@
 """The rows to read, as one query, whatever form the user gave them in."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any, Self
 
+import numpy as np
 from sqlalchemy import (
     Column,
     ColumnElement,
@@ -27,124 +28,134 @@ from sqlalchemy import (
     type_coerce,
 )
 from sqlalchemy.sql import visitors
+from sqlalchemy.sql.expression import Grouping
 from sqlalchemy.sql.util import ClauseAdapter
 from sqlalchemy.types import NullType
 
 from fpcore.db.base.sql import Query, TableName, sql_column
 from fpcore.errors import ArgumentError, InputError, suggest
-from fpcore.model.catalog import ROW_NUMBER
 from fpcore.model.columns import Roles
+
+Condition = TextClause | ColumnElement[Any]
+
+
+def column_label(place: int) -> str:
+    """Return the label that `Source.query` gives a column, so that the SQL around it needs no quoting."""
+    return f"c{place}"
 
 
 @dataclass(frozen=True)
 class Source:
+    """A table, view or query with the user's condition, cut down to the columns that the roles name."""
+
     roles: Roles
-    #: The columns of `names`, labelled c0, c1, ... so that SQL around it needs no quoting.
+    #: The columns of `names` in order, each under its `column_label`.
     query: Query
-    names: tuple[str, ...]
     params: Mapping[str, Any]
+    #: What the query selects from.
     relation: FromClause
     #: The table or view, if the source is one.
     table: TableName | None
-    filtered: bool
+    #: The user's condition, if it was given as SQL text.
+    where_text: TextClause | None = None
+    #: The text between the items of one cell.
+    item_sep: str | None = None
 
     @classmethod
-    def of(cls, source: Any, roles: Roles, where: Any, params: Mapping[str, Any] | None) -> Self:
-        if not isinstance(params, Mapping | None):
-            raise ArgumentError(f"params= must map names to values, not be a {type(params).__name__}.")
-        params = dict(params or {})
-        if isinstance(where, str):
-            where = text(where)
-        if isinstance(where, TextClause):
-            where = _rewritten(where, "({}\n)", params)
-        elif hasattr(where, "__clause_element__"):
-            where = where.__clause_element__()
-        if not isinstance(where, TextClause | ColumnElement | None):
-            raise ArgumentError(f"where= must be SQL text or a SQLAlchemy expression, not {where!r}.")
-
-        relation = _relation(source, roles, where, params)
-        by_name = {each.name: each for each in relation.c} | dict(relation.c.items())
-        for name in roles.names:
-            if name not in by_name:
-                raise InputError(f"The source has no column {name!r}. {suggest(name, by_name)}")
-            if name not in relation.c.keys() and sum(each.name == name for each in relation.c) > 1:  # noqa: SIM118
-                raise InputError(f"More than one of the source's columns is called {name!r}. Pass a select() of one.")
-        # Without their SQLAlchemy types, values come as the database holds them on every path.
-        columns = [type_coerce(by_name[name], NullType()).label(f"c{i}") for i, name in enumerate(roles.names)]
-        query = select(*columns).select_from(relation)
-        if where is not None:
-            query = query.where(_on_columns_of(relation, where))
+    def of(
+        cls, source: Any, roles: Roles, where: Any, params: Mapping[str, Any] | None, item_sep: str | None = None
+    ) -> Self:
+        """Check a user's arguments, and build the query from them."""
+        if item_sep is not None and not (isinstance(item_sep, str) and item_sep):
+            raise ArgumentError(f"item_sep= must be the text between the items of a cell, not {item_sep!r}.")
+        params, condition = _checked_params(params), _as_condition(where)
+        relation = _as_relation(source, roles, condition, params)
+        query = select(*_labelled_columns(relation, roles.names)).select_from(relation)
+        if condition is not None:
+            query = query.where(_on_columns_of(relation, _bracketed(condition, params)))
             if len(query.get_final_froms()) > 1:
                 raise ArgumentError("where= uses a table that is not the source. Pass a select() that joins them.")
-        named = TableName(relation.schema, relation.name) if isinstance(relation, TableClause) else None
-        return cls(roles, query, roles.names, params, relation, named, where is not None)
+        table = TableName(relation.schema, relation.name) if isinstance(relation, TableClause) else None
+        where_text = condition if isinstance(condition, TextClause) else None
+        return cls(roles, query, params, relation, table, where_text, item_sep)
 
-    def seen_from(self, connection: Connection) -> Self:
-        """With the name that the table has there, for the SQL that does not go through SQLAlchemy's compiler."""
-        translated = self.table and isinstance(self.relation, Table) and self.table.seen_from(connection)
-        return replace(self, table=translated) if translated else self
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self.roles.names
 
-    def unnested(self, element: str, pad: Callable[[Query, str], Query], first_row: str = "0") -> Self:
-        """A row for each element of the item column's lists. With no basket column, the old rows are numbered.
-
-        `element` is SQL for the elements of the column `{}`. `pad` completes the query, so that an empty list gives
-        one NULL.
-        """
-        names, query = self.names, self.query
-        if not self.roles.basket:
-            query = query.add_columns(sql_column(f"{first_row} + row_number() OVER ()").label(f"c{len(names)}"))
-            names = (*names, ROW_NUMBER)
-        rows, at = query.subquery("lists"), names.index(self.roles.item)
-        elements = sql_column(element.format(lists := f"lists.c{at}")).label(f"c{at}")
-        columns = [elements if i == at else each for i, each in enumerate(rows.c)]
-        padded = pad(select(*columns).select_from(rows), lists).subquery("elements")
-        return replace(self, query=select(*list(padded.c)[: len(names)]), names=names)
+    @property
+    def is_filtered(self) -> bool:
+        return self.query.whereclause is not None
 
     def __str__(self) -> str:
-        """No SQL text, which might hold secrets."""
+        """Name the source without any SQL text, which might hold secrets."""
         return str(self.table or "a query")
 
-    def execute(self, connection: Connection, statement: Executable) -> Any:
+    def seen_from(self, connection: Connection) -> Self:
+        """Give the table the name that it has on this connection, for the SQL that SQLAlchemy does not compile."""
+        if self.table is None or not isinstance(self.relation, Table):
+            return self
+        return replace(self, table=self.table.seen_from(connection))
+
+    def where_without_brackets(self) -> Query:
+        """Return a query of no rows that holds `where_text` between words, and not between brackets."""
+        assert self.where_text is not None
+        condition = _nested(self.where_text, "CASE WHEN {}\nTHEN 1 END = 1", self.params)
+        return select(sql_column("1")).select_from(self.relation).where(condition).limit(0)
+
+    def no_rows(self) -> Query:
+        return self.query.where(false())
+
+    def execute(
+        self, connection: Connection, statement: Executable, own_params: Mapping[str, Any] | None = None
+    ) -> Any:
+        """Run a statement that contains the source's query, with the user's parameters and any of our own."""
         try:
-            return connection.execute(statement, self.params)
+            return connection.execute(statement, {**self.params, **(own_params or {})})
         except (OverflowError, ValueError) as error:
+            if isinstance(error, UnicodeDecodeError):  # The fault is in the rows, and not in what we sent.
+                raise
             raise ArgumentError(f"The driver cannot send a value in params=: {error}") from error
 
-    def explain_missing_names(self, connection: Connection) -> None:
-        """Raise an error with the near misses if the table, or one of the columns, is not there."""
-        if self.table is None:
-            probe = select(sql_column("*")).select_from(self.relation).where(false())
-            known = list(self.execute(connection, probe).keys())
-        else:
-            inspector, (schema, name) = inspect(connection), self.table
-            if schema is not None and not inspector.has_schema(schema):
-                raise InputError(f"There is no schema {schema!r}. {suggest(schema, inspector.get_schema_names())}")
-            if not inspector.has_table(name, schema):
-                tables = inspector.get_table_names(schema) + inspector.get_view_names(schema)
-                raise InputError(f"There is no table or view {str(self)!r}. {suggest(name, tables)}")
-            known = [each["name"] for each in inspector.get_columns(name, schema)]
-        fold = str.lower if connection.dialect.name == "sqlite" else str
-        for name in self.names:
-            if fold(name) not in map(fold, known):
-                raise InputError(f"There is no column {name!r} in {self}. {suggest(name, known)}")
+
+def _checked_params(params: Mapping[str, Any] | None) -> dict[str, Any]:
+    if not isinstance(params, Mapping | None):
+        raise ArgumentError(f"params= must map names to values, not be a {type(params).__name__}.")
+    return {name: _without_numpy(value) for name, value in (params or {}).items()}
 
 
-def _relation(source: Any, roles: Roles, where: Any, params: Mapping[str, Any]) -> FromClause:
-    columns: list[Any] = [column(name) for name in roles.names]
-    if mapper := getattr(entity := inspect(source, raiseerr=False), "mapper", None):
-        # Only a select() brings in the join or the filter that makes a subclass.
-        source = select(source) if mapper.inherits or getattr(entity, "is_aliased_class", False) else mapper.local_table
+def _without_numpy(value: Any) -> Any:
+    """A driver may send a NumPy value as its bytes, which match nothing, so it gets the Python value instead."""
+    if isinstance(value, np.generic | np.ndarray):
+        # In nanoseconds, a time would become an integer.
+        return (value.astype("M8[us]") if value.dtype == "M8[ns]" else value).tolist()
+    if type(value) in (list, tuple):
+        return type(value)(map(_without_numpy, value))
+    return value
+
+
+def _as_condition(where: Any) -> Condition | None:
+    if isinstance(where, str):
+        return text(where)
+    if not isinstance(where, TextClause) and hasattr(where, "__clause_element__"):
+        where = where.__clause_element__()
+    if not isinstance(where, TextClause | ColumnElement | None):
+        raise ArgumentError(f"where= must be SQL text or a SQLAlchemy expression, not {where!r}.")
+    return where
+
+
+def _bracketed(condition: Condition, params: Mapping[str, Any]) -> Condition:
+    """Keep an OR in the user's condition from swallowing the conditions that we add after it."""
+    return _nested(condition, "({}\n)", params) if isinstance(condition, TextClause) else Grouping(condition)
+
+
+def _as_relation(source: Any, roles: Roles, condition: Condition | None, params: Mapping[str, Any]) -> FromClause:
+    source = _without_orm(source)
     if isinstance(source, str):
-        if re.match(r"\s*(select|with)\s", source, re.IGNORECASE):
-            raise ArgumentError("The source is a table name. Give a query as sqlalchemy.text(query), or with --query.")
-        schema, name = TableName.parse(source)
-        # An expression may be written on a Table object for this same table.
-        for used in (getattr(each, "table", None) for each in visitors.iterate(where)):
-            if isinstance(used, TableClause) and (used.schema, used.name) == (schema, name):
-                return used
-        return _named_table(schema, name, roles.names)
+        return _table_named(source, roles, condition)
     if isinstance(source, TextClause):
-        return _rewritten(source, "{}\n", params).columns(*columns).subquery("source")
+        columns: list[Any] = [column(name) for name in roles.names]
+        return _nested(source, "{}\n", params).columns(*columns).subquery("source")
     if isinstance(source, SelectBase):
         return source.subquery("source")
     if isinstance(source, FromClause):
@@ -152,26 +163,66 @@ def _relation(source: Any, roles: Roles, where: Any, params: Mapping[str, Any]) 
     raise ArgumentError(f"The source must be a table name, a Table, a select() or a text(), not {source!r}.")
 
 
+def _without_orm(source: Any) -> Any:
+    """Replace a mapped class with its table or its query."""
+    entity = inspect(source, raiseerr=False)
+    if (mapper := getattr(entity, "mapper", None)) is None:
+        return source
+    # Only a select() brings in the join or the filter that makes a subclass.
+    return select(source) if mapper.inherits or getattr(entity, "is_aliased_class", False) else mapper.local_table
+
+
+def _table_named(given: str, roles: Roles, condition: Condition | None) -> TableClause:
+    if re.match(r"\s*(select|with)\s", given, re.IGNORECASE):
+        raise ArgumentError("The source is a table name. Give a query as sqlalchemy.text(query), or with --query.")
+    name = TableName.parse(given)
+    # The condition may be written on a Table object for this same table.
+    for used in _tables_in(condition):
+        if isinstance(used, TableClause) and TableName(used.schema, used.name) == name:
+            return used
+    return _cached_table(name, roles.names)
+
+
 @lru_cache(maxsize=64)
-def _named_table(schema: str | None, name: str, columns: tuple[str, ...]) -> Table:
+def _cached_table(name: TableName, columns: tuple[str, ...]) -> Table:
     """SQLAlchemy caches compiled statements by the Table's identity, so a new one each call would fill that cache."""
-    return Table(name, MetaData(), *map(Column, columns), schema=schema)
+    return Table(name.name, MetaData(), *map(Column, columns), schema=name.schema)
 
 
-def _on_columns_of(relation: FromClause, where: Any) -> Any:
-    """A condition on a query's tables, restated on the query's own columns."""
+def _tables_in(clause: Any) -> list[FromClause]:
+    """Return the table of each column that the clause uses."""
+    tables = (getattr(element, "table", None) for element in visitors.iterate(clause))
+    return [table for table in tables if table is not None]
+
+
+def _labelled_columns(relation: FromClause, names: tuple[str, ...]) -> list[ColumnElement[Any]]:
+    by_key = dict(relation.c.items())  # In a join, a key is the table's name and the column's together.
+    by_name = {each.name: each for each in relation.c} | by_key
+    for name in names:
+        if name not in by_name:
+            raise InputError(f"The source has no column {name!r}. {suggest(name, by_name)}")
+        if name not in by_key and sum(each.name == name for each in relation.c) > 1:
+            raise InputError(f"More than one of the source's columns is called {name!r}. Pass a select() of one.")
+    # Without their SQLAlchemy types, values come as the database holds them on every path.
+    return [type_coerce(by_name[name], NullType()).label(column_label(place)) for place, name in enumerate(names)]
+
+
+def _on_columns_of(relation: FromClause, condition: Condition) -> Any:
+    """Restate a condition on a query's tables in terms of the query's own columns."""
     if not isinstance(relation, Subquery):
-        return where
+        return condition
     # Inside a nested query, such a column might mean the source's row or the whole table.
-    for nested in (each for each in visitors.iterate(where) if isinstance(each, SelectBase)):
-        for table in (getattr(each, "table", None) for each in visitors.iterate(nested)):
-            if table is not None and table is not relation and relation.is_derived_from(table):
-                raise ArgumentError("where= has a subquery on the source's own tables. Put it in the select() instead.")
-    return ClauseAdapter(relation).traverse(where)
+    for nested in (each for each in visitors.iterate(condition) if isinstance(each, SelectBase)):
+        if any(table is not relation and relation.is_derived_from(table) for table in _tables_in(nested)):
+            raise ArgumentError("where= has a subquery on the source's own tables. Put it in the select() instead.")
+    return ClauseAdapter(relation).traverse(condition)
 
 
-def _rewritten(clause: TextClause, form: str, params: Mapping[str, Any]) -> TextClause:
-    """SQL text made safe to nest: no final semicolon, a line end after any comment, and lists after IN expanded."""
+def _nested(clause: TextClause, form: str, params: Mapping[str, Any]) -> TextClause:
+    """Put SQL text into `form`, without its final semicolon and with any list after IN expanded.
+
+    The form must end the line after the text, which may finish with a comment.
+    """
     bound: list[Any] = list(clause.get_children())
     lists: list[Any] = [
         bindparam(name, expanding=True)

@@ -3,27 +3,33 @@
 import re
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
-from sqlalchemy import ColumnClause, Connection, Executable, Join, Select, literal_column, text
+from sqlalchemy import ColumnClause, Connection, Executable, Select, literal_column, text
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql import ClauseElement
 
 from fpcore.errors import ArgumentError
 
+#: A schema's or a table's name, in double quotes or bare.
 _PART = r'"(?:[^"\0]|"")+"|[^."\0][^.\0]*'
 
 
 if TYPE_CHECKING:
     Query = Select[*tuple[Any, ...]]
-else:  # SQLAlchemy 2.0 takes only one type argument
+else:  # SQLAlchemy 2.0 takes only one type argument.
     Query = Select
 
 
 def sql_column(sql: str) -> ColumnClause[Any]:
+    """Return SQL text as a column of a select()."""
     return literal_column(sql)
 
 
 def quote(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
+
+
+def _unquote(part: str) -> str:
+    return part[1:-1].replace('""', '"') if part.startswith('"') else part
 
 
 class TableName(NamedTuple):
@@ -32,15 +38,15 @@ class TableName(NamedTuple):
 
     @classmethod
     def parse(cls, given: str) -> Self:
-        """`name` or `schema.name`, in exact letter case. Double quotes protect a part that has a dot."""
+        """Read `name` or `schema.name`, in exact letter case. Double quotes protect a part that has a dot."""
         match = re.fullmatch(rf"(?:({_PART})\.)?({_PART})", given) if isinstance(given, str) else None
         if not match:
             raise ArgumentError(f'{given!r} is not a table name, such as lines, sales.lines or "odd.name".')
-        schema, name = (part[1:-1].replace('""', '"') if part and part[0] == '"' else part for part in match.groups())
-        return cls(schema, name)
+        schema, name = match.groups()
+        return cls(schema and _unquote(schema), _unquote(name))
 
     def seen_from(self, connection: Connection) -> Self:
-        """After the connection's `schema_translate_map`, with which one engine serves several tenants."""
+        """Apply the connection's `schema_translate_map`, with which one engine serves several tenants."""
         schemas = connection.get_execution_options().get("schema_translate_map") or {}
         return self._replace(schema=schemas.get(self.schema, self.schema))
 
@@ -62,7 +68,10 @@ def run(connection: Connection, sql: str, *values: Any) -> Any:
 
 
 class Prefixed(Executable, ClauseElement):
-    """A query after some words, such as EXPLAIN, with its parameters still bound."""
+    """A query after some words, such as EXPLAIN, with its parameters still bound.
+
+    SQLAlchemy may give the answer's columns the query's names, so take them by position.
+    """
 
     inherit_cache = False
 
@@ -72,18 +81,4 @@ class Prefixed(Executable, ClauseElement):
 
 @compiles(Prefixed)
 def _compile_prefixed(element: Prefixed, compiler: Any, **options: Any) -> str:
-    sql = f"{element.words} {compiler.process(element.query, **options)}"
-    compiler._result_columns = []  # the answer does not have the query's columns
-    return sql
-
-
-class CrossJoin(Join):
-    """SQLite keeps the left side of a CROSS JOIN as the outer loop."""
-
-    inherit_cache = True
-
-
-@compiles(CrossJoin)
-def _compile_cross_join(join: CrossJoin, compiler: Any, **options: Any) -> str:
-    options |= {"asfrom": True, "from_linter": None}
-    return f"{compiler.process(join.left, **options)} CROSS JOIN {compiler.process(join.right, **options)}"
+    return f"{element.words} {compiler.process(element.query, **options)}"

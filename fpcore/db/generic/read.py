@@ -1,67 +1,99 @@
-"""Reads plain rows, on any dialect."""
+"""Reads plain rows, on any dialect. It is the slow way, with a Python object for each value."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 from sqlalchemy import func, select
 
-from fpcore.columnar.arrays import as_arrow
+from fpcore.columnar.arrays import as_arrow, is_text
+from fpcore.columnar.objects import ObjectCodes
+from fpcore.db.base.cells import decode_cell_items, notice_lists, split_cells, splits_cells
 from fpcore.db.base.connection import Link
+from fpcore.db.base.packing import prefer_integers
+from fpcore.db.base.setbacks import CellsAreLists, Setbacks
 from fpcore.db.base.source import Source
+from fpcore.db.base.sql import Query
 from fpcore.db.base.transaction import transaction
 from fpcore.encoding.canonical import column_array
 from fpcore.encoding.encoder import Encoder
-from fpcore.model.columns import DecodedValues, Roles
+from fpcore.model.columns import DecodedValues
 from fpcore.model.encoded import EncodedBaskets
 
 BATCH_ROWS = 20_000
 
 
-class _Column:
-    """Numbers the groups of equal values, and keeps one value to show for each."""
+class _ValueColumn:
+    """Numbers a column's values, each together with its group: the values that the database calls equal share one."""
 
-    def __init__(self, roles: Roles, name: str) -> None:
-        self._roles, self._name = roles, name
-        self._codes: dict[Any, int] = {}
-        self._shown: list[Any] = []
+    def __init__(self, source: Source, name: str) -> None:
+        self._source, self._name = source, name
+        self._codes = ObjectCodes(name)
 
-    def encode(self, groups: Sequence[Any], values: Sequence[Any]) -> pa.Array:
-        codes, shown = np.empty(len(values), np.int64), self._shown
-        for i, (group, value) in enumerate(zip(groups, values, strict=True)):
-            if isinstance(value, memoryview | bytearray):
-                group = value = bytes(value)
-            codes[i] = code = self._codes.setdefault(group, len(shown))
-            if code == len(shown):
-                shown.append(value)
-            elif isinstance(shown[code], float) or (isinstance(value, str) and value < shown[code]):
-                shown[code] = value
-        return as_arrow(codes)
+    def encode(self, values: Sequence[Any], groups: Sequence[Any]) -> pa.Array:
+        # The type keeps 1 apart from 1.0, so that which of them is shown does not depend on which came first.
+        keys = zip(map(_hashable, values), map(_hashable, groups), map(type, values), strict=True)
+        return as_arrow(self._codes.encode(keys))
 
     def decode(self, codes: pa.Array) -> DecodedValues:
-        return DecodedValues(column_array(self._roles, self._name, [self._shown[code] for code in codes.to_pylist()]))
+        distinct = self._codes.distinct()
+        keys = [distinct[code] for code in codes.to_pylist()]
+        values = column_array(self._source.roles, self._name, prefer_integers([value for value, _, _ in keys]))
+        if self._name == self._source.roles.item:
+            notice_lists(self._source, values)
+        return DecodedValues(values, same=as_arrow(ObjectCodes(self._name).encode(group for _, group, _ in keys)))
+
+
+class _CellColumn:
+    """Splits an item column whose cells hold several items."""
+
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self.decode = partial(decode_cell_items, source)
+
+    def encode(self, values: Sequence[Any], groups: Sequence[Any]) -> pa.Array:
+        cells = column_array(self._source.roles, self._source.roles.item, values)
+        return split_cells(self._source, cells if is_text(cells.type) else None)
 
 
 def read_rows(link: Link, source: Source) -> EncodedBaskets:
-    rows = source.query.subquery("s")
-    columns = {name: _Column(source.roles, name) for name in source.names}
+    try:
+        return _try_read(link, source, Setbacks())
+    except CellsAreLists as setback:
+        return _try_read(link, source, setback.added_to(Setbacks()))
+
+
+def _try_read(link: Link, source: Source, setbacks: Setbacks) -> EncodedBaskets:
+    columns: dict[str, _ValueColumn | _CellColumn] = {name: _ValueColumn(source, name) for name in source.names}
+    if splits_cells(source, setbacks):
+        columns[source.roles.item] = _CellColumn(source)
     encoder = Encoder(source.roles, str(source))
     with transaction(link):
-        # Only the database knows which texts its collations call equal, so it numbers them.
-        sample = source.execute(link.connection, select(rows).limit(1)).first() or [0] * len(columns)
-        groups = [
-            func.dense_rank().over(order_by=each) if isinstance(value, str | None) or link.dialect == "sqlite" else each
-            for each, value in zip(rows.c, sample, strict=True)
-        ]
-        query = select(*rows.c, *(group.label(f"g{i}") for i, group in enumerate(groups)))
-        with source.execute(link.connection, query.execution_options(yield_per=BATCH_ROWS)) as result:
-            for batch in result.partitions():
-                fields = list(zip(*batch, strict=True))
-                encoder.add(
-                    {
-                        name: each.encode(fields[len(columns) + i], fields[i])
-                        for i, (name, each) in enumerate(columns.items())
-                    }
-                )
-    return encoder.finish({name: each.decode for name, each in columns.items()})
+        query = _with_groups(link, source, columns)
+        streamed = {"yield_per": BATCH_ROWS}
+        with link.connection.execute(query, source.params, execution_options=streamed) as result:
+            for rows in result.partitions():
+                fields = list(zip(*rows, strict=True))
+                values, groups = fields[: len(columns)], fields[len(columns) :]
+                named = zip(columns.items(), values, groups, strict=True)
+                encoder.add({name: column.encode(value, group) for (name, column), value, group in named})
+    return encoder.finish({name: column.decode for name, column in columns.items()})
+
+
+def _with_groups(link: Link, source: Source, columns: dict[str, _ValueColumn | _CellColumn]) -> Query:
+    """Return the query for each column's values, and then for each column's groups."""
+    rows = source.query.subquery("s")
+    sample = source.execute(link.connection, select(rows).limit(1)).first() or [None] * len(columns)
+    groups = []
+    for column, values, example in zip(columns.values(), rows.c, sample, strict=True):
+        # Only the database knows which texts its collations call equal, so it numbers them. A SQLite column that
+        # starts with a number may still hold text.
+        may_be_text = isinstance(example, str | None) or link.dialect == "sqlite"
+        is_ranked = may_be_text and isinstance(column, _ValueColumn)
+        groups.append(func.dense_rank().over(order_by=values) if is_ranked else values)
+    return select(*rows.c, *(group.label(f"g{place}") for place, group in enumerate(groups)))
+
+
+def _hashable(value: Any) -> Any:
+    return bytes(value) if isinstance(value, memoryview | bytearray) else value

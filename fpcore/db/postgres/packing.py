@@ -1,182 +1,262 @@
 """How each Postgres type is packed on the server, and unpacked here. Every chunk travels as text."""
 
+import json
 import secrets
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
+from sqlalchemy import Connection, Row
 
-from fpcore.columnar.arrays import as_arrow, as_numpy, as_text_type, string_buffers, strings_from
+from fpcore.columnar.arrays import (
+    as_arrow,
+    as_mask,
+    as_numpy,
+    as_text_type,
+    null_unless,
+    string_buffers,
+    strings_from,
+    text_scalar,
+)
 from fpcore.db.base._unpack import parse_hex, split
-from fpcore.db.base.packed import NeedsSaferPacking
+from fpcore.db.base.packing import Packing
+from fpcore.db.base.setbacks import NeedsSaferPacking
+from fpcore.db.base.sql import run
 from fpcore.db.postgres.types import PostgresType
 from fpcore.encoding.canonical import decode_plain
-from fpcore.model.columns import DecodedValues
-
-#: Asks the server for each text's rank among the values of the column's type. Equal values share one.
-Ranker = Callable[[pa.Array], pa.Array]
+from fpcore.model.columns import DecodedValues, SqlType
 
 # string_agg skips NULLs, so they travel as 128 random bits, which no stored value can foresee.
 _NULL_BYTES = secrets.token_bytes(16)
-_NULL_TEXT = _NULL_BYTES.hex()
+NULL_TEXT = _NULL_BYTES.hex()
+
+INTEGER_DTYPES = {"int2": np.int16, "int4": np.int32, "int8": np.int64}
+#: The types whose values are their text, and sort as it does.
+TEXT_TYPES = ("text", "varchar", "bpchar", "name", "enum", "citext")
+_JSON_TYPES = ("json", "jsonb")
+_LIST_SPELLING_TYPES = ("text", "varchar", "bpchar", "citext", *_JSON_TYPES)
+
+_MOST_DECIMAL128_DIGITS = 38
+_MOST_DECIMAL256_DIGITS = 76
 
 
-class Packing(ABC):
-    def __init__(self, name: str, type: PostgresType) -> None:
-        self.name, self.type = name, type
+@dataclass(frozen=True)
+class PostgresColumn:
+    name: str
+    type: PostgresType
+    #: The read's own connection, on which to ask about the column's distinct values.
+    connection: Connection
 
-    @abstractmethod
-    def aggregate(self, column: str) -> str: ...
+    def select_from_texts(self, select_list: str, texts: pa.Array) -> Row[Any]:
+        """Run aggregates over the texts, in their order: `value` is each in the column's type, and `n` its place."""
+        collation = f" COLLATE {self.type.collation}" if self.type.collation else ""
+        values = f"""
+            SELECT CAST(spelling AS {self.type.name}){collation} AS value, n
+            FROM json_array_elements_text(CAST(\0 AS json)) WITH ORDINALITY AS given(spelling, n)"""
+        as_json = json.dumps(texts.to_pylist(), ensure_ascii=False)
+        return run(self.connection, f"WITH typed AS ({values}) SELECT {select_list}", as_json).one()
 
-    @abstractmethod
-    def unpack(self, packed: str, n: int) -> pa.Array: ...
-
-    def decode(self, raw: pa.Array, rank: Ranker) -> DecodedValues:
-        return decode_plain(raw)
-
-
-class Integers(Packing):
-    """to_hex is the server's cheapest way out for a number."""
-
-    def aggregate(self, column: str) -> str:
-        wide = "int8" if self.type.base == "int8" else "int4"
-        return f"string_agg(coalesce(to_hex(CAST({column} AS {wide})), ''), ',')"
-
-    def unpack(self, packed: str, n: int) -> pa.Array:
-        values, present = parse_hex(packed.encode(), n)
-        return as_arrow(self.narrowed(values), present=present)
-
-    def narrowed(self, values: NDArray) -> NDArray:
-        return values.astype(f"i{self.type.base[-1]}")
-
-
-#: Two integers from 0 to 2**32 - 1 as one number, which saves the server a fifth. It leaves out any other row.
-INTEGER_PAIRS = (
-    "string_agg(CASE WHEN (CAST(c0 AS int8) | CAST(c1 AS int8)) >> 32 = 0 "
-    "THEN to_hex(CAST(c0 AS int8) << 32 | CAST(c1 AS int8)) END, ',')"
-)
+    def ranks(self, texts: pa.Array) -> pa.Array:
+        """Ask the server for each text's rank among the values of the column's type. Equal values share one."""
+        (listed,) = self.select_from_texts(
+            "string_agg(CAST(rank AS text), ',' ORDER BY n) "
+            "FROM (SELECT n, dense_rank() OVER (ORDER BY value) AS rank FROM typed) ranked",
+            texts.drop_null(),
+        )
+        ranks = np.zeros(len(texts), np.int64)
+        ranks[as_mask(texts.is_valid())] = np.fromstring(listed or "", np.int64, sep=",")
+        return as_arrow(ranks)
 
 
-def unpack_pairs(packed: str, n: int, packings: Sequence[Integers]) -> list[pa.Array] | None:
-    """The two columns, or None if a row was left out."""
-    values, present = parse_hex(packed.encode(), n)
-    halves = values.view(np.uint32)
-    columns = halves[1::2], halves[::2]
-    return (
-        [as_arrow(each.narrowed(half)) for each, half in zip(packings, columns, strict=True)] if present.all() else None
-    )
+class PostgresPacking(Packing):
+    """A column travels as one text and the number of values in it. The server counts the rows once for all columns."""
+
+    n_aggregates = 2
+
+    def __init__(self, column: PostgresColumn) -> None:
+        self.column = column
+
+    @property
+    def depends_on_styles(self) -> bool:
+        """Whether what is sent depends on the session's DateStyle, IntervalStyle or extra_float_digits."""
+        return False
+
+    def sql_type(self) -> SqlType:
+        return self.column.type.sql_type()
+
+    def _typed(self, raw: pa.Array) -> pa.Array:
+        """With no rows at all, the encoder has not seen the raw values' type."""
+        return raw if len(raw) else self.unpack([None, 0])
 
 
-class Fixed(Packing):
-    """A type's binary form, where that has one width. NULL is a pattern that is no value."""
+class IntegerPacking(PostgresPacking):
+    """Integers travel in hexadecimal, which is the server's cheapest way to write a number."""
 
-    def __init__(self, name: str, type: PostgresType) -> None:
-        super().__init__(name, type)
-        self.send, self.dtype, self.null, self.arrow_type = FIXED[type.base]
+    def aggregates(self, column: str) -> list[str]:
+        wide = "int8" if self.column.type.base == "int8" else "int4"
+        return [f"string_agg(coalesce(to_hex(CAST({column} AS {wide})), ''), ',')", "count(*)"]
 
-    def aggregate(self, column: str) -> str:
-        return f"encode(string_agg(coalesce({self.send}({column}), decode('{self.null.hex()}', 'hex')), ''), 'hex')"
+    def unpack(self, packed: Sequence[Any]) -> pa.Array:
+        joined, n_rows = packed
+        values, present = parse_hex((joined or "").encode(), n_rows)
+        return as_arrow(values.astype(INTEGER_DTYPES[self.column.type.base]), present=present)
 
-    def unpack(self, packed: str, n: int) -> pa.Array:
-        values = np.frombuffer(bytes.fromhex(packed), self.dtype)
-        if self.type.base == "uuid":
-            halves, null = values.view(np.int64), np.frombuffer(self.null, np.int64)
-            present = (halves[::2] != null[0]) | (halves[1::2] != null[1])
-            return pa.uuid().wrap_array(as_arrow(values, pa.binary(16), present))
-        present = values != np.frombuffer(self.null, self.dtype)
-        values = values.astype(values.dtype.newbyteorder("="))
-        if per_day := {"date": 1, "timestamp": _MICROSECONDS, "timestamptz": _MICROSECONDS}.get(self.type.base):
-            self._count_from_1970(values, present, per_day)
-        return as_arrow(values, self.arrow_type, present)
-
-    def _count_from_1970(self, values: NDArray, present: NDArray[np.bool_], per_day: int) -> None:
-        # Python's dates end at the years 1 and 9999. Beyond them, as for infinity, the column stays text.
-        if np.any(present & ((values < -730_119 * per_day) | (values >= 2_921_940 * per_day))):
-            raise NeedsSaferPacking(self.name)
-        values += 10_957 * per_day
-
-    def decode(self, raw: pa.Array, rank: Ranker) -> DecodedValues:
-        return decode_plain(raw.cast(pa.bool_()) if self.type.base == "bool" else raw)
+    def decode(self, raw: pa.Array) -> DecodedValues:
+        return DecodedValues(self._typed(raw))
 
 
-_MICROSECONDS = 86_400_000_000
-_BEFORE_TIME = bytes.fromhex("8000000000000001")
-FIXED: dict[str, tuple[str, str, bytes, pa.DataType]] = {
-    "uuid": ("uuid_send", "V16", _NULL_BYTES, pa.uuid()),
-    "date": ("date_send", ">i4", bytes.fromhex("80000001"), pa.date32()),
-    "timestamp": ("timestamp_send", ">i8", _BEFORE_TIME, pa.timestamp("us")),
-    "timestamptz": ("timestamptz_send", ">i8", _BEFORE_TIME, pa.timestamp("us", "UTC")),
-    "float4": ("float4send", ">f4", bytes.fromhex("7fc00000"), pa.float32()),
-    "float8": ("float8send", ">f8", bytes.fromhex("7ff8000000000000"), pa.float64()),
-    "bool": ("boolsend", "i1", b"\2", pa.int8()),
+class _BinaryForm(NamedTuple):
+    send_function: str
+    dtype: str
+    #: A pattern that is no value of the type, or NaN, which is missing anyway.
+    null: bytes
+    arrow_type: pa.DataType
+    #: For a date or a time, how many of its units make a day.
+    units_per_day: int | None = None
+
+
+_MICROSECONDS_A_DAY = 86_400_000_000
+_BEFORE_ALL_TIME = bytes.fromhex("8000000000000001")
+_BINARY_FORMS = {
+    "uuid": _BinaryForm("uuid_send", "V16", _NULL_BYTES, pa.uuid()),
+    "date": _BinaryForm("date_send", ">i4", bytes.fromhex("80000001"), pa.date32(), 1),
+    "timestamp": _BinaryForm("timestamp_send", ">i8", _BEFORE_ALL_TIME, pa.timestamp("us"), _MICROSECONDS_A_DAY),
+    "timestamptz": _BinaryForm(
+        "timestamptz_send", ">i8", _BEFORE_ALL_TIME, pa.timestamp("us", "UTC"), _MICROSECONDS_A_DAY
+    ),
+    "float4": _BinaryForm("float4send", ">f4", bytes.fromhex("7fc00000"), pa.float32()),
+    "float8": _BinaryForm("float8send", ">f8", bytes.fromhex("7ff8000000000000"), pa.float64()),
+    "bool": _BinaryForm("boolsend", "i1", b"\2", pa.int8()),
 }
+# Postgres counts days from 2000-01-01. These are the days of 0001-01-01, 1970-01-01 and 10000-01-01.
+_FIRST_DAY, _EPOCH_DAY, _END_DAY = -730_119, -10_957, 2_921_940
 
 
-class Texts(Packing):
-    """Values as text, with \\1 between them. Only if one holds that are they escaped, with \\2."""
+class FixedWidthPacking(PostgresPacking):
+    """A type whose binary form has one width travels in that form, which is exact and needs no separator."""
 
-    def __init__(self, name: str, type: PostgresType, escaped: bool) -> None:
-        super().__init__(name, type)
-        self.escaped = escaped
+    def __init__(self, column: PostgresColumn) -> None:
+        super().__init__(column)
+        self._form = _BINARY_FORMS[column.type.base]
 
-    def aggregate(self, column: str) -> str:
-        value = f"encode({column}, 'hex')" if self.type.base == "bytea" else f"CAST({column} AS text)"
-        if self.escaped:
-            value = f"replace(replace({value} COLLATE \"C\", chr(2), chr(2) || 'b'), chr(1), chr(2) || 'a')"
-        return f"string_agg(coalesce({value}, '{_NULL_TEXT}'), chr(1))"
+    def aggregates(self, column: str) -> list[str]:
+        value = f"coalesce({self._form.send_function}({column}), decode('{self._form.null.hex()}', 'hex'))"
+        return [f"encode(string_agg({value}, ''), 'hex')", "count(*)"]
 
-    def unpack(self, packed: str, n: int) -> pa.Array:
-        data = (packed + "\1").encode() if n else b""
-        offsets = split(data, 1, n)
+    def unpack(self, packed: Sequence[Any]) -> pa.Array:
+        (joined, _), form = packed, self._form
+        values = np.frombuffer(bytes.fromhex(joined or ""), form.dtype)
+        if form.arrow_type == pa.uuid():
+            halves, (null_high, null_low) = values.view(np.int64), np.frombuffer(form.null, np.int64)
+            present = (halves[::2] != null_high) | (halves[1::2] != null_low)
+            return pa.uuid().wrap_array(as_arrow(values, pa.binary(16), present))
+        present = values != np.frombuffer(form.null, form.dtype)
+        values = values.astype(values.dtype.newbyteorder("="))
+        if form.units_per_day is not None:
+            self._count_from_1970(values, present, form.units_per_day)
+        return as_arrow(values, form.arrow_type, present)
+
+    def _count_from_1970(self, values: NDArray, present: NDArray[np.bool_], units_per_day: int) -> None:
+        # Python's dates end at the years 1 and 9999. Beyond them, as for infinity, the column stays text.
+        if np.any(present & ((values < _FIRST_DAY * units_per_day) | (values >= _END_DAY * units_per_day))):
+            raise NeedsSaferPacking({self.column.name: EscapedTextPacking})
+        values -= _EPOCH_DAY * units_per_day
+
+    def decode(self, raw: pa.Array) -> DecodedValues:
+        values = self._typed(raw)
+        return decode_plain(values.cast(pa.bool_()) if self.column.type.base == "bool" else values)
+
+
+class TextPacking(PostgresPacking):
+    """Any other type travels as its text, with the character 1 between values."""
+
+    @property
+    def depends_on_styles(self) -> bool:
+        return self.column.type.base not in (*TEXT_TYPES, *_JSON_TYPES, "numeric", "bytea")
+
+    def escaped(self, text: str) -> str:
+        """Return the SQL that keeps the separator out of a text. This packing only hopes that it is not there."""
+        return text
+
+    def aggregates(self, column: str) -> list[str]:
+        text = f"encode({column}, 'hex')" if self.column.type.base == "bytea" else f"CAST({column} AS text)"
+        return [f"string_agg(coalesce({self.escaped(text)}, '{NULL_TEXT}'), chr(1))", "count(*)"]
+
+    def unpack(self, packed: Sequence[Any]) -> pa.Array:
+        """Each raw value keeps the separator after it, so that no byte has to move."""
+        joined, n_rows = packed
+        data = (joined + "\1").encode() if n_rows else b""
+        offsets = split(data, ord("\1"), n_rows)
         if offsets is None:
-            raise NeedsSaferPacking(self.name)
+            raise NeedsSaferPacking({self.column.name: EscapedTextPacking})
         return strings_from(offsets, data)
 
-    def _texts(self, raw: pa.Array) -> pa.Array:
-        texts = pc.binary_slice(raw.cast(pa.large_binary()), 0, -1).cast(pa.large_string())
-        if len(_NULL_TEXT) in np.diff(string_buffers(texts)[0]):
-            texts = pc.if_else(pc.equal(texts, _NULL_TEXT), None, texts)
-        if self.escaped:
-            texts = pc.replace_substring(pc.replace_substring(texts, "\2a", "\1"), "\2b", "\2")
-        return as_text_type(texts)
+    def texts(self, raw: pa.Array) -> pa.Array:
+        """Return the texts that the server wrote, with their NULLs."""
+        texts = as_text_type(pc.binary_slice(raw.cast(pa.large_binary()), 0, -1).cast(pa.large_string()))
+        offsets, _ = string_buffers(texts)
+        may_have_nulls = len(NULL_TEXT) in np.diff(offsets)
+        return _null_where_equal(texts, NULL_TEXT) if may_have_nulls else texts
 
-    def decode(self, raw: pa.Array, rank: Ranker) -> DecodedValues:
-        texts, type = self._texts(raw), self.type
+    def cell_texts(self, raw: pa.Array) -> pa.Array | None:
+        return self.texts(raw) if self.column.type.base in _LIST_SPELLING_TYPES else None
+
+    def decode(self, raw: pa.Array) -> DecodedValues:
+        texts, type = self.texts(self._typed(raw)), self.column.type
         if type.base == "bytea":
-            return DecodedValues(
-                pa.array([text if text is None else bytes.fromhex(text) for text in texts.to_pylist()], pa.binary())
-            )
-        if type.base == "bpchar" and type.modifier >= 0:  # the cast to text took the padding off
-            texts = pc.utf8_rpad(texts, type.modifier - 4)
-        if type.base in ("text", "varchar", "bpchar", "name", "enum", "citext"):
-            return DecodedValues(texts, same=rank(texts) if type.base == "citext" or not type.deterministic else None)
+            blobs = [None if text is None else bytes.fromhex(text) for text in texts.to_pylist()]
+            return DecodedValues(pa.array(blobs, pa.binary()))
+        if type.base == "bpchar" and type.length is not None:  # The cast to text took the padding off.
+            texts = pc.utf8_rpad(texts, type.length)
+        if type.base in TEXT_TYPES:
+            equal_if_same_bytes = type.deterministic and type.base != "citext"
+            return DecodedValues(texts, same=None if equal_if_same_bytes else self.column.ranks(texts))
         if type.base == "numeric":
-            texts = pc.if_else(pc.equal(texts, "NaN"), None, texts)
-            with suppress(ValueError):  # infinity, or more digits than a decimal holds
-                numbers = texts.cast(_decimal_type(texts, type.modifier))
+            texts = _null_where_equal(texts, "NaN")
+            with suppress(ValueError):  # No decimal holds infinity, or more than 76 digits.
+                numbers = texts.cast(_decimal_type(texts, type))
                 return DecodedValues(numbers, same=numbers)
-        ranks = rank(texts)
+        ranks = self.column.ranks(texts)
         return DecodedValues(texts, same=ranks, order=ranks)
 
 
-def _decimal_type(texts: pa.Array, modifier: int) -> pa.DataType:
+class EscapedTextPacking(TextPacking):
+    """This carries any value, at some cost to the server: the characters 1 and 2 travel as 2 and a letter."""
+
+    def escaped(self, text: str) -> str:
+        return f"replace(replace({text} COLLATE \"C\", chr(2), chr(2) || 'b'), chr(1), chr(2) || 'a')"
+
+    def texts(self, raw: pa.Array) -> pa.Array:
+        return pc.replace_substring(pc.replace_substring(super().texts(raw), "\2a", "\1"), "\2b", "\2")
+
+
+def usual_packing(column_type: PostgresType) -> type[PostgresPacking]:
+    if column_type.base in INTEGER_DTYPES:
+        return IntegerPacking
+    return FixedWidthPacking if column_type.base in _BINARY_FORMS else TextPacking
+
+
+def _null_where_equal(texts: pa.Array, marker: str) -> pa.Array:
+    return null_unless(pc.not_equal(texts, text_scalar(marker)), texts)
+
+
+def _decimal_type(texts: pa.Array, column_type: PostgresType) -> pa.DataType:
+    """Return the column's declared decimal type if Arrow has it, or else one that is wide enough for these texts."""
+    precision, scale = column_type.precision_and_scale or _needed_precision_and_scale(texts)
+    if not scale <= precision <= _MOST_DECIMAL256_DIGITS:
+        precision, scale = _needed_precision_and_scale(texts)
+    return (pa.decimal128 if precision <= _MOST_DECIMAL128_DIGITS else pa.decimal256)(precision, scale)
+
+
+def _needed_precision_and_scale(texts: pa.Array) -> tuple[int, int]:
     present = texts.drop_null()
     lengths = as_numpy(pc.binary_length(present).cast(pa.int64()), np.int64)
     points = as_numpy(pc.find_substring(present, ".").cast(pa.int64()), np.int64)
-    points = np.where(points < 0, lengths, points)
-    scale = int((lengths - points - 1).max(initial=0))
-    precision = max(int(points.max(initial=1)) + scale, 38)
-    declared_precision, declared_scale = divmod(modifier - 4, 1 << 16)
-    if modifier >= 0 and declared_scale <= declared_precision <= 76:
-        precision, scale = declared_precision, declared_scale
-    return pa.decimal128(precision, scale) if precision <= 38 else pa.decimal256(precision, scale)
-
-
-def packing_for(name: str, type: PostgresType, careful: bool) -> Packing:
-    if type.base in ("int2", "int4", "int8"):
-        return Integers(name, type)
-    return Fixed(name, type) if type.base in FIXED and not careful else Texts(name, type, careful)
+    whole_digits = np.where(points < 0, lengths, points)
+    scale = int((lengths - whole_digits - 1).max(initial=0))
+    return max(int(whole_digits.max(initial=1)) + scale, _MOST_DECIMAL128_DIGITS), scale

@@ -10,7 +10,7 @@ snapshot has it, the catalog's functions show it as it is now, and the two must 
 from sqlalchemy import Connection, exc
 
 from fpcore.db.base.failures import error_code
-from fpcore.db.base.packed import SourceChanged
+from fpcore.db.base.setbacks import SourceChanged
 from fpcore.db.base.sql import run
 
 # A view that was pointed at another table keeps its row in pg_class, but the snapshot's row of its definition has

@@ -1,15 +1,23 @@
 """What Postgres says of a query's column types."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, false, select, true
+from sqlalchemy import Connection, select, true
 
-from fpcore.db.base.source import Source
+from fpcore.db.base.source import Source, column_label
 from fpcore.db.base.sql import run, sql_column
 from fpcore.model.columns import SqlType
 
 _FOLDS = {"citext": "utf8_lower", "bpchar": "ascii_rtrim_whitespace"}
+
+_NO_MODIFIER = -1
+#: A modifier is this much more than a length, or than a precision times `_SCALES` plus a scale.
+_MODIFIER_BASE = 4
+_SCALES = 2**16
+_PSYCOPG2_NO_PRECISION = 0xFFFF
+#: The numbers of char, varchar, their arrays and numeric[], whose modifier psycopg2 gives as a size.
+_PSYCOPG2_SIZED_TYPES = (1042, 1043, 1014, 1015, 1231)
 
 
 @dataclass(frozen=True)
@@ -25,8 +33,18 @@ class PostgresType:
     #: Postgres' own code for the length, or the precision and scale; -1 for none.
     modifier: int
     collation: str | None = None
-    #: Texts are equal only if their bytes are.
+    #: Whether texts are equal only if their bytes are.
     deterministic: bool = True
+
+    @property
+    def length(self) -> int | None:
+        """The n of char(n) or varchar(n)."""
+        return None if self.modifier == _NO_MODIFIER else self.modifier - _MODIFIER_BASE
+
+    @property
+    def precision_and_scale(self) -> tuple[int, int] | None:
+        """The p and s of numeric(p, s)."""
+        return None if self.modifier == _NO_MODIFIER else divmod(self.modifier - _MODIFIER_BASE, _SCALES)
 
     def sql_type(self) -> SqlType:
         fold = _FOLDS.get(self.base) if self.deterministic else "utf8_lower"
@@ -51,36 +69,57 @@ FROM layers JOIN pg_catalog.pg_type t ON t.oid = type ORDER BY n, depth DESC
 
 
 def describe(connection: Connection, oids: list[int], modifiers: list[int]) -> list[PostgresType]:
+    """Look up types by their numbers and modifiers."""
     return [PostgresType(*row) for row in run(connection, _DESCRIBE, oids, modifiers)]
 
 
-def _modifier(cursor: Any, i: int) -> int:
-    if hasattr(cursor, "pgresult"):
-        return cursor.pgresult.fmod(i)
-    column = cursor.description[i]  # psycopg2 keeps only what it makes of the modifier
-    if column.precision is not None:
-        return -1 if column.precision == 0xFFFF else (column.precision << 16 | column.scale) + 4
-    sized = column.type_code in (1042, 1043, 1014, 1015, 1231)  # char, varchar, their arrays, numeric[]
-    return column.internal_size + 4 if sized and column.internal_size >= 0 else -1
+class _ColumnFacts(NamedTuple):
+    """What one query reveals of a column. The fields hold first the SQL that asks, and then its answers."""
+
+    #: The column itself, whose description in the cursor has the modifier.
+    value: Any
+    oid: Any
+    collation: Any
+    is_deterministic: Any
 
 
 def column_types(connection: Connection, source: Source) -> list[PostgresType]:
-    """The types of the source's columns. It reads no row."""
-    n = len(source.names)
-    no_rows = source.query.where(false()).subquery("s")
-    collation = "pg_collation_for(c{0}::text)"
-    facts = [
-        "c{0}",
-        "pg_typeof(c{0})::oid::bigint",
-        f"nullif({collation}, '\"default\"')",
-        f"(SELECT collisdeterministic FROM pg_catalog.pg_collation WHERE oid = to_regcollation({collation}))",
-    ]
-    one_row = select(sql_column("1")).subquery("one").outerjoin(no_rows, true())
-    columns = [sql_column(fact.format(i)) for fact in facts for i in range(n)]
-    result = source.execute(connection, select(*columns).select_from(one_row))
-    modifiers = [_modifier(result.cursor, i) for i in range(n)]
-    row = result.one()
+    """Return the types of the source's columns, without reading a row."""
+    questions = [sql for place in range(len(source.names)) for sql in _questions_about(column_label(place))]
+    # The outer join gives one row of NULLs, which still have the columns' types and collations.
+    one_row = select(sql_column("1")).subquery("one").outerjoin(source.no_rows().subquery("s"), true())
+    result = source.execute(connection, select(*map(sql_column, questions)).select_from(one_row))
+    width = len(_ColumnFacts._fields)
+    starts = range(0, len(questions), width)
+    modifiers = [_modifier(result.cursor, start) for start in starts]
+    answers = result.one()
+    columns = [_ColumnFacts(*answers[start : start + width]) for start in starts]
     return [
-        replace(type, collation=row[2 * n + i], deterministic=row[3 * n + i] is not False)
-        for i, type in enumerate(describe(connection, list(row[n : 2 * n]), modifiers))
+        replace(type, collation=column.collation, deterministic=column.is_deterministic is not False)
+        for column, type in zip(columns, describe(connection, [each.oid for each in columns], modifiers), strict=True)
     ]
+
+
+def _questions_about(column: str) -> _ColumnFacts:
+    collation = f"pg_collation_for({column}::text)"
+    return _ColumnFacts(
+        value=column,
+        oid=f"pg_typeof({column})::oid::bigint",
+        collation=f"nullif({collation}, '\"default\"')",
+        is_deterministic=(
+            f"(SELECT collisdeterministic FROM pg_catalog.pg_collation WHERE oid = to_regcollation({collation}))"
+        ),
+    )
+
+
+def _modifier(cursor: Any, place: int) -> int:
+    """Return a result column's type modifier. psycopg2 keeps only what it makes of one, so that is put back."""
+    if hasattr(cursor, "pgresult"):
+        return cursor.pgresult.fmod(place)
+    column = cursor.description[place]
+    if column.precision == _PSYCOPG2_NO_PRECISION:
+        return _NO_MODIFIER
+    if column.precision is not None:
+        return column.precision * _SCALES + column.scale + _MODIFIER_BASE
+    has_size = column.type_code in _PSYCOPG2_SIZED_TYPES and column.internal_size >= 0
+    return column.internal_size + _MODIFIER_BASE if has_size else _NO_MODIFIER

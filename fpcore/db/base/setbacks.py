@@ -1,0 +1,86 @@
+"""The reasons to start a read again, and the record of them that makes the next plan more careful.
+
+A read first tries the plan that is quickest for ordinary data, since checking beforehand would cost a second scan.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+
+from fpcore.db.base.packing import Packing
+from fpcore.errors import TransientError
+
+#: A chunk of a long query has about 2**CHUNK_BITS rows, at first.
+CHUNK_BITS = 16
+#: Each time that a chunk is too large, the next ones have 2**_SHRINK_BITS times fewer rows.
+_SHRINK_BITS = 4
+
+
+@dataclass(frozen=True)
+class Setbacks:
+    """What the earlier tries of one read have shown."""
+
+    #: The packing class to use, by name, for each column whose usual one did not fit.
+    safer_packings: Mapping[str, Callable[..., Packing]] = field(default_factory=dict)
+    #: If set, the source must be read by one statement, in chunks of about 2**chunk_bits rows.
+    chunk_bits: int | None = None
+    source_changed: bool = False
+    cells_are_lists: bool = False
+
+    @property
+    def bits_per_chunk(self) -> int:
+        return CHUNK_BITS if self.chunk_bits is None else self.chunk_bits
+
+
+class Setback(Exception):
+    """The read must start again, in a new transaction."""
+
+    def added_to(self, earlier: Setbacks) -> Setbacks:
+        """Return the record for the next try, or raise the final error if nothing is left to try."""
+        raise NotImplementedError
+
+
+class NeedsSaferPacking(Setback):
+    """Some columns hold a value that their packing cannot carry."""
+
+    def __init__(self, safer_packings: Mapping[str, Callable[..., Packing]]) -> None:
+        self.safer_packings = safer_packings
+
+    def added_to(self, earlier: Setbacks) -> Setbacks:
+        packings = {**earlier.safer_packings, **self.safer_packings}
+        if packings == earlier.safer_packings:
+            raise CannotPack
+        return replace(earlier, safer_packings=packings)
+
+
+class NeedsSmallerChunks(Setback):
+    """A chunk was too large, or the table cannot be read by ranges. It is raised from the database's error, if any."""
+
+    def added_to(self, earlier: Setbacks) -> Setbacks:
+        if earlier.chunk_bits is None:
+            return replace(earlier, chunk_bits=CHUNK_BITS)
+        if earlier.chunk_bits == 0:
+            raise self.__cause__ or CannotPack
+        return replace(earlier, chunk_bits=max(earlier.chunk_bits - _SHRINK_BITS, 0))
+
+
+class SourceChanged(Setback):
+    """The source was reloaded or redefined after the snapshot was taken."""
+
+    def added_to(self, earlier: Setbacks) -> Setbacks:
+        if earlier.source_changed:
+            raise TransientError(
+                "The source was reloaded after this transaction's snapshot was taken, so rows could be missing. "
+                "Try again, in a new transaction."
+            ) from None
+        return replace(earlier, source_changed=True)
+
+
+class CellsAreLists(Setback):
+    """Every value of the item column turned out to spell a list."""
+
+    def added_to(self, earlier: Setbacks) -> Setbacks:
+        return replace(earlier, cells_are_lists=True)
+
+
+class CannotPack(Exception):
+    """No packing carries the source's values, so they must be read as plain rows."""

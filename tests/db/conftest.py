@@ -1,0 +1,17 @@
+import pytest
+
+
+@pytest.fixture
+def small_chunks(monkeypatch):
+    """Make small tables take many ranges and chunks."""
+    monkeypatch.setattr("fpcore.db.postgres.ranges.RANGE_PAGES", (1, 1))
+    monkeypatch.setattr("fpcore.db.sqlite.ranges.RANGE_ROWS", (50, 50))
+    monkeypatch.setattr("fpcore.db.base.plan.ONE_CHUNK_ROWS", 100)
+    monkeypatch.setattr("fpcore.db.base.setbacks.CHUNK_BITS", 5)
+    monkeypatch.setattr("fpcore.runtime.parallel.usable_cpus", lambda: 3)
+
+
+@pytest.fixture(params=["whole", "in chunks"])
+def chunking(request):
+    if request.param == "in chunks":
+        request.getfixturevalue("small_chunks")
