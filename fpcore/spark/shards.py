@@ -28,7 +28,7 @@ from fpcore.columnar.arrays import (
 from fpcore.columnar.codes import ColumnCodes
 from fpcore.mining.itemsets.miner import mine_itemsets
 from fpcore.mining.itemsets.options import ItemsetOptions
-from fpcore.mining.itemsets.search import Itemsets
+from fpcore.mining.itemsets.recording import Itemsets
 from fpcore.mining.job import Job
 from fpcore.mining.pairs.miner import mine_pairs
 from fpcore.mining.pairs.options import PairOptions

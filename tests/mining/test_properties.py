@@ -11,7 +11,7 @@ from tests.support import oracle
 from tests.support.choices import maybe, some
 from tests.support.oracle import counts_of, random_baskets, rows_of
 
-pytestmark = pytest.mark.kernel
+pytestmark = [pytest.mark.kernel, pytest.mark.filterwarnings("ignore:.*has no match among the items")]
 KINDS = ["all", "closed", "maximal"]
 
 

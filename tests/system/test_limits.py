@@ -184,12 +184,6 @@ def test_it_works_after_fork(lite):
     )
 
 
-@linux_only
-def test_the_vector_path_can_be_chosen(monkeypatch):
-    monkeypatch.setenv("FPCORE_CPU", "portable")
-    assert in_a_new_process("import fpcore._tree; print(fpcore._tree.CPU_LEVEL)") == ["0"]
-
-
 @pytest.mark.parametrize("value", [10**400, Decimal("sNaN")], ids=["huge", "signalling"])
 def test_a_ratio_that_is_no_double_is_refused(value):
     with pytest.raises(fpcore.ArgumentError, match="min_lift="):

@@ -3,16 +3,17 @@ from typing import Self, final
 import numpy as np
 from numpy.typing import NDArray
 
-from fpcore.mining.itemsets._findings import Recorder
+from fpcore.mining.itemsets._collectors import Recorder
 
 @final
 class Lister:
     def __new__(
         cls,
         recorders: list[Recorder],
-        pieces: NDArray[np.int64],
+        pieces: NDArray[np.void],
         rank_items: NDArray[np.int32],
-        longest: int,
+        n_items: int,
+        longest_basket: int,
         min_size: int,
         max_size: int,
     ) -> Self: ...

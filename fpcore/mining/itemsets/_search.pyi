@@ -3,14 +3,21 @@ from typing import Self, final
 import numpy as np
 from numpy.typing import NDArray
 
-from fpcore.mining.itemsets._findings import Findings
-from fpcore.mining.itemsets.search import Plan
-
-def suits_columns(n_bits: int, n_cells: int) -> bool: ...
+from fpcore.mining.itemsets._collectors import Collector
+from fpcore.mining.itemsets._root import Root
+from fpcore.mining.itemsets._tasks import TaskBoard
 
 @final
 class Search:
-    def __new__(cls, plan: Plan, findings: Findings) -> Self: ...
-    def run(
-        self, me: int, next_task: NDArray[np.int64], next_branches: NDArray[np.int64], running: NDArray[np.int64]
-    ) -> None: ...
+    def __new__(
+        cls,
+        root: Root,
+        board: TaskBoard,
+        collector: Collector,
+        kind: str,
+        min_counts: NDArray[np.int64],
+        containing: NDArray[np.uint8] | None,
+        commonest_first: bool,
+        stop: NDArray[np.int64],
+    ) -> Self: ...
+    def run(self, thread: int) -> None: ...

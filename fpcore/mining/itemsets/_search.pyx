@@ -1,31 +1,57 @@
-"""FP-growth: a depth-first search over conditional trees, on an explicit stack of frames.
+"""The depth-first search for frequent itemsets. It is FP-growth, which in its plain form reads:
 
-A *task* is every itemset whose rarest item is one given item, and its *branches* add one partner each.
-Tasks are independent, for closed and maximal sets too, since each judges its sets against the
-baskets and not against earlier finds. Threads take tasks in turn, then join the tasks still running.
+    def grow(prefix, baskets):
+        '''The baskets are those that hold the prefix, cut down to the items that may still join it.'''
+        counts = Counter(item for basket in baskets for item in basket)
+        candidates = [item for item, count in counts.most_common() if count >= min_count]
+        for place, item in enumerate(candidates):
+            report(prefix | {item}, counts[item])
+            earlier = set(candidates[:place])
+            grow(prefix | {item}, [basket & earlier for basket in baskets if item in basket])
+
+    grow(set(), all_baskets)
+
+Here each call of `grow` is a `Level` on an explicit stack, its baskets are the level's conditional tree, and the
+body of its loop is `Search.extend`. These things are added:
+
+- A perfect extension joins the prefix without a branch of its own (_prefix.pxd).
+- A conditional tree of at most 64 items is held as bit paths. With about ten items, one subset table counts all
+  that is left of the branch (_bit_paths.pxd).
+- A set is judged closed or maximal against the baskets, and not against earlier finds, so that branches stay
+  independent. That takes the excluded items, either on the paths or as tid bitsets (_tid_bitsets.pxd).
+
+docs/search.md follows one itemset through all this, and names the papers that the ideas come from.
 """
 
 cimport cython
-from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 
-from fpcore.runtime._buffer cimport Buffer, release, reserve_zeroed
-from fpcore.runtime._cpu cimport choose_level, fetch_add, load, store
-from fpcore.mining.itemsets._findings cimport Findings, Prefix, pop_to, push, required
-from fpcore.mining.itemsets._frame cimport (
-    Frame,
+from fpcore._tree cimport header_start
+from fpcore.mining.itemsets._bit_paths cimport (
+    MOST_TABLE_ITEMS,
+    WORD_BITS,
+    count_full_paths,
+    count_subsets,
+    merge_bit_paths,
+)
+from fpcore.mining.itemsets._collectors cimport NO_BRANCH, Collector
+from fpcore.mining.itemsets._level cimport (
+    Level,
     Projection,
     Scratch,
     find_members,
-    make_columns,
-    make_root,
+    make_bit_paths,
+    make_bitsets,
     make_tree,
-    make_words,
-    release_frame,
+    release_level,
     release_scratch,
 )
-from fpcore.mining.itemsets._holders cimport Columns, Member, any_in_enough, dense_enough, narrow, release_columns
-from fpcore._tree cimport Forest, Tree, header_start
-from fpcore.mining.itemsets._words cimport count_subsets, merge_words, weight_of
+from fpcore.mining.itemsets._prefix cimport Member, Prefix, n_required, pop_to, push_perfect, push_required
+from fpcore.mining.itemsets._root cimport Root
+from fpcore.mining.itemsets._tasks cimport NO_TASK, TaskBoard
+from fpcore.mining.itemsets._tid_bitsets cimport any_member_reaches, bitsets_pay, intersect
+from fpcore.runtime._buffer cimport Buffer, release, reserve_zeroed
+from fpcore.runtime._cpu cimport choose_level, load
 
 choose_level()
 
@@ -34,196 +60,215 @@ cdef enum Kind:
     CLOSED
     MAXIMAL
 
+cdef enum:
+    ROOT_DEPTH = 0          # The level here has the empty prefix, and each of its candidates is a task.
+    TASK_DEPTH = 1          # The level here has a task's item as its prefix, and each of its candidates is a branch.
+    SMALL_TABLE_ITEMS = 9   # A subset table of this many items always pays.
+    ENTRIES_PER_BASKET = 4  # A larger table pays if it has no more entries than this for each basket.
+    FEW_BASKETS = 128       # Tid bitsets of so few baskets pay however sparse they are.
 
-def suits_columns(int64_t n_bits, int64_t n_cells):
-    """Whether baskets are so dense that closed and maximal sets are best judged by bit columns throughout."""
-    return dense_enough(n_bits, n_cells)
+
+cdef inline bint suits_table(int64_t n_candidates, int32_t count) noexcept nogil:
+    """Whether to count all the subsets of the candidates at once, in `count` baskets.
+
+    This decides the order of the result, so it must not depend on how the paths happened to merge.
+    """
+    if n_candidates <= SMALL_TABLE_ITEMS:
+        return True
+    return n_candidates <= MOST_TABLE_ITEMS and count >= (1 << n_candidates) // ENTRIES_PER_BASKET
 
 
-cdef inline bint suits_table(int64_t n_live, int32_t count) noexcept nogil:
-    """Whether to count all subsets at once. This sets the order of the result, so it must not depend on
-    how paths happened to merge."""
-    return n_live <= 9 or n_live <= 13 and count >= 1 << (n_live - 2)
+cdef inline bint suits_bitsets(const Level* level, int32_t count) noexcept nogil:
+    """Whether the level's members, in its `count` baskets, are dense enough for tid bitsets."""
+    cdef int64_t i, n_cells = 0
+    if count <= FEW_BASKETS:
+        return True
+    for i in range(level.n_members):
+        n_cells += level.members[i].count
+    return bitsets_pay(level.n_members * count, n_cells)
 
 
 @cython.final
 cdef class Search:
-    """One thread's share of a `Plan` (see search.py)."""
+    """One thread's share of a search. `Plan`, in plan.py, describes the arguments."""
 
-    cdef Forest forest
-    cdef Findings findings
-    cdef Prefix* prefix
+    cdef Root root
+    cdef TaskBoard board
+    cdef Collector collector
     cdef Kind kind
-    cdef bint root_words, root_columns, commonest_first, by_segment
-    cdef bint helping  # this thread joined another's task, so it reports only the branches that it claims
-    cdef const int32_t[::1] tasks, task_segments
-    cdef const uint8_t[::1] wanted
-    cdef const int64_t[::1] segment_ranks, min_counts, stop
-    cdef const int32_t[:, ::1] root_members
-    cdef int64_t[::1] next_branches
-    cdef int64_t segment
+    cdef const int64_t[::1] min_counts  # Each segment's threshold. The collector may raise it as the search goes.
+    cdef const uint8_t[::1] containing  # If this is given, it marks the ranks that every itemset must have.
+    cdef bint commonest_first           # Whether a task's branches begin with its commonest candidate.
+    cdef const int64_t[::1] stop
 
-    cdef Buffer frame_store
-    cdef Frame* frames
+    cdef int64_t segment  # The segment of the current task.
+    cdef bint is_silent   # This is set while the thread repeats the first step of a task that another has reported.
+    cdef Prefix* prefix   # This is the collector's.
+    cdef Level* levels    # The stack of levels, by depth.
+    cdef Buffer level_store
     cdef Scratch scratch
-    cdef Buffer table
-    cdef Columns columns
 
-    def __cinit__(self, plan, Findings findings):
-        self.forest = plan.forest
-        self.findings = findings
-        self.prefix = &findings.prefix
-        self.kind = {"all": ALL, "closed": CLOSED, "maximal": MAXIMAL}[plan.kind]
-        self.root_words = plan.root_words
-        self.root_columns = plan.root_columns
-        self.commonest_first = plan.commonest_first
-        self.by_segment = plan.wanted is not None
-        if self.by_segment:
-            self.wanted = plan.wanted
-        self.tasks = plan.tasks
-        self.task_segments = plan.task_segments
-        self.segment_ranks = plan.ranked.segment_ranks
-        self.min_counts = plan.min_counts
-        self.root_members = plan.root_members
-        self.stop = plan.stop
+    def __cinit__(
+        self, Root root, TaskBoard board, Collector collector, str kind, const int64_t[::1] min_counts,
+        const uint8_t[::1] containing, bint commonest_first, const int64_t[::1] stop,
+    ):
+        self.root = root
+        self.board = board
+        self.collector = collector
+        self.kind = {"all": ALL, "closed": CLOSED, "maximal": MAXIMAL}[kind]
+        self.min_counts = min_counts
+        self.containing = containing
+        self.commonest_first = commonest_first
+        self.stop = stop
         self.segment = -1
-        self.frames = <Frame*>reserve_zeroed(&self.frame_store, 2, sizeof(Frame))
+        self.prefix = &collector.prefix
+        self.level_at(ROOT_DEPTH)
 
     def __dealloc__(self):
         cdef int64_t depth
-        for depth in range(self.frame_store.capacity // <int64_t>sizeof(Frame)):
-            release_frame(<Frame*>self.frame_store.data + depth)
-        release(&self.frame_store)
+        for depth in range(self.level_store.capacity // <int64_t>sizeof(Level)):
+            release_level(<Level*>self.level_store.data + depth)
+        release(&self.level_store)
         release_scratch(&self.scratch)
-        release(&self.table)
-        release_columns(&self.columns)
 
-    def run(self, int64_t me, int64_t[::1] next_task, int64_t[::1] next_branches, int64_t[::1] running):
-        """Work until nothing is left. The arrays are shared: `running` holds each thread's task, or -1."""
+    def run(self, int64_t thread):
+        """Mine tasks until none is left, and then help the other threads with theirs."""
         cdef int64_t task, other
-        self.next_branches = next_branches
         with nogil:
-            while not load(&self.stop[0]):
-                task = fetch_add(&next_task[0], 1)
-                if task >= self.tasks.shape[0]:
+            while not self.is_stopped():
+                task = self.board.claim_task(thread)
+                if task == NO_TASK:
                     break
-                store(&running[me], task)
-                self.mine(task, False)
-            for other in range(running.shape[0]):
-                task = load(&running[other])
-                if task >= 0 and load(&next_branches[task]) < INT32_MAX and not load(&self.stop[0]):
-                    self.mine(task, True)
+                self.mine_task(task, False)
+            for other in range(self.board.running.shape[0]):
+                task = self.board.unfinished_task(other)
+                if task != NO_TASK and not self.is_stopped():
+                    self.mine_task(task, True)
 
-    cdef int mine(self, int64_t task, bint helping) except -1 nogil:
-        cdef int64_t branch, n_branches
-        cdef bint has_branches
-        if self.task_segments[task] != self.segment:
-            self.enter_segment(self.task_segments[task])
-        self.findings.begin(self.segment, task, -1)
-        self.helping = helping
-        self.frames[0].current = self.frames[0].n_live if self.by_segment else self.tasks[task]
-        has_branches = self.extend(0)
-        self.helping = False
-        n_branches = self.frames[1].n_live if has_branches else 0
-        while not load(&self.stop[0]):
-            branch = fetch_add(&self.next_branches[task], 1)
-            if branch >= n_branches - 1:
-                store(&self.next_branches[task], INT32_MAX)
-            if branch >= n_branches:
+    cdef inline bint is_stopped(self) noexcept nogil:
+        return load(&self.stop[0]) != 0
+
+    cdef int mine_task(self, int64_t task, bint is_helping) except -1 nogil:
+        """Make the task's own level, and explore each of its branches that no other thread claims first."""
+        cdef int64_t branch, n_branches = 0
+        self.enter_task(task)
+        self.is_silent = is_helping
+        if self.extend(ROOT_DEPTH):
+            n_branches = self.levels[TASK_DEPTH].n_candidates
+        self.is_silent = False
+        while not self.is_stopped():
+            branch = self.board.claim_branch(task, n_branches)
+            if branch == NO_BRANCH:
                 break
-            self.findings.begin(self.segment, task, branch)
-            self.frames[1].current = branch if self.commonest_first else n_branches - 1 - branch
+            self.collector.begin(self.segment, task, branch)
+            self.levels[TASK_DEPTH].current = branch if self.commonest_first else n_branches - 1 - branch
             self.explore_branch()
         return 0
 
+    cdef inline int enter_task(self, int64_t task) except -1 nogil:
+        cdef Level* root = self.levels + ROOT_DEPTH
+        if self.board.segments[task] != self.segment:
+            self.segment = self.board.segments[task]
+            self.root.lend(self.segment, root)
+            if root.has_bitsets:
+                self.scratch.bitsets = self.root.bitsets_of(self.segment)
+        # With `containing` a task has no item of its own, and every item is a candidate to follow.
+        root.current = self.board.ranks[task] if self.containing is None else root.n_candidates
+        return self.collector.begin(self.segment, task, NO_BRANCH)
+
     cdef int explore_branch(self) except -1 nogil:
-        cdef int64_t depth = 1
-        while not load(&self.stop[0]):
+        """Extend the prefix by the current candidate of the task's level, and then in every way below that."""
+        cdef int64_t depth = TASK_DEPTH
+        while not self.is_stopped():
             if self.extend(depth):
                 depth += 1
-                self.frames[depth].current = 0
+                self.levels[depth].current = 0
                 continue
-            while depth > 1 and self.frames[depth].current + 1 == self.frames[depth].n_live:
+            while depth > TASK_DEPTH and self.levels[depth].current + 1 == self.levels[depth].n_candidates:
                 depth -= 1
-            if depth == 1:
+            if depth == TASK_DEPTH:
                 break
-            self.frames[depth].current += 1
+            self.levels[depth].current += 1
         return 0
 
-    cdef int enter_segment(self, int64_t segment) except -1 nogil:
-        cdef Frame* root = self.frames
-        self.segment = segment
-        root.members = <Member*>&self.root_members[0, 0] if self.root_members.shape[0] else NULL
-        root.first = self.segment_ranks[segment]
-        root.n_live = root.n_members = self.forest.limits[segment]
-        root.trees, root.n_trees = <Tree*>self.forest.trees.data, self.forest.n_trees
-        root.has_words, root.has_columns = self.root_words, self.root_columns
-        return make_root(root, self.forest, segment, &self.columns, self.kind == MAXIMAL, &self.scratch)
-
     cdef int extend(self, int64_t depth) except -1 nogil:
-        """Add the frame's current member to the prefix and report what that finds.
+        """Add the level's current candidate to the prefix, report that, and make the level below.
 
-        Returns whether the next frame now holds more to explore.
+        Returns whether the level below has anything left to explore.
         """
-        cdef int32_t count, min_count = <int32_t>self.min_counts[self.segment]
-        cdef Frame* frame = self.frame_at(depth)
-        cdef Frame* child = frame + 1
-        cdef bint whole_rows = self.kind != ALL and not frame.has_columns
-        cdef Projection source = Projection(
-            frame, frame.current, frame.current, <uint32_t>(frame.n_members if whole_rows else frame.current), 0
-        )
-        cdef int64_t n_candidates = source.limit - frame.first - (source.pivot < source.limit)
-        pop_to(self.prefix, frame.height, frame.optional)
-        if self.by_segment and depth == 0:
-            source.header = self.segment
-            count = <int32_t>(header_start(frame.trees, source.header + 1) - header_start(frame.trees, source.header))
-        else:
-            count = frame.members[frame.current].count
-            push(self.prefix, frame.members[frame.current].rank, False)
-        if count < min_count or self.prefix.height + frame.current - frame.first < self.findings.min_size:
+        cdef Level* level = self.level_at(depth)
+        cdef Level* child = level + 1
+        cdef Projection source = self.project(level)
+        cdef int32_t min_count = <int32_t>self.min_counts[self.segment]
+        cdef int32_t count = self.add_to_prefix(level, &source)
+        if count < min_count or not self.can_reach_min_size(level.current - level.first):
             return False
 
-        child.has_columns = frame.has_columns
-        child.n_live = child.n_members = 0
-        if frame.has_columns:
-            narrow(&child.holders, &frame.holders, &self.columns, frame.members + frame.current)
-            if self.left_behind_item_fits(depth, count, count):
-                return False
-        if n_candidates and (self.kind != ALL or required(self.prefix) < self.findings.max_size):
+        child.n_candidates = child.n_members = 0
+        child.has_bitsets = level.has_bitsets
+        if level.has_bitsets:
+            intersect(&child.cover, &level.cover, &self.scratch.bitsets, level.members + level.current)
+            if self.excluded_item_reaches(child, count, count):
+                return False  # That item's branch finds every closed set from here on.
+        if self.needs_members(&source):
             find_members(child, &source, min_count, &self.scratch)
-        if not self.absorb_constant_members(child, count) or required(self.prefix) > self.findings.max_size:
+        if not self.take_perfect_extensions(child, count) or n_required(self.prefix) > self.collector.max_size:
             return False
 
-        if not self.helping and (
-            self.kind != MAXIMAL
-            or child.n_members == 0 and (count == min_count or not self.left_behind_item_fits(depth, count, min_count))
-        ):
-            self.findings.report(count)
-        if (
-            child.n_live == 0
-            or required(self.prefix) == self.findings.max_size
-            or self.prefix.height + child.n_live < self.findings.min_size
-        ):
+        if not self.is_silent and (self.kind != MAXIMAL or self.is_maximal(child, count, min_count)):
+            self.collector.report(count)
+
+        if not self.can_grow(child):
             return False
-        child.height, child.optional = self.prefix.height, self.prefix.optional
-        if child.n_members == 1 or self.kind == ALL and required(self.prefix) + 1 == self.findings.max_size:
-            return True  # the members' own counts are all that the next level needs
-        return self.build_child(depth, &source, count, min_count)
+        child.height, child.n_perfect = self.prefix.height, self.prefix.n_perfect
+        if not self.needs_tree(child):
+            return True
+        return self.make_conditional_tree(child, &source, count, min_count)
 
-    cdef inline Frame* frame_at(self, int64_t depth) except NULL nogil:
-        """The frame, with room for its child."""
-        cdef Frame* frames = <Frame*>reserve_zeroed(&self.frame_store, depth + 2, sizeof(Frame))
-        cdef int64_t level
-        if frames != self.frames:
-            self.frames = frames
-            for level in range(1, depth + 1):
-                frames[level].trees = &frames[level].tree
-        return frames + depth
+    cdef inline Level* level_at(self, int64_t depth) except NULL nogil:
+        """The level at this depth. The stack grows if need be, so that the level below it exists too."""
+        cdef Level* levels = <Level*>reserve_zeroed(&self.level_store, depth + 2, sizeof(Level))
+        cdef int64_t moved
+        if levels != self.levels:
+            self.levels = levels
+            for moved in range(TASK_DEPTH, depth + 1):
+                levels[moved].trees = &levels[moved].tree
+        return levels + depth
 
-    cdef inline bint absorb_constant_members(self, Frame* child, int32_t count) noexcept nogil:
-        """Move the members that are in all of the prefix's baskets onto the prefix.
+    cdef inline bint has_excluded_on_paths(self, const Level* level) noexcept nogil:
+        """Closed and maximal sets need the excluded items, which stay on the paths until there are tid bitsets."""
+        return self.kind != ALL and not level.has_bitsets
 
-        Returns False if another branch owns one of them: that branch finds every closed set from here on.
+    cdef inline Projection project(self, const Level* level) noexcept nogil:
+        """The level's paths that hold its current candidate."""
+        cdef int64_t limit = level.n_members if self.has_excluded_on_paths(level) else level.current
+        return Projection(parent=level, pivot=level.current, header=level.current, limit=<uint32_t>limit, n_cells=0)
+
+    cdef inline int32_t add_to_prefix(self, const Level* level, Projection* source) noexcept nogil:
+        """Make the prefix the level's own plus its current candidate. Returns how many baskets hold that."""
+        pop_to(self.prefix, level.height, level.n_perfect)
+        if self.containing is not None and level == self.levels + ROOT_DEPTH:
+            # The root has a header list for each segment, of the baskets that hold all the wanted items. Those
+            # items will turn up as perfect extensions.
+            source.header = self.segment
+            return <int32_t>(header_start(level.trees, self.segment + 1) - header_start(level.trees, self.segment))
+        push_required(self.prefix, level.members[level.current].rank)
+        return level.members[level.current].count
+
+    cdef inline bint can_reach_min_size(self, int64_t n_candidates) noexcept nogil:
+        return self.prefix.height + n_candidates >= self.collector.min_size
+
+    cdef inline bint needs_members(self, const Projection* source) noexcept nogil:
+        """Whether the projection has other items, and they could extend the prefix or show that it is not closed."""
+        cdef int64_t n_others = source.limit - source.parent.first
+        if source.pivot < source.limit:
+            n_others -= 1
+        return n_others > 0 and (self.kind != ALL or n_required(self.prefix) < self.collector.max_size)
+
+    cdef inline bint take_perfect_extensions(self, Level* child, int32_t count) noexcept nogil:
+        """Move the members that are in all of the prefix's `count` baskets onto the prefix.
+
+        Returns False if one of them is excluded, since that item's branch finds every closed set from here on.
         """
         cdef int64_t i, kept = 0
         cdef Member member
@@ -232,75 +277,99 @@ cdef class Search:
             if member.count < count:
                 child.members[kept] = member
                 kept += 1
-            elif i >= child.n_live:
+            elif i >= child.n_candidates:
                 return False
+            elif self.kind != ALL or (self.containing is not None and self.containing[member.rank]):
+                push_required(self.prefix, member.rank)  # An itemset without it is not closed, or is not wanted.
             else:
-                push(self.prefix, member.rank, self.kind == ALL and not (self.by_segment and self.wanted[member.rank]))
-        child.n_live -= child.n_members - kept
+                push_perfect(self.prefix, member.rank)
+        child.n_candidates -= child.n_members - kept
         child.n_members = kept
         return True
 
-    cdef int build_child(self, int64_t depth, Projection* source, int32_t count, int32_t min_count) except -1 nogil:
-        """Make the child's conditional tree. Returns False if that settles the child with no more search."""
-        cdef Frame* child = self.frames + depth + 1
-        cdef int64_t i, n_cells = 0
-        cdef int32_t together = 0
-        cdef int32_t ranks[64]
-        cdef Columns* new_columns = NULL
-        cdef bint whole_rows = self.kind != ALL and not child.has_columns
-        if whole_rows:
-            for i in range(child.n_members):
-                n_cells += child.members[i].count
-            if count <= 128 or dense_enough(child.n_members * count, n_cells):
-                new_columns, whole_rows = &self.columns, False
-
-        if whole_rows or child.n_live > 64:
-            if new_columns:
-                make_columns(child, source, new_columns)
-            together = make_tree(child, source, whole_rows, &self.scratch, &self.stop[0])
-        else:
-            make_words(child, source, new_columns, &self.scratch)
-            if self.kind == ALL and suits_table(child.n_live, count):
-                if not self.helping:
-                    for i in range(child.n_live):
-                        ranks[child.members[i].code] = child.members[i].rank
-                    self.findings.report_table(
-                        count_subsets(&child.words, <int>child.n_live, &self.table), <int>child.n_live, ranks
-                    )
-                return False
-            if self.kind == MAXIMAL:
-                together = weight_of(&child.words, ~(<uint64_t>0) >> (64 - child.n_live))
-
-        if self.kind == MAXIMAL and not whole_rows and together >= min_count:
-            self.report_all_together(depth, together, min_count)
+    cdef inline bint is_maximal(self, const Level* child, int32_t count, int32_t min_count) noexcept nogil:
+        """Whether no other item is frequent with the prefix, which is known to be closed."""
+        if child.n_members > 0:
             return False
-        if child.has_words:
-            merge_words(&child.words, &self.scratch.slots, False)
-        return True
+        return count == min_count or not self.excluded_item_reaches(child, count, min_count)
 
-    cdef int report_all_together(self, int64_t depth, int32_t count, int32_t min_count) except -1 nogil:
-        """The child's live members are frequent all together, so no other set below it can be maximal."""
-        cdef Frame* child = self.frames + depth + 1
-        cdef int64_t i
-        for i in range(child.n_live):
-            push(self.prefix, child.members[i].rank, False)
-            narrow(&child.holders, &child.holders, &self.columns, child.members + i)
-        if not self.helping and not self.left_behind_item_fits(depth, count, min_count):
-            self.findings.report(count)
-        return 0
+    cdef bint excluded_item_reaches(self, const Level* child, int32_t count, int32_t least) noexcept nogil:
+        """Whether the tid bitsets show an excluded item in `least` of the `count` baskets of the child's cover.
 
-    cdef bint left_behind_item_fits(self, int64_t depth, int32_t count, int32_t least) noexcept nogil:
-        """Whether an item of another branch is in `least` of the `count` baskets that the child holds."""
-        cdef const Frame* child = self.frames + depth + 1
-        cdef const Frame* frame = child
-        cdef int64_t first = child.n_live, last = child.n_members
-        while frame.has_columns:
-            if first < last and any_in_enough(
-                &child.holders, &self.columns, frame.members + first, last - first, count, least
+        The excluded items are the child's own, and at each level above it those after the current candidate.
+        """
+        cdef const Level* level = child
+        cdef int64_t first = child.n_candidates
+        while level.has_bitsets:
+            if first < level.n_members and any_member_reaches(
+                &child.cover, &self.scratch.bitsets, level.members + first, level.n_members - first, count, least
             ):
                 return True
-            if frame == self.frames:
+            if level == self.levels + ROOT_DEPTH:
                 break
-            frame -= 1
-            first, last = frame.current + 1, frame.n_members
+            level -= 1
+            first = level.current + 1
         return False
+
+    cdef inline bint can_grow(self, const Level* child) noexcept nogil:
+        """Whether adding the child's candidates could give an itemset within the size limits."""
+        if child.n_candidates == 0 or n_required(self.prefix) == self.collector.max_size:
+            return False
+        return self.can_reach_min_size(child.n_candidates)
+
+    cdef inline bint needs_tree(self, const Level* child) noexcept nogil:
+        """Whether two of the child's members will be counted together. Otherwise their own counts are enough."""
+        if child.n_members == 1:
+            return False
+        return self.kind != ALL or n_required(self.prefix) + 1 < self.collector.max_size
+
+    cdef int make_conditional_tree(
+        self, Level* child, const Projection* source, int32_t count, int32_t min_count
+    ) except -1 nogil:
+        """Give the child its paths, in the form that suits them. Returns False if a shortcut settles the child."""
+        cdef bint add_bitsets = self.has_excluded_on_paths(child) and suits_bitsets(child, count)
+        cdef int32_t full_count = 0  # How many baskets hold all the candidates.
+        if self.has_excluded_on_paths(child) and not add_bitsets:
+            make_tree(child, source, True, &self.scratch, &self.stop[0])
+            return True
+
+        if child.n_candidates > WORD_BITS:
+            if add_bitsets:
+                make_bitsets(child, source, &self.scratch)
+            full_count = make_tree(child, source, False, &self.scratch, &self.stop[0])
+        else:
+            make_bit_paths(child, source, add_bitsets, &self.scratch)
+            if self.kind == ALL and suits_table(child.n_candidates, count):
+                self.report_all_subsets(child)
+                return False
+            if self.kind == MAXIMAL:
+                full_count = count_full_paths(&child.bit_paths, child.n_candidates)
+
+        if self.kind == MAXIMAL and full_count >= min_count:
+            self.report_all_candidates(child, full_count, min_count)
+            return False
+        if child.has_bit_paths:
+            merge_bit_paths(&child.bit_paths, &self.scratch.slots, False)
+        return True
+
+    cdef inline int report_all_subsets(self, const Level* child) except -1 nogil:
+        """Report the prefix with every frequent subset of the child's candidates, from one subset table."""
+        cdef int32_t ranks[MOST_TABLE_ITEMS]
+        cdef int i, n_items = <int>child.n_candidates
+        if self.is_silent:
+            return 0
+        for i in range(n_items):
+            ranks[child.members[i].code] = child.members[i].rank
+        return self.collector.report_table(
+            count_subsets(&child.bit_paths, n_items, &self.scratch.subset_table), n_items, ranks
+        )
+
+    cdef int report_all_candidates(self, Level* child, int32_t count, int32_t min_count) except -1 nogil:
+        """The child's candidates are frequent all together, so only that set can be maximal. Report it if it is."""
+        cdef int64_t i
+        for i in range(child.n_candidates):
+            push_required(self.prefix, child.members[i].rank)
+            intersect(&child.cover, &child.cover, &self.scratch.bitsets, child.members + i)
+        if not self.is_silent and not self.excluded_item_reaches(child, count, min_count):
+            self.collector.report(count)
+        return 0

@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 from fpcore.columnar._codebook import Codebook
 from fpcore.columnar._take import take_runs
 from fpcore.columnar.arrays import Codes, starts_of
-from fpcore.mining.itemsets.search import NO_ITEMSETS, Itemsets, Plan, Recorded
+from fpcore.mining.itemsets.plan import Plan
+from fpcore.mining.itemsets.recording import NO_ITEMSETS, Itemsets, Recording
 from fpcore.mining.job import BATCH_ROWS, Job
 from fpcore.mining.layout import ItemLists, Layout, measure_columns
 from fpcore.mining.rules import RULES
@@ -89,11 +90,12 @@ def frequent_itemsets(job: Job, options: RuleFilter) -> list[Itemsets]:
     # Few rules can rest on many itemsets, so a low max_results does not bound those.
     most = max(job.max_results, limits.DEFAULT_MAX_RESULTS)
     excess = f"The rules rest on more than {most:,} frequent itemsets"
-    plan = Plan(job, max_size=options.max_size)
-    recorded = Recorded.search(plan, most, lambda segment: job.refuse(segment, "set max_size=", excess))
+    recorded = Recording.of(Plan.of(job).with_sizes(max_size=options.max_size), most)
+    if recorded.n_rows > most:
+        job.refuse(recorded.fullest_segment(), "set max_size=", excess)
     if options.keeps_certain_rules and sum(each.certain_rules for each in recorded.recorders) > job.max_results:
-        job.refuse(recorded.pieces[recorded.pieces[:, 3].argmax(), 1], ADVICE)
-    return recorded.expand(lambda batch: batch)
+        job.refuse(recorded.fullest_segment(), ADVICE)
+    return recorded.map_batches(lambda batch: batch)
 
 
 def mine_rules(job: Job, given: RuleOptions) -> MinedTable:

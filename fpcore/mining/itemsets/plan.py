@@ -1,0 +1,113 @@
+"""Says what an itemset search is to find, and runs it on threads. `_search.pyx` holds the search itself."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Self, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fpcore._tree import Forest
+from fpcore.columnar.arrays import Codes, starts_of
+from fpcore.mining.itemsets._collectors import Collector
+from fpcore.mining.itemsets._root import MOST_BIT_PATH_ITEMS, Root, suits_bitsets
+from fpcore.mining.itemsets._search import Search
+from fpcore.mining.itemsets._tasks import TaskBoard
+from fpcore.mining.itemsets.options import ItemsetKind
+from fpcore.mining.job import Job
+from fpcore.runtime import parallel
+
+AnyCollector = TypeVar("AnyCollector", bound=Collector)
+
+
+@dataclass(frozen=True)
+class Plan:
+    """One search. Copies with other sizes, tasks or higher thresholds share its root, which is the costly part."""
+
+    job: Job
+    kind: ItemsetKind
+    root: Root
+    #: Each task's item, in the order of the result. The tasks of a segment are neighbours.
+    task_ranks: Codes
+    task_segments: Codes
+    #: Each segment's threshold.
+    min_counts: NDArray[np.int64]
+    min_size: int
+    max_size: int
+    #: Marks the ranks that every itemset must have. There is then one task for each segment, and no `task_ranks`.
+    containing: NDArray[np.uint8] | None = None
+    commonest_first: bool = False
+
+    @classmethod
+    def of(cls, job: Job, kind: ItemsetKind = "all") -> Self:
+        """The search for every frequent itemset of this kind."""
+        ranked = job.ranked
+        frequent = job.frequent_ranks()
+        n_frequent = job.frequent_limits - ranked.segment_ranks[:-1]
+        has_bit_paths = bool(n_frequent.max(initial=0) <= MOST_BIT_PATH_ITEMS)
+        has_bitsets = kind != "all" and (
+            has_bit_paths or suits_bitsets(int(n_frequent @ ranked.totals), int(ranked.rank_counts[frequent].sum()))
+        )
+        # Without tid bitsets, closed and maximal sets are judged on the paths, which must then stay apart.
+        forest = _unbuilt_forest(job) if has_bit_paths else job.build_forest(merge_paths=kind == "all" or has_bitsets)
+        root = _build_root(job, kind, forest, has_bit_paths, has_bitsets)
+
+        # The rarest items go first. Their tasks are the largest on dense data, and an explosion shows there soonest.
+        rarest_first = frequent[::-1]
+        tasks = rarest_first[np.argsort(ranked.rank_segments[rarest_first], kind="stable")]
+        return cls(job, kind, root, tasks, ranked.rank_segments[tasks], job.min_counts, 1, ranked.longest)
+
+    @classmethod
+    def of_supersets(cls, job: Job, kind: ItemsetKind, codes: Codes) -> Self:
+        """The search for the itemsets that have all of these item codes. It reads only the baskets that do."""
+        ranked = job.ranked
+        is_wanted = np.isin(np.arange(len(job.catalog.items)), codes)
+        holds_all = ranked.per_basket(ranked.cells_of(is_wanted)) == len(np.unique(codes))
+        headers = starts_of(holds_all)[ranked.segment_baskets].astype(np.uint32)
+        forest = _unbuilt_forest(job)
+        forest.set_header_lists(ranked.starts[:-1][holds_all], headers)
+        root = _build_root(job, kind, forest, has_bit_paths=False, has_bitsets=False)
+        segments = np.flatnonzero(np.diff(headers)).astype(np.int32)
+        containing = is_wanted[ranked.rank_items].view(np.uint8)
+        return cls(job, kind, root, np.empty(0, np.int32), segments, job.min_counts, 1, ranked.longest, containing)
+
+    def with_sizes(self, min_size: int = 1, max_size: int | None = None) -> Self:
+        """The same search for itemsets of these sizes only. The limits are cut to fit the kernels' integers."""
+        longest = self.job.ranked.longest
+        return replace(self, min_size=min(min_size, longest + 1), max_size=min(max_size or longest, longest))
+
+    def with_tasks(self, ranks: Codes) -> Self:
+        return replace(self, task_ranks=ranks, task_segments=self.job.ranked.rank_segments[ranks])
+
+    def from_commonest(self) -> Self:
+        """The same search in an order that meets the high counts early, so that a rising threshold prunes the most."""
+        plan = replace(self, commonest_first=True)
+        return plan.with_tasks(np.sort(self.task_ranks)) if self.containing is None else plan
+
+    def run(
+        self, new_collector: Callable[[], AnyCollector], threads: int, stop: parallel.StopFlag
+    ) -> list[AnyCollector]:
+        """Search with a collector for each thread, and return those."""
+        board = TaskBoard(self.task_ranks, self.task_segments, threads)
+
+        def work(thread: int) -> AnyCollector:
+            collector = new_collector()
+            search = Search(
+                self.root, board, collector, self.kind, self.min_counts, self.containing, self.commonest_first, stop
+            )
+            search.run(thread)
+            return collector
+
+        return parallel.run(work, range(threads), threads, stop)
+
+
+def _unbuilt_forest(job: Job) -> Forest:
+    """A forest that has the job's baskets, and one part with no nodes yet."""
+    ranked = job.ranked
+    return Forest(ranked.paths, ranked.starts, ranked.segment_baskets, job.frequent_limits, 1)
+
+
+def _build_root(job: Job, kind: ItemsetKind, forest: Forest, has_bit_paths: bool, has_bitsets: bool) -> Root:
+    root = Root(forest, job.ranked.segment_ranks, has_bit_paths, has_bitsets)
+    root.build(job.ranked.rank_counts, bit_for_each_basket=kind == "maximal")
+    return root
