@@ -1,5 +1,6 @@
 """The driver's side: it holds the frequent items, and never a basket or a result."""
 
+import uuid
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any, Literal
@@ -15,7 +16,7 @@ from fpcore.baskets import Items
 from fpcore.columnar.arrays import as_numpy
 from fpcore.columnar.ordering import order_by
 from fpcore.columnar.values import optional_list
-from fpcore.errors import ArgumentError, InputError, TooManyResults
+from fpcore.errors import ArgumentError, InputError, LimitExceeded, TooManyResults
 from fpcore.frames.read import read_frame
 from fpcore.mining.itemsets.options import ItemsetOptions
 from fpcore.mining.job import Job
@@ -69,6 +70,14 @@ def _cleaned(values: Column, type: Any) -> Column:
     )
 
 
+def _unlike_any_other(frame: DataFrame) -> DataFrame:
+    """The same rows under a plan of their own.
+
+    Spark answers a query from the cache of any earlier one with an equal plan, even if the source has changed since.
+    """
+    return frame.where(sql.lit(uuid.uuid4().hex).isNotNull())
+
+
 class SparkBaskets:
     """Like `Baskets`, with the same thresholds, meanings and columns. Results are cached DataFrames, in no order.
 
@@ -76,7 +85,7 @@ class SparkBaskets:
     """
 
     def __init__(self, lists: DataFrame, n_shards: int | None) -> None:
-        self._lists = lists.persist()
+        self._lists = _unlike_any_other(lists).persist()
         self._n_shards = n_shards
         self._size: tuple[int, int] | None = None
 
@@ -212,7 +221,7 @@ class SparkBaskets:
         threads = int(spark.sparkContext.getConf().get("spark.task.cpus", "1"))
         return shards.Setup(
             replace(options, threads=threads), frequent["item"].combine_chunks(), rank_items, counts[rank_items],
-            total, np.array(sorted(keys.values()), np.int32),
+            total, np.array(sorted(keys.values()), np.int32), shards.MOST_CELLS,
         )  # fmt: skip
 
 
@@ -223,6 +232,8 @@ def _materialised(result: DataFrame, max_results: int) -> DataFrame:
     except PySparkException as error:
         if TooManyResults.__name__ not in str(error):
             result.unpersist()
+            if shards.SHARD_TOO_LARGE in str(error):
+                raise LimitExceeded(shards.SHARD_TOO_LARGE) from None
             raise
     result.unpersist()
     raise TooManyResults(

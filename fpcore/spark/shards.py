@@ -26,6 +26,7 @@ from fpcore.columnar.arrays import (
     strings_from,
 )
 from fpcore.columnar.codes import ColumnCodes
+from fpcore.errors import LimitExceeded
 from fpcore.mining.itemsets.miner import mine_itemsets
 from fpcore.mining.itemsets.options import ItemsetOptions
 from fpcore.mining.itemsets.recording import Itemsets
@@ -46,6 +47,9 @@ Options = PairOptions | ItemsetOptions | RuleOptions
 PATHS_SCHEMA = "shard int, paths binary"
 ITEMSETS_SCHEMA = "shard int, items binary, count int, rest binary"
 BASKETS_AT_ONCE = 100_000
+#: The kernels find a path by a 32-bit offset.
+MOST_CELLS = 2**32 - 2
+SHARD_TOO_LARGE = "One shard has more rows than the 4 billion that it can hold. Give from_frame a higher shards=."
 
 
 @dataclass(frozen=True)
@@ -60,6 +64,7 @@ class Setup:
     total: int
     #: For each shard, a key that Spark hashes to a partition of its own.
     shard_keys: Codes
+    most_cells: int
 
     @cached_property
     def item_ranks(self) -> Codes:
@@ -143,7 +148,10 @@ def each_shard(
 
 
 def _job(setup: Setup, key: int, rows: pa.Table) -> ShardJob:
-    return ShardJob(setup, key, np.concatenate([_from_binary(chunk)[1] for chunk in rows["paths"].chunks]))
+    runs = [_from_binary(chunk)[1] for chunk in rows["paths"].chunks]
+    if sum(map(len, runs)) > setup.most_cells:
+        raise LimitExceeded(SHARD_TOO_LARGE)
+    return ShardJob(setup, key, np.concatenate(runs))
 
 
 def mine(job: Job, options: Options) -> MinedTable:

@@ -8,6 +8,7 @@ from pathlib import Path
 import pyarrow as pa
 import pytest
 import sqlalchemy as sa
+from pyarrow import parquet
 
 import fpcore
 from tests.support import servers
@@ -106,6 +107,19 @@ def test_refusals(spark, baskets):
         baskets.pairs(min_support=10)
     with pytest.raises(fpcore.InputError, match="Did you mean 'sku'"):
         fpcore.spark.from_frame(spark.createDataFrame(TABLE), basket="store", item="skus")
+
+
+def test_a_second_read_sees_new_files(spark, tmp_path):
+    for n_files in (1, 2):
+        parquet.write_table(pa.table({"items": [[1, 2]]}), tmp_path / f"{n_files}.parquet")
+        pairs = fpcore.spark.from_frame(spark.read.parquet(str(tmp_path)), item="items").pairs(min_count=1)
+        assert [pair.support_count for pair in pairs.collect()] == [n_files]
+
+
+def test_a_shard_past_the_kernels_offsets_is_refused(baskets, monkeypatch):
+    monkeypatch.setattr("fpcore.spark.shards.MOST_CELLS", 100)
+    with pytest.raises(fpcore.LimitExceeded, match="higher shards="):
+        baskets.pairs(min_count=3)
 
 
 @pytest.mark.parametrize("pg", ["psycopg"], indirect=True)
