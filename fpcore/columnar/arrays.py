@@ -150,3 +150,8 @@ def marks_of(codes: Codes, n_codes: int) -> NDArray[np.bool_]:
     marks = np.zeros(n_codes, np.bool_)
     marks[codes[codes >= 0]] = True
     return marks
+
+
+def renumbered(kept: NDArray[np.bool_]) -> Codes:
+    """Each marked position's place among the marked ones, and -1 for the others."""
+    return np.where(kept, np.cumsum(kept, dtype=np.int32) - 1, np.int32(-1))

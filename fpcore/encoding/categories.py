@@ -1,4 +1,4 @@
-"""Gives items their categories."""
+"""Gives items their categories, and makes baskets of those categories."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -7,24 +7,48 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from fpcore.columnar.arrays import Codes, as_arrow, as_mask, inverse, marks_of, take_or_null
+from fpcore.columnar.arrays import Codes, as_arrow, as_mask, marks_of, renumbered
 from fpcore.columnar.codes import ColumnCodes, recode
 from fpcore.columnar.conversion import convert
-from fpcore.columnar.equality import find
-from fpcore.columnar.ordering import sort_order
 from fpcore.columnar.values import Named, as_list, as_named, frame_columns, is_frame, ordered_array
-from fpcore.encoding.canonical import canonicalize, decode_plain
+from fpcore.encoding.canonical import CanonicalValues, canonicalize, decode_plain
+from fpcore.encoding.subsets import with_dropped
 from fpcore.errors import ArgumentError, InputError, warn
 from fpcore.model.catalog import Catalog, Categories
 from fpcore.model.columns import SqlType
 from fpcore.model.encoded import EncodedBaskets
 
+#: The name that the item column has once categories are the items. No source's column is likely to have it.
+_CATEGORY_COLUMN = "(category)"
 
-def categories_of(values: pa.Array, codes: Codes, sql_type: SqlType | None = None) -> Categories:
-    """The categories that some item has, from each item's place in `values`, which are in value order."""
-    used = marks_of(codes, len(values))
-    new_codes = (np.cumsum(used) - 1).astype(np.int32)
-    return Categories(values.take(as_arrow(np.flatnonzero(used))), recode(codes, new_codes), sql_type)
+
+def categories_of(column: CanonicalValues, codes: Codes, sql_type: SqlType | None = None) -> Categories:
+    """The categories that some item has, from each item's place among the column's values."""
+    used = marks_of(codes, len(column.values))
+    values = column.values.take(as_arrow(np.flatnonzero(used)))
+    return Categories(values, recode(codes, renumbered(used)), sql_type, column.equality)
+
+
+def by_category(baskets: EncodedBaskets) -> EncodedBaskets:
+    """The same baskets, with each item replaced by its category."""
+    catalog = baskets.catalog
+    categories = catalog.require_categories("by_category")
+    sql_type = {} if categories.sql_type is None else {_CATEGORY_COLUMN: categories.sql_type}
+    catalog = replace(
+        catalog,
+        items=categories.values,
+        item_column=_CATEGORY_COLUMN,
+        sql_types={name: type for name, type in catalog.sql_types.items() if name != _CATEGORY_COLUMN} | sql_type,
+        equalities={**catalog.equalities, _CATEGORY_COLUMN: categories.equality},
+        labels=None,
+        categories=None,
+        known=None,
+        excluded=None,
+    )
+    merged = baskets.recoded(categories.codes, catalog)
+    no_category = int(baskets.item_counts[categories.codes < 0].sum())
+    repeated = len(baskets.ranked.paths) - len(merged.ranked.paths) - no_category
+    return with_dropped(merged, {"item with no category": no_category, "repeated category": repeated})
 
 
 def with_categories(baskets: EncodedBaskets, given: Any) -> EncodedBaskets:
@@ -35,7 +59,7 @@ def with_categories(baskets: EncodedBaskets, given: Any) -> EncodedBaskets:
         baskets = replace(baskets, catalog=replace(baskets.catalog, items=pa.nulls(0, own_type)))
     items = convert(named_items, baskets.catalog.items.type)
     _check_items(baskets, named_items, items)
-    baskets = _with_unsold_items(baskets, items)
+    baskets = baskets.with_items(items)
 
     catalog = baskets.catalog
     item_codes = catalog.find_items(items)
@@ -88,32 +112,6 @@ def _check_items(baskets: EncodedBaskets, named: Named, converted: pa.Array) -> 
         )
 
 
-def _with_unsold_items(baskets: EncodedBaskets, items: pa.Array) -> EncodedBaskets:
-    """Add to the catalog those of the items that it lacks. They get codes, and no ranks."""
-    catalog = baskets.catalog
-    is_new = (catalog.find_items(items) < 0) & as_mask(items.is_valid())
-    if not is_new.any():
-        return baskets
-    new = items.take(as_arrow(np.flatnonzero(is_new)))
-    new = new.take(as_arrow(sort_order(new)))
-    # Of the spellings that the source would call equal, the least stands for all.
-    folded = catalog.item_equality.fold(new)
-    new = new.take(as_arrow(np.flatnonzero(find(folded, folded) == np.arange(len(new)))))
-
-    n_old, all_items = len(catalog.items), pa.concat_arrays([catalog.items, new])
-    order = sort_order(all_items)
-    if (np.diff(order[order < n_old]) < 0).any():
-        # The source has an order of its own, as an enum does. It says nothing of the new items, so they come last.
-        order = np.arange(len(all_items))
-    old_codes = np.where(order < n_old, order, -1).astype(np.int32)
-    labels = None if catalog.labels is None else take_or_null(catalog.labels, old_codes)
-    return replace(
-        baskets,
-        ranked=replace(baskets.ranked, rank_items=inverse(order)[baskets.ranked.rank_items]),
-        catalog=replace(catalog, items=all_items.take(as_arrow(order)), labels=labels),
-    )
-
-
 def _one_category_each(catalog: Catalog, item_codes: Codes, named: pa.Array) -> Categories:
     column = ColumnCodes("category")
     raw_codes = column.encode(named)
@@ -129,4 +127,4 @@ def _one_category_each(catalog: Catalog, item_codes: Codes, named: pa.Array) -> 
         raise InputError(
             f"The item {catalog.items[item].as_py()!r} has two categories, {one!r} and {other!r}. Give each item one."
         )
-    return categories_of(categories.values, by_item)
+    return categories_of(categories, by_item)

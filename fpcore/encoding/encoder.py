@@ -16,6 +16,7 @@ import pyarrow.compute as pc
 
 from fpcore.columnar.arrays import Codes, as_arrow, as_mask, as_numpy, is_list, take_or_null, without_views
 from fpcore.columnar.codes import ColumnCodes, TupleCodes
+from fpcore.encoding.amounts import AmountRows
 from fpcore.encoding.canonical import CanonicalValues, Decoder, canonicalize, decode_plain
 from fpcore.encoding.categories import categories_of
 from fpcore.encoding.coded_rows import CodedRows
@@ -42,6 +43,7 @@ class Encoder:
         self._rows = CodedRows()
         self._votes = {name: Votes() for name in (roles.label, roles.category) if name is not None}
         self._times = EarliestTimes()
+        self._amounts = AmountRows(roles.factors) if roles.factors else None
         #: Rows as the source has them, and rows once each list of items is a row for each item.
         self._rows_read = self._item_rows = 0
         self._lock = threading.Lock()
@@ -60,6 +62,8 @@ class Encoder:
             baskets = self._keys.encode([codes[name] for name in roles.key])
             for name, votes in self._votes.items():
                 votes.add(items, codes[name])
+            if self._amounts is not None:
+                self._amounts.add(baskets, items, codes)
         self._rows.add(baskets, items)
         if roles.time is not None:
             self._times.add(baskets, codes[roles.time])
@@ -108,7 +112,7 @@ class Encoder:
         merged_items, item_order = (items.places, None) if items.merges else (None, items.places)
         grouped = self._rows.group(len(numbers), numbers.places, merged_items)
         adding = max(self._seconds_by_thread.values(), default=0)
-        return finish_encoding(
+        baskets = finish_encoding(
             grouped,
             numbers.segment_baskets,
             item_order,
@@ -116,6 +120,9 @@ class Encoder:
             started=self._started,
             read_seconds=started - self._started - adding,
         )
+        if self._amounts is None:
+            return baskets
+        return replace(baskets, amounts=self._amounts.finish(canonical, baskets.ranked, numbers.places, items.places))
 
     def _canonicalize(self, name: str, decode: Decoder, sql_type: SqlType | None) -> CanonicalValues:
         column = canonicalize(name, self._columns.pop(name).distinct(), decode, in_order=self._roles.is_shown(name))
@@ -133,7 +140,7 @@ class Encoder:
         if roles.label is not None:
             labels = take_or_null(canonical[roles.label].values, winners[roles.label])
         if (name := roles.category) is not None:
-            categories = categories_of(canonical[name].values, winners[name], sql_types.get(name))
+            categories = categories_of(canonical[name], winners[name], sql_types.get(name))
         if (name := roles.time) is not None:
             times = self._times.finish(name, canonical[name], roles.time_format, numbers.places, len(numbers))
         first_baskets = numbers.segment_baskets[:-1]

@@ -102,3 +102,25 @@ def rank_baskets(int32_t[::1] paths, const uint32_t[::1] starts, const int32_t[:
                 sort_distinct(&paths[first], end - first, ranks.shape[0], &scratch)
     finally:
         release(&scratch)
+
+
+def find_cells(
+    const int32_t[::1] paths, const uint32_t[::1] starts, const int32_t[::1] baskets, const int32_t[::1] ranks
+):
+    """The cell in which each basket holds the rank beside it, as it must. If either is -1, the cell is 0."""
+    cdef int64_t i, first, size, half, n = baskets.shape[0]
+    cdef uint32_t[::1] cells = np.zeros(n, np.uint32)
+    with nogil:
+        for i in range(n):
+            prefetch(&starts[max(baskets[min(i + AHEAD, n - 1)], 0)])
+            prefetch(&paths[0] + starts[max(baskets[min(i + AHEAD // 2, n - 1)], 0)])
+            if baskets[i] < 0 or ranks[i] < 0:
+                continue
+            first = starts[baskets[i]]
+            size = starts[baskets[i] + 1] - 1 - first
+            while size > 1:  # This is a binary search whose only branch is the loop's own.
+                half = size // 2
+                first += half * (paths[first + half] <= ranks[i])
+                size -= half
+            cells[i] = <uint32_t>first
+    return np.asarray(cells)

@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from fpcore.columnar.arrays import Codes, as_arrow, marks_of, storage
-from fpcore.columnar.codes import TupleCodes
+from fpcore.columnar.arrays import Codes, as_arrow, marks_of, storage, take_or_null
+from fpcore.columnar.codes import TupleCodes, recode
 from fpcore.columnar.equality import EXACT, Equality, find, places_in
 from fpcore.columnar.values import as_list, as_named, frame_columns, is_frame
 from fpcore.errors import ArgumentError
@@ -52,6 +52,7 @@ class Categories:
     #: Each item code's place in `values`, or -1 if the item has no category.
     codes: Codes
     sql_type: SqlType | None = None
+    equality: Equality = EXACT
 
 
 @dataclass(frozen=True)
@@ -99,11 +100,30 @@ class Catalog:
     def equality(self, column: str) -> Equality:
         return self.equalities.get(column, EXACT)
 
+    def require_categories(self, purpose: str) -> Categories:
+        if self.categories is None:
+            raise ArgumentError(
+                f"{purpose} needs each item's category. Read the baskets with category=, or call with_categories()."
+            )
+        return self.categories
+
     def of_baskets(self, kept: NDArray[np.bool_]) -> Self:
         """The catalog of only the marked baskets."""
         keys = {name: KeyColumn(column.values, column.places[kept]) for name, column in self.keys.items()}
         times = self.times and replace(self.times, micros=self.times.micros[kept], present=self.times.present[kept])
         return replace(self, keys=keys, times=times)
+
+    def with_items(self, items: pa.Array, new_codes: Codes) -> Self:
+        """The catalog of a longer list of items, in which the present ones have these codes."""
+        old_codes = np.full(len(items), -1, np.int32)
+        old_codes[new_codes] = np.arange(len(new_codes))
+        return replace(
+            self,
+            items=items,
+            labels=None if self.labels is None else take_or_null(self.labels, old_codes),
+            categories=self.categories and replace(self.categories, codes=recode(old_codes, self.categories.codes)),
+            known=None if self.known is None else marks_of(new_codes[self.known], len(items)),
+        )
 
     def find_items(self, items: pa.Array) -> Codes:
         """The code of each item of other baskets, such as carts or an earlier period, or -1 if it is unknown."""

@@ -25,6 +25,9 @@ class Roles:
     #: The `strptime` format of the time column's text. None means ISO 8601.
     time_format: str | None = None
     category: str | None = None
+    #: The column of amounts, such as revenue. With `quantity`, a row's amount is the product of the two.
+    value: str | None = None
+    quantity: str | None = None
 
     @classmethod
     def of(
@@ -37,18 +40,25 @@ class Roles:
         time: str | None = None,
         time_format: str | None = None,
         category: str | None = None,
+        value: str | None = None,
+        quantity: str | None = None,
     ) -> Self:
         """The roles that a user's arguments give, once those are checked."""
         if not isinstance(item, str):
             raise ArgumentError(f"item must be one column name, not {item!r}.")
-        for argument, name in {"label": label, "time": time, "category": category}.items():
+        optional = {"label": label, "time": time, "category": category, "value": value, "quantity": quantity}
+        for argument, name in optional.items():
             if not isinstance(name, str | None):
                 raise ArgumentError(f"{argument} must be one column name, not {name!r}.")
         if time_format is not None and time is None:
             raise ArgumentError("time_format= says how to read the time column, so time= is needed too.")
         if time_format is not None and not (isinstance(time_format, str) and "%" in time_format):
             raise ArgumentError(f"time_format= must be a format such as '%d/%m/%Y %H:%M', not {time_format!r}.")
-        roles = cls(_names("basket", basket), item, _names("by", by), label, time, time_format, category)
+        if quantity is not None and value is None:
+            raise ArgumentError(
+                "quantity= multiplies value=, so that is needed too. To add up units, give it as value=."
+            )
+        roles = cls(_names("basket", basket), item, _names("by", by), time_format=time_format, **optional)
         if item in roles.key:
             raise ArgumentError(f"{item!r} is the item column, so it cannot be in basket or by too.")
         return roles
@@ -61,13 +71,18 @@ class Roles:
     @property
     def names(self) -> tuple[str, ...]:
         """Every column to read, once each."""
-        names = (*self.key, self.item, self.label, self.time, self.category)
+        names = (*self.key, self.item, self.label, self.time, self.category, *self.factors)
         return tuple(dict.fromkeys(name for name in names if name is not None))
+
+    @property
+    def factors(self) -> tuple[str, ...]:
+        """The columns whose product is a row's amount."""
+        return tuple(name for name in (self.value, self.quantity) if name is not None)
 
     @property
     def per_item(self) -> dict[str, str]:
         """The columns that describe a row's one item, by argument. They cannot go with a list of items."""
-        columns = {"label": self.label, "category": self.category}
+        columns = {"label": self.label, "category": self.category, "value": self.value}
         return {argument: name for argument, name in columns.items() if name is not None}
 
     def is_shown(self, name: str) -> bool:
@@ -76,7 +91,7 @@ class Roles:
 
     def may_mix_types(self, name: str) -> bool:
         """Whether the column only tells baskets apart, so that its values need no common type."""
-        return not self.is_shown(name) and name != self.time
+        return not self.is_shown(name) and name not in (self.time, *self.factors)
 
 
 def find_column(name: str, header: Sequence[str]) -> int | None:

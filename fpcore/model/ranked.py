@@ -9,9 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fpcore.columnar.arrays import Codes, inverse, starts_of
+from fpcore.columnar.codes import recode
 from fpcore.columnar.ordering import order_by
 from fpcore.model import limits
-from fpcore.model._ranking import rank_baskets, tally_items
+from fpcore.model._ranking import find_cells, rank_baskets, tally_items
 from fpcore.runtime import parallel
 
 #: Ranking a row is about this many times as quick as the work that `parallel.threads_for` reckons with.
@@ -109,6 +110,51 @@ class RankedBaskets:
         frequent_before = np.searchsorted(self.frequent_ranks(min_counts), self.segment_ranks)
         return self.segment_ranks[:-1] + np.diff(frequent_before)
 
+    @cached_property
+    def basket_segments(self) -> NDArray[np.int32]:
+        """Each basket's segment."""
+        return _segment_of_each(self.segment_baskets)
+
+    def ranks_of(self, segments: Codes, items: Codes) -> Codes:
+        """The rank of each item code in the segment beside it. It is -1 if either is, or the segment lacks the item."""
+        if len(self.totals) == 1:
+            return np.where(
+                segments < 0, np.int32(-1), self._rank_of_item[np.minimum(items, len(self._rank_of_item) - 1)]
+            )
+        keys, ranks = self._ranks_by_key
+        wanted = _key_of(segments, items)
+        places = np.searchsorted(keys, wanted)
+        return np.where(keys[places] == wanted, ranks[places], np.int32(-1))
+
+    @cached_property
+    def _rank_of_item(self) -> Codes:
+        """A lone segment's rank for each item code. The last entry is -1, and serves -1 and every higher code."""
+        ranks = np.full(self.rank_items.max(initial=-1) + 2, -1, np.int32)
+        ranks[self.rank_items] = np.arange(len(self.rank_items))
+        return ranks
+
+    @cached_property
+    def _ranks_by_key(self) -> tuple[NDArray[np.int64], Codes]:
+        """Each rank's segment and item as one sorted key, and the ranks in that order. A last key is above them all."""
+        order = order_by(self.rank_segments, self.rank_items)
+        keys = np.append(_key_of(self.rank_segments, self.rank_items)[order], np.iinfo(np.int64).max)
+        return keys, np.append(order, -1).astype(np.int32)
+
+    def cells_at(self, baskets: Codes, items: Codes) -> NDArray[np.uint32]:
+        """The cell in which each basket holds the item code beside it, as it must. If either is -1, the cell is 0."""
+        if not len(self.rank_items):
+            return np.zeros(len(baskets), np.uint32)
+        segments = np.zeros(1, np.int32) if len(self.totals) == 1 else self.basket_segments[baskets]
+        return find_cells(self.paths, self.starts, baskets, self.ranks_of(segments, items))
+
+    def cell_baskets(self) -> Codes:
+        """Each cell's basket. A -1 in `paths` goes with the basket before it, so the first one has the basket -1."""
+        return np.repeat(np.arange(-1, len(self.starts) - 1, dtype=np.int32), np.diff(self.starts, prepend=0))
+
+    def cell_items(self) -> Codes:
+        """Each cell's item code, or -1."""
+        return recode(self.paths, self.rank_items)
+
     def cells_of(self, items: NDArray[np.bool_]) -> NDArray[np.bool_]:
         """Marks the cells of `paths` that hold a marked item code."""
         return np.append(items[self.rank_items], False)[self.paths]
@@ -119,13 +165,26 @@ class RankedBaskets:
 
     def select(self, baskets: NDArray[np.bool_], items: NDArray[np.bool_]) -> Self:
         """The marked baskets with only the marked item codes, ranked anew."""
-        cells = self.cells_of(items)
-        paths, starts = lay_out(self.per_basket(cells)[baskets])
+        return self.recoded(baskets, kept_codes(items), len(items))
+
+    def recoded(self, baskets: NDArray[np.bool_], new_codes: Codes, n_items: int) -> Self:
+        """The marked baskets with each item code replaced by its new one, or left out if that is -1, ranked anew."""
+        cells = self.cells_of(new_codes >= 0)
+        _, starts = lay_out(self.per_basket(cells)[baskets])
         # Keep the first -1, and each marked basket's marked cells with the -1 after them.
         cells |= self.paths < 0
         cells[1:] &= np.repeat(baskets, np.diff(self.starts))
-        paths[:] = np.append(self.rank_items, np.int32(-1))[self.paths[cells]]
-        return self.of(paths, starts, starts_of(baskets)[self.segment_baskets], len(items))
+        paths = recode(self.paths[cells], new_codes[self.rank_items])
+        return self.of(paths, starts, starts_of(baskets)[self.segment_baskets], n_items)
+
+
+def kept_codes(kept: NDArray[np.bool_]) -> Codes:
+    """New codes that leave the marked codes as they are, and drop the others."""
+    return np.where(kept, np.arange(len(kept), dtype=np.int32), np.int32(-1))
+
+
+def _key_of(segments: Codes, items: Codes) -> NDArray[np.int64]:
+    return (segments.astype(np.int64) << 32) + items
 
 
 def _segment_of_each(segment_starts: NDArray[np.int64]) -> NDArray[np.int32]:
