@@ -24,6 +24,7 @@ def read_sql(
     time: str | None = None,
     time_format: str | None = None,
     category: str | None = None,
+    item_sep: str | None = None,
     progress: bool = False,
 ) -> Baskets:
     """Read order lines from one snapshot of a table, view or query. It needs no index, order or write permission.
@@ -32,6 +33,7 @@ def read_sql(
     such as `"sales.lines"`, a `Table`, a `select()` or a `text()`. `where` is SQL text with `:name`
     parameters from `params`, or a SQLAlchemy expression. `basket` is the key column, or several; leave it
     out if `item` holds lists. `by` names segment columns, and `label` a column of item names.
+    `item_sep` splits an item cell that holds several items. Arrays, and text that spells a list, need no option.
     """
     from fpcore.db.read import read_database
 
@@ -42,6 +44,7 @@ def read_sql(
             Roles.of(basket, item, by, label, time=time, time_format=time_format, category=category),
             where=where,
             params=params,
+            item_sep=item_sep,
             progress=progress,
         )
     )

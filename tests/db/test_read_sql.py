@@ -115,9 +115,8 @@ def test_lists_go_by_their_position_or_their_key(db, chunking, source):
             baskets = fpcore.read_sql(given, source, item="items").filter(exclude_baskets=[0, 8, 899])
             kept = [items for n, items in enumerate(lists) if n not in (0, 8, 899)]
             assert rows_of(baskets.pairs(min_count=150)) == oracle.pairs([set(c) & {*range(9)} for c in kept], 150)
-    if db.is_postgres:  # SQLite takes JSON for lists only where there is no basket column
-        joined = [set(one + other) for one, other in zip(lists[:-1:2], lists[1::2], strict=True)]
-        assert pairs(db.url, source, basket="n", item="items", where="n < 450") == oracle.pairs(joined, 2)
+    joined = [set(one + other) for one, other in zip(lists[:-1:2], lists[1::2], strict=True)]
+    assert pairs(db.url, source, basket="n", item="items", where="n < 450") == oracle.pairs(joined, 2)
     assert len(fpcore.read_sql(db.url, source, item="items", where="n < 0")) == 0
 
 
@@ -177,6 +176,8 @@ def test_a_mistyped_path_creates_no_file(tmp_path):
     ],
 )
 def test_bad_urls_show_no_password(url, error):
+    if "{port}" in url:
+        pytest.importorskip("psycopg2" if "psycopg2" in url else "psycopg")
     with pytest.raises(error) as caught:
         pairs(url.format(port=servers.free_port()))
     assert "hunter2" not in f"{caught.value} {caught.value.__cause__}"
@@ -387,7 +388,7 @@ def test_a_sqlite_engine_that_begins_for_itself(lite, small_chunks, begin):
 
 
 @pytest.mark.parametrize("odd_item", [None, -1, 2**32 - 1, 2**32, -(2**63)])
-def test_integers_that_stop_fitting_one_number(db, small_chunks, odd_item):
+def test_one_odd_integer_among_many(db, small_chunks, odd_item):
     baskets = [[n % 7, n % 5 + 7] for n in range(2000)]
     baskets[1500].append(odd_item)
     db.load(baskets, "bigint")

@@ -1,4 +1,8 @@
-"""Splits the values that a database packed into one string. Most of it goes a word, of eight bytes, at a time."""
+"""Splits the values that a database packed into one string.
+
+The loops take a word of eight bytes at a time. Arithmetic on the word marks each byte of interest, by leaving a bit
+set in that byte alone, and the lowest mark then gives the first such byte's place with no branch for each byte.
+"""
 
 import numpy as np
 
@@ -7,7 +11,16 @@ from libc.string cimport memchr, memcpy
 
 from fpcore.runtime._cpu cimport lowest_bit
 
-cdef uint64_t[9] POWERS_OF_TEN = [10 ** n for n in range(9)]
+cdef enum:
+    WORD_BYTES = 8
+    HIGH_BIT = 0x80
+    LOW_BITS = 0x7F
+    # In ASCII, a digit has this bit and a lowercase letter has the next one named. A comma has neither.
+    DIGIT_BIT = 0x10
+    LETTER_BIT = 0x40
+    NULL_LENGTH = 4
+
+cdef uint64_t[WORD_BYTES + 1] POWERS_OF_TEN = [10 ** n for n in range(WORD_BYTES + 1)]
 
 
 cdef inline uint64_t in_each_byte(uint8_t byte) noexcept nogil:
@@ -15,11 +28,11 @@ cdef inline uint64_t in_each_byte(uint8_t byte) noexcept nogil:
 
 
 cdef inline uint64_t word_at(const uint8_t* text, int64_t at, int64_t size) noexcept nogil:
-    """The first byte is the lowest. Any past the end are zero."""
+    """Return the word at a place. Its first byte is the lowest, and any past the end of the text are zero."""
     cdef uint64_t word = 0
     cdef int64_t i
-    if at + 8 <= size:
-        memcpy(&word, text + at, 8)
+    if at + WORD_BYTES <= size:
+        memcpy(&word, text + at, WORD_BYTES)
     else:
         for i in range(size - at):
             word |= <uint64_t>text[at + i] << 8 * i
@@ -27,13 +40,36 @@ cdef inline uint64_t word_at(const uint8_t* text, int64_t at, int64_t size) noex
 
 
 cdef inline int bytes_before(uint64_t marks) noexcept nogil:
-    """The place of the first byte that has a mark, or 8."""
-    return lowest_bit(marks) >> 3 if marks else 8
+    """Return how many bytes come before the first one that has a mark."""
+    return lowest_bit(marks) >> 3 if marks else WORD_BYTES
+
+
+cdef inline uint64_t mark_equal(uint64_t word, uint8_t byte) noexcept nogil:
+    cdef uint64_t differences = word ^ in_each_byte(byte)
+    cdef uint64_t low_bits_differ = (differences & in_each_byte(LOW_BITS)) + in_each_byte(LOW_BITS)
+    return ~(low_bits_differ | differences) & in_each_byte(HIGH_BIT)
+
+
+cdef inline uint64_t mark_above_nine(uint64_t word) noexcept nogil:
+    """Only the first mark can be trusted, since a large byte carries into the next."""
+    return ((word + in_each_byte(HIGH_BIT - 10)) | word) & in_each_byte(HIGH_BIT)
+
+
+cdef inline uint64_t mark_not_hex(uint64_t word) noexcept nogil:
+    cdef uint64_t letters_as_digits = word >> 2  # This moves LETTER_BIT to DIGIT_BIT.
+    return ~(word | letters_as_digits) & in_each_byte(DIGIT_BIT)
+
+
+cdef inline uint64_t hex_digits(uint64_t word) noexcept nogil:
+    """Return each character's value. The low four bits of "a" are 1, so a letter needs 9 more."""
+    cdef uint64_t one_for_each_letter = (word & in_each_byte(LETTER_BIT)) // LETTER_BIT
+    return (word & in_each_byte(0x0F)) + 9 * one_for_each_letter
 
 
 cdef inline uint64_t number_from(uint64_t digits, int n_digits, uint64_t base) noexcept nogil:
-    """The value of a word's first bytes as digits, by joining neighbours three times over."""
-    digits = digits << 32 - 4 * n_digits << 32 - 4 * n_digits  # in halves, since 64 is no valid shift
+    """Return the value of a word's first bytes as digits, by joining neighbours three times over."""
+    cdef int half_shift = 4 * (WORD_BYTES - n_digits)
+    digits = (digits << half_shift) << half_shift  # The shift is made in halves, since 64 is no valid one.
     digits = (digits * base + (digits >> 8)) & 0x00FF00FF00FF00FFULL
     base *= base
     digits = (digits * base + (digits >> 16)) & 0x0000FFFF0000FFFFULL
@@ -42,25 +78,25 @@ cdef inline uint64_t number_from(uint64_t digits, int n_digits, uint64_t base) n
 
 
 def split(const uint8_t[::1] data, uint8_t separator, int64_t n):
-    """The offsets of `n` values that each end in `separator`, which they keep; None if there are not `n`."""
-    cdef int64_t[::1] offsets = np.zeros(n + 9, np.int64)
+    """Return the offsets of `n` values that each end in `separator`, which they keep, or None if there are not `n`."""
+    cdef int64_t[::1] offsets = np.zeros(n + 1 + WORD_BYTES, np.int64)  # The last word may hold too many.
     cdef int64_t at = 0, found = 0, size = data.shape[0]
-    cdef uint64_t word, marks
+    cdef uint64_t marks
     with nogil:
         while at < size and found <= n:
-            word = word_at(&data[0], at, size) ^ in_each_byte(separator)
-            marks = ~((word & in_each_byte(127)) + in_each_byte(127) | word) & in_each_byte(128)
-            offsets[found + 1] = at + 1 + bytes_before(marks)  # most words have one or none, which takes no branch
-            found += marks != 0
+            marks = mark_equal(word_at(&data[0], at, size), separator)
+            # Most words have one separator or none. Writing an offset in either case takes no branch.
+            offsets[found + 1] = at + 1 + bytes_before(marks)
+            found += 1 if marks else 0
             while marks := marks & (marks - 1):
                 found += 1
                 offsets[found] = at + 1 + bytes_before(marks)
-            at += 8
+            at += WORD_BYTES
     return np.asarray(offsets)[:n + 1] if found == n else None
 
 
 def parse_hex(const uint8_t[::1] data, int64_t n):
-    """`n` hexadecimal numbers with commas between them, and which are there. Empty ones are not, nor any it lacks."""
+    """Return the first `n` of some hexadecimal numbers between commas, and which are there. Empty ones are not."""
     cdef uint64_t[::1] values = np.empty(n, np.uint64)
     cdef uint8_t[::1] present = np.empty(n, np.uint8)
     cdef int64_t i, start, at = 0, size = data.shape[0]
@@ -69,16 +105,19 @@ def parse_hex(const uint8_t[::1] data, int64_t n):
     cdef int n_digits
     with nogil:
         for i in range(n):
-            start, value, n_digits = at, 0, 8
-            while n_digits == 8:
+            start, value, n_digits = at, 0, WORD_BYTES
+            while n_digits == WORD_BYTES:
                 word = word_at(text, at, size)
-                n_digits = bytes_before(~(word | word >> 2) & in_each_byte(16))  # a digit has bit 4, a letter bit 6
-                word = (word & in_each_byte(15)) + 9 * (word >> 6 & in_each_byte(1))
-                value = value << 4 * n_digits | number_from(word, n_digits, 16)
+                n_digits = bytes_before(mark_not_hex(word))
+                value = (value << (4 * n_digits)) | number_from(hex_digits(word), n_digits, 16)
                 at += n_digits
             values[i], present[i] = value, at > start
             at += 1
     return np.asarray(values), np.asarray(present).view(np.bool_)
+
+
+cdef bint is_bracketed(const uint8_t[::1] data) noexcept:
+    return data.shape[0] >= 2 and data[0] == c"[" and data[data.shape[0] - 1] == c"]"
 
 
 cdef int64_t most_values(const uint8_t[::1] data) except -1:
@@ -86,14 +125,14 @@ cdef int64_t most_values(const uint8_t[::1] data) except -1:
 
 
 def parse_json_integers(const uint8_t[::1] data):
-    """The values of a JSON array and which are not null; None if it holds anything but integers and nulls."""
+    """Return a JSON array's values and which are not null, or None if it holds anything but integers and nulls."""
     cdef int64_t at = 1, n = 0, end = data.shape[0] - 1, most = most_values(data)
     cdef uint64_t[::1] values = np.empty(most, np.uint64)
     cdef uint8_t[::1] present = np.empty(most, np.uint8)
     cdef uint64_t value, word
     cdef int n_digits
     cdef bint negative
-    if data[end] != c"]":
+    if not is_bracketed(data):
         return None
     with nogil:
         while at < end:
@@ -101,53 +140,58 @@ def parse_json_integers(const uint8_t[::1] data):
             if data[at] == c"-":
                 at, negative = at + 1, True
             elif data[at] == c"n":
-                at, present[n] = min(at + 4, end), False
-            n_digits = 8
-            while n_digits == 8:
+                at, present[n] = min(at + NULL_LENGTH, end), False
+            n_digits = WORD_BYTES
+            while n_digits == WORD_BYTES:
                 word = word_at(&data[0], at, end) ^ in_each_byte(c"0")
-                n_digits = bytes_before((word + in_each_byte(128 - 10) | word) & in_each_byte(128))
+                n_digits = bytes_before(mark_above_nine(word))
                 value = value * POWERS_OF_TEN[n_digits] + number_from(word, n_digits, 10)
                 at += n_digits
             if at < end and data[at] != c",":
-                n = -1
                 break
             values[n] = -value if negative else value
             n += 1
             at += 1
-    if n < 0:
+    if at < end:
         return None
     return np.asarray(values)[:n].view(np.int64), np.asarray(present)[:n].view(np.bool_)
 
 
-def split_json(const uint8_t[::1] data):
-    """The offsets of a JSON array's values, each with the byte that follows it.
+cdef inline int64_t end_of_value(const uint8_t* text, int64_t at, int64_t end, bint has_escapes) noexcept nogil:
+    """Return the place after the JSON string, null or integer at `at`. For anything else, no comma will be there."""
+    cdef const uint8_t* closing
+    if text[at] == c'"' and not has_escapes:
+        closing = <const uint8_t*>memchr(text + at + 1, c'"', end - at)
+        return (closing - text if closing else end) + 1
+    if text[at] == c'"':
+        at += 1
+        while at < end and text[at] != c'"':
+            at += 2 if text[at] == c"\\" else 1
+        return at + 1
+    if text[at] == c"n":
+        return at + NULL_LENGTH
+    while at < end and (text[at] == c"-" or c"0" <= text[at] <= c"9"):
+        at += 1
+    return at
 
-    None if it holds anything but strings, integers and nulls.
+
+def split_json(const uint8_t[::1] data):
+    """Return the offsets of a JSON array's values, each with the byte that follows it.
+
+    Return None if it holds anything but strings, integers and nulls.
     """
-    cdef int64_t at = 1, n = 0, end = data.shape[0] - 1
+    if not is_bracketed(data):
+        return None
+    cdef int64_t at = 1, n = 0, end = data.shape[0] - 1, after
     cdef int64_t[::1] offsets = np.empty(most_values(data) + 1, np.int64)
     cdef bint has_escapes = memchr(&data[0], c"\\", end) != NULL
-    cdef const uint8_t* closing
-    offsets[0] = 1
+    offsets[0] = at
     with nogil:
         while at < end:
-            if data[at] == c'"' and not has_escapes:
-                closing = <const uint8_t*>memchr(&data[at + 1], c'"', end - at)
-                at = (closing - &data[0] if closing else end) + 1
-            elif data[at] == c'"':
-                at += 1
-                while at < end and data[at] != c'"':
-                    at += 2 if data[at] == c"\\" else 1
-                at += 1
-            elif data[at] == c"n":
-                at += 4
-            else:
-                while at < end and (data[at] == c"-" or <uint8_t>(data[at] - c"0") < 10):
-                    at += 1
-            if at > end or at < end and data[at] != c"," or at == offsets[n]:
-                n = -1
+            after = end_of_value(&data[0], at, end, has_escapes)
+            if after == at or after > end or (after < end and data[after] != c","):
                 break
-            at += 1
+            at = after + 1
             n += 1
             offsets[n] = at
-    return None if n < 0 else np.asarray(offsets)[:n + 1]
+    return None if at < end else np.asarray(offsets)[:n + 1]

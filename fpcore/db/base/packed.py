@@ -22,7 +22,7 @@ from fpcore.db.base.cells import notice_lists
 from fpcore.db.base.connection import Link
 from fpcore.db.base.plan import Range, ReadPlan
 from fpcore.db.base.setbacks import NeedsSmallerChunks, Setback, Setbacks
-from fpcore.db.base.sharing import SharedRanges, SnapshotConnection
+from fpcore.db.base.sharing import SnapshotConnection, share_ranges
 from fpcore.db.base.source import Source
 from fpcore.db.base.transaction import transaction
 from fpcore.encoding.encoder import Encoder
@@ -106,17 +106,17 @@ class PackedReader(ABC):
         numbers = range(len(plan.ranges))
         n_further = self._further_connections_for(plan)
         if n_further and (others := self.snapshot_connections(n_further, after_transaction)):
-            SharedRanges(numbers, read_range).read(self.link.connection, others, after_transaction)
+            share_ranges(read_range, numbers, self.link.connection, others, after_transaction)
         else:
             with closing(self._batches(self.link.connection, plan, numbers)) as batches:
                 parallel.overlap(encoder.add, batches)
 
     def _further_connections_for(self, plan: ReadPlan) -> int:
+        useful = min(MOST_CONNECTIONS, len(plan.ranges) // _RANGES_PER_CONNECTION)
         # Other connections cannot see a caller's uncommitted rows or temporary tables.
-        if self.link.borrowed or not plan.is_shareable:
+        if useful <= 1 or self.link.borrowed or not plan.is_shareable:
             return 0
-        useful = min(parallel.usable_cpus(), MOST_CONNECTIONS, len(plan.ranges) // _RANGES_PER_CONNECTION)
-        return max(min(useful - 1, self.link.spare_connections()), 0)
+        return min(min(useful, parallel.usable_cpus()) - 1, self.link.spare_connections())
 
     def _batches(self, connection: Connection, plan: ReadPlan, range_numbers: Sequence[int]) -> Batches:
         """Yield the raw columns of each chunk in these ranges."""

@@ -25,7 +25,9 @@ _SCAN_CACHE_PAGES = 32
 
 def database_files(driver: sqlite3.Connection) -> dict[str, str]:
     """Return the path of each of the connection's databases that is a file, by its schema's name."""
-    return {os.fsdecode(schema): os.fsdecode(path) for _, schema, path in driver.execute("PRAGMA database_list") if path}
+    return {
+        os.fsdecode(schema): os.fsdecode(path) for _, schema, path in driver.execute("PRAGMA database_list") if path
+    }
 
 
 def share_snapshot(link: Link, table: TableName, n: int, after_transaction: ExitStack) -> list[SnapshotConnection]:
