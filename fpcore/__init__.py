@@ -19,9 +19,11 @@ if TYPE_CHECKING:
     from fpcore.baskets import Baskets
     from fpcore.mining.summary import Summary
     from fpcore.model.mined import Run
+    from fpcore.model.ranking import Ranking
     from fpcore.model.report import Report
     from fpcore.readers import from_frame, from_lists, read_file, read_sql
     from fpcore.result import Result
+    from fpcore.stores import read_result, write_sql
 
 __version__ = VERSION
 __all__ = [
@@ -31,6 +33,7 @@ __all__ = [
     "InputError",
     "LimitExceeded",
     "MissingExtra",
+    "Ranking",
     "Report",
     "Result",
     "Run",
@@ -41,12 +44,15 @@ __all__ = [
     "from_frame",
     "from_lists",
     "read_file",
+    "read_result",
     "read_sql",
+    "write_sql",
 ]
 
 # Imported on first use, so that `fpcore --help` and file jobs do not pay for SQLAlchemy.
 _HOMES = {
     "Baskets": "baskets",
+    "Ranking": "model.ranking",
     "Report": "model.report",
     "Result": "result",
     "Run": "model.mined",
@@ -54,13 +60,18 @@ _HOMES = {
     "from_frame": "readers",
     "from_lists": "readers",
     "read_file": "readers",
+    "read_result": "stores",
     "read_sql": "readers",
+    "write_sql": "stores",
 }
 
 
 def __getattr__(name: str) -> Any:
     if name == "spark":
-        return import_module("fpcore.spark")
+        try:
+            return import_module("fpcore.spark")
+        except MissingExtra as error:  # `hasattr` and editors expect an AttributeError for what is not there.
+            raise AttributeError(str(error)) from error
     if name not in _HOMES:
         raise AttributeError(f"module 'fpcore' has no attribute {name!r}")
     return getattr(import_module(f"fpcore.{_HOMES[name]}"), name)

@@ -1,37 +1,56 @@
-"""`Baskets`: transactions, read once and mined as often as you like."""
+"""`Baskets`: transactions, read once and mined as often as you like.
+
+Each method only names its arguments and hands them on. The work is in `encoding/` and `mining/`.
+"""
 
 from collections.abc import Iterable
 from contextlib import AbstractContextManager
-from typing import Any
+from datetime import date, timedelta
+from typing import Any, Literal
 
-import numpy as np
-
+from fpcore.columnar.printable import printable
 from fpcore.columnar.values import optional_list
-from fpcore.encoding.subsets import filter_baskets
+from fpcore.encoding.categories import with_categories
+from fpcore.encoding.subsets import filter_baskets, split_baskets
 from fpcore.mining.itemsets.miner import count_itemsets, mine_itemsets
 from fpcore.mining.itemsets.options import ItemsetKind, ItemsetOptions
 from fpcore.mining.job import Job
 from fpcore.mining.options import MiningOptions
 from fpcore.mining.pairs.miner import mine_pairs
 from fpcore.mining.pairs.options import Orient, PairOptions
+from fpcore.mining.partners.options import PartnerOptions, TuneFor
 from fpcore.mining.rules.miner import mine_rules
 from fpcore.mining.rules.options import RuleOptions
 from fpcore.mining.summary import Summary, summarise
 from fpcore.mining.tree.outline import outline_tree
+from fpcore.mining.tuning.choice import mine_tuned_partners
 from fpcore.model.encoded import EncodedBaskets
 from fpcore.model.limits import DEFAULT_MAX_RESULTS
+from fpcore.model.measures import MeasureName
+from fpcore.model.pair_filter import CategoryRule
+from fpcore.model.ranking import Ranking
 from fpcore.result import Result
 from fpcore.runtime.progress import status
 
+#: Some items: a list, a Series, an Arrow array or a frame of one column.
 Items = Iterable[Any] | None
 
 
 class Baskets:
     """Made by `read_sql`, `read_file`, `from_frame` and `from_lists`. It never changes, so threads may share it.
 
-    Every mining method takes `min_count` (a number of baskets) or `min_support` (a share of them) or
-    both; `threads` (default: every CPU that the process may use); `progress`, for a status line on a
-    terminal; and `max_results`, past which it raises `TooManyResults`. Thresholds are inclusive.
+    The mining methods share these arguments. Thresholds are inclusive.
+
+    - `min_count` is the least number of baskets, and `min_support` the least share of them.
+    - `threads` is how many to use. By default that is every CPU that the process may use.
+    - `max_results` is the most rows. A larger result raises `TooManyResults`, and is never cut short.
+    - `progress` shows a status line on a terminal.
+
+    The examples mine these four baskets:
+
+    >>> baskets = fpcore.from_lists([["tea", "jam", "bun"], ["tea", "jam"], ["tea", "bun"], ["jam", "oat"]])
+    >>> baskets
+    <Baskets: 4 baskets, 4 items, from lists>
     """
 
     def __init__(self, encoded: EncodedBaskets) -> None:
@@ -42,18 +61,99 @@ class Baskets:
         return len(self._encoded)
 
     def __repr__(self) -> str:
-        segments = f" in {len(self._encoded.ranked.totals):,} segments" if self._encoded.catalog.segments else ""
-        items = len(np.unique(self._encoded.ranked.rank_items))
-        return f"<Baskets: {len(self):,} baskets{segments}, {items:,} items, from {self._encoded.catalog.source}>"
+        catalog = self._encoded.catalog
+        segments = f" in {len(self._encoded.ranked.totals):,} segments" if catalog.segments else ""
+        dropped = "".join(f"; {rows:,} rows dropped ({reason})" for reason, rows in catalog.dropped.items())
+        return (
+            f"<Baskets: {len(self):,} baskets{segments}, {self._encoded.n_items:,} items, "
+            f"from {printable(catalog.source)}{dropped}>"
+        )
 
     def filter(
-        self, *, exclude_items: Items = None, exclude_baskets: Items = None, max_basket_size: int | None = None
+        self,
+        *,
+        exclude_items: Items = None,
+        exclude_baskets: Items = None,
+        max_basket_size: int | None = None,
+        since: date | str | None = None,
+        until: date | str | None = None,
     ) -> "Baskets":
-        """New baskets without some items, some baskets (by key), or the baskets that are then too large.
+        """New baskets without some items, without some baskets (by key), or without those that are then too large.
 
-        Dropped baskets leave the total. Excluded items do not change it.
+        `since` and `until` keep the baskets with `since <= time < until`. Dropped baskets leave the total, and
+        excluded items do not change it.
+
+        >>> len(baskets.filter(exclude_items=["oat"], max_basket_size=2))
+        3
         """
-        return Baskets(filter_baskets(self._encoded, exclude_items, exclude_baskets, max_basket_size))
+        kept = filter_baskets(self._encoded, exclude_items, exclude_baskets, max_basket_size, since=since, until=until)
+        return Baskets(kept)
+
+    def split(self, *, last: timedelta | None = None, share: float | None = None) -> tuple["Baskets", "Baskets"]:
+        """The past baskets, and those that are held out for `Result.evaluate`.
+
+        `last` holds out that much time before the latest basket. `share` holds out that share of the baskets, chosen
+        by a hash of their keys, so that each run chooses the same ones.
+
+        >>> past, held_out = baskets.split(share=0.5)
+        >>> len(past) + len(held_out)
+        4
+        """
+        past, held_out = split_baskets(self._encoded, last=last, share=share)
+        return Baskets(past), Baskets(held_out)
+
+    def with_categories(self, categories: Any) -> "Baskets":
+        """New baskets whose items have categories, from a mapping or a frame of (item, category).
+
+        Its items that were never sold become known: `partners` gives them lists, and never offers them.
+
+        >>> aisles = {"tea": "drinks", "jam": "spreads", "bun": "bakery", "oat": "bakery"}
+        >>> shelved = baskets.with_categories(aisles)
+        >>> [row.right_item for row in shelved.partners(left_only=["bun"], category_rule="same")]
+        ['oat']
+        """
+        return Baskets(with_categories(self._encoded, categories))
+
+    def partners(
+        self,
+        n: int = 10,
+        *,
+        rank_by: Literal["auto"] | MeasureName | Ranking | str = "auto",
+        tune_for: TuneFor = "item",
+        min_count: int = 1,
+        left_only: Items = None,
+        right_only: Items = None,
+        category_rule: CategoryRule | None = None,
+        fill: bool = True,
+        threads: int | None = None,
+        max_results: int = DEFAULT_MAX_RESULTS,
+        progress: bool = False,
+    ) -> Result:
+        """The "also bought" table: each item's `n` best partners.
+
+        By default the ranking is tuned on the latest baskets, for a product page or, with `tune_for="cart"`, for
+        `Result.recommend`. To pin it, pass an earlier `result.run.ranking`, its text, or a measure as `rank_by`.
+
+        `left_only` is the items that get lists, and `right_only` those that may be in them. `category_rule` asks for
+        partners in the same category or in a different one. `fill` completes a short list with best sellers.
+
+        >>> [(row.right_item, row.filled) for row in baskets.partners(2, left_only=["oat"])]
+        [('jam', False), ('tea', True)]
+        """
+        options = PartnerOptions(
+            n=n,
+            rank_by=rank_by,
+            tune_for=tune_for,
+            min_count=min_count,
+            left_only=optional_list("left_only", left_only),
+            right_only=optional_list("right_only", right_only),
+            category_rule=category_rule,
+            fill=fill,
+            threads=threads,
+            max_results=max_results,
+        )
+        with self._status(progress):
+            return Result(mine_tuned_partners(Job(self._encoded, options), options))
 
     def pairs(
         self,
@@ -65,34 +165,41 @@ class Baskets:
         directed: bool = False,
         orient: Orient = "rarer",
         per_item: int | None = None,
-        rank_by: str = "support_count",
+        rank_by: MeasureName = "support_count",
+        left_only: Items = None,
         right_only: Items = None,
+        category_rule: CategoryRule | None = None,
         top: int | None = None,
-        measures: Iterable[str] | None = None,
+        measures: Iterable[MeasureName] | None = None,
         threads: int | None = None,
         max_results: int = DEFAULT_MAX_RESULTS,
         progress: bool = False,
     ) -> Result:
         """The pairs of items that occur together, commonest first.
 
-        Each comes once, with the rarer item on the left, or the smaller under `orient="value"`.
-        `directed` gives both directions, and so do `right_only` (the items allowed on the right) and
-        `per_item` (each item's N best partners by `rank_by`). `top` keeps the K commonest pairs.
+        Each pair comes once, with the rarer item on the left, or the smaller one under `orient="value"`. `directed`
+        gives both directions. So do `left_only` and `right_only`, which are the items allowed on each side, and
+        `per_item`, which keeps each item's N best partners by `rank_by`. `top` keeps the K commonest pairs.
+
+        >>> [(row.left_item, row.right_item, row.support_count) for row in baskets.pairs(min_count=2)]
+        [('tea', 'jam', 2), ('bun', 'tea', 2)]
         """
         options = PairOptions(
             min_count=min_count,
             min_support=min_support,
-            threads=threads,
-            max_results=max_results,
             min_confidence=min_confidence,
             min_lift=min_lift,
             directed=directed,
             orient=orient,
             per_item=per_item,
             rank_by=rank_by,
-            top=top,
+            left_only=optional_list("left_only", left_only),
             right_only=optional_list("right_only", right_only),
+            category_rule=category_rule,
+            top=top,
             measures=optional_list("measures", measures),
+            threads=threads,
+            max_results=max_results,
         )
         with self._status(progress):
             return Result(mine_pairs(Job(self._encoded, options), options))
@@ -113,19 +220,22 @@ class Baskets:
     ) -> Result:
         """The frequent sets of items.
 
-        A set is closed if no larger one is as common, and maximal if no larger one is frequent. The size
-        limits and `containing` (all of these items) filter after that. `top` keeps the K commonest.
+        A set is closed if no larger one is as common, and maximal if no larger one is frequent. The size limits and
+        `containing`, which asks for all of its items, filter after that. `top` keeps the K commonest.
+
+        >>> sorted(row.items for row in baskets.itemsets(min_count=2, kind="maximal"))
+        [['bun', 'tea'], ['jam', 'tea']]
         """
         options = ItemsetOptions(
             min_count=min_count,
             min_support=min_support,
-            threads=threads,
-            max_results=max_results,
             kind=kind,
             min_size=min_size,
             max_size=max_size,
             top=top,
             containing=optional_list("containing", containing),
+            threads=threads,
+            max_results=max_results,
         )
         with self._status(progress):
             return Result(mine_itemsets(Job(self._encoded, options), options))
@@ -142,29 +252,32 @@ class Baskets:
         left_only: Items = None,
         right_only: Items = None,
         non_redundant: bool = False,
-        measures: Iterable[str] | None = None,
+        measures: Iterable[MeasureName] | None = None,
         threads: int | None = None,
         max_results: int = DEFAULT_MAX_RESULTS,
         progress: bool = False,
     ) -> Result:
-        """Rules "baskets with the left items have the right ones too". `min_confidence` is required.
+        """Rules of the form "baskets with the left items have the right ones too". `min_confidence` is required.
 
-        `max_size` bounds both sides together. `left_only` and `right_only` are the items allowed on each
-        side. `non_redundant` drops a rule if part of its left side predicts its right side as well.
+        `max_size` bounds both sides together. `left_only` and `right_only` are the items allowed on each side.
+        `non_redundant` drops a rule if a part of its left side predicts its right side at least as well.
+
+        >>> [(row.left_items, row.right_items) for row in baskets.rules(min_count=2, min_confidence=0.9)]
+        [(['bun'], ['tea'])]
         """
         options = RuleOptions(
             min_count=min_count,
             min_support=min_support,
-            threads=threads,
-            max_results=max_results,
             min_confidence=min_confidence,
             min_lift=min_lift,
             max_size=max_size,
             max_right_size=max_right_size,
-            non_redundant=non_redundant,
             left_only=optional_list("left_only", left_only),
             right_only=optional_list("right_only", right_only),
+            non_redundant=non_redundant,
             measures=optional_list("measures", measures),
+            threads=threads,
+            max_results=max_results,
         )
         with self._status(progress):
             return Result(mine_rules(Job(self._encoded, options), options))
@@ -178,13 +291,12 @@ class Baskets:
         threads: int | None = None,
         progress: bool = False,
     ) -> dict[int, int]:
-        """How many frequent itemsets there are of each size, over all segments, without listing them."""
-        options = ItemsetOptions(
-            min_count=min_count,
-            min_support=min_support,
-            max_size=max_size,
-            threads=threads,
-        )
+        """How many frequent itemsets there are of each size, over all segments. It lists none of them.
+
+        >>> baskets.count_itemsets(min_count=1)
+        {1: 4, 2: 4, 3: 1}
+        """
+        options = ItemsetOptions(min_count=min_count, min_support=min_support, max_size=max_size, threads=threads)
         with self._status(progress):
             return count_itemsets(Job(self._encoded, options), options)
 
@@ -197,20 +309,28 @@ class Baskets:
         max_results: int = DEFAULT_MAX_RESULTS,
         progress: bool = False,
     ) -> Result:
-        """The FP-tree's nodes, depth first, with siblings in rank order. Node 0 is the root, and 0 links to none."""
-        options = MiningOptions(
-            min_count=min_count,
-            min_support=min_support,
-            threads=threads,
-            max_results=max_results,
-        )
+        """The FP-tree's nodes, depth first, with siblings in rank order. Node 0 is the root, and a link of 0 is none.
+
+        >>> [(row.item, row.count, row.parent) for row in baskets.tree(min_count=3)]
+        [(None, 0, 0), ('jam', 3, 0), ('tea', 2, 1), ('tea', 1, 0)]
+        """
+        options = MiningOptions(min_count=min_count, min_support=min_support, threads=threads, max_results=max_results)
         options.require_threshold("tree")
         with self._status(progress):
             return Result(outline_tree(Job(self._encoded, options)))
 
     def summary(self) -> Summary:
-        """What was read and dropped, the largest baskets, the commonest items, and what some thresholds give."""
+        """What was read and dropped, the largest baskets, the commonest items, and what some thresholds would give.
+
+        >>> baskets.summary().thresholds
+        [{'min_count': 2, 'items': 3, 'pairs': 2}]
+        """
         return summarise(self._encoded)
 
     def _status(self, progress: bool) -> AbstractContextManager[None]:
         return status(f"Mining {len(self):,} baskets", progress)
+
+
+def encoded_baskets(baskets: Baskets) -> EncodedBaskets:
+    """The plain data inside some baskets, for the front ends."""
+    return baskets._encoded

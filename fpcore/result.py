@@ -1,17 +1,28 @@
-"""`Result`: mined rows, and the ways to look at them and write them."""
+"""`Result`: mined rows, and the ways to look at them, use them and write them.
+
+Each method imports its sink or its view only when it is called, which keeps start-up short.
+"""
 
 from collections import namedtuple
 from collections.abc import Iterable, Iterator, Mapping
 from os import PathLike
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, Protocol
 
+import numpy as np
 import pyarrow as pa
 
-from fpcore.errors import require
-from fpcore.mining.recommend.scan import recommend
+from fpcore.columnar.arrays import as_arrow
+from fpcore.columnar.values import as_list
+from fpcore.errors import ArgumentError, require
+from fpcore.mining.evaluate.hit_rates import evaluate
+from fpcore.mining.recommend.carts import recommend_for_cart, recommend_for_carts
+from fpcore.mining.recommend.index import Index
+from fpcore.model.encoded import EncodedBaskets
+from fpcore.model.measures import MeasureName
 from fpcore.model.mined import MinedTable, Run
 from fpcore.model.top import top_rows
 from fpcore.runtime.arguments import check_int
+from fpcore.runtime.progress import status
 
 if TYPE_CHECKING:
     import pandas
@@ -21,12 +32,30 @@ if TYPE_CHECKING:
     from fpcore.db.base.connection import Database
     from fpcore.model.report import Report
 
+#: Iterating makes Python objects of this many rows at a time.
+ROWS_AT_ONCE = 4096
+
+
+class BasketsLike(Protocol):
+    """`Baskets`, which this module cannot name, since `Baskets` makes results."""
+
+    _encoded: EncodedBaskets
+
 
 class Result:
-    """Rows of pairs, itemsets, rules or tree nodes. Iterating gives named tuples."""
+    """The rows that a mining method found. Iterating gives named tuples, and a slice gives a `Result`.
+
+    >>> pairs = baskets.pairs(min_count=1)
+    >>> len(pairs), len(pairs[:3]), pairs[0].support_count
+    (4, 3, 2)
+    """
 
     def __init__(self, mined: MinedTable) -> None:
         self._mined = mined
+        self._indexes: dict[str | None, Index] = {}
+
+    def __reduce__(self) -> tuple[type["Result"], tuple[MinedTable]]:
+        return Result, (self._mined,)  # The indexes hold C memory, and are built again when they are needed.
 
     @property
     def kind(self) -> str:
@@ -47,8 +76,18 @@ class Result:
 
     def __iter__(self) -> Iterator[Any]:
         row: Any = namedtuple("Row", self.columns, rename=True)  # type: ignore[misc]
-        for batch in self._mined.rows.to_batches(4096):
+        for batch in self._mined.rows.to_batches(ROWS_AT_ONCE):
             yield from map(row, *(column.to_pylist() for column in batch.columns))
+
+    def __getitem__(self, rows: int | slice) -> Any:
+        if not isinstance(rows, slice | int | np.integer):
+            raise ArgumentError(f"A result takes a row number or a slice, not {rows!r}. For columns, use to_pandas().")
+        chosen, table = range(len(self))[rows], self._mined.rows
+        if isinstance(chosen, int):
+            return next(iter(self[chosen : chosen + 1]))
+        if chosen.step == 1:
+            return Result(self._mined.with_rows(table.slice(chosen.start, len(chosen))))
+        return Result(self._mined.with_rows(table.take(as_arrow(np.arange(chosen.start, chosen.stop, chosen.step)))))
 
     def __repr__(self) -> str:
         from fpcore.views.display import as_table
@@ -60,20 +99,67 @@ class Result:
 
         return as_html(self._mined)
 
-    def top(self, n: int = 10, rank_by: str | None = None) -> "Result":
-        """The `n` best rows, best first, by a column of this result: `support_count` unless another is named."""
-        return Result(top_rows(self._mined, check_int("n", n, least=0), rank_by))
+    def top(self, n: int = 10, rank_by: MeasureName | str | None = None, *, worst: bool = False) -> "Result":
+        """The `n` best rows, best first, or with `worst` the other end.
+
+        `rank_by` is one of this result's columns. By default it is the count, or for partners the score.
+
+        >>> [(row.left_item, row.right_item) for row in baskets.pairs(min_count=1).top(1, "lift", worst=True)]
+        [('bun', 'jam')]
+        """
+        return Result(top_rows(self._mined, check_int("n", n, least=0), rank_by, worst=worst))
 
     def head(self, n: int = 10) -> "Result":
         """The first `n` rows."""
         return Result(self._mined.head(check_int("n", n, least=0)))
 
-    def recommend(self, cart: Iterable[Any], n: int = 5, rank_by: str = "confidence") -> "Result":
-        """Up to `n` items to suggest for a cart (in each segment), best first, from pairs or rules.
+    def recommend(
+        self,
+        carts: BasketsLike | Iterable[Any] | None = None,
+        n: int = 5,
+        rank_by: MeasureName | None = None,
+        *,
+        cart: Iterable[Any] | None = None,
+    ) -> "Result":
+        """Up to `n` items to suggest for one cart, or for each of some `Baskets`. No cart is offered what it holds.
 
-        Each comes once, with the measures of its best pair or rule, and none is already in the cart.
+        From partners, an item's score is the sum over the cart. From pairs and rules it is that of the item's best
+        row by `rank_by`, which by default is the confidence. One cart may also be given as `cart=`.
+
+        >>> [row.item for row in baskets.pairs(min_count=1).recommend(["bun"])]
+        ['tea', 'jam']
+        >>> carts = fpcore.from_lists([["bun"], ["oat"]])
+        >>> [(row.basket, row.item) for row in baskets.partners().recommend(carts, n=1)]
+        [(0, 'tea'), (1, 'jam')]
         """
-        return Result(recommend(self._mined, cart, check_int("n", n), rank_by))
+        if (carts is None) == (cart is None):
+            raise ArgumentError("recommend takes one cart, such as ['tea', 'jam'], or Baskets.")
+        n, index = check_int("n", n), self._index(rank_by)
+        if carts is not None and hasattr(carts, "_encoded"):
+            return Result(recommend_for_carts(index, carts._encoded, n))
+        return Result(recommend_for_cart(index, as_list(cart if carts is None else carts, "cart"), n))
+
+    def evaluate(self, held_out: BasketsLike, n: int = 10, rank_by: MeasureName | None = None) -> "Result":
+        """How often the first `n` suggestions were really bought, in baskets that were not mined.
+
+        The `item` task is a product page, and the `cart` task hides each item of a basket in turn. Each hit rate comes
+        with a 95% interval, and beside that of the best sellers. A hit rate favours popular items, and is no measure
+        of extra sales.
+
+        >>> held_out = fpcore.from_lists([["tea", "bun"], ["jam", "oat"]])
+        >>> [(row.task, row.hit_rate, row.best_sellers) for row in baskets.partners().evaluate(held_out, n=1)]
+        [('item', 0.5, 0.25), ('cart', 0.5, 0.25)]
+        """
+        if not hasattr(held_out, "_encoded"):
+            raise ArgumentError(f"evaluate takes Baskets, such as those from split(), not a {type(held_out).__name__}.")
+        return Result(evaluate(self._index(rank_by), held_out._encoded, check_int("n", n)))
+
+    def _index(self, rank_by: str | None) -> Index:
+        if not isinstance(rank_by, str | None):
+            raise ArgumentError(f"rank_by= must be the name of a column, not {rank_by!r}.")
+        if rank_by not in self._indexes:
+            self._indexes[rank_by] = Index(self._mined, rank_by)
+        return self._indexes[rank_by]
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         return self._mined.rows.__arrow_c_stream__(requested_schema)
@@ -92,11 +178,17 @@ class Result:
     def to_polars(self) -> "polars.DataFrame":
         return require("polars", "polars").from_arrow(self._mined.rows, rechunk=False)
 
-    def to_file(self, path: str | PathLike[str]) -> None:
-        """Write `.csv`, `.tsv`, `.parquet`, `.jsonl` or `.xlsx`. The file appears whole or not at all."""
+    def to_file(self, path: str | PathLike[str], *, allow_empty: bool = False, exact_text: bool = False) -> None:
+        """Write a file in the format that its name ends in. The file appears whole or not at all.
+
+        An empty result replaces an existing file only with `allow_empty`. In `.csv` and `.tsv`, text that a
+        spreadsheet would run as a formula gets a leading `'`, unless `exact_text`.
+
+        >>> baskets.pairs(min_count=1).to_file("pairs.csv")
+        """
         from fpcore.files.output.write import write_file
 
-        write_file(self._mined, path)
+        write_file(self._mined, path, allow_empty=allow_empty, exact_text=exact_text)
 
     def to_sql(
         self,
@@ -113,13 +205,14 @@ class Result:
     ) -> "Report":
         """Create the table, or replace its rows, in one transaction. The table itself is never dropped.
 
-        `partition` adds constant columns, and replaces only the rows that have those values. No rows
-        replace some only with `allow_empty`. `log` names a table that gets one row a run. A lock that is
-        not granted within `lock_timeout` seconds is a `TransientError`. `dry_run` checks the target
-        and changes nothing.
+        `partition` adds constant columns, and replaces only the rows that have those values. An empty result may
+        replace rows only with `allow_empty`. `log` names a table that gets one row for each run. A lock that is not
+        granted within `lock_timeout` seconds is a `TransientError`. `dry_run` checks the target and changes nothing.
+
+        >>> baskets.pairs(min_count=1).to_sql("shop.db", "item_pairs").rows_written
+        4
         """
         from fpcore.db.write import write_table
-        from fpcore.runtime.progress import status
 
         with status(f"Writing {len(self):,} rows", progress):
             return write_table(
@@ -135,16 +228,21 @@ class Result:
             )
 
     def plot(
-        self, path: str | PathLike[str] | None = None, *, style: str | None = None, n: int | None = None
+        self,
+        path: str | PathLike[str] | None = None,
+        *,
+        style: str | None = None,
+        n: int | None = None,
+        allow_empty: bool = False,
     ) -> "Figure":
-        """Draw the best rows, and save the picture if given a path.
+        """Draw the best rows, and save the picture if a path is given. `n` overrides how many rows are drawn.
 
-        Pairs are a `"network"` or a `"heatmap"`. `n` overrides how many rows are drawn.
+        >>> figure = baskets.pairs(min_count=1).plot("pairs.png", style="heatmap")
         """
         require("matplotlib", "plot")
         from fpcore.views.plot import draw
 
-        return draw(self._mined, path, style, n)
+        return draw(self._mined, path, style, n, allow_empty=allow_empty)
 
 
 def mined_table(result: Result) -> MinedTable:

@@ -3,7 +3,7 @@
 import logging
 import threading
 import time
-from dataclasses import replace
+from functools import cached_property
 from typing import NoReturn
 
 import numpy as np
@@ -14,9 +14,11 @@ from fpcore._tree import Forest
 from fpcore.columnar.arrays import Codes
 from fpcore.errors import TooManyResults
 from fpcore.mining.options import MiningOptions
+from fpcore.model.assortment import Assortment
 from fpcore.model.encoded import EncodedBaskets
 from fpcore.model.measures import Counts
 from fpcore.model.mined import MinedTable, Run
+from fpcore.model.pair_filter import PairFilter
 from fpcore.model.schema import Schema
 from fpcore.runtime import parallel
 
@@ -35,14 +37,14 @@ LARGEST_BASKETS_SHOWN = 3
 class Job:
     """One call of a mining method."""
 
-    def __init__(self, baskets: EncodedBaskets, options: MiningOptions) -> None:
+    def __init__(self, baskets: EncodedBaskets, options: MiningOptions, allowed: PairFilter | None = None) -> None:
         self.baskets, self.ranked, self.catalog = baskets, baskets.ranked, baskets.catalog
         self.options = options
+        self.allowed = allowed or options.pair_filter(self.catalog)
         #: Each segment's threshold. A search for the top rows raises these as it goes.
         self.min_counts = options.min_counts(self.ranked.totals)
         #: Each segment's first rank that is not frequent, by the thresholds that the job began with.
         self.frequent_limits = self.ranked.frequent_limits(self.min_counts)
-        self.threads = min(options.threads or parallel.usable_cpus(), MOST_THREADS)
         self.max_results = options.max_results
         self.stop = parallel.stop_flag()
         is_long = len(self.ranked.paths) * (self.ranked.longest + STEPS_PER_ROW) > SHORT_JOB_STEPS
@@ -50,13 +52,24 @@ class Job:
         self.stop_if_long = self.stop if is_long else None
         self._lock = threading.Lock()
         self._rows_made = 0
+        self._mined_from = baskets
         self._started = time.perf_counter()
         self._build_seconds = 0.0
 
+    @cached_property
+    def threads(self) -> int:
+        wanted = self.options.threads
+        return parallel.usable_cpus() if wanted is None else parallel.capped(min(wanted, MOST_THREADS))
+
+    def threads_for(self, rows: int) -> int:
+        """How many threads a pass over so many rows can keep busy. A small job is spared finding the CPU quota."""
+        return 1 if rows < parallel.ROWS_PER_THREAD else parallel.threads_for(rows, self.threads)
+
     def among(self, items: NDArray[np.bool_]) -> "Job":
         """The same job, with only the marked item codes in its baskets."""
-        ranked = self.ranked.select(np.ones(len(self.baskets), np.bool_), items)
-        return Job(replace(self.baskets, ranked=ranked), self.options)
+        job = Job(self.baskets.select(items=items), self.options, self.allowed)
+        job._mined_from, job._started = self._mined_from, self._started
+        return job
 
     def frequent_ranks(self) -> Codes:
         """The ranks to mine. Each stands for the pairs and itemsets in which it is the rarest item."""
@@ -68,7 +81,7 @@ class Job:
         ranked, frequent_limits = self.ranked, self.frequent_limits
         # Every part has a header for every item, so a part pays only if it has many more rows than that.
         rows = len(ranked.paths)
-        threads = min(parallel.threads_for(rows, self.threads), 1 + rows // (1 + 4 * frequent_limits.max(initial=0)))
+        threads = min(self.threads_for(rows), 1 + rows // (1 + 4 * frequent_limits.max(initial=0)))
         parts = parallel.split_evenly(ranked.starts, threads) or [(0, 0)]
         forest = Forest(ranked.paths, ranked.starts, ranked.segment_baskets, frequent_limits, len(parts))
         parallel.run(
@@ -120,11 +133,13 @@ class Job:
             rows_read=catalog.rows_read,
             rows_dropped=dict(catalog.dropped),
             baskets=len(self.baskets),
-            items=len(catalog.items),
+            items=self._mined_from.n_items,
             arguments=self.options.as_arguments(),
             seconds={**catalog.seconds, "build": self._build_seconds, "mine": seconds - self._build_seconds},
             items_with_partners=items_with_partners,
         )
-        mined = MinedTable(pa.Table.from_batches(batches), schema, run, catalog.source_files)
+        assortment = Assortment.of(self._mined_from, self.allowed) if schema.kind.makes_offers else None
+        rows = pa.Table.from_batches(batches)
+        mined = MinedTable(rows, schema, run, catalog.source_files, assortment=assortment)
         log.info("Found %d %s in %.3f s", len(mined), schema.kind.row_noun, seconds)
         return mined

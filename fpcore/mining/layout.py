@@ -16,6 +16,10 @@ from fpcore.model.schema import Column, Kind, Role, Schema
 
 #: A segment column cannot have these names, because `recommend` and labels give them to columns of their own.
 RESERVED_NAMES = ("item", "left_label", "right_label")
+PAIR_COLUMNS = (
+    Column("left_item", Role.ITEM, label="left_label"),
+    Column("right_item", Role.ITEM, label="right_label"),
+)
 
 
 class ItemLists(NamedTuple):

@@ -2,14 +2,16 @@
 
 import math
 from dataclasses import dataclass, fields
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fpcore.errors import ArgumentError
 from fpcore.model import limits
-from fpcore.runtime.arguments import check_int, check_number
+from fpcore.model.catalog import Catalog
+from fpcore.model.pair_filter import CategoryRule, PairFilter
+from fpcore.runtime.arguments import check_choice, check_int, check_number
 
 #: A longer list of items is logged as its length alone.
 MOST_ITEMS_LOGGED = 20
@@ -58,6 +60,10 @@ class MiningOptions:
             least = np.maximum(least, min(self.min_count, limits.MAX_BASKETS + 1))
         return least
 
+    def pair_filter(self, catalog: Catalog) -> PairFilter:
+        """Which pairs of the catalog's items the options allow."""
+        return PairFilter()
+
     def as_arguments(self) -> dict[str, Any]:
         """The options that are set, as the run log holds them."""
         values = {field.name: getattr(self, field.name) for field in fields(self)}
@@ -65,13 +71,38 @@ class MiningOptions:
 
 
 @dataclass(kw_only=True)
-class StrengthOptions(MiningOptions):
-    """What pairs and rules share: floors on their strength, the items allowed on each side, and more measures."""
+class FilterOptions(MiningOptions):
+    """The limits on which items may be on each side of a pair or a rule."""
+
+    left_only: list[Any] | None = None
+    right_only: list[Any] | None = None
+    category_rule: CategoryRule | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.category_rule is not None:
+            check_choice("category_rule", self.category_rule, get_args(CategoryRule))
+
+    def pair_filter(self, catalog: Catalog) -> PairFilter:
+        categories = None
+        if self.category_rule is not None:
+            if catalog.categories is None:
+                raise ArgumentError("category_rule= needs the items' categories, from category= or with_categories().")
+            categories = catalog.categories.codes
+        return PairFilter(
+            may_be_left=None if self.left_only is None else catalog.mark_items("left_only", self.left_only),
+            may_be_right=None if self.right_only is None else catalog.mark_items("right_only", self.right_only),
+            category_rule=self.category_rule,
+            categories=categories,
+        )
+
+
+@dataclass(kw_only=True)
+class StrengthOptions(FilterOptions):
+    """What pairs and rules share besides: floors on their strength, and more measures."""
 
     min_confidence: float | None = None
     min_lift: float | None = None
-    left_only: list[Any] | None = None
-    right_only: list[Any] | None = None
     measures: list[str] | None = None
 
     def __post_init__(self) -> None:

@@ -13,6 +13,7 @@ cdef enum:
     SERIES_FROM = 32  # From here on, Stirling's series is more exact than a difference of large logarithms.
     LARGEST_POWER = 308  # The largest power of ten that a double holds.
     SIGNIFICANT_DIGITS = 12
+    FEW_BASKETS = 30  # A double holds the product of this many counts.
 
 #: A term that is this much smaller than a sum no longer changes it.
 cdef double NEGLIGIBLE = 1e-17
@@ -72,6 +73,20 @@ cdef double log_chance(Counts c) noexcept nogil:
     return margins - cells - stirling_remainder(c.total) - 0.5 * log_likelihood(c)
 
 
+cdef double chance_of_few(Counts c) noexcept nogil:
+    """The same chance, not its logarithm, as a product with a factor for each of the left side's few baskets."""
+    cdef double ways = 1, top = 1, bottom = 1
+    cdef int64_t i
+    for i in range(c.both):
+        ways = ways * (c.left - i) / (i + 1)
+        top *= c.right - i
+    for i in range(c.left - c.both):
+        top *= c.total - c.right - i
+    for i in range(c.left):
+        bottom *= c.total - i
+    return ways * top / bottom
+
+
 cdef double upper_tail(Counts c) noexcept nogil:
     """The chance of `c.both` or more, which must be above its expectation, so that the terms fall."""
     cdef double term = 1, terms = 1
@@ -81,7 +96,7 @@ cdef double upper_tail(Counts c) noexcept nogil:
         terms += term
         both += 1
         neither += 1
-    return exp(log_chance(c) + log(terms))
+    return chance_of_few(c) * terms if c.left <= FEW_BASKETS else exp(log_chance(c) + log(terms))
 
 
 cdef double p_value(Counts c) noexcept nogil:

@@ -19,6 +19,10 @@ class Role(Enum):
     LABEL = "label"
     #: A number by which rows can be ranked.
     MEASURE = "measure"
+    #: A category of items.
+    CATEGORY = "category"
+    #: Whether a row only fills up a list, and is no finding.
+    FILLED = "filled"
     #: Anything else, such as a place in a list or a link between nodes.
     DETAIL = "detail"
 
@@ -32,6 +36,12 @@ class Column:
     #: For an item column, the name of the column that holds its labels, if there is one.
     label: str | None = None
     nullable: bool = False
+    #: The measure that the column holds, if that is not its own name.
+    measure: str | None = None
+
+    @property
+    def measure_name(self) -> str:
+        return self.measure or self.name
 
 
 @dataclass(frozen=True)
@@ -50,6 +60,8 @@ class Kind:
     pictures: tuple[str, ...] = ()
     #: Whether its rows are the nodes of a tree, which are drawn and never sorted.
     is_tree: bool = False
+    #: Whether each row says "who buys the left side buys the right too", so that it can recommend.
+    makes_offers: bool = False
 
 
 @dataclass(frozen=True)
@@ -62,6 +74,9 @@ class Schema:
     is_ranked: bool = False
     #: Whether each row speaks only from left to right. If not, a pair stands for both of its directions.
     is_directed: bool = True
+    #: The measure by which the rows were sorted after they were mined, if they were.
+    ranked_by: str | None = None
+    is_worst_first: bool = False
 
     def __getitem__(self, name: str) -> Column:
         return {column.name: column for column in self.columns}[name]
@@ -74,3 +89,8 @@ class Schema:
     def by(self) -> tuple[str, ...]:
         """The segment columns, which come first."""
         return self.names(Role.SEGMENT)
+
+    @property
+    def filled_flag(self) -> str | None:
+        """The column that marks the rows which only fill up a list, if there is one."""
+        return next(iter(self.names(Role.FILLED)), None)

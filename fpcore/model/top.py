@@ -6,21 +6,23 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from fpcore.columnar.arrays import as_arrow, as_numpy, starts_of
+from fpcore.columnar.arrays import as_arrow, as_mask, as_numpy, starts_of
 from fpcore.errors import ArgumentError, suggest
 from fpcore.model.measures import DEFINITIONS, comparable
 from fpcore.model.mined import MinedTable
 from fpcore.model.schema import Role, Schema
 
 
-def top_rows(mined: MinedTable, n: int, rank_by: str | None = None) -> MinedTable:
-    """The `n` best rows, best first. Ties keep the table's order."""
-    losses = losses_of(mined.rows, check_rank_by(mined.schema, rank_by))
+def top_rows(mined: MinedTable, n: int, rank_by: str | None = None, *, worst: bool = False) -> MinedTable:
+    """The `n` best rows, best first, or the `n` worst. Ties keep the table's order."""
+    rank_by = check_rank_by(mined.schema, rank_by)
+    losses = _losses(mined, rank_by, worst)
     candidates = np.arange(len(losses))
     if n < len(losses):
-        candidates = np.flatnonzero(losses <= np.partition(losses, n)[n])
+        candidates = np.flatnonzero(~(losses > np.partition(losses, n)[n]))
     best = candidates[np.argsort(losses[candidates], kind="stable")[:n]]
-    return replace(mined, rows=_take(mined.rows, best), schema=replace(mined.schema, is_ranked=True))
+    schema = replace(mined.schema, is_ranked=True, ranked_by=rank_by, is_worst_first=worst)
+    return replace(mined, rows=_take(mined.rows, best), schema=schema)
 
 
 def best_first(mined: MinedTable, n: int) -> MinedTable:
@@ -37,9 +39,19 @@ def check_rank_by(schema: Schema, rank_by: str | None) -> str:
     return name
 
 
-def losses_of(rows: pa.Table, measure: str) -> NDArray[np.float64]:
-    """A measure's column as doubles, signed so that lower is better."""
-    return -comparable(measure, as_numpy(rows[measure].combine_chunks().cast(pa.float64()), np.float64))
+def _losses(mined: MinedTable, name: str, worst: bool) -> NDArray[np.float64]:
+    """A measure's column as doubles, signed so that the rows to come first are the lowest.
+
+    A NULL and a filled row are neither good nor bad. They become NaN, which NumPy sorts last.
+    """
+    column = mined.rows[name].combine_chunks().cast(pa.float64())
+    scores = comparable(mined.schema[name].measure_name, as_numpy(column, np.float64))
+    losses = scores.copy() if worst else -scores
+    if column.null_count:
+        losses[as_mask(column.is_null())] = np.nan
+    if mined.schema.filled_flag is not None:
+        losses[as_mask(mined.rows[mined.schema.filled_flag].combine_chunks())] = np.nan
+    return losses
 
 
 def _take(table: pa.Table, rows: NDArray[np.int64]) -> pa.Table:

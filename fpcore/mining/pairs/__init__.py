@@ -8,4 +8,5 @@ PAIRS = Kind(
     main_measure="support_count",
     plain_form="{left_item},{right_item}:{support_count}",
     pictures=("network", "heatmap"),
+    makes_offers=True,
 )

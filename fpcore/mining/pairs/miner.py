@@ -1,6 +1,5 @@
 """Pairs: all that pass, the top K, or each item's best partners."""
 
-import threading
 from collections.abc import Iterator
 from typing import Any, NamedTuple, Self
 
@@ -12,21 +11,18 @@ from fpcore._tree import Forest
 from fpcore.columnar.arrays import Codes, first_of_each, starts_of
 from fpcore.columnar.ordering import order_by
 from fpcore.mining.job import BATCH_ROWS, Job
-from fpcore.mining.layout import Layout, measure_columns
+from fpcore.mining.layout import PAIR_COLUMNS, Layout, measure_columns
 from fpcore.mining.pairs import PAIRS
-from fpcore.mining.pairs._best import BestPartners
 from fpcore.mining.pairs._scan import PairScan
 from fpcore.mining.pairs.options import PairOptions
-from fpcore.model.measures import DEFINITIONS, Counts, measure_names, passes, score
+from fpcore.mining.top_partners.scan import TopPartners
+from fpcore.mining.top_partners.scorers import scorer_for
+from fpcore.model.measures import DEFINITIONS, Counts, measure_names, passes
 from fpcore.model.mined import MinedTable
 from fpcore.model.schema import Column, Role
 from fpcore.runtime import parallel
 
 ADVICE = "keep only the best with per_item= or top="
-PAIR_COLUMNS = (
-    Column("left_item", Role.ITEM, label="left_label"),
-    Column("right_item", Role.ITEM, label="right_label"),
-)
 
 
 class Pairs(NamedTuple):
@@ -57,7 +53,7 @@ def scan_pairs(job: Job, forest: Forest, ranks: Codes, batch_rows: int = BATCH_R
 def share_out(job: Job) -> list[Codes]:
     """The frequent ranks in runs of like work, several for each thread so that none waits long."""
     ranks = job.frequent_ranks()
-    threads = parallel.threads_for(len(job.ranked.paths), job.threads)
+    threads = job.threads_for(len(job.ranked.paths))
     runs = parallel.split_evenly(starts_of(job.ranked.rank_counts[ranks]), 1 if threads == 1 else 4 * threads)
     return [ranks[first:last] for first, last in runs]
 
@@ -77,17 +73,11 @@ class PairMiner:
         self.layout = Layout(
             job.catalog, PAIRS, columns, key=key, is_ranked=bool(options.per_item), is_directed=options.is_directed
         )
-        self.may_be_right = None
-        if options.right_only is not None:
-            self.may_be_right = job.catalog.mark_items("right_only", options.right_only)[self.ranked.rank_items]
-        self.forest = job.build_forest()
-        self.lock = threading.Lock()
 
     def mine(self) -> MinedTable:
         if self.options.per_item:
-            left, right, both, places = self._best_partners(self.options.per_item)
-            batches = self._batches(Pairs(left, right, both), np.arange(len(left)), places)
-            return self.job.finish(self.layout.schema, batches, int(np.count_nonzero(places == 1)))
+            return self._best_partners(self.options.per_item)
+        self.forest = self.job.build_forest()
         pairs = self._top(self.options.top) if self.options.top else self._all()
         return self.job.finish(self.layout.schema, self._batches(pairs, self._order(pairs)))
 
@@ -100,8 +90,9 @@ class PairMiner:
                 swap = self.ranked.rank_items[pairs.left] > self.ranked.rank_items[pairs.right]
                 left, right = np.where(swap, pairs.right, pairs.left), np.where(swap, pairs.left, pairs.right)
                 pairs = Pairs(left, right, pairs.both)
-            if self.may_be_right is not None:
-                pairs = pairs.take(self.may_be_right[pairs.right])
+            if not self.job.allowed.allows_all:
+                codes = self.ranked.rank_items
+                pairs = pairs.take(self.job.allowed.allows(codes.take(pairs.left), codes.take(pairs.right)))
             if options.min_confidence or options.min_lift:
                 pairs = pairs.take(passes(self._counts(pairs), options.min_confidence or 0, options.min_lift or 0))
             if len(pairs.left):
@@ -115,7 +106,9 @@ class PairMiner:
                 batches.append(pairs)
             return batches
 
-        runs = parallel.run(collect, share_out(self.job), self.job.threads, self.job.stop_if_long)
+        runs = parallel.run(
+            collect, share_out(self.job), self.job.threads_for(len(self.ranked.paths)), self.job.stop_if_long
+        )
         return Pairs.join([pairs for run in runs for pairs in run])
 
     def _top(self, top: int) -> Pairs:
@@ -146,20 +139,15 @@ class PairMiner:
 
         return parallel.run(collect, [job.frequent_ranks()], 1, job.stop_if_long)[0]
 
-    def _best_partners(self, per_item: int) -> NDArray[np.int32]:
-        job = self.job
-        best = BestPartners(len(self.ranked.rank_items), per_item)
-
-        def offer(ranks: Codes) -> None:
-            for pairs in self._passing(ranks):
-                scores = score(self.options.rank_by, self._counts(pairs))
-                with self.lock:
-                    best.offer(*pairs, scores)
-                if best.size > job.max_results:
-                    job.refuse(self.ranked.rank_segments[pairs.left[-1]], "lower per_item=")
-
-        parallel.run(offer, share_out(job), job.threads, job.stop_if_long)
-        return best.drain()
+    def _best_partners(self, per_item: int) -> MinedTable:
+        options = self.options
+        top = TopPartners(
+            self.job, per_item, min_confidence=options.min_confidence or 0, min_lift=options.min_lift or 0
+        )
+        lists = top.find(scorer_for(options.rank_by, self.ranked))
+        pairs = Pairs(lists.owners(), lists.candidates["item"], lists.candidates["count"])
+        batches = self._batches(pairs, None, lists.places())
+        return self.job.finish(self.layout.schema, batches, int(np.count_nonzero(lists.sizes)))
 
     def _order(self, pairs: Pairs) -> NDArray[np.int64]:
         keys = [~pairs.both]
@@ -178,16 +166,18 @@ class PairMiner:
             self._segments(pairs), pairs.both, rank_counts.take(pairs.left), rank_counts.take(pairs.right)
         )
 
-    def _batches(self, pairs: Pairs, order: NDArray[np.int64], places: Codes | None = None) -> list[pa.RecordBatch]:
+    def _batches(
+        self, pairs: Pairs, order: NDArray[np.int64] | None, places: NDArray[np.int64] | None = None
+    ) -> list[pa.RecordBatch]:
         def make(first: int) -> pa.RecordBatch:
-            rows = order[first : first + BATCH_ROWS]
+            rows = slice(first, first + BATCH_ROWS) if order is None else order[first : first + BATCH_ROWS]
             part = pairs.take(rows)
             counts = self._counts(part)
             numbers = {name: DEFINITIONS[name](counts) for name in self.measures}
             if places is not None:
-                numbers["rank"] = places[rows].astype(np.int64)
+                numbers["rank"] = places[rows]
             rank_items = self.ranked.rank_items
             items = {"left_item": rank_items.take(part.left), "right_item": rank_items.take(part.right)}
             return self.layout.batch(self._segments(part), items | numbers)
 
-        return parallel.run(make, range(0, max(len(order), 1), BATCH_ROWS), self.job.threads)
+        return parallel.run(make, range(0, max(len(pairs.left), 1), BATCH_ROWS), self.job.threads_for(len(pairs.left)))

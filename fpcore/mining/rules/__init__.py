@@ -8,4 +8,5 @@ RULES = Kind(
     main_measure="support_count",
     plain_form="{left_items}->{right_items}:{support_count}",
     pictures=("scatter",),
+    makes_offers=True,
 )

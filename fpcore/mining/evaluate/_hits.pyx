@@ -1,0 +1,171 @@
+"""Counts the hits in each held-out basket."""
+
+import numpy as np
+
+cimport cython
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
+
+from fpcore.mining.recommend._index cimport Offer, OfferIndex
+from fpcore.mining.recommend._recommender cimport FREE, HELD, Recommender, Tally, lowest_tie
+from fpcore.mining.top_partners._heap cimport Candidate, keep_if_among_best, sort_best_first
+from fpcore.model._measures cimport to_twelve_digits
+from fpcore.runtime._buffer cimport Buffer, release, reserve
+from fpcore.runtime._cpu cimport load
+
+
+cpdef enum Task:
+    ITEM  # Count the ordered pairs (a, b) of a basket's items where b is among a's first n.
+    CART  # Count a basket's items that are among the first n recommended for the rest of it.
+
+
+cdef enum:
+    NOTHING = -1
+
+
+@cython.final
+cdef class HitCounter:
+    """One thread's counter. It marks in `was_offered` each item that it sees among a first `n`.
+
+    `seller_places` has each item's place among its segment's best sellers, or -1 if it may not be offered.
+    """
+
+    cdef OfferIndex index
+    cdef Recommender recommender
+    cdef const int32_t[::1] seller_places
+    cdef uint8_t[::1] was_offered
+    cdef int64_t n
+    cdef Buffer shortlist  # Candidate: the best items for the whole basket.
+    cdef int64_t shortlist_size
+
+    def __cinit__(self, OfferIndex index, const int32_t[::1] seller_places, uint8_t[::1] was_offered, int64_t n):
+        self.index, self.recommender = index, Recommender(index)
+        self.seller_places, self.was_offered, self.n = seller_places, was_offered, n
+
+    def __dealloc__(self):
+        release(&self.shortlist)
+
+    def count(
+        self, Task task, const int32_t[::1] items, const uint32_t[::1] starts, const int32_t[::1] segments,
+        const int64_t[::1] baskets, const int64_t[::1] stop,
+    ):
+        """Each basket's hits, and those of the best sellers. The arrays are as for `Recommender.for_carts`."""
+        cdef int64_t[::1] hits = np.zeros(baskets.shape[0], np.int64)
+        cdef int64_t[::1] seller_hits = np.zeros(baskets.shape[0], np.int64)
+        cdef int64_t i, basket, size
+        with nogil:
+            for i in range(baskets.shape[0]):
+                basket = baskets[i]
+                if segments[basket] < 0 or load(&stop[0]):
+                    continue
+                size = starts[basket + 1] - 1 - starts[basket]
+                self.recommender.load_cart(&items[starts[basket]], size, segments[basket])
+                hits[i] = self.item_hits() if task == ITEM else self.cart_hits()
+                seller_hits[i] = self.best_seller_hits(task, size)
+                self.recommender.unload_cart()
+        return np.asarray(hits), np.asarray(seller_hits)
+
+    cdef int64_t item_hits(self) noexcept nogil:
+        cdef int64_t i, at, first, hits = 0
+        cdef int32_t item, partner
+        for i in range(self.recommender.cart_size):
+            item = self.recommender.cart[i]
+            first = self.index.starts[item]
+            for at in range(first, min(first + self.n, self.index.starts[item + 1])):
+                partner = self.index.offers[at].item
+                self.note_offered(partner)
+                hits += self.recommender.marks[partner] == HELD
+        return hits
+
+    cdef inline void note_offered(self, int32_t item) noexcept nogil:
+        # Threads share these marks, and would slow each other by writing ones that are set already.
+        if not self.was_offered[item]:
+            self.was_offered[item] = True
+
+    cdef int64_t best_seller_hits(self, Task task, int64_t size) noexcept nogil:
+        """A list leaves out what the cart holds, so each held item that sells better moves a seller up by one."""
+        cdef int64_t i, place, n_ahead = 0, hits = 0
+        for i in range(self.recommender.cart_size):
+            place = self.seller_places[self.recommender.cart[i]]
+            if place < 0:
+                continue
+            if task == CART:
+                hits += place - n_ahead < self.n
+            elif place < self.n:
+                hits += size - 1
+            elif place == self.n:
+                hits += n_ahead
+            n_ahead += 1
+        return hits
+
+    cdef int64_t cart_hits(self) except -1 nogil:
+        cdef int64_t i, hits = 0
+        if self.index.adds_up:
+            self.make_shortlist()
+        for i in range(self.recommender.cart_size):
+            self.recommender.marks[self.recommender.cart[i]] = FREE
+            hits += self.is_recommended(self.recommender.cart[i])
+            self.recommender.marks[self.recommender.cart[i]] = HELD
+        if self.recommender.n_unknown:  # Hiding an unknown item is a miss, but what it was offered counts as offered.
+            self.recommender.n_unknown -= 1
+            self.is_recommended(NOTHING)
+        if self.index.adds_up:
+            self.recommender.clear_tallies()
+        return hits
+
+    cdef bint is_recommended(self, int32_t hidden) noexcept nogil:
+        cdef int64_t i, size
+        cdef bint is_found = False
+        if self.index.adds_up:
+            size = self.recommender.fill(self.best_without(hidden), self.n)
+        else:
+            size = self.recommender.recommend(self.n)
+        for i in range(size):
+            self.note_offered(self.recommender.best[i].item)
+            is_found |= self.recommender.best[i].item == hidden
+        return is_found
+
+    cdef int make_shortlist(self) except -1 nogil:
+        """Add up the whole basket's offers once, and not again for each hidden item.
+
+        Hiding an item changes only the sums of the items in its own list, so the rest of the answer is on this list.
+        """
+        cdef Candidate* shortlist
+        cdef Candidate best
+        cdef int64_t i
+        self.recommender.tally_sums()
+        self.shortlist_size = self.recommender.pick_best(self.n + self.index.longest)
+        shortlist = <Candidate*>reserve(&self.shortlist, self.shortlist_size, sizeof(Candidate))
+        for i in range(self.shortlist_size):
+            best = self.recommender.best[i]
+            shortlist[i] = Candidate(to_twelve_digits(best.score), 0, best.item)
+        return 0
+
+    cdef int64_t best_without(self, int32_t hidden) noexcept nogil:
+        """Put in the recommender's `best` what it would recommend without the hidden item, and return how many."""
+        cdef Tally* tallies = self.recommender.tallies
+        cdef Candidate* heap = self.recommender.best
+        cdef const Candidate* shortlist = <Candidate*>self.shortlist.data
+        cdef const Offer* offer
+        cdef int64_t at, size = 0
+        if hidden != NOTHING:
+            for at in range(self.index.starts[hidden], self.index.filled_starts[hidden]):
+                tallies[self.index.offers[at].item].last_trigger = hidden + 1
+        for at in range(self.shortlist_size):
+            if hidden == NOTHING or tallies[shortlist[at].item].last_trigger != hidden + 1:
+                size = keep_if_among_best(heap, size, self.n, shortlist[at])
+                if size == self.n:
+                    break
+        if hidden != NOTHING:
+            if tallies[hidden].n_offers:
+                size = self.consider(hidden, tallies[hidden].score, size)
+            for at in range(self.index.starts[hidden], self.index.filled_starts[hidden]):
+                offer = &self.index.offers[at]
+                if tallies[offer.item].n_offers > 1 and self.recommender.marks[offer.item] == FREE:
+                    size = self.consider(offer.item, tallies[offer.item].score - offer.score, size)
+        sort_best_first(heap, size)
+        return size
+
+    cdef inline int64_t consider(self, int32_t item, double score, int64_t size) noexcept nogil:
+        if size == self.n and score < lowest_tie(self.recommender.best[0].score):
+            return size
+        return keep_if_among_best(self.recommender.best, size, self.n, Candidate(to_twelve_digits(score), 0, item))

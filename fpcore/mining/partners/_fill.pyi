@@ -1,0 +1,34 @@
+from typing import Self, final
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fpcore._tree import Forest
+
+@final
+class SellerPools:
+    def __new__(
+        cls,
+        starts: NDArray[np.int64],
+        sellers: NDArray[np.int32],
+        categories: NDArray[np.int32],
+        run_ends: NDArray[np.int64],
+    ) -> Self: ...
+    def fill(
+        self,
+        lefts: NDArray[np.int32],
+        pools: NDArray[np.int32],
+        barred_categories: NDArray[np.int32],
+        found_starts: NDArray[np.int64],
+        found: NDArray[np.void],
+        starts: NDArray[np.int64],
+        lists: NDArray[np.void],
+    ) -> None: ...
+
+def count_filled(
+    forest: Forest,
+    lefts: NDArray[np.int32],
+    firsts: NDArray[np.int64],
+    ends: NDArray[np.int64],
+    lists: NDArray[np.void],
+) -> None: ...

@@ -1,0 +1,150 @@
+"""Ranks, fills and lays out each item's list of partners."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from fpcore.columnar.arrays import Codes, as_arrow, starts_of
+from fpcore.errors import ArgumentError
+from fpcore.mining.job import BATCH_ROWS, Job
+from fpcore.mining.layout import PAIR_COLUMNS, Layout
+from fpcore.mining.options import MiningOptions
+from fpcore.mining.partners import PARTNERS
+from fpcore.mining.partners._fill import count_filled
+from fpcore.mining.partners.fill import BestSellers
+from fpcore.mining.partners.options import PartnerOptions
+from fpcore.mining.partners.weighting import Weighting
+from fpcore.mining.top_partners.scan import CANDIDATE, PartnerLists, TopPartners
+from fpcore.mining.top_partners.scorers import scorer_for
+from fpcore.model.assortment import Assortment
+from fpcore.model.measures import DEFINITIONS
+from fpcore.model.mined import MinedTable
+from fpcore.model.ranking import Ranking
+from fpcore.model.schema import Column, Role
+from fpcore.runtime import parallel
+
+
+@dataclass(frozen=True)
+class LeftItems:
+    """The items that get lists, in the result's order: in each segment the best sellers first, and the unsold last."""
+
+    segments: Codes
+    codes: Codes
+    #: Each one's rank. For an item that its segment never sold, this is the number of ranks.
+    ranks: Codes
+
+
+def mine_partners(job: Job, options: PartnerOptions, top: TopPartners, ranking: Ranking) -> MinedTable:
+    layout = _layout(job, ranking)
+    found = _find(job, top, ranking)
+    assortment = Assortment.of(job.baskets, job.allowed, fills=options.fill)
+    lefts = _left_items(job, options.fill)
+    found_starts = np.append(found.starts, found.starts[-1])
+    n_found = np.diff(found_starts)[lefts.ranks]
+    if options.fill:
+        lists = _filled(job, options.n, assortment, lefts, replace(found, starts=found_starts))
+    else:
+        lists = PartnerLists(starts_of(n_found), found.candidates)
+
+    def make_batch(part: tuple[int, int]) -> pa.RecordBatch:
+        some = lists.part(*part)
+        owners, places, partners = some.owners() + part[0], some.places(), some.candidates
+        segments, counts = lefts.segments[owners], partners["count"].astype(np.int64)
+        is_filled = places > n_found[owners]
+        scores = np.ascontiguousarray(partners["score"])
+        if ranking.measure is not None:
+            is_found, rank_counts = ~is_filled, job.ranked.rank_counts
+            left, right = rank_counts[lefts.ranks[owners[is_found]]], rank_counts[partners["item"][is_found]]
+            scores[is_found] = DEFINITIONS[ranking.measure](
+                job.counts(segments[is_found], counts[is_found], left, right)
+            )
+        values = {
+            "left_item": lefts.codes[owners],
+            "rank": places,
+            "right_item": job.ranked.rank_items[partners["item"]],
+            "score": scores,
+            "support_count": counts,
+            "filled": as_arrow(is_filled.view(np.uint8)).cast(pa.bool_()),
+        }
+        return layout.batch(segments, values)
+
+    parts = parallel.split_evenly(lists.starts, 1 + len(lists.candidates) // BATCH_ROWS) or [(0, 0)]
+    mined = job.finish(
+        layout.schema,
+        parallel.run(make_batch, parts, job.threads_for(len(lists.candidates))),
+        int(np.count_nonzero(n_found)),
+    )
+    arguments = mined.run.arguments | {"ranking": str(ranking)}
+    if ranking.evidence is not None:
+        arguments["evidence"] = ranking.evidence.summary
+    return replace(mined, run=replace(mined.run, ranking=ranking, arguments=arguments), assortment=assortment)
+
+
+def _layout(job: Job, ranking: Ranking) -> Layout:
+    left, right = PAIR_COLUMNS
+    columns = [
+        left,
+        Column("rank", Role.DETAIL),
+        right,
+        Column("score", Role.MEASURE, measure=ranking.measure),
+        Column("support_count", Role.MEASURE),
+        Column("filled", Role.FILLED),
+    ]
+    return Layout(job.catalog, PARTNERS, columns, key=("left_item", "rank"), is_ranked=True)
+
+
+def _find(job: Job, top: TopPartners, ranking: Ranking) -> PartnerLists:
+    if ranking.measure is not None:
+        return top.find(scorer_for(ranking.measure, job.ranked))
+    if ranking.needs_times and job.catalog.times is None:
+        raise ArgumentError(f"The ranking {str(ranking)!r} weighs baskets by their age, so read them with time=.")
+    return top.find(*Weighting(job.baskets).apply(ranking))
+
+
+def _left_items(job: Job, with_unsold: bool) -> LeftItems:
+    ranked, known = job.ranked, job.catalog.known
+    ranks = np.flatnonzero(job.allowed.lefts_among(ranked.rank_items)).astype(np.int32)
+    segments, codes = ranked.rank_segments[ranks], ranked.rank_items[ranks]
+    if known is None or not with_unsold:
+        return LeftItems(segments, codes, ranks)
+
+    known_codes = np.flatnonzero(known).astype(np.int32)
+    known_codes = known_codes[job.allowed.lefts_among(known_codes)]
+    if len(ranked.totals) * len(known_codes) > job.max_results:
+        job.refuse(0, "give fewer items lists with left_only=")
+    is_unsold = np.ones((len(ranked.totals), len(known_codes)), np.bool_)
+    is_unsold[segments[known[codes]], np.searchsorted(known_codes, codes[known[codes]])] = False
+    unsold_segments, places = np.nonzero(is_unsold)
+    segments = np.append(segments, unsold_segments.astype(np.int32))
+    ranks = np.append(ranks, np.full(len(places), len(ranked.rank_items), np.int32))
+    order = np.argsort(segments, kind="stable")
+    return LeftItems(segments[order], np.append(codes, known_codes[places])[order], ranks[order])
+
+
+def _filled(job: Job, n: int, assortment: Assortment, lefts: LeftItems, found: PartnerLists) -> PartnerLists:
+    """The left items' lists, each as long as `n` or as the best sellers allow."""
+    sellers, is_sold = BestSellers(assortment), lefts.ranks < len(assortment.rank_items)
+    draw = sellers.draw_for(lefts.segments, job.allowed.categories_of(lefts.codes))
+    n_others = np.where(is_sold & job.allowed.allows(lefts.codes, lefts.codes), draw.sizes - 1, draw.sizes)
+    starts = starts_of(np.minimum(n_others, n))
+    if starts[-1] > job.max_results:
+        job.refuse(int(lefts.segments[0]), "ask for shorter lists")
+    lists = PartnerLists(starts, np.empty(starts[-1], CANDIDATE))
+    sellers.kernel.fill(
+        lefts.ranks, draw.pools, draw.barred_categories, found.starts, found.candidates, starts, lists.candidates
+    )
+    if (job.min_counts > 1).any():
+        _count_filled_rows(job, lefts.ranks, is_sold, starts[:-1] + found.sizes[lefts.ranks], lists)
+    return lists
+
+
+def _count_filled_rows(
+    job: Job, ranks: Codes, is_sold: NDArray[np.bool_], firsts: NDArray[np.int64], lists: PartnerLists
+) -> None:
+    """A best seller may share some baskets with the left item, though too few for `min_count`."""
+    ends = lists.starts[1:]
+    if (short := is_sold & (firsts < ends)).any():
+        forest = Job(job.baskets, MiningOptions(threads=job.threads)).build_forest(merge_paths=False)
+        count_filled(forest, ranks[short], firsts[short], ends[short], lists.candidates)

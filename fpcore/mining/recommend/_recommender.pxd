@@ -1,0 +1,52 @@
+cimport cython
+from libc.math cimport fabs
+from libc.stdint cimport int32_t, int64_t, uint8_t
+
+from fpcore.mining.recommend._index cimport OfferIndex
+from fpcore.mining.top_partners._heap cimport Candidate
+from fpcore.runtime._buffer cimport Buffer
+
+
+cdef enum:  # What an item is to the current cart.
+    FREE = 0
+    HELD = 1
+    SUGGESTED = 2
+
+
+cdef struct Tally:  # What the offers so far say of one item.
+    double score
+    int32_t n_offers
+    int32_t last_trigger  # One more than the trigger of its latest offer.
+
+
+cdef inline double lowest_tie(double score) noexcept nogil:
+    """Sums are compared at twelve digits. One that is below this value can neither beat `score` nor tie with it."""
+    return score - 2e-11 * fabs(score)
+
+
+@cython.final
+cdef class Recommender:
+    cdef OfferIndex index
+    cdef Buffer item_arrays, sorting
+
+    cdef int32_t* cart      # The cart's known items, in ascending order.
+    cdef uint8_t* marks     # A mark for each item.
+    cdef int64_t cart_size, n_unknown, segment
+
+    cdef Tally* tallies     # One for each item. They are all zero between carts.
+    cdef int32_t* offered   # The items whose tallies are in use.
+    cdef int64_t n_offered
+    cdef Candidate* best    # The answer, best first.
+    cdef int32_t* sellers   # The best sellers that `fill` has considered.
+    cdef int64_t n_sellers
+
+    cdef int load_cart(self, const int32_t* items, int64_t size, int64_t segment) except -1 nogil
+    cdef void unload_cart(self) noexcept nogil
+    cdef int64_t recommend(self, int64_t n) noexcept nogil
+    cdef void tally_sums(self) noexcept nogil
+    cdef void tally_best_offers(self, int64_t n) noexcept nogil
+    cdef bint meets_conditions(self, int32_t rule) noexcept nogil
+    cdef int64_t pick_best(self, int64_t n) noexcept nogil
+    cdef void clear_tallies(self) noexcept nogil
+    cdef int64_t fill(self, int64_t size, int64_t n) noexcept nogil
+    cdef int64_t fill_from(self, int64_t pool, int32_t barred, Candidate* heap, int64_t size, int64_t n) noexcept nogil

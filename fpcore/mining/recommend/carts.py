@@ -1,0 +1,130 @@
+"""Lays out the recommendations for one cart, or for many."""
+
+import time
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from fpcore.columnar.arrays import as_arrow, inverse, starts_of
+from fpcore.columnar.ordering import order_by, sort_order
+from fpcore.errors import ArgumentError, InputError, TooManyResults, warn
+from fpcore.mining.layout import decode
+from fpcore.mining.recommend import RECOMMENDATIONS
+from fpcore.mining.recommend.index import Index
+from fpcore.mining.recommend.numbering import Carts
+from fpcore.mining.top_partners.scan import CANDIDATE, PartnerLists
+from fpcore.model import limits
+from fpcore.model.catalog import ROW_NUMBER, KeyColumn
+from fpcore.model.encoded import EncodedBaskets
+from fpcore.model.mined import MinedTable
+from fpcore.model.schema import Column, Kind, Role, Schema
+from fpcore.runtime import parallel
+
+CARTS_PER_BATCH = 4096
+#: Recommending for one of a cart's items is about this many times the work of reading a row.
+WORK_PER_ITEM = 4
+_NEVER_STOP = parallel.stop_flag()
+
+
+def recommend_for_cart(index: Index, cart: list[Any], n: int) -> MinedTable:
+    """Up to `n` items for one cart, in each segment."""
+    codes = index.numbers.codes_of_cart(cart)
+    if codes and max(codes) < 0 and len(index.assortment.items):
+        warn(f"No item of the cart, such as {cart[0]!r}, is among the mined items.")
+    # There is a copy of the cart for each segment, and each ends with the -1 that parts one basket from the next.
+    segments = np.arange(index.assortment.n_segments, dtype=np.int32)
+    items = index.numbers.look_up(segments[:, np.newaxis], np.array([*codes, -1])).ravel()
+    starts = np.arange(0, len(items) + 1, len(codes) + 1, dtype=np.uint32)
+    lists = _recommend(index, Carts(items, starts, segments), segments.astype(np.int64), n, _NEVER_STOP)
+
+    mined, codes = index.mined, index.numbers.codes[lists.candidates["item"]]
+    arrays = [decode(values, lists.owners()) for values in index.assortment.segments.values()]
+    arrays += [
+        decode(values, codes) for values in (index.assortment.items, index.assortment.labels) if values is not None
+    ]
+    arrays += map(as_arrow, index.measures_of(lists.candidates["score"]).values())
+    item, labels, measures = _own_columns(index)
+    columns = (*(mined.schema[name] for name in mined.schema.by), item, *labels, *measures)
+    rows = pa.Table.from_arrays(arrays, [column.name for column in columns])
+    schema = Schema(_kind(index), columns, ("item",), is_ranked=True)
+    return MinedTable(rows, schema, mined.run, mined.source_files, mined.source_table)
+
+
+def recommend_for_carts(index: Index, baskets: EncodedBaskets, n: int) -> MinedTable:
+    """Up to `n` items for each of the baskets, in the order of their segments and keys."""
+    started = time.perf_counter()
+    key_columns, keys = _cart_keys(baskets)
+    item, labels, measures = _own_columns(index)
+    own = (Column("rank", Role.DETAIL), item, *measures, *labels)
+    if clash := {column.name.casefold() for column in key_columns} & {column.name for column in own}:
+        raise ArgumentError(
+            f"The carts' column {min(clash)!r} has the name of a result column. Rename it in the source."
+        )
+    key = (*(column.name for column in key_columns if column.role is Role.BASKET), "rank")
+    schema = Schema(_kind(index), (*key_columns, *own), key, is_ranked=True)
+    carts = index.numbers.locate(baskets, "carts")
+    if n_lost := np.count_nonzero(carts.segments < 0):
+        warn(f"{n_lost:,} of {len(baskets):,} carts are in a segment that was not mined, and get no recommendations.")
+    order = order_by(*(inverse(sort_order(column.values))[column.places] for column in keys))
+    stop, sizes = parallel.stop_flag(), []
+
+    def make_batch(first: int) -> pa.RecordBatch:
+        some = order[first : first + CARTS_PER_BATCH]
+        lists = _recommend(index, carts, some, n, stop)
+        sizes.append(len(lists.candidates))
+        if sum(sizes) > limits.DEFAULT_MAX_RESULTS and n > 1:
+            raise TooManyResults(
+                f"The recommendations have more than {limits.DEFAULT_MAX_RESULTS:,} rows. Lower n=, or split the carts."
+            )
+        owners, codes = some[lists.owners()], index.numbers.codes[lists.candidates["item"]]
+        arrays = [decode(column.values, column.places[owners]) for column in keys]
+        arrays += [as_arrow(lists.places()), decode(index.assortment.items, codes)]
+        arrays += map(as_arrow, index.measures_of(lists.candidates["score"]).values())
+        arrays += [decode(index.assortment.labels, codes) for _ in labels]
+        return pa.RecordBatch.from_arrays(arrays, [column.name for column in schema.columns])
+
+    firsts = range(0, max(len(order), 1), CARTS_PER_BATCH)
+    batches = parallel.run(
+        make_batch, firsts, parallel.threads_for(len(carts.items) * WORK_PER_ITEM), stop if len(firsts) > 1 else None
+    )
+    return index.mined.applied_to(
+        baskets, pa.Table.from_batches(batches), schema, {"carts": len(baskets), "per_cart": n}, started
+    )
+
+
+def _recommend(index: Index, carts: Carts, some: NDArray[np.int64], n: int, stop: parallel.StopFlag) -> PartnerLists:
+    recommender = index.borrow_recommender()
+    sizes, candidates = recommender.for_carts(*carts, some, min(n, limits.MAX_ITEMS), stop)
+    index.give_back(recommender)
+    return PartnerLists(starts_of(sizes), candidates.view(CANDIDATE))
+
+
+def _kind(index: Index) -> Kind:
+    return replace(RECOMMENDATIONS, main_measure=index.measure_names[0])
+
+
+def _own_columns(index: Index) -> tuple[Column, list[Column], list[Column]]:
+    """The item column, the label column if there is one, and the measures."""
+    schema = index.mined.schema
+    left = schema[schema.names(Role.ITEM)[0]]
+    labels = [Column("label", Role.LABEL, nullable=True)] if left.label else []
+    item = Column("item", Role.ITEM, left.sql_type, "label" if labels else None)
+    return item, labels, [schema[name] for name in index.measure_names]
+
+
+def _cart_keys(baskets: EncodedBaskets) -> tuple[list[Column], list[KeyColumn]]:
+    """The columns that tell carts apart, and their values: the segments, and then the basket key."""
+    catalog = baskets.catalog
+    segments = np.repeat(np.arange(len(baskets.ranked.totals), dtype=np.int32), baskets.ranked.totals)
+    columns = [Column(name, Role.SEGMENT, catalog.sql_types.get(name)) for name in catalog.segments]
+    keys = [KeyColumn(values, segments) for values in catalog.segments.values()]
+    for name, key in catalog.keys.items():
+        if pa.types.is_union(key.values.type):
+            raise InputError(f"The carts' key {name!r} mixes types, which one column cannot hold. Cast it to text.")
+        if name not in catalog.segments:
+            columns.append(Column("basket" if name == ROW_NUMBER else name, Role.BASKET, catalog.sql_types.get(name)))
+            keys.append(key)
+    return columns, keys

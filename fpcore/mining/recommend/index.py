@@ -1,0 +1,87 @@
+"""Files a mined table's offers under their triggers, once, so that a cart looks only at its own items' offers."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fpcore.columnar.arrays import inverse, starts_of
+from fpcore.columnar.ordering import order_by
+from fpcore.errors import ArgumentError
+from fpcore.mining.partners.fill import NO_CATEGORY, BestSellers
+from fpcore.mining.recommend._index import OfferIndex
+from fpcore.mining.recommend._recommender import Recommender
+from fpcore.mining.recommend.numbering import ItemNumbers
+from fpcore.mining.recommend.offers import read_offers
+from fpcore.model.mined import MinedTable
+
+#: The struct of the same name in _index.pxd.
+OFFER = np.dtype([("score", np.float64), ("item", np.int32), ("rule", np.int32)])
+
+
+class Index:
+    """A mined table, made ready to recommend by one measure. Threads may share it."""
+
+    def __init__(self, mined: MinedTable, rank_by: str | None) -> None:
+        if not mined.schema.kind.makes_offers:
+            raise ArgumentError(f"Only partners, pairs and rules can recommend, not {mined.schema.kind.row_noun}.")
+        if mined.assortment is None:
+            raise ArgumentError(
+                "The file that this result came from does not say how it was mined, which recommending needs. "
+                "Mine it again."
+            )
+        self.mined, self.assortment = mined, mined.assortment
+        self.numbers = ItemNumbers(self.assortment)
+        self._offers = offers = read_offers(mined, self.assortment, self.numbers, rank_by)
+        self.measure_names = tuple(offers.measures)
+        self.has_conditions = offers.rules is not None
+
+        if offers.summed is None:
+            # An offer's score is its distance from the worst, so that a score tells which offer won. 0 is for none.
+            self._worst_first = order_by(*offers.order_keys)[::-1]
+            scores = inverse(self._worst_first) + 1
+            order = order_by(offers.triggers, ~scores)
+        else:
+            scores, order = offers.measures[offers.summed], order_by(offers.triggers, *offers.order_keys)
+        filed = np.zeros(len(order), OFFER)
+        filed["score"], filed["item"] = scores.take(order), offers.items.take(order)
+        n_items = len(self.numbers.codes)
+        starts = starts_of(np.bincount(offers.triggers, minlength=n_items))
+        filled_starts = starts[1:]
+        if offers.is_filled is not None:
+            filled_starts = filled_starts - np.bincount(offers.triggers[offers.is_filled], minlength=n_items)
+        if offers.rules is not None:
+            filed["rule"] = offers.rules.take(order)
+        self.kernel = OfferIndex(filed, starts, filled_starts, adds_up=offers.summed is not None)
+        if self.has_conditions:
+            self.kernel.set_conditions(offers.condition_starts, offers.conditions)
+        if self.assortment.fills:
+            self._set_fill()
+        self._idle: list[Recommender] = []
+
+    def _set_fill(self) -> None:
+        sellers, n_segments = BestSellers(self.assortment), self.assortment.n_segments
+        known = sellers.draw_for(self.numbers.segments, self.assortment.allowed.categories_of(self.numbers.codes))
+        unknown = sellers.draw_for(np.arange(n_segments), np.full(n_segments, NO_CATEGORY, np.int32))
+        self.kernel.set_fill(sellers.kernel, known.pools, known.barred_categories, unknown.pools)
+
+    def borrow_recommender(self) -> Recommender:
+        """A recommender that no other thread is using. Making one costs time in the number of items."""
+        try:
+            return self._idle.pop()
+        except IndexError:
+            return Recommender(self.kernel)
+
+    def give_back(self, recommender: Recommender) -> None:
+        self._idle.append(recommender)
+
+    def measures_of(self, scores: NDArray[np.float64]) -> dict[str, NDArray]:
+        """The columns to show for recommendations that the kernel gave these scores."""
+        if self._offers.summed is not None:
+            return {self._offers.summed: np.ascontiguousarray(scores)}
+        if self.assortment.fills:
+            columns = {name: np.zeros(len(scores), values.dtype) for name, values in self._offers.measures.items()}
+            offers = self._worst_first[scores[scores > 0].astype(np.int64) - 1]
+            for name, column in columns.items():
+                column[scores > 0] = self._offers.measures[name][offers]
+            return columns
+        offers = self._worst_first[scores.astype(np.int64) - 1]
+        return {name: values[offers] for name, values in self._offers.measures.items()}

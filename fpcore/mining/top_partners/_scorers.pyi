@@ -1,0 +1,32 @@
+from typing import Self, final
+
+import numpy as np
+from numpy.typing import NDArray
+from typing_extensions import disjoint_base
+
+from fpcore.model._measures import Measure
+
+@disjoint_base
+class Scorer:
+    def __new__(cls, rank_counts: NDArray[np.int32]) -> Self: ...
+
+@disjoint_base
+class MeasureScorer(Scorer):
+    def __new__(cls, rank_counts: NDArray[np.int32], measure: Measure) -> Self: ...
+
+@final
+class ProductScorer(MeasureScorer):
+    def __new__(cls, rank_counts: NDArray[np.int32], measure: Measure, factors: NDArray[np.void]) -> Self: ...
+
+@final
+class WeightedScorer(Scorer):
+    def __new__(cls, rank_counts: NDArray[np.int32], factors: NDArray[np.void]) -> Self: ...
+
+@final
+class JaccardScorer(MeasureScorer): ...
+
+@final
+class SignificanceScorer(MeasureScorer):
+    def __new__(
+        cls, rank_counts: NDArray[np.int32], measure: Measure, terms: NDArray[np.float64], slack: float
+    ) -> Self: ...

@@ -1,0 +1,154 @@
+"""Runs the top-N scan on threads, and merges their lists. `_scan.pyx` explains the method."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fpcore._tree import Forest
+from fpcore.columnar.arrays import Codes, starts_of
+from fpcore.mining.job import Job
+from fpcore.mining.top_partners._scan import LOWEST_FLOOR, PairGate, TopScan, sort_lists
+from fpcore.mining.top_partners.scorers import ScorerMaker
+from fpcore.runtime import parallel
+
+#: The struct of the same name in _heap.pxd.
+CANDIDATE = np.dtype([("score", np.float64), ("count", np.int32), ("item", np.int32)])
+#: Each thread has a list for every item. Fewer threads are used if together their lists could pass this size.
+LISTS_BUDGET_BYTES = 1 << 30
+#: Merging the tree's paths pays if a basket holds at least this share of its segment's frequent items, on average.
+DENSE_SHARE = 0.1
+#: Whole rows count each pair twice, so they pay if the left items are in under this share of the order lines.
+FEW_LEFTS_SHARE = 0.4
+
+
+@dataclass(frozen=True)
+class PartnerLists:
+    """A list for each rank, best first. List i is `candidates[starts[i]:starts[i + 1]]`."""
+
+    starts: NDArray[np.int64]
+    #: Each has the partner's rank as its `item`, the pair's `count`, and its `score`.
+    candidates: NDArray[np.void]
+
+    @property
+    def sizes(self) -> NDArray[np.int64]:
+        return np.diff(self.starts)
+
+    def part(self, first: int, last: int) -> "PartnerLists":
+        """Lists [first, last), numbered from 0."""
+        starts = self.starts[first : last + 1]
+        return PartnerLists(starts - starts[0], self.candidates[starts[0] : starts[-1]])
+
+    def owners(self) -> Codes:
+        """For each candidate, the number of the list that it is in."""
+        return np.repeat(np.arange(len(self.starts) - 1, dtype=np.int32), self.sizes)
+
+    def places(self) -> NDArray[np.int64]:
+        """For each candidate, its place in its list, from 1."""
+        return np.arange(1, len(self.candidates) + 1) - np.repeat(self.starts[:-1], self.sizes)
+
+
+class TopPartners:
+    """Finds the best partners among a job's baskets. It builds the FP-tree once, however many rankings are tried."""
+
+    def __init__(self, job: Job, per_item: int, *, min_confidence: float = 0, min_lift: float = 0) -> None:
+        self._job, self._per_item = job, per_item
+        self._forests: dict[bool, Forest] = {}
+        self._frequent = job.frequent_ranks()
+        codes, allowed = job.ranked.rank_items, job.allowed
+        self._may_be_left = allowed.lefts_among(codes)
+        self._gate = None
+        if not allowed.allows_all or min_confidence or min_lift:
+            self._gate = PairGate(
+                self._may_be_left.view(np.uint8),
+                allowed.rights_among(codes).view(np.uint8),
+                allowed.categories_of(codes),
+                allows_same=allowed.category_rule != "different",
+                allows_other=allowed.category_rule != "same",
+                min_confidence=min_confidence,
+                min_lift=min_lift,
+            )
+
+    def find(
+        self, make_scorer: ScorerMaker, weights: NDArray[np.int32] | None = None, lefts: Codes | None = None
+    ) -> PartnerLists:
+        """Find every allowed item's list or, given `lefts`, at least the lists of those ranks.
+
+        With `weights`, each basket has that weight, and one of zero leaves it out. The weights of an item's baskets
+        must add up to less than 2**31.
+        """
+        job, ranked = self._job, self._job.ranked
+        lefts = self._frequent if lefts is None else np.intersect1d(lefts, self._frequent)
+        lefts = lefts[self._may_be_left[lefts]]
+        whole_rows = ranked.rank_counts[lefts].sum() < FEW_LEFTS_SHARE * ranked.rank_counts[self._frequent].sum()
+        rows = lefts if whole_rows else self._frequent
+        forest = self._forest(merge_paths=self._is_dense and weights is None and not whole_rows)
+        weighted_paths = None
+        if weights is not None:
+            weighted_paths = ranked.paths.copy()
+            weighted_paths[ranked.starts[:-1] - 1] = ~weights
+        floors = np.full(len(ranked.rank_items), LOWEST_FLOOR, np.float32)
+        next_row = np.zeros(1, np.int64)
+
+        def scan_share(_: int) -> TopScan:
+            scan = TopScan(
+                forest,
+                make_scorer(),
+                self._gate,
+                weighted_paths,
+                ranked.rank_segments,
+                ranked.segment_ranks,
+                ranked.totals,
+                job.min_counts,
+                floors,
+                self._per_item,
+                whole_rows,
+                cells_per_node=self._size_of_a_rows_basket * (1 if whole_rows else 0.5),
+            )
+            scan.scan(rows, next_row, job.max_results, job.stop)
+            return scan
+
+        threads = self._threads()
+        return self._merge(parallel.run(scan_share, range(threads), threads, job.stop_if_long))
+
+    def _forest(self, merge_paths: bool) -> Forest:
+        if merge_paths not in self._forests:
+            self._forests[merge_paths] = self._job.build_forest(merge_paths)
+        return self._forests[merge_paths]
+
+    @cached_property
+    def _size_of_a_rows_basket(self) -> float:
+        """The mean size of the basket that an order line is in. Large baskets have more lines, so they count more."""
+        sizes = self._job.ranked.sizes().astype(np.float64)
+        return float(np.square(sizes).sum() / max(sizes.sum(), 1))
+
+    @property
+    def _is_dense(self) -> bool:
+        ranked = self._job.ranked
+        n_frequent = self._job.frequent_limits - ranked.segment_ranks[:-1]
+        return bool(ranked.rank_counts[self._frequent].sum() >= DENSE_SHARE * (n_frequent * ranked.totals).sum())
+
+    def _threads(self) -> int:
+        n_items = len(self._frequent)
+        lists_bytes = n_items * min(self._per_item, n_items) * CANDIDATE.itemsize
+        threads = self._job.threads_for(len(self._job.ranked.paths))
+        return max(min(threads, LISTS_BUDGET_BYTES // max(lists_bytes, 1)), 1)
+
+    def _merge(self, scans: list[TopScan]) -> PartnerLists:
+        job = self._job
+        sizes = np.minimum(np.sum([scan.list_sizes() for scan in scans], axis=0), self._per_item)
+        if sizes.sum() > job.max_results:
+            job.refuse(int(np.bincount(job.ranked.rank_segments, sizes).argmax()), "ask for shorter lists")
+        starts = starts_of(sizes)
+        merged, filled = np.empty(starts[-1], CANDIDATE), np.zeros(len(sizes), np.int32)
+
+        def merge_ranks(ranks: tuple[int, int]) -> None:
+            first, last = ranks
+            for scan in scans:
+                scan.pour(starts, filled, merged, first, last)
+            sort_lists(starts[first : last + 1], merged)
+
+        threads = job.threads_for(len(merged))
+        parallel.run(merge_ranks, parallel.split_evenly(starts, threads), threads)
+        return PartnerLists(starts, merged)

@@ -1,0 +1,61 @@
+"""Chooses the quickest scorer for a measure, and works out the tables that it reads."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from fpcore.mining.top_partners._scorers import JaccardScorer, MeasureScorer, ProductScorer, Scorer, SignificanceScorer
+from fpcore.model._measures import Measure
+from fpcore.model.ranked import RankedBaskets
+
+#: Makes a scorer. Each thread needs its own.
+ScorerMaker = Callable[[], Scorer]
+
+#: The struct of the same name in _scorers.pyx.
+FACTORS = np.dtype([("as_left", np.float32), ("as_right", np.float32), ("prior", np.float32)])
+
+#: The measures that are a pair's count times powers of the left count, the right count and the total.
+_POWERS = {
+    Measure.SUPPORT_COUNT: (0, 0, 0),
+    Measure.SUPPORT: (0, 0, -1),
+    Measure.CONFIDENCE: (-1, 0, 0),
+    Measure.LIFT: (-1, -1, 1),
+    Measure.COSINE: (-0.5, -0.5, 0),
+}
+#: Stirling's formula is off by under 0.003 for each of the nine terms of a significance bound.
+_STIRLING_SLACK = 0.03
+#: How much of the largest term the rounding of those nine can add up to.
+_ROUNDING_SLACK = 1e-14
+
+
+def scorer_for(name: str, ranked: RankedBaskets) -> ScorerMaker:
+    measure, counts = Measure[name.upper()], ranked.rank_counts
+    if measure in _POWERS:
+        left_power, right_power, total_power = _POWERS[measure]
+        totals, doubles = ranked.totals[ranked.rank_segments].astype(np.float64), counts.astype(np.float64)
+        factors = factor_table(doubles**left_power * totals**total_power, doubles**right_power)
+        return partial(ProductScorer, counts, measure, factors)
+    if measure in (Measure.LOG_LIKELIHOOD, Measure.P_VALUE):
+        terms = _significance_terms(measure, int(ranked.totals.max(initial=1)))
+        return partial(SignificanceScorer, counts, measure, terms, _STIRLING_SLACK + _ROUNDING_SLACK * terms[-1])
+    return partial(JaccardScorer if measure == Measure.JACCARD else MeasureScorer, counts, measure)
+
+
+def factor_table(as_left: NDArray, as_right: NDArray, prior: ArrayLike = 0) -> NDArray[np.void]:
+    """Each rank's factors, for the score (weight + prior[right]) * as_left[left] * as_right[right]."""
+    factors = np.empty(len(as_left), FACTORS)
+    factors["as_left"], factors["as_right"], factors["prior"] = as_left, as_right, prior
+    return factors
+
+
+def _significance_terms(measure: Measure, total: int) -> NDArray[np.float64]:
+    """For each n up to `total`, n ln(n); or for a p-value ln(n!) + n, since the sum of those n cancels out."""
+    terms = np.zeros(total + 1)
+    n = np.arange(1.0, total + 1)
+    logarithms = np.log(n)
+    terms[1:] = n * logarithms
+    if measure == Measure.P_VALUE:
+        terms[1:] += (logarithms + np.log(2 * np.pi)) / 2 + 1 / (12 * n)
+    return terms

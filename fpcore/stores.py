@@ -1,0 +1,63 @@
+"""Gets a result back from a file, and any frame into a table."""
+
+from collections.abc import Mapping, Sequence
+from os import PathLike
+from typing import TYPE_CHECKING, Any, Literal
+
+from fpcore.result import Result
+
+if TYPE_CHECKING:
+    from fpcore.db.base.connection import Database
+    from fpcore.model.report import Report
+
+
+def read_result(path: str | PathLike[str]) -> Result:
+    """The result that `Result.to_file` wrote as Parquet. This is the way to keep a result for later.
+
+    >>> baskets.partners(2).to_file("also_bought.parquet")
+    >>> len(fpcore.read_result("also_bought.parquet").recommend(["jam"], n=1))
+    1
+    """
+    from fpcore.files.results import read_result_table
+    from fpcore.mining.stored import restore
+
+    return Result(restore(*read_result_table(path)))
+
+
+def write_sql(
+    frame: Any,
+    db: "Database",
+    table: str,
+    *,
+    key: str | Sequence[str],
+    if_exists: Literal["replace", "fail"] = "replace",
+    partition: Mapping[str, Any] | None = None,
+    allow_empty: bool = False,
+    log: str | None = None,
+    lock_timeout: float = 60,
+    dry_run: bool = False,
+    progress: bool = False,
+) -> "Report":
+    """Write a pandas, Polars, PyArrow or DuckDB frame with all of `Result.to_sql`'s options and guarantees.
+
+    `key` is the column, or the columns, that tell its rows apart.
+
+    >>> pairs = baskets.pairs(min_count=1).to_pandas()
+    >>> strong = pairs[pairs.lift > 1]
+    >>> fpcore.write_sql(strong, "shop.db", "strong_pairs", key=["left_item", "right_item"]).rows_written
+    2
+    """
+    from fpcore.db.frame_table import frame_table
+    from fpcore.frames.tables import as_table
+
+    return Result(frame_table(as_table(frame), key)).to_sql(
+        db,
+        table,
+        if_exists=if_exists,
+        partition=partition,
+        allow_empty=allow_empty,
+        log=log,
+        lock_timeout=lock_timeout,
+        dry_run=dry_run,
+        progress=progress,
+    )

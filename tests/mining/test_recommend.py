@@ -1,0 +1,176 @@
+"""Recommendations and hit rates, against brute force."""
+
+import random
+import statistics
+from concurrent.futures import ThreadPoolExecutor
+
+import pyarrow as pa
+import pytest
+
+import fpcore
+from tests.support import oracle, storefront
+from tests.support.choices import maybe
+from tests.support.oracle import rows_of, shorthand
+from tests.support.storefront import assert_close, in_stores, shop
+
+pytestmark = [pytest.mark.kernel, pytest.mark.filterwarnings("ignore:No item of the cart")]
+
+
+def some_carts(seed):
+    rng = random.Random(seed)
+    return [[0, 1], [], *([rng.choice([*range(12), 90, 500]) for _ in range(rng.randint(1, 6))] for _ in range(12))]
+
+
+def partners_case(seed, rank_by):
+    """A result, what it should recommend for a cart, and its best sellers."""
+    rng, (lists, categories) = random.Random(seed), shop(seed)
+    limits = maybe(rng, right_only=[[0, 2, 3, 7, 91]], category_rule=["same", "different"], fill=[False])
+    baskets = fpcore.from_lists(lists).with_categories(categories)
+    result = baskets.partners(rng.choice([1, 3, 20]), rank_by=rank_by, **limits, **maybe(rng, min_count=[2]))
+    rank = oracle.ranks(lists)
+
+    def expected(cart, n):
+        return storefront.from_partners(rows_of(result), set(cart), n, rank, rank_by, categories, **limits)
+
+    return result, expected, [item for item in rank if item in limits.get("right_only", rank)]
+
+
+def best_row_case(seed, method):
+    rng, lists = random.Random(seed), shop(seed)[0]
+    baskets, rank_by = fpcore.from_lists(lists), rng.choice(["confidence", "lift"])
+    limits = {"min_count": 1, "min_confidence": rng.choice([0, 0.3])} | maybe(rng, right_only=[[0, 2, 3, 7]])
+    if method == "rules":
+        result = baskets.rules(**limits, max_size=4, max_right_size=rng.choice([1, 2]))
+        offers = [(set(row.left_items), item, row) for row in result for item in row.right_items]
+    else:
+        result = baskets.pairs(**limits)
+        both_ways = {row[:2]: row for row in baskets.pairs(**limits, directed=True)}
+        turned = [] if "right_only" in limits else [row[1::-1] for row in result if row[1::-1] in both_ways]
+        offers = [({left}, right, both_ways[left, right]) for left, right in [*(row[:2] for row in result), *turned]]
+    offers.sort(key=lambda offer: (-getattr(offer[2], rank_by), -offer[2].support_count))
+
+    def expected(cart, n):
+        best = {}
+        for needed, item, row in offers:
+            if needed <= set(cart) and item not in cart:
+                best.setdefault(item, (item, row.support_count, row.confidence, row.lift))
+        return list(best.values())[:n]
+
+    sellers = [item for item in oracle.ranks(lists) if item in limits.get("right_only", [item])]
+    return result, expected, sellers, rank_by
+
+
+def assert_recommends(result, expected, seed, **options):
+    carts, n = some_carts(seed), [1, 3, 50][seed % 3]
+    many = result.recommend(fpcore.from_lists(carts), n, **options)
+    rows = [(key, rank, *row) for key, cart in enumerate(carts) for rank, row in enumerate(expected(cart, n), 1)]
+    assert_close(many, rows)
+    for cart in carts[:4]:
+        assert_close(result.recommend(cart, n, **options), expected(cart, n))
+
+
+def assert_hit_rates(result, expected, sellers, seed, partners_of, **options):
+    held_out, n = some_carts(seed + 1), [1, 2, 5][seed % 3]
+    tasks = storefront.hit_rates(held_out, n, lambda cart: [row[0] for row in expected(cart, n)], sellers, partners_of)
+    rows = []
+    for task, (scores, baseline, offered) in tasks.items():
+        mean, reach = statistics.fmean(scores), 1.959963984540054 * statistics.stdev(scores) / len(scores) ** 0.5
+        interval = max(mean - reach, 0.0), min(mean + reach, 1.0)
+        rows.append((task, mean, *interval, statistics.fmean(baseline), len(offered) / result.run.items, len(scores)))
+    assert_close(result.evaluate(fpcore.from_lists(held_out), n, **options), rows)
+
+
+@pytest.mark.parametrize("rank_by", ["support_count", "cosine", "leverage", "p_value", "odds_ratio", "size=1"])
+def test_from_partners(rank_by):
+    for seed in range(40):
+        result, expected, sellers = partners_case(seed, rank_by)
+        assert_recommends(result, expected, seed)
+        rows = rows_of(result)
+        assert_hit_rates(result, expected, sellers, seed, lambda a, rows=rows: [row[2] for row in rows if row[0] == a])
+
+
+@pytest.mark.parametrize("method", ["pairs", "rules"])
+def test_from_pairs_and_rules(method):
+    for seed in range(40):
+        result, expected, sellers, rank_by = best_row_case(seed, method)
+        assert_recommends(result, expected, seed, rank_by=rank_by)
+
+        def partners_of(item, expected=expected):
+            return [row[0] for row in expected([item], 99)]
+
+        assert_hit_rates(result, expected, sellers, seed, partners_of if method == "pairs" else None, rank_by=rank_by)
+
+
+@pytest.mark.parametrize(
+    "mine",
+    [
+        lambda baskets: baskets.partners(3, rank_by="cosine"),
+        lambda baskets: baskets.pairs(min_count=1),
+        lambda baskets: baskets.rules(min_count=1, min_confidence=0.2, max_size=3),
+    ],
+)
+def test_each_segment_serves_its_own_carts(mine):
+    stores = {store: shop(seed)[0] for seed, store in enumerate("bcd")}
+    carts = {store: some_carts(seed) for seed, store in enumerate("abd")}
+    apart = {store: mine(fpcore.from_lists(stores[store])) for store in "bd"}
+    result = mine(in_stores(stores))
+    with pytest.warns(UserWarning, match="14 of 42 carts are in a segment that was not mined"):
+        offers = result.recommend(in_stores(carts), 2)
+    assert offers.columns[:4] == ["store", "order", "rank", "item"]
+    assert rows_of(offers) == [(s, *row) for s in apart for row in apart[s].recommend(fpcore.from_lists(carts[s]), 2)]
+    rates = rows_of(result.evaluate(in_stores(carts), 2))
+    assert {row[2] for row in rates if row[0] == "a"} == {0}
+    expected = [(s, *row) for s in apart for row in apart[s].evaluate(fpcore.from_lists(carts[s]), 2)]
+    assert [row for row in rates if row[0] != "a"] == expected
+    with pytest.raises(fpcore.ArgumentError, match="by='store' too"):
+        result.recommend(fpcore.from_lists([[0]]))
+
+
+def test_carts_are_converted_to_the_mined_type():
+    partners = fpcore.from_lists([[7, 8], [9]]).partners(1, fill=False)
+    assert [row[:3] for row in partners.recommend(fpcore.from_lists([["007"], ["7"]]))] == [(1, 1, 8)]
+    assert [row.item for row in partners.recommend(cart=["7"])] == [8]
+
+
+def test_offers_are_written_under_their_key(db):
+    frame = pa.table({"cart": ["z", "y", "y"], "sku": ["a", "a", "b"]})
+    offers = (
+        fpcore.from_lists(shorthand("ab*2, ac"))
+        .partners()
+        .recommend(fpcore.from_frame(frame, basket="cart", item="sku"))
+    )
+    offers.to_sql(db.url, "offers")
+    assert db.run('SELECT cart, "rank", item FROM offers ORDER BY 1, 2') == [
+        ("y", 1, "c"),
+        ("z", 1, "b"),
+        ("z", 2, "c"),
+    ]
+
+
+def test_many_batches_and_many_threads():
+    lists = shop(3)[0]
+    partners, carts = fpcore.from_lists(lists).partners(5), some_carts(3)
+    with ThreadPoolExecutor(4) as pool:
+        each = list(pool.map(lambda cart: rows_of(partners.recommend(cart, 2)), carts * 10))[: len(carts)]
+    expected = [(key, rank, *row) for key in range(14_000) for rank, row in enumerate(each[key % len(carts)], 1)]
+    assert rows_of(partners.recommend(fpcore.from_lists(carts * 1000), 2)) == expected
+
+
+def test_bad_input():
+    baskets = fpcore.from_lists(shorthand("ab*2, ac"))
+    partners, strangers = baskets.partners(), fpcore.from_lists(shorthand("xy"))
+    for use in (partners.recommend, partners.evaluate):
+        with pytest.raises(fpcore.InputError, match=r"such as 'x'.* such as 'a'"):
+            use(strangers)
+    with pytest.warns(UserWarning, match="No item of the cart"):
+        partners.recommend(["x"])
+    with pytest.raises(fpcore.InputError, match="None of the 1 held-out baskets has two items"):
+        partners.evaluate(fpcore.from_lists([["a"]]))
+    with pytest.raises(fpcore.ArgumentError, match="evaluate takes Baskets"):
+        partners.evaluate([["a", "b"]])
+    with pytest.raises(fpcore.ArgumentError, match="by their score"):
+        partners.recommend(["a"], rank_by="lift")
+    with pytest.raises(fpcore.ArgumentError, match="not itemsets"):
+        baskets.itemsets(min_count=1).recommend(["a"])
+    with pytest.raises(fpcore.ArgumentError, match="'rank' has the name of a result column"):
+        partners.recommend(fpcore.from_frame(pa.table({"Rank": [1], "sku": ["a"]}), basket="Rank", item="sku"))
