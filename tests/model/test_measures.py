@@ -16,8 +16,8 @@ INF = math.inf
 
 def measured(both, only_left, only_right, neither):
     baskets = fpcore.from_lists([["l", "r"]] * both + [["l"]] * only_left + [["r"]] * only_right + [[]] * neither)
-    (pair,) = baskets.pairs(min_count=1, right_only=["r"], measures=DEFINITIONS)
-    (rule,) = baskets.rules(min_count=1, min_confidence=0, right_only=["r"], measures=DEFINITIONS)
+    (pair,) = baskets.pairs(min_count=1, right_only=["r"], measures=list(DEFINITIONS))
+    (rule,) = baskets.rules(min_count=1, min_confidence=0, right_only=["r"], measures=list(DEFINITIONS))
     assert pair[2:] == rule[2:]
     return pair._asdict()
 
