@@ -4,6 +4,7 @@ import atexit
 import gc
 import os
 import signal
+import sys
 from typing import NoReturn
 
 #: Imports make many objects and little garbage, so the collector runs far less often than by default.
@@ -14,6 +15,9 @@ def run() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # BLAS has little to do here, and its idle threads spin.
     gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)  # The process is ending, so its garbage need not be collected.
+    # A scheduler may start the job with these closed. What is printed then goes nowhere, as the scheduler asked.
+    sys.stdout = sys.stdout or open(os.devnull, "w")  # noqa: SIM115
+    sys.stderr = sys.stderr or open(os.devnull, "w")  # noqa: SIM115
 
     from fpcore.cli import main
     from fpcore.cli.messages import Terminated

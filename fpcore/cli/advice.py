@@ -4,7 +4,7 @@ from decimal import ROUND_FLOOR, Context
 
 import numpy as np
 
-from fpcore.baskets import Baskets
+from fpcore.baskets import Baskets, encoded_baskets
 from fpcore.columnar.printable import printable, shortened
 from fpcore.columnar.text import python_text
 from fpcore.model.encoded import EncodedBaskets
@@ -19,12 +19,17 @@ ITEMS_SHOWN, ITEM_CHARACTERS = 5, 30
 
 def how_it_was_read(baskets: Baskets) -> str:
     """Return one line from which a user can see that a source was misread, or that rows were dropped."""
-    encoded = baskets._encoded
+    encoded = encoded_baskets(baskets)
     catalog, ranked = encoded.catalog, encoded.ranked
     counts = [_counted(catalog.rows_read, "row"), _counted(len(baskets), "basket")]
     if catalog.segments:
         counts.append(_counted(len(ranked.totals), "segment"))
     counts.append(_counted(encoded.n_items, "item"))
+    if catalog.categories is not None:
+        counts.append(_counted(len(catalog.categories.values), "category", "categories"))
+    if catalog.times is not None and catalog.times.present.any():
+        days = catalog.times.micros[catalog.times.present].astype("datetime64[us]").astype("datetime64[D]")
+        counts.append(f"from {days.min()} to {days.max()}{'' if catalog.times.zone is None else ' in UTC'}")
     layout = f" as {catalog.layout}" if catalog.layout else ""
     sentences = [f"Read {catalog.source}{layout}: {', '.join(counts)}."]
     if catalog.dropped:
@@ -35,8 +40,8 @@ def how_it_was_read(baskets: Baskets) -> str:
     return " ".join(sentences)
 
 
-def _counted(count: int, noun: str) -> str:
-    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
+def _counted(count: int, noun: str, plural: str | None = None) -> str:
+    return f"1 {noun}" if count == 1 else f"{count:,} {plural or noun + 's'}"
 
 
 def _first_basket(encoded: EncodedBaskets) -> str:

@@ -8,7 +8,7 @@ from dataclasses import asdict
 from fpcore.cli.messages import say
 from fpcore.cli.options.output import Output
 from fpcore.cli.printing import print_json, print_rows, print_text
-from fpcore.errors import ArgumentError, TargetError, require
+from fpcore.errors import ArgumentError, require
 from fpcore.files.output.write import SEPARATORS, check_output, write_file
 from fpcore.model.mined import MinedTable
 from fpcore.model.schema import Role
@@ -47,8 +47,6 @@ class Delivery:
         keeps_order = self.prints_rows or self.files.output is not None or self.files.plot is not None
         if self.order.sort is not None and self.order.limit is None and not keeps_order:
             raise ArgumentError("A table's rows have no order, so with --into, --sort needs --limit.")
-        if self.prints_rows and sys.stdout is None:
-            raise TargetError("Standard output is closed. Write the rows to a file with -o.")
 
     def _check_files(self, source_files: Sequence[str]) -> None:
         ending = None if self.files.output is None else check_output(self.files.output, source_files).ending
@@ -61,11 +59,18 @@ class Delivery:
             check_picture_path(self.files.plot, source_files)
 
     def _target_database(self, source_database: str | None) -> str:
-        if self.table.write.into_db is not None:
-            return self.table.write.into_db
-        database = os.environ.get("FPCORE_TARGET_URL") or source_database or os.environ.get("FPCORE_URL", "")
-        if self.table.into is not None and not database:
-            raise ArgumentError("The source is a file, so --into needs --into-db: a URL or a SQLite file's path.")
+        if self.table.into is None:
+            return ""
+        database = self.table.write.into_db
+        if database is None:
+            database = os.environ.get("FPCORE_TARGET_URL") or source_database or os.environ.get("FPCORE_URL")
+        if not database:
+            raise ArgumentError("--into needs a database to write to: give its URL or path with --into-db.")
+        from fpcore.db.connect import as_connectable
+
+        as_connectable(
+            database, may_create=True
+        )  # This refuses a bad URL or a missing driver, and connects to nothing.
         return database
 
     def check_against(self, sample: Result) -> None:

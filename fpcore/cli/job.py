@@ -13,6 +13,7 @@ from fpcore.cli.messages import say
 from fpcore.cli.options.mining import Itemsets, Limits
 from fpcore.cli.options.output import Output
 from fpcore.cli.options.source import Source
+from fpcore.cli.options.values import ValueList
 from fpcore.cli.printing import print_counts
 from fpcore.cli.reading import Reader
 from fpcore.errors import ArgumentError
@@ -23,11 +24,11 @@ Found = TypeVar("Found")
 
 def mine(source: Source, method: Callable[..., Result], arguments: Mapping[str, Any], output: Output) -> None:
     """Call a method of `Baskets` on the source. All that can be refused without reading is refused first."""
-    reader = Reader(source)
+    reader = Reader(source, arguments)
     delivery = Delivery(output, reader.files, reader.database)
     delivery.check_against(rehearse(method, arguments))
     baskets = reader.read()
-    result = method(baskets, **arguments, progress=sys.stderr.isatty())
+    result = method(baskets, **reader.with_lists(arguments, baskets), progress=sys.stderr.isatty())
     if not len(result):
         say(why_empty(baskets, result))
     delivery.send(result)
@@ -47,5 +48,8 @@ def count_itemsets(source: Source, wanted: Itemsets, output: Output, limits: Lim
 
 def rehearse(method: Callable[..., Found], arguments: Mapping[str, Any]) -> Found:
     """Call the method on no baskets, so that a bad argument is refused now and not after a long read."""
-    with warnings.catch_warnings(action="ignore"):  # Here no item that the user named can match.
-        return method(fpcore.from_lists([]), **arguments)
+    without_items: dict[str, Any] = {
+        name: [] if isinstance(value, ValueList) else value for name, value in arguments.items()
+    }
+    with warnings.catch_warnings(action="ignore"):
+        return method(fpcore.from_lists([]), **without_items)

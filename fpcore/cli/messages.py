@@ -101,8 +101,7 @@ class Program(click.Group):
         with self._reporting(ctx), warnings.catch_warnings(action="default", category=UserWarning):
             warnings.showwarning = show_warning
             super().invoke(ctx)
-            if sys.stdout is not None:
-                sys.stdout.flush()
+            sys.stdout.flush()
 
     @contextmanager
     def _reporting(self, ctx: click.Context) -> Iterator[None]:
@@ -149,5 +148,5 @@ class Program(click.Group):
 
 def _discard_output() -> None:
     """Point standard output at nothing, so that Python's last flush does not fail again."""
-    if sys.stdout is sys.__stdout__ and sys.stdout is not None:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    if sys.__stdout__ is not None and sys.stdout is sys.__stdout__:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.__stdout__.fileno())

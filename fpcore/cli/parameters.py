@@ -8,6 +8,7 @@ only the user knows which is meant.
 
 import re
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from itertools import product
 from typing import Any
 
@@ -24,42 +25,54 @@ MOST_UNSURE = 4
 HasRows = Callable[[str | None, str, Mapping[str, Any]], bool]
 
 
-def refuse_unused(values: Mapping[str, Value], *statements: str | None) -> None:
-    used = {name for sql in statements if sql for name in re.findall(r":(\w+)", sql)}
-    for name in values.keys() - used:
-        raise ArgumentError(f"--param gives a value for :{name}, which is in no --where or --query.")
+def is_sqlite(database: str) -> bool:
+    from fpcore.db.urls import parse_url
+
+    return parse_url(database, may_create=False).get_backend_name() == "sqlite"
 
 
-def first_meanings(values: Mapping[str, Value]) -> dict[str, Any]:
-    """Return each value in its given type, or else as text."""
-    return {name: value.possible_meanings()[0] for name, value in values.items()}
+@dataclass(frozen=True)
+class Parameters:
+    given: Mapping[str, Value]
+
+    def used_in(self, *statements: str | None) -> "Parameters":
+        used = {name for sql in statements if sql for name in PARAMETER.findall(sql)}
+        return Parameters({name: value for name, value in self.given.items() if name in used})
+
+    def refuse_unused(self, *statements: str | None) -> None:
+        for name in self.given.keys() - self.used_in(*statements).given.keys():
+            raise ArgumentError(f"--param gives a value for :{name}, which no --where or query has.")
+
+    def values(self, need_types: bool = False) -> dict[str, Any]:
+        """Return each value in its given type, or else as text. With `need_types`, a possible number is refused."""
+        if need_types and self.unsure_names:
+            raise self.type_needed()
+        return {name: value.possible_meanings()[0] for name, value in self.given.items()}
+
+    @property
+    def unsure_names(self) -> list[str]:
+        """The names of the values that could be text or a number."""
+        return [name for name, value in self.given.items() if len(value.possible_meanings()) > 1]
+
+    def type_needed(self) -> ArgumentError:
+        names = self.unsure_names
+        return ArgumentError(
+            f"The value of {' and of '.join(f':{name}' for name in names)} could be text or a number, and the two can "
+            f"select different rows. Give the type: --param {names[0]}:text=VALUE or --param {names[0]}:number=VALUE."
+        )
 
 
-def unsure_names(values: Mapping[str, Value]) -> list[str]:
-    """Return the names of the values that could be text or a number."""
-    return [name for name, value in values.items() if len(value.possible_meanings()) > 1]
-
-
-def type_needed(values: Mapping[str, Value]) -> ArgumentError:
-    names = unsure_names(values)
-    return ArgumentError(
-        f"The value of {' and of '.join(f':{name}' for name in names)} could be text or a number, and the two can "
-        f"select different rows. Give the type, as in --param {names[0]}:text=... or --param {names[0]}:number=..."
-    )
-
-
-def check_types_do_not_matter(sql: Sql, has_rows: HasRows) -> None:
+def check_types_do_not_matter(sql: Sql, parameters: Parameters, has_rows: HasRows) -> None:
     """Ask SQLite for the rows on which the values' possible types disagree, and refuse if there are any."""
-    values = sql.params or {}
-    if len(unsure_names(values)) > MOST_UNSURE:
-        raise type_needed(values)
-    readings = list(product(*(value.possible_meanings() for value in values.values())))
-    if len(readings) == 1:
+    if not parameters.unsure_names:
         return
+    if len(parameters.unsure_names) > MOST_UNSURE:
+        raise parameters.type_needed()
+    readings = list(product(*(value.possible_meanings() for value in parameters.given.values())))
     params = {
         f"{name}_{number}": meaning
         for number, reading in enumerate(readings)
-        for name, meaning in zip(values, reading, strict=True)
+        for name, meaning in zip(parameters.given, reading, strict=True)
     }
     if sql.query is None:
         first, *others = _numbered(f"(({sql.where}\n) IS TRUE)", len(readings))
@@ -70,7 +83,7 @@ def check_types_do_not_matter(sql: Sql, has_rows: HasRows) -> None:
         sides = [side for other in others for side in ((first, other), (other, first))]
         differences = " UNION ALL ".join(f"SELECT * FROM ({left} EXCEPT {right})" for left, right in sides)
     if has_rows(sql.table, differences, params):
-        raise type_needed(values)
+        raise parameters.type_needed()
 
 
 def _numbered(sql: str, copies: int) -> list[str]:

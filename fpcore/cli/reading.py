@@ -4,76 +4,118 @@ import os
 import sys
 import warnings
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any
 
+import pyarrow as pa
+
 import fpcore
-from fpcore.baskets import Baskets
-from fpcore.cli import parameters
+from fpcore.baskets import Baskets, encoded_baskets
 from fpcore.cli.advice import how_it_was_read
+from fpcore.cli.lookups import Lookups
 from fpcore.cli.messages import say
 from fpcore.cli.options.source import Source
+from fpcore.cli.options.values import ValueList
+from fpcore.cli.parameters import Parameters, check_types_do_not_matter, is_sqlite
+from fpcore.columnar.values import ordered_array
 from fpcore.errors import ArgumentError
 
 STANDARD_INPUT = "-"
 
 
 class Reader:
-    """Making one refuses the options that do not suit the source, and reads nothing."""
+    """Making one refuses the options that do not suit the source, and reads nothing.
 
-    def __init__(self, options: Source) -> None:
-        self.columns, self.sql, self.layout = options.columns, options.sql, options.layout
-        self.exclusions = options.exclusions
-        self.source = options.source or self._default_source()
+    `arguments` are the miner's. The reader loads the lists of items among them, along with its own.
+    """
+
+    def __init__(self, options: Source, arguments: Mapping[str, Any] | None = None) -> None:
+        self.options, self.sql = options, options.sql
+        self.names_table = self.sql.table is not None or self.sql.query is not None
+        self.source = self._default_source() if options.source is None else options.source
         #: The source, if it is a database.
-        self.database = self.source if self.sql.given() or "://" in self.source else None
-        if self.database is not None:
-            self.layout.refuse("is for files, not databases")
-            if (self.sql.table is None) == (self.sql.query is None) or self.columns.item is None:
-                raise ArgumentError("A database needs --item, --basket, and either --table or --query.")
-        parameters.refuse_unused(self.sql.params or {}, self.sql.query, self.sql.where)
+        self.database = self.source if self.names_table or "://" in self.source else None
+        values = [options.categories.lookup, *options.exclusions.given().values(), *(arguments or {}).values()]
+        self.lists = [value for value in values if isinstance(value, ValueList)]
+        self.parameters = Parameters(self.sql.params or {})
+        self._check()
 
     def _default_source(self) -> str:
-        if self.sql.given():
-            if url := os.environ.get("FPCORE_URL"):
-                return url
-        elif sys.stdin is not None and not sys.stdin.isatty():
-            return STANDARD_INPUT
-        raise ArgumentError("Give a source: a file, or a database with --table. Its URL may be in $FPCORE_URL.")
+        if self.names_table:
+            return os.environ.get("FPCORE_URL", "")
+        return "" if sys.stdin is None or sys.stdin.isatty() else STANDARD_INPUT
+
+    def _check(self) -> None:
+        if not self.source:
+            raise ArgumentError("Give a source: a file, or a database with --table. Its URL may be in $FPCORE_URL.")
+        if self.database is not None:
+            self.options.layout.refuse("is for files, not databases")
+            if (self.sql.table is None) == (self.sql.query is None) or self.options.columns.item is None:
+                raise ArgumentError("A database needs --item, --basket, and either --table or --query.")
+        elif self.sql.where is not None:
+            raise ArgumentError("--where needs a database, with --table or --query.")
+        if self.options.details.time is None:
+            self.options.period.refuse("needs --time, the column of the sales' times")
+        self.parameters.refuse_unused(self.sql.query, self.sql.where, *(each.query for each in self.lists))
 
     @property
     def files(self) -> list[str]:
         """The paths that will be read, which no output may replace."""
-        return ["/dev/stdin" if self.source == STANDARD_INPUT else self.source]
+        source = "/dev/stdin" if self.source == STANDARD_INPUT else self.source
+        return [source, *(each.file for each in self.lists if each.file is not None)]
+
+    @cached_property
+    def lookups(self) -> Lookups:
+        return Lookups(self.lists, self.database or os.environ.get("FPCORE_URL") or None, self.parameters)
 
     def read(self) -> Baskets:
         """Read and filter the baskets, and say on standard error what came of it."""
+        lookups = self.lookups
         baskets = self._read_file() if self.database is None else self._read_database()
-        exclusions = self.exclusions.given()
-        if self.exclusions.exclude_baskets and len(self.columns.basket or ()) > 1:
-            exclusions["exclude_baskets"] = [tuple(key.split(",")) for key in self.exclusions.exclude_baskets]
-        baskets = baskets.filter(**exclusions) if exclusions else baskets
+        catalog = encoded_baskets(baskets).catalog
+        if categories := self.options.categories.lookup:
+            columns = [catalog.item_column, self.options.categories.category or "category"]
+            baskets = baskets.with_categories(_by_item(lookups.rows(categories, columns, catalog.items)))
+        filters = self.options.period.given() | self.options.exclusions.given()
+        if keys := self.options.exclusions.exclude_baskets:
+            first_key = next(iter(catalog.keys.values()))
+            filters["exclude_baskets"] = lookups.rows(keys, list(catalog.keys), first_key.values)
+        if filters:
+            baskets = baskets.filter(**self.with_lists(filters, baskets))
         say(how_it_was_read(baskets))
         return baskets
 
+    def with_lists(self, arguments: Mapping[str, Any], baskets: Baskets) -> dict[str, Any]:
+        """Return the arguments with each list of items loaded."""
+        catalog = encoded_baskets(baskets).catalog
+        lists = {name: value for name, value in arguments.items() if isinstance(value, ValueList)}
+        loaded = {name: self.lookups.rows(each, [catalog.item_column], catalog.items) for name, each in lists.items()}
+        return {**arguments, **loaded}
+
+    def _columns(self) -> dict[str, Any]:
+        categories = self.options.categories
+        category = {} if categories.lookup else categories.given()
+        return self.options.columns.given() | self.options.details.given() | category
+
     def _read_file(self) -> Baskets:
-        return fpcore.read_file(
-            self.source, **self.columns.given(), **self.layout.given(), progress=sys.stderr.isatty()
-        )
+        layout = self.options.layout.given()
+        return fpcore.read_file(self.source, **self._columns(), **layout, progress=sys.stderr.isatty())
 
     def _read_database(self) -> Baskets:
         from sqlalchemy import text
 
-        # The read comes first, so that a mistake in the SQL is reported in the user's own words.
+        parameters = self.parameters.used_in(self.sql.query, self.sql.where)
+        # The read comes before the check, so that a mistake in the SQL is reported in the user's own words.
         baskets = fpcore.read_sql(
             self.source,
             self.sql.table if self.sql.query is None else text(self.sql.query),
-            **self.columns.given(),
+            **self._columns(),
             where=self.sql.where,
-            params=parameters.first_meanings(self.sql.params or {}),
+            params=parameters.values(),
             progress=sys.stderr.isatty(),
         )
-        if self.source.startswith("sqlite") or "://" not in self.source:
-            parameters.check_types_do_not_matter(self.sql, self._has_rows)
+        if is_sqlite(self.source):
+            check_types_do_not_matter(self.sql, parameters, self._has_rows)
         return baskets
 
     def _has_rows(self, table: str | None, sql: str, params: Mapping[str, Any]) -> bool:
@@ -81,4 +123,11 @@ class Reader:
 
         rows, where = (text(sql), None) if table is None else (table, sql)
         with warnings.catch_warnings(action="ignore"):
-            return len(fpcore.read_sql(self.source, rows, **self.columns.given(), where=where, params=params)) > 0
+            baskets = fpcore.read_sql(self.source, rows, **self.options.columns.given(), where=where, params=params)
+        return len(baskets) > 0
+
+
+def _by_item(rows: list[tuple[Any, Any]]) -> pa.Table:
+    """Return a frame, and not a mapping, in which an item's second category would hide its first."""
+    items, categories = [item for item, _ in rows], [category for _, category in rows]
+    return pa.table({"item": ordered_array("Items", items), "category": ordered_array("Categories", categories)})

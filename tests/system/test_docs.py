@@ -11,7 +11,7 @@ import pytest
 from click.testing import CliRunner
 
 from fpcore.cli import main
-from fpcore.cli.demo import make_shop
+from fpcore.cli.demo import make_shop, products
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -32,9 +32,13 @@ def set_up_shop(pg):
         header, rows = [column[0] for column in cursor.description], cursor.fetchall()
     with open("orders.csv", "w", newline="") as file:
         csv.writer(file).writerows([header, *rows])
+    with open("products.csv", "w", newline="") as file:
+        csv.writer(file).writerows([("sku", "name", "category", "in_stock"), *products()])
     Path("example.txt").write_text("A,B,E,C\nA,B,C\nA,D\nA,B\nA,E\n")
     pg.run("CREATE TABLE order_lines (order_id int, sku text, name text, store text, ordered_on date)")
     pg.insert("order_lines", rows)
+    pg.run("CREATE TABLE products (sku text PRIMARY KEY, name text, category text, in_stock boolean)")
+    pg.insert("products", list(products()))
 
 
 @pytest.mark.parametrize("pg", ["psycopg"], indirect=True)

@@ -9,21 +9,43 @@ from typing import Any, ClassVar, Self, dataclass_transform
 import click
 from click_option_group import OptionGroup
 
+from fpcore.cli.options.values import ValueList
 from fpcore.errors import ArgumentError
 
 
 @dataclass(frozen=True)
-class Declaration:
-    """What click needs to know of one field."""
+class Parameter:
+    """One option or argument, as click needs to know it."""
 
     #: An argument has none.
     flags: tuple[str, ...]
     settings: Mapping[str, Any]
 
 
+@dataclass(frozen=True)
+class Declaration:
+    """The parameters behind one field."""
+
+    #: Each parameter, by what its name adds to the field's.
+    parameters: Mapping[str, Parameter]
+    #: Makes the field's value from theirs.
+    combine: Callable[..., Any]
+
+
 def option(*flags: str, **settings: Any) -> Any:
     """Declare a field as an option, with click's settings. It is None if it is not given."""
-    return field(metadata={Declaration: Declaration(flags, settings)})
+    declaration = Declaration({"": Parameter(flags, settings)}, lambda value: None if value == () else value)
+    return field(metadata={Declaration: declaration})
+
+
+def value_list(flag: str, metavar: str, help: str) -> Any:
+    """Declare a field as a list, whose values may be given one by one, in a file, or by a query."""
+    parameters = {
+        "": Parameter((flag,), {"multiple": True, "metavar": metavar, "help": f"{help} Repeatable."}),
+        "_file": Parameter((f"{flag}-file",), {"metavar": "FILE", "help": "The same, for those in a file."}),
+        "_query": Parameter((f"{flag}-query",), {"metavar": "SQL", "help": "The same, for those that a query gives."}),
+    }
+    return field(metadata={Declaration: Declaration(parameters, ValueList.of)})
 
 
 def flag(flags: str, help: str) -> Any:
@@ -36,7 +58,7 @@ def argument(**settings: Any) -> Any:
     return option(**settings)
 
 
-@dataclass_transform(frozen_default=True, field_specifiers=(option, flag, argument))
+@dataclass_transform(frozen_default=True, field_specifiers=(option, value_list, flag, argument))
 class Options:
     """A group of options. Each subclass is a frozen dataclass, whose fields are options or further groups."""
 
@@ -50,22 +72,26 @@ class Options:
         dataclass(frozen=True, eq=False, repr=False)(cls)
 
     @classmethod
-    def declarations(cls) -> Iterator[tuple[str, str, Declaration]]:
-        """Yield the heading, name and declaration of each option, those of inner groups included."""
+    def parameters(cls) -> Iterator[tuple[str, str, Parameter]]:
+        """Yield the heading, name and description of each parameter, those of inner groups included."""
         for each in fields(cls):
             if inner := _inner_group(each):
-                yield from inner.declarations()
+                yield from inner.parameters()
             else:
-                yield cls.heading, each.name, each.metadata[Declaration]
+                for ending, parameter in each.metadata[Declaration].parameters.items():
+                    yield cls.heading, each.name + ending, parameter
 
     @classmethod
     def of(cls, parsed: Mapping[str, Any]) -> Self:
         """Make the group from what click parsed."""
         values = {}
         for each in fields(cls):
-            inner = _inner_group(each)
-            values[each.name] = inner.of(parsed) if inner else parsed[each.name]
-        return cls(**{name: None if value == () else value for name, value in values.items()})
+            if inner := _inner_group(each):
+                values[each.name] = inner.of(parsed)
+            else:
+                declared: Declaration = each.metadata[Declaration]
+                values[each.name] = declared.combine(*(parsed[each.name + ending] for ending in declared.parameters))
+        return cls(**values)
 
     def given(self) -> dict[str, Any]:
         """Return the options that the user gave, as keyword arguments for the library."""
@@ -111,7 +137,7 @@ def command(function: Callable[..., None]) -> click.Command:
     def run(**parsed: Any) -> None:
         function(*(group.of(parsed) for group in groups))
 
-    declared = [each for group in groups for each in group.declarations()]
+    declared = [each for group in groups for each in group.parameters()]
     arguments = [click.argument(name, **each.settings) for _, name, each in declared if not each.flags]
     options = []
     for heading, members in groupby(declared, key=lambda member: member[0]):

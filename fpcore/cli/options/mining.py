@@ -2,8 +2,8 @@
 
 import click
 
-from fpcore.cli.options.declare import Options, flag, option
-from fpcore.cli.options.values import comma_separated, number
+from fpcore.cli.options.declare import Options, flag, option, value_list
+from fpcore.cli.options.values import ValueList, comma_separated, number
 
 WHAT_TO_FIND = "What to find"
 
@@ -38,9 +38,7 @@ class Strength(Options, heading=WHAT_TO_FIND):
 
 
 class Sides(Options, heading=WHAT_TO_FIND):
-    right_only: tuple[str, ...] | None = option(
-        "--right-only", multiple=True, metavar="ITEM", help="Allow only these items on the right. Repeatable."
-    )
+    right_only: ValueList | None = value_list("--right-only", "ITEM", "Allow only these items on the right.")
 
 
 class Pairs(Options, heading=WHAT_TO_FIND):
@@ -69,9 +67,7 @@ class ItemsetChoice(Options, heading=WHAT_TO_FIND):
         type=click.Choice(["all", "closed", "maximal"]),
         help="A set is closed if no larger one is as common, and maximal if no larger one is frequent. Default: all.",
     )
-    containing: tuple[str, ...] | None = option(
-        "--containing", multiple=True, metavar="ITEM", help="Keep the sets that hold this item. Repeatable."
-    )
+    containing: ValueList | None = value_list("--containing", "ITEM", "Keep the sets that hold this item.")
     min_size: int | None = option("--min-size", type=int, metavar="N", help="Keep the sets of at least N items.")
 
 
@@ -85,9 +81,7 @@ class Itemsets(Options, heading=WHAT_TO_FIND):
 class Rules(Options, heading=WHAT_TO_FIND):
     threshold: Threshold
     strength: Strength
-    left_only: tuple[str, ...] | None = option(
-        "--left-only", multiple=True, metavar="ITEM", help="Allow only these items on the left. Repeatable."
-    )
+    left_only: ValueList | None = value_list("--left-only", "ITEM", "Allow only these items on the left.")
     sides: Sides
     max_size: int | None = option("--max-size", type=int, metavar="N", help="Allow at most N items in a whole rule.")
     max_right_size: int | None = option(

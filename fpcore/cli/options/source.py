@@ -1,7 +1,9 @@
 """The options that say which baskets to read."""
 
-from fpcore.cli.options.declare import Options, argument, flag, option
-from fpcore.cli.options.values import Value, assignments
+from datetime import date
+
+from fpcore.cli.options.declare import Options, argument, flag, option, value_list
+from fpcore.cli.options.values import Value, ValueList, assignments, moment
 
 
 class Columns(Options, heading="Columns"):
@@ -14,6 +16,40 @@ class Columns(Options, heading="Columns"):
     label: str | None = option("--label", metavar="COLUMN", help="The item's name, to show beside it.")
     by: tuple[str, ...] | None = option(
         "--by", multiple=True, metavar="COLUMN", help="Mine each value of this column on its own. Repeatable."
+    )
+
+
+class Details(Options, heading="Columns"):
+    """The columns that only some jobs need."""
+
+    time: str | None = option("--time", metavar="COLUMN", help="The date or time of the sale.")
+    time_format: str | None = option(
+        "--time-format", metavar="FORMAT", help="How the times are written, such as %d/%m/%Y. Default: ISO 8601."
+    )
+
+
+class Categories(Options, heading="Categories"):
+    category: str | None = option(
+        "--category", metavar="COLUMN", help="The item's category: a column of the source, or of the file or query."
+    )
+    categories_file: str | None = option(
+        "--categories-file", metavar="FILE", help="Take the categories from a file of items and their categories."
+    )
+    categories_query: str | None = option(
+        "--categories-query", metavar="SQL", help="Take them from a query that gives items and their categories."
+    )
+
+    @property
+    def lookup(self) -> ValueList | None:
+        return ValueList.of((), self.categories_file, self.categories_query)
+
+
+class Period(Options, heading="What to leave out"):
+    since: date | None = option(
+        "--since", type=moment, metavar="TIME", help="Leave out the baskets before this date or time. It needs --time."
+    )
+    until: date | None = option(
+        "--until", type=moment, metavar="TIME", help="Leave out the baskets from this date or time on."
     )
 
 
@@ -42,14 +78,9 @@ class FileLayout(Options, heading="How a file is laid out"):
 
 
 class Exclusions(Options, heading="What to leave out"):
-    exclude_items: tuple[str, ...] | None = option(
-        "--exclude-item", multiple=True, metavar="ITEM", help="Leave out this item. Repeatable."
-    )
-    exclude_baskets: tuple[str, ...] | None = option(
-        "--exclude-basket",
-        multiple=True,
-        metavar="KEY",
-        help="Leave out this basket. Put commas between the parts of a key of several columns. Repeatable.",
+    exclude_items: ValueList | None = value_list("--exclude-item", "ITEM", "Leave out this item.")
+    exclude_baskets: ValueList | None = value_list(
+        "--exclude-basket", "KEY", "Leave out this basket. Put commas between the parts of a key of several columns."
     )
     max_basket_size: int | None = option(
         "--max-basket-size", type=int, metavar="N", help="Leave out the baskets of more than N items."
@@ -60,6 +91,9 @@ class Source(Options, heading="Source"):
     #: A path or a URL.
     source: str | None = argument(required=False)
     columns: Columns
+    details: Details
+    categories: Categories
     sql: Sql
     layout: FileLayout
+    period: Period
     exclusions: Exclusions

@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import date
-from typing import Any
+from datetime import date, datetime
+from typing import Any, Self
 
 import click
 
@@ -23,6 +23,14 @@ def number(text: str) -> int | float:
         return float(text)
     except ValueError:
         raise ValueError(f"{text!r} is not a number.") from None
+
+
+def moment(text: str) -> date:
+    """Read a date, or a date and time, in ISO 8601."""
+    for kind in (date, datetime):
+        with suppress(ValueError):
+            return kind.fromisoformat(text)
+    raise ValueError(f"{text!r} is not a date such as 2026-01-31, or a time such as 2026-01-31T08:00.")
 
 
 @dataclass(frozen=True)
@@ -49,6 +57,19 @@ class Value:
         if re.fullmatch(rf"-?(0|[1-9][0-9]{{0,{MOST_DIGITS - 1}}}|)(\.[0-9]+)?(?<=[0-9])(e[-+]?[0-9]+)?", self.text):
             return [self.text, number(self.text)]
         return [self.text]
+
+
+@dataclass(frozen=True)
+class ValueList:
+    """A list of items or baskets, of which those in a file or from a query are not loaded yet."""
+
+    values: tuple[str, ...]
+    file: str | None
+    query: str | None
+
+    @classmethod
+    def of(cls, values: tuple[str, ...], file: str | None, query: str | None) -> Self | None:
+        return cls(values, file, query) if values or file is not None or query is not None else None
 
 
 def assignments(ctx: click.Context, param: click.Parameter, given: Sequence[str]) -> dict[str, Value] | None:

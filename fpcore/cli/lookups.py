@@ -1,0 +1,120 @@
+"""Loads the small tables that go with a job, from files and queries: lists of items or baskets, and categories."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from fpcore.cli.messages import say
+from fpcore.cli.options.values import ValueList
+from fpcore.cli.parameters import Parameters, is_sqlite
+from fpcore.columnar.equality import find
+from fpcore.errors import ArgumentError, InputError
+from fpcore.files.output.write import SEPARATORS
+
+
+@dataclass(frozen=True)
+class Lookup:
+    #: What to call it in a message.
+    origin: str
+    #: The columns' names, which a list of one value a line does not have.
+    names: Sequence[str]
+    columns: Sequence[list[Any]]
+    #: Whether the names come from a text file's first line, which may as well be a row.
+    has_heading_line: bool = False
+
+    def pick(self, wanted: Sequence[str], known: pa.Array) -> Sequence[list[Any]]:
+        """Return the columns that have these names, or else all the columns, if there are just as many.
+
+        In that case a text file's first line counts as a row if it starts with one of the `known` values.
+        """
+        by_name = {name.casefold(): column for name, column in zip(self.names, self.columns, strict=False)}
+        if all(name.casefold() in by_name for name in wanted):
+            return [by_name[name.casefold()] for name in wanted]
+        if len(self.columns) != len(wanted):
+            found = ", ".join(map(repr, self.names)) or "one value a line"
+            raise InputError(
+                f"The columns of {self.origin} must be, or include, {' and '.join(map(repr, wanted))}. It has {found}."
+            )
+        if self.has_heading_line and find([self.names[0]], known)[0] >= 0:
+            return [[first, *rest] for first, rest in zip(self.names, self.columns, strict=True)]
+        if self.has_heading_line:
+            say(f"Took the first line of {self.origin} for its heading: {', '.join(map(repr, self.names))}.")
+        return self.columns
+
+
+class Lookups:
+    """Loads all of a job's lookups when it is made, so that a fault in one is found before the long read."""
+
+    def __init__(self, lists: Iterable[ValueList], database: str | None, parameters: Parameters) -> None:
+        self.database, self.parameters = database, parameters
+        self.loaded = {each: list(self._load(each)) for each in lists}
+
+    def rows(self, given: ValueList, columns: Sequence[str], known: pa.Array) -> list[Any]:
+        """Return all that the options of one list name. A row of several columns is a tuple."""
+        is_composite = len(columns) > 1
+        rows: list[Any] = [tuple(each.split(",")) if is_composite else each for each in given.values]
+        for lookup in self.loaded[given]:
+            picked = lookup.pick(columns, known)
+            rows += zip(*picked, strict=True) if is_composite else picked[0]
+        return rows
+
+    def _load(self, given: ValueList) -> Iterator[Lookup]:
+        if given.file is not None:
+            yield _read_file(given.file)
+        if given.query is not None:
+            yield self._run(given.query)
+
+    def _run(self, query: str) -> Lookup:
+        from sqlalchemy import text
+
+        from fpcore.db.base.transaction import transaction
+        from fpcore.db.connect import connect
+
+        if self.database is None:
+            raise ArgumentError("The source is a file, so a query needs a database: put its URL in $FPCORE_URL.")
+        with connect(self.database, InputError, "run the query") as link, transaction(link):
+            params = self.parameters.used_in(query).values(need_types=is_sqlite(self.database))
+            # As a subquery, the SQL cannot be a statement that changes anything.
+            rows = link.connection.execute(text(f"SELECT * FROM ({query.strip().rstrip(';')}\n) AS lookup"), params)
+            names = list(rows.keys())
+            columns = [list(column) for column in zip(*rows, strict=True)]
+        return Lookup("the query", names, columns or [[] for _ in names])
+
+
+def _read_file(name: str) -> Lookup:
+    path = Path(name).expanduser()
+    ending = path.suffix.lower()
+    try:
+        if ending == ".parquet":
+            from pyarrow import parquet
+
+            table = parquet.ParquetFile(path).read()
+        elif ending in SEPARATORS:
+            table = _read_as_text(path, SEPARATORS[ending])
+        else:
+            with path.open(encoding="utf-8-sig") as lines:
+                return Lookup(name, [], [[line.strip() for line in lines if line.strip()]])
+    except OSError as error:
+        raise InputError(f"Could not read {name}: {error.strerror or error}.") from error
+    except (ValueError, pa.ArrowException) as error:
+        raise InputError(f"Could not read {name}, which must be Parquet or UTF-8 text: {error}") from error
+    names = [name.strip() for name in table.column_names]
+    return Lookup(name, names, [column.to_pylist() for column in table.columns], ending in SEPARATORS)
+
+
+def _read_as_text(path: Path, separator: str) -> pa.Table:
+    """Read a CSV file with no guessing of types, which would make 7 of `007`."""
+    import pyarrow.compute as pc
+    from pyarrow import csv
+
+    parsing = csv.ParseOptions(delimiter=separator, newlines_in_values=True)
+    with csv.open_csv(path, parse_options=parsing) as reader:
+        names = reader.schema.names
+    as_text = csv.ConvertOptions(
+        column_types=dict.fromkeys(names, pa.string()), null_values=["", "NULL", r"\N"], strings_can_be_null=True
+    )
+    table = csv.read_csv(path, parse_options=parsing, convert_options=as_text)
+    return pa.table([pc.utf8_trim_whitespace(column) for column in table.columns], names)
