@@ -14,7 +14,7 @@ from fpcore.files.output import lines
 from fpcore.mining.summary import Summary
 from fpcore.model.mined import MinedTable
 from fpcore.model.top import best_first
-from fpcore.views import display
+from fpcore.views import display, trees
 
 #: A table shows this many rows, unless `--limit` says otherwise.
 TABLE_ROWS = 25
@@ -61,5 +61,5 @@ def _blocks(mined: MinedTable, format: str) -> Iterable[bytes]:
             return lines.json_lines(mined.rows)
         case "plain":
             return lines.plain(mined)
-    drawing = display.tree_dot(mined) if format == "dot" else display.tree_drawing(mined)
+    drawing = trees.tree_dot(mined) if format == "dot" else trees.tree_drawing(mined)
     return (f"{line}\n".encode() for line in drawing)

@@ -1,117 +1,162 @@
-"""Results for people to read: aligned tables, HTML, and drawings of the tree."""
+"""Shows a result's best rows as a table, in a terminal or a notebook. Names come first, and left before right."""
 
-import html
-from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import zip_longest
 from typing import Any
 
-import pyarrow as pa
-from rich.cells import cell_len
+from rich.cells import cell_len, chop_cells
 
+from fpcore.columnar.html_tables import html_table
 from fpcore.columnar.printable import printable, shortened
 from fpcore.columnar.text import python_text
 from fpcore.model.mined import MinedTable
+from fpcore.model.schema import Role
 from fpcore.model.top import best_first
+from fpcore.views.names import Row, is_number, item_names, names_first
 
 PREVIEW_ROWS = 10
-CELL_CHARACTERS = 120
+NAME_CHARACTERS = 120
+GAP = "  "
+WIDEST_CHARACTER = 2
+#: A column of names is wrapped to this width before any column is left out, bar the codes and the spare measures.
+COMFORTABLE_WIDTH = 20
+#: A column of names is never wrapped to less than this, even if the table is then too wide.
+LEAST_WIDTH = 10
+#: A reader misses these measures least, so a narrow table loses them first.
+SPARE_MEASURES = ("right_count", "left_count", "support")
 
 
-def item_names(row: dict[str, Any], column: str) -> list[str]:
-    """The items in a row's column, each by its label where it has one."""
-    items, labels = row[column], row.get(column.replace("item", "label"))
-    if not isinstance(items, list):
-        items, labels = [items], [labels]
-    names = (item if label is None else label for item, label in zip(items, labels or [None] * len(items), strict=True))
-    return [printable(python_text(name).strip()) for name in names]
+@dataclass
+class _TextColumn:
+    name: str
+    cells: list[str]
+    is_number: bool
+    width: int
 
-
-def _cell(name: str, value: Any) -> str:
-    if isinstance(value, list):
-        return ", ".join(_cell(name, each) for each in value)
-    if isinstance(value, float) and "item" not in name:
-        return f"{value:.4g}" if abs(value) < 1 else f"{value:.2f}"
-    return "" if value is None else shortened(printable(python_text(value)), CELL_CHARACTERS)
-
-
-def _cells(result: MinedTable, n: int) -> list[list[str]]:
-    return [[_cell(name, value) for name, value in row.items()] for row in best_first(result, n).rows.to_pylist()]
-
-
-def _caption(result: MinedTable, shown: int) -> str:
-    count = f"{len(result):,} {result.schema.kind.row_noun} from {result.run.baskets:,} baskets"
-    for reason, rows in result.run.rows_dropped.items():
-        count += f"; {rows:,} {'row' if rows == 1 else 'rows'} dropped: {printable(reason)}"
-    return (
-        count if shown == len(result) else f"The {'first' if result.schema.is_ranked else 'best'} {shown:,} of {count}"
-    )
+    @property
+    def heading(self) -> str:
+        return printable(self.name)
 
 
 def as_table(result: MinedTable, n: int = PREVIEW_ROWS, width: int | None = None) -> str:
-    """An aligned table. To fit a `width`, the least telling columns are left out, and the caption says so."""
-    cells = _cells(result, n)
-    columns = {
-        name: [printable(name), *(row[place] for row in cells)] for place, name in enumerate(result.rows.column_names)
-    }
-    widths = {name: max(map(cell_len, texts)) for name, texts in columns.items()}
-    spare = ["right_count", "left_count", "support"]
-    spare += [name for name in columns if "item" in name and name.replace("item", "label") in columns.keys() - {name}]
-    hidden = []
-    for name in spare:
-        if width and name in columns and sum(widths[each] + 2 for each in columns) - 2 > width:
-            hidden.append(name)
-            del columns[name]
-    schema = result.rows.schema
-    for name, texts in columns.items():
-        is_number = pa.types.is_integer(schema.field(name).type) or pa.types.is_floating(schema.field(name).type)
-        pads = [" " * (widths[name] - cell_len(text)) for text in texts]
-        columns[name] = [pad + text if is_number else text + pad for text, pad in zip(texts, pads, strict=True)]
-    caption = _caption(result, len(cells)) + (f"; no room for {', '.join(hidden)}" if hidden else "")
-    return "\n".join([*("  ".join(row).rstrip() for row in zip(*columns.values(), strict=True)), f"({caption})"])
+    """Align the best `n` rows under their headings, above a caption.
+
+    To fit a `width`, long names are wrapped and the least telling columns are left out, which the caption says.
+    """
+    shown = best_first(result, n)
+    columns = _text_columns(shown)
+    left_out = _fit(columns, width, shown) if width else []
+    lines = _lines(columns, [column.heading for column in columns])
+    for cells in zip(*(column.cells for column in columns), strict=True):
+        lines += _lines(columns, list(cells))
+    no_room = f"; no room for {', '.join(left_out)}" if left_out else ""
+    caption = f"({_caption(result, len(shown))}{no_room})"
+    return "\n".join([*lines, *(_wrapped(caption, width) if width else [caption])])
 
 
-def as_html(result: MinedTable) -> str:
-    cells = _cells(result, PREVIEW_ROWS)
-
-    def row(tag: str, texts: list[str]) -> str:
-        return "<tr>" + "".join(f"<{tag}>{html.escape(text)}</{tag}>" for text in texts) + "</tr>"
-
-    body = "".join(row("td", texts) for texts in cells)
-    caption = html.escape(_caption(result, len(cells)))
-    head = f"<caption>{caption}</caption><thead>{row('th', result.rows.column_names)}</thead>"
-    return f"<table>{head}<tbody>{body}</tbody></table>"
-
-
-def segment_name(result: MinedTable, row: dict[str, Any]) -> str:
-    return ", ".join(printable(f"{name}={python_text(row[name])}") for name in result.schema.by)
+def as_html(result: MinedTable, n: int = PREVIEW_ROWS) -> str:
+    shown = best_first(result, n)
+    columns = _text_columns(shown)
+    return html_table(
+        _caption(result, len(shown)),
+        zip(*(column.cells for column in columns), strict=True),
+        [column.name for column in columns],
+        [column.is_number for column in columns],
+    )
 
 
-def node_name(result: MinedTable, row: dict[str, Any]) -> str:
-    return f"{item_names(row, 'item')[0]}: {row['count']}" if row["node"] else segment_name(result, row) or "root"
+def _caption(result: MinedTable, shown: int) -> str:
+    caption = f"{len(result):,} {result.schema.kind.row_noun} from {result.run.baskets:,} baskets"
+    if shown < len(result):
+        caption = f"The {'first' if result.schema.is_ranked else 'best'} {shown:,} of {caption}"
+    for reason, rows in result.run.rows_dropped.items():
+        caption += f"; {rows:,} {'row' if rows == 1 else 'rows'} dropped: {printable(reason)}"
+    return caption
 
 
-def _nodes(tree: MinedTable) -> Iterator[dict[str, Any]]:
-    for batch in tree.rows.to_batches(4096):
-        yield from batch.to_pylist()
+def _text_columns(shown: MinedTable) -> list[_TextColumn]:
+    schema, rows = shown.schema, shown.rows.to_pylist()
+    side_of_label = {column.label: column.name for column in schema.columns if column.label}
+
+    def cell(row: Row, name: str) -> str:
+        if name in side_of_label:
+            names = item_names(schema, row, side_of_label[name])
+            return ", ".join(shortened(each, NAME_CHARACTERS) for each in names)
+        return _measure_text(row[name]) if schema[name].role is Role.MEASURE else _value_text(row[name])
+
+    columns = []
+    for name in names_first(schema):
+        cells = [cell(row, name) for row in rows]
+        width = max(map(cell_len, [printable(name), *cells]))
+        columns.append(_TextColumn(name, cells, is_number(shown.rows.schema.field(name).type), width))
+    return columns
 
 
-def tree_drawing(tree: MinedTable) -> Iterator[str]:
-    trail: list[tuple[int, str]] = []  # each ancestor, and what its descendants draw under it
-    for row in _nodes(tree):
-        while trail and (not row["node"] or trail[-1][0] != row["parent"]):
-            trail.pop()
-        branch, below = ("", "") if not row["node"] else ("├─ ", "│  ") if row["next"] else ("└─ ", "   ")
-        yield "".join(part for _, part in trail) + branch + node_name(tree, row)
-        trail.append((row["node"], below))
+def _measure_text(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:.4g}" if abs(value) < 1 else f"{value:.2f}"
+    return _value_text(value)
 
 
-def tree_dot(tree: MinedTable) -> Iterator[str]:
-    yield "digraph fptree {"
-    root = 0
-    for place, row in enumerate(_nodes(tree)):
-        name = node_name(tree, row).replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;")
-        yield f'  n{place} [label="{name}"];'
-        if row["node"]:
-            yield f"  n{root + row['parent']} -> n{place};"
+def _value_text(value: Any) -> str:
+    if isinstance(value, list):
+        return ", ".join(map(_value_text, value))
+    return "" if value is None else shortened(printable(python_text(value)), NAME_CHARACTERS)
+
+
+def _fit(columns: list[_TextColumn], width: int, shown: MinedTable) -> list[str]:
+    """Narrow and remove columns until the table fits. Return the names of those that were removed."""
+    schema, left_out = shown.schema, []
+
+    def excess() -> int:
+        return sum(column.width for column in columns) + len(GAP) * (len(columns) - 1) - width
+
+    def leave_out(names: list[str]) -> None:
+        for name in names:
+            if excess() > 0:
+                columns[:] = [column for column in columns if column.name != name]
+                left_out.append(name)
+
+    def narrow(least: int) -> None:
+        texts = [column for column in columns if not column.is_number]
+        while excess() > 0 and (wide := [each for each in texts if each.width > max(least, cell_len(each.heading))]):
+            max(wide, key=lambda column: column.width).width -= 1
+
+    essential = (schema.kind.main_measure, schema.ranked_by)
+    measures = [name for name in schema.names(Role.MEASURE) if name not in essential]
+    spare = [name for name in SPARE_MEASURES if name in measures]
+    if excess() > sum(column.width + len(GAP) for column in columns if column.name in spare):
+        codes = [column.name for column in schema.columns if column.label]  # Those of both sides go together.
+        columns[:] = [column for column in columns if column.name not in codes]
+        left_out += codes
+    leave_out(spare)
+    narrow(COMFORTABLE_WIDTH)
+    leave_out([name for name in reversed(measures) if name not in left_out])
+    narrow(LEAST_WIDTH)
+    return left_out
+
+
+def _lines(columns: list[_TextColumn], cells: list[str]) -> list[str]:
+    """Lay out one row, on as many lines as its most wrapped cell needs."""
+
+    def padded(text: str, column: _TextColumn) -> str:
+        padding = " " * (column.width - cell_len(text))
+        return padding + text if column.is_number else text + padding
+
+    wrapped = [_wrapped(cell, column.width) for cell, column in zip(cells, columns, strict=True)]
+    return [GAP.join(map(padded, line, columns)).rstrip() for line in zip_longest(*wrapped, fillvalue="")]
+
+
+def _wrapped(text: str, width: int) -> list[str]:
+    """Break a text between words. Unlike `textwrap`, this counts a wide character as two cells."""
+    if cell_len(text) <= width:
+        return [text]
+    indent = " "  # It shows that a line goes on from the one above.
+    words = [piece for word in text.split() for piece in chop_cells(word, max(width - len(indent), WIDEST_CHARACTER))]
+    lines = words[:1]
+    for word in words[1:]:
+        if cell_len(f"{lines[-1]} {word}") <= width:
+            lines[-1] += f" {word}"
         else:
-            root = place
-    yield "}"
+            lines.append(indent + word)
+    return lines

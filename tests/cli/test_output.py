@@ -52,7 +52,7 @@ def test_sort_and_limit_apply_to_every_target(fpcore, tmp_path):
     assert "Wrote 1 " in fpcore(f"{job} --into pairs --into-db out.db").stdout
     assert query("SELECT left_item, right_item FROM pairs") == [("C", "B")]
     fpcore(f"{job} --plot out.svg")
-    assert [item for item in "ABCE" if f"<!-- {item} -->" in (tmp_path / "out.svg").read_text()] == ["B", "C"]
+    assert [item for item in "ABCE" if f">{item}</text>" in (tmp_path / "out.svg").read_text()] == ["B", "C"]
 
 
 def test_an_empty_result_replaces_a_file_only_if_allowed(fpcore, tmp_path):

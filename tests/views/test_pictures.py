@@ -1,36 +1,146 @@
-"""Pictures of results."""
+"""Pictures of results: what they draw, what they claim, and that every name can be read."""
 
 from itertools import combinations
+from typing import get_args
+from uuid import UUID
+from xml.etree import ElementTree
 
+import numpy as np
 import pytest
 
 import fpcore
+from fpcore.mining.kinds import KINDS
+from fpcore.result import mined_table
+from fpcore.views.pictures.styles import PictureStyle
+from fpcore.views.plot import PAINTERS, draw
+from tests.support import hostile
+from tests.support.shops import lines
 
 LONG_NAMED = fpcore.from_lists(
     [[f"$a_{int(40 ** ((n * k) % 97 / 97))}$ rather long name of a product" for k in range(1, 6)] for n in range(300)]
 )
+STYLES = [
+    ("pairs", {}, "network"),
+    ("pairs", {}, "heatmap"),
+    ("pairs", {}, "bars"),
+    ("itemsets", {"max_size": 3}, "bars"),
+    ("rules", {"min_confidence": 0.5, "max_size": 3}, "bars"),
+    ("rules", {"min_confidence": 0.5, "max_size": 3}, "scatter"),
+    ("tree", {}, "tree"),
+]
 
 
-@pytest.mark.parametrize(
-    ("method", "arguments", "style"),
-    [
-        ("pairs", {}, None),
-        ("pairs", {}, "heatmap"),
-        ("itemsets", {}, None),
-        ("rules", {"min_confidence": 0.5}, None),
-        ("tree", {}, None),
-    ],
-)
-def test_pictures(tmp_path, method, arguments, style):
-    figure = getattr(LONG_NAMED, method)(min_count=2, **arguments).plot(tmp_path / "picture.png", style=style)
-    assert (tmp_path / "picture.png").read_bytes().startswith(b"\x89PNG")
-    assert method in figure.get_suptitle()
+def texts(figure):
+    return [text.get_text() for text in figure.axes[0].texts]
+
+
+def assert_legible(figure):
+    figure.draw_without_rendering()
     axes = figure.axes[0]
-    labels = [*axes.texts, *(axes.get_yticklabels() if axes.axison and method != "rules" else [])]
-    labels += [text for legend in figure.legends for text in legend.texts]
-    boxes = [label.get_window_extent() for label in labels]
+    labels = [*figure.texts, *axes.texts, *(axes.get_legend().texts if axes.get_legend() else [])]
+    labels += [label for label in axes.get_yticklabels() if axes.axison and "%" not in label.get_text()]
+    boxes = [label.get_window_extent() for label in labels if label.get_text()]
     assert len(boxes) >= 5
     assert not any(one.overlaps(other) for one, other in combinations(boxes, 2))
-    assert all(box.x0 >= 0 and box.x1 <= figure.bbox.x1 for box in boxes)
+    assert all(figure.bbox.contains(*box.min) and figure.bbox.contains(*box.max) for box in boxes)
+
+
+@pytest.mark.parametrize(("method", "arguments", "style"), STYLES)
+def test_no_label_overlaps_another_or_the_edge(method, arguments, style):
+    figure = getattr(LONG_NAMED, method)(min_count=2, **arguments).plot(style=style)
+    assert method in figure.get_suptitle()
+    assert_legible(figure)
     nothing_passes = getattr(LONG_NAMED, method)(min_count=999, **arguments).plot(style=style).get_suptitle()
     assert nothing_passes == ("FP-tree" if method == "tree" else f"No {method} pass the thresholds")
+
+
+@pytest.mark.filterwarnings("ignore:Glyph", "ignore:Matplotlib currently does not support")
+@pytest.mark.parametrize(("method", "arguments", "style"), STYLES)
+def test_names_stay_text(tmp_path, method, arguments, style):
+    names = ["$x^{$", "</svg><b>", "😀 שלום", "\x1b" + "x" * 40_000]
+    getattr(hostile.shop(names), method)(min_count=1, **arguments).plot(tmp_path / "picture.svg", style=style)
+    assert "$x^{$" in "".join(ElementTree.parse(tmp_path / "picture.svg").getroot().itertext())
+
+
+def test_every_style_has_a_painter_and_a_type():
+    assert {style for kind in KINDS.values() for style in kind.pictures} <= set(PAINTERS) == set(get_args(PictureStyle))
+
+
+@pytest.mark.parametrize(("name", "start"), [("p.PNG", b"\x89PNG"), ("p.pdf", b"%PDF"), ("p.jpg", b"\xff\xd8")])
+def test_the_ending_picks_the_format(tmp_path, name, start):
+    fpcore.from_lists([["a", "b"]]).pairs(min_count=1).plot(tmp_path / name)
+    assert (tmp_path / name).read_bytes().startswith(start)
+
+
+def test_a_directed_network_draws_as_many_pairs_as_it_says():
+    figure = LONG_NAMED.pairs(min_count=2, directed=True).plot()
+    ends = {frozenset(map(tuple, line.get_path().vertices[::2])) for line in figure.axes[0].patches}
+    assert (figure.get_suptitle(), len(ends)) == ("The 30 commonest pairs", 30)
+
+
+def test_a_ranked_result_is_drawn_and_titled_by_its_ranking():
+    baskets = fpcore.from_lists([["common", "usual"]] * 9 + [["rare", "scarce"]])
+    best = baskets.pairs(min_count=1).top(2, rank_by="lift")
+    assert best.plot().get_suptitle() == "The 2 pairs with the highest lift"
+    assert baskets.pairs(top=2).plot().get_suptitle() == "The 2 commonest pairs"
+    assert sorted(texts(best.plot(n=1))) == ["rare", "scarce"]
+    assert baskets.pairs(min_count=1).plot().get_suptitle() == "All 2 pairs"
+    assert len(LONG_NAMED.pairs(min_count=2).top(40).plot().axes[0].patches) == 40
+
+
+def test_a_heatmap_is_centred_on_chance_and_hides_no_pair():
+    a, b, c, d = (UUID(int=number) for number in range(4))
+    pairs = fpcore.from_lists([[a, b]] * 9 + [[c, d]] * 8 + [[a, c]]).pairs(min_count=1)
+    (cells,) = pairs.plot(style="heatmap", n=2).axes[0].collections  # The third pair picks no item, and is still shown.
+    assert sorted(cells.get_array().compressed()) == sorted([pair.lift for pair in pairs] * 2)
+    assert cells.norm(1) == pytest.approx(0.5)
+
+
+def test_rules_are_read_from_left_to_right():
+    rules = fpcore.from_lists([["tea", "milk"], ["milk"]]).rules(min_count=1, min_confidence=1)
+    figure = rules.plot()
+    figure.draw_without_rendering()
+    line = sorted(figure.axes[0].texts, key=lambda text: text.get_window_extent().x0)
+    assert [text.get_text() for text in line[:3]] == ["tea", "→", "milk"]
+    assert {"100%", "Confidence", "Lift"} <= set(texts(figure))
+
+
+def test_a_scatter_names_dots_that_stand_apart():
+    axes = LONG_NAMED.rules(min_count=2, min_confidence=0.2, max_size=3).plot(style="scatter").axes[0]
+    places = [axes.transData.transform(text.get_position()) for text in axes.texts]
+    assert len(places) == len(axes.get_legend().texts) >= 4
+    assert min(np.linalg.norm(one - other) for one, other in combinations(places, 2)) > 30
+
+
+def test_a_choice_of_segment():
+    rows = [(1, "a", 2025), (1, "b", 2025), *((basket, item, 2026) for basket in (2, 3) for item in "cd")]
+    pairs = mined_table(lines(rows, "basket item year", basket="basket", item="item", by="year").pairs(min_count=1))
+    assert set(texts(draw(pairs, None, None, None))) == {"c", "d"}
+    for segment in (2025, "2025", [2025], {"year": 2025}):
+        figure = draw(pairs, None, None, None, segment=segment)
+        assert set(texts(figure)) == {"a", "b"}
+        assert figure.get_suptitle().endswith("Only year=2025")
+    for segment, message in [(2024, "Did you mean '202"), ([1, 2], "one value for each"), ({"day": 1}, "of year")]:
+        with pytest.raises(fpcore.ArgumentError, match=message):
+            draw(pairs, None, None, None, segment=segment)
+    with pytest.raises(fpcore.ArgumentError, match="by="):
+        draw(mined_table(LONG_NAMED.pairs(min_count=9)), None, None, None, segment="north")
+
+
+def test_partner_lists_keep_their_order_and_mark_best_sellers():
+    partners = fpcore.from_lists([["tea", "milk"]] * 3 + [["tea", "bun"], ["jam"]]).partners(3, rank_by="confidence")
+    figure = partners.plot(n=1)
+    assert texts(figure) == ["tea", "milk", "75.0%", "bun", "25.0%", "jam", "best seller"]
+    assert figure.get_suptitle() == "The partners of the leading 1 of 4 items"
+    assert len(partners.plot(style="network").axes[0].patches) == 2  # A filled row is no link.
+    assert_legible(LONG_NAMED.partners().plot())
+
+
+def test_an_evaluation_shows_each_rate_beside_that_of_the_best_sellers():
+    evaluation = LONG_NAMED.partners().evaluate(LONG_NAMED, n=3)
+    figure = evaluation.plot()
+    rates = [rate for row in evaluation for rate in (row.hit_rate, row.best_sellers)]
+    assert [bar.get_width() for bar in figure.axes[0].patches] == rates
+    assert [tuple(line.get_xdata()) for line in figure.axes[0].lines] == [(row.low, row.high) for row in evaluation]
+    assert_legible(figure)
+    assert figure.get_suptitle().startswith("How often the first 3 suggestions")

@@ -7,6 +7,6 @@ PAIRS = Kind(
     row_noun="pairs",
     main_measure="support_count",
     plain_form="{left_item},{right_item}:{support_count}",
-    pictures=("network", "heatmap"),
+    pictures=("network", "heatmap", "bars"),
     makes_offers=True,
 )

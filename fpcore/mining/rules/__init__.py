@@ -7,6 +7,6 @@ RULES = Kind(
     row_noun="rules",
     main_measure="support_count",
     plain_form="{left_items}->{right_items}:{support_count}",
-    pictures=("scatter",),
+    pictures=("bars", "scatter"),
     makes_offers=True,
 )

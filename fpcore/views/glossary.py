@@ -1,0 +1,152 @@
+"""Says in plain words what a result's columns mean, and how the result came about."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import PureWindowsPath
+from typing import Any
+
+import pyarrow as pa
+
+from fpcore.columnar.printable import printable
+from fpcore.model.mined import MinedTable
+from fpcore.model.schema import Role
+from fpcore.version import VERSION
+
+
+class Unit(StrEnum):
+    """What sort of number a measure is, which decides how it is written."""
+
+    COUNT = "count"
+    #: A part of a whole, which reads best as a percentage.
+    SHARE = "share"
+    #: How many times as often as chance, so that 1 means no link.
+    RATIO = "ratio"
+    #: The outcome of a statistical test, which can be tiny.
+    PROBABILITY = "probability"
+    AMOUNT = "amount"
+    SCORE = "score"
+
+
+@dataclass(frozen=True)
+class Term:
+    heading: str
+    meaning: str
+    unit: Unit = Unit.SCORE
+    #: Whether the value would differ if the two sides changed places.
+    is_directional: bool = False
+
+
+_BEFORE = "in the earlier period"
+TERMS = {
+    "support_count": Term("Baskets", "How many baskets hold all the items of the row.", Unit.COUNT),
+    "left_count": Term("Baskets with left", "How many baskets hold the left side.", Unit.COUNT, True),
+    "right_count": Term("Baskets with right", "How many baskets hold the right side.", Unit.COUNT, True),
+    "basket_total": Term("All baskets", "How many baskets there are, in the row's segment if it has one.", Unit.COUNT),
+    "size": Term("Size", "How many items the set has.", Unit.COUNT),
+    "support": Term("Support", "The share of all baskets that hold all the items of the row.", Unit.SHARE),
+    "confidence": Term(
+        "Confidence", "Of the baskets that hold the left side, the share that also hold the right.", Unit.SHARE, True
+    ),
+    "lift": Term(
+        "Lift",
+        "How many times as often the two sides meet as they would if they were unrelated. 1 means no link. "
+        "Large baskets raise it for every pair, and it is unsteady where the count is small.",
+        Unit.RATIO,
+    ),
+    "expected_count": Term(
+        "Expected baskets",
+        "How many baskets would hold both by chance, if every basket kept its size and every item its count.",
+        Unit.AMOUNT,
+    ),
+    "adjusted_lift": Term(
+        "Adjusted lift",
+        "How many times as often the two meet as chance would give, allowing for the sizes of the baskets. "
+        "1 means no link.",
+        Unit.RATIO,
+    ),
+    "support_count_before": Term("Baskets before", f"How many baskets held both {_BEFORE}.", Unit.COUNT),
+    "adjusted_lift_before": Term("Adjusted lift before", f"The adjusted lift {_BEFORE}.", Unit.RATIO),
+    "p_value": Term(
+        "p-value",
+        "The chance that unrelated sides would meet this often or more. Lower is surer. "
+        "It does not allow for the number of rows that were tested.",
+        Unit.PROBABILITY,
+    ),
+    "q_value": Term(
+        "q-value",
+        "The share of flukes to expect among the rows with this value or a lower one. Lower is surer.",
+        Unit.PROBABILITY,
+    ),
+    "left_value": Term("Value of left", "The left side's value in the baskets that hold both.", Unit.AMOUNT, True),
+    "right_value": Term("Value of right", "The right side's value in the baskets that hold both.", Unit.AMOUNT, True),
+    "leverage": Term("Leverage", "The share of baskets with both sides, less the share that chance would give."),
+    "conviction": Term(
+        "Conviction",
+        "How many times as often the left would come without the right if they were unrelated. 1 means no link.",
+        is_directional=True,
+    ),
+    "jaccard": Term("Jaccard", "Of the baskets that hold either side, the share that hold both.", Unit.SHARE),
+    "cosine": Term("Cosine", "The geometric mean of the confidence in the two directions, from 0 to 1."),
+    "kulczynski": Term("Kulczynski", "The mean of the confidence in the two directions, from 0 to 1."),
+    "all_confidence": Term("All-confidence", "The lower of the confidence in the two directions.", Unit.SHARE),
+    "zhang": Term("Zhang", "The link's strength, from -1 (never together) through 0 (no link) to 1.", Unit.SCORE, True),
+    "certainty": Term(
+        "Certainty",
+        "How much of the way the left side moves the right side's chance towards certainty. 0 means no link.",
+        is_directional=True,
+    ),
+    "imbalance": Term("Imbalance", "How unequally common the two sides are, from 0 (equal) to 1."),
+    "odds_ratio": Term("Odds ratio", "The odds of one side with the other, over its odds without. 1 means no link."),
+    "phi": Term("Phi", "The correlation of the two sides, from -1 through 0 (no link) to 1."),
+    "chi_squared": Term("Chi-squared", "The evidence that the sides are linked, whether they attract or avoid."),
+    "log_likelihood": Term("Log-likelihood", "The G statistic: the evidence that the sides attract or avoid."),
+    "score": Term("Score", "The value by which each list is ranked. Higher is better.", is_directional=True),
+    "rank": Term("Rank", "The row's place in its list, where 1 is best.", Unit.COUNT, True),
+    "filled": Term("Filled", "Whether the row is only a best seller that completes a short list."),
+    "task": Term("Task", "What was to be guessed: from one item another of its basket, or from a cart a hidden item."),
+    "hit_rate": Term("Hit rate", "The share of held-out purchases that were among those suggested.", Unit.SHARE),
+    "low": Term("Low", "The lower end of the hit rate's 95% interval.", Unit.SHARE),
+    "high": Term("High", "The upper end of the hit rate's 95% interval.", Unit.SHARE),
+    "best_sellers": Term("Best sellers", "The hit rate of always suggesting the best sellers.", Unit.SHARE),
+    "coverage": Term("Coverage", "The share of all items that were ever suggested.", Unit.SHARE),
+    "baskets": Term("Baskets", "How many held-out baskets were scored.", Unit.COUNT),
+    "count": Term("Baskets", "How many baskets pass through the node.", Unit.COUNT),
+}
+#: These arguments steer how a job runs, and have no bearing on its rows.
+MECHANICAL_ARGUMENTS = ("threads", "max_results", "progress")
+
+
+def term_for(mined: MinedTable, name: str) -> Term:
+    """Look a column up. The user's own columns keep their names, even if a measure has the same one."""
+    column = mined.schema[name]
+    if column.role not in (Role.MEASURE, Role.DETAIL, Role.FILLED):
+        return Term(name, "")
+    is_whole = pa.types.is_integer(mined.rows.schema.field(name).type)
+    return TERMS.get(column.measure_name) or Term(
+        name.replace("_", " ").capitalize(), "", Unit.COUNT if is_whole else Unit.SCORE
+    )
+
+
+def source_name(mined: MinedTable) -> str:
+    """Name the source without its folders, which are of no use to the people to whom a file is sent."""
+    return printable(PureWindowsPath(mined.run.source).name or mined.run.source)  # This class knows both slashes.
+
+
+def provenance(mined: MinedTable) -> list[tuple[str, str]]:
+    """List what was read and dropped, and the settings. Like the run itself, this holds no URL, SQL or parameter."""
+    run = mined.run
+    facts = [("Source", source_name(mined)), ("Rows read", f"{run.rows_read:,}")]
+    facts += [("Rows dropped", f"{rows:,} ({reason})") for reason, rows in run.rows_dropped.items()]
+    facts += [("Baskets", f"{run.baskets:,}"), ("Items", f"{run.items:,}")]
+    if mined.schema.by:
+        facts.append(("Segmented by", ", ".join(mined.schema.by)))
+    facts.append(("Result", f"{len(mined):,} {mined.schema.kind.row_noun}"))
+    settings = {name: value for name, value in run.arguments.items() if name not in MECHANICAL_ARGUMENTS}
+    facts += [(f"Setting: {name}", _setting_text(value)) for name, value in settings.items() if value != []]
+    return [*facts, ("Made by", f"fpcore {VERSION}")]
+
+
+def _setting_text(value: Any) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return ", ".join(map(str, value)) if isinstance(value, list) else str(value)

@@ -1,0 +1,43 @@
+"""A picture of an FP-tree, as an outline with one node a row."""
+
+from matplotlib.axes import Axes
+
+from fpcore.columnar.printable import shortened
+from fpcore.errors import ArgumentError
+from fpcore.model.mined import MinedTable
+from fpcore.model.top import top_rows
+from fpcore.views.pictures import canvas
+from fpcore.views.pictures.canvas import Caption
+from fpcore.views.trees import ROOT, node_name
+
+USUAL_NODES = 35
+NAME_CHARACTERS = 60
+#: The names need this many levels' room to the right of the deepest node.
+NAME_LEVELS = 12
+SMALLEST_DOT, LARGEST_DOT = 12, 120
+
+
+def tree(axes: Axes, result: MinedTable, n: int | None) -> Caption:
+    (root,) = result.rows[:1].to_pylist()
+    if root["node"] != ROOT:
+        raise ArgumentError("Draw the whole tree, not its top rows: n= says how many nodes to show.")
+    # No node is commoner than its parent, so the commonest nodes make a tree.
+    commonest = top_rows(result.with_rows(result.rows[1:]), n or USUAL_NODES).rows.to_pylist()
+    nodes = [root, *sorted(commonest, key=lambda node: node["node"])]
+    places = {ROOT: (0, 0)}
+    for line, node in enumerate(nodes[1:], start=1):
+        parent_depth, parent_line = places[node["parent"]]
+        places[node["node"]] = parent_depth + 1, line
+        elbow = [parent_depth, parent_depth, parent_depth + 1], [parent_line, line, line]
+        axes.plot(*elbow, color=canvas.PALE, linewidth=1.2, zorder=1)
+    for node in nodes:
+        canvas.write_beside(axes, shortened(node_name(result.schema, node), NAME_CHARACTERS), places[node["node"]], 9)
+    depths = [depth for depth, _ in places.values()]
+    most = max(1, *(node["count"] for node in nodes))
+    sizes = [SMALLEST_DOT + (LARGEST_DOT - SMALLEST_DOT) * node["count"] / most for node in nodes]
+    axes.scatter(depths, range(len(nodes)), s=sizes, color=canvas.BLUE)
+    axes.set(xlim=(-0.5, max(depths) + NAME_LEVELS), ylim=(len(nodes) - 0.5, -0.7))
+    axes.axis("off")
+    canvas.set_size(axes, 6 + 0.35 * max(depths), canvas.ROW_INCHES * len(nodes) + 1.2)
+    cut = f": the {len(nodes):,} commonest of {len(result):,} nodes" if len(nodes) < len(result) else ""
+    return Caption(f"FP-tree{cut}", "Each number is how many baskets start with the path to that node.")
