@@ -13,42 +13,48 @@ import fpcore
 from benchmarks import data, peers
 from benchmarks.sweep.cases import MIN_COUNT, ROLES, SEARCHES, report
 
+#: A low threshold gives many rows, so that the writing shows. The peers' workbooks and pages are too slow for it.
+LOW_COUNT = 10
+
+#: For each ending, the threshold and the peer's writer.
+FILES = {
+    "csv": (LOW_COUNT, lambda pairs, path: pl.from_arrow(pairs).write_csv(path)),
+    "jsonl": (LOW_COUNT, lambda pairs, path: pl.from_arrow(pairs).write_ndjson(path)),
+    "parquet": (LOW_COUNT, parquet.write_table),
+    "xlsx": (MIN_COUNT, lambda pairs, path: pl.from_arrow(pairs).write_excel(path)),
+    "html": (MIN_COUNT, lambda pairs, path: pairs.to_pandas().to_html(path)),
+}
+
 
 def run(lines, folder, both):
-    read = partial(fpcore.from_frame, lines, **ROLES)
-    writers = {
-        "csv": lambda pairs, path: pl.from_arrow(pairs).write_csv(path),
-        "jsonl": lambda pairs, path: pl.from_arrow(pairs).write_ndjson(path),
-        "parquet": parquet.write_table,
-    }
-    for ending, write in writers.items():
-        path = folder / f"out.{ending}"
-        ours = {"fpcore": lambda path=path: read().pairs(min_count=10).to_file(path)}
-        report(
-            ("pairs", f"to .{ending}"),
-            ours | {"SciPy": lambda write=write, path=path: write(peers.scipy_pairs(lines, 10), path)},
-        )
-    path = folder / "out.xlsx"
-    report(
-        ("pairs", "to .xlsx"),
-        {
-            "fpcore": lambda: read().pairs(min_count=MIN_COUNT).to_file(path),
-            "SciPy": lambda: pl.from_arrow(peers.scipy_pairs(lines, MIN_COUNT)).write_excel(path) and None,
-        },
-    )
-
-    def their_rules(db):
-        rules = pd.DataFrame(fim.fpgrowth(data.to_lists(lines), supp=-MIN_COUNT, **SEARCHES["rules"][2]))
-        rules[1] = rules[1].map(json.dumps)
-        with db.adbc() as connection, connection.cursor() as cursor:
-            cursor.adbc_ingest("item_pairs", pa.table(rules))
-            connection.commit()
-        return len(rules)
-
+    for ending, (min_count, write) in FILES.items():
+        _to_file(lines, folder / f"out.{ending}", min_count, write)
     for db in both:
-        ours = {
-            "fpcore": lambda db=db: (
-                read().rules(min_count=MIN_COUNT, min_confidence=0.5).to_sql(db.url, "item_pairs").rows_written
-            )
-        }
-        report(("rules", f"to {db.name}"), ours | {"pyfim + ADBC": partial(their_rules, db)}, before=db.drop_pairs)
+        contenders = {"fpcore": partial(_our_rules, lines, db), "pyfim + ADBC": partial(_their_rules, lines, db)}
+        report(("rules", f"to {db.name}"), contenders, before=db.drop_pairs)
+
+
+def _to_file(lines, path, min_count, write):
+    def ours():
+        fpcore.from_frame(lines, **ROLES).pairs(min_count=min_count).to_file(path)
+
+    def theirs():
+        write(peers.scipy_pairs(lines, min_count), path)
+
+    report(("pairs", f"to {path.suffix}"), {"fpcore": ours, "SciPy": theirs})
+
+
+def _our_rules(lines, db):
+    rules = fpcore.from_frame(lines, **ROLES).rules(min_count=MIN_COUNT, min_confidence=0.5)
+    return rules.to_sql(db.url, "item_pairs").rows_written
+
+
+def _their_rules(lines, db):
+    *_, pyfim_arguments = SEARCHES["rules"]
+    rules = pd.DataFrame(fim.fpgrowth(data.to_lists(lines), supp=-MIN_COUNT, **pyfim_arguments))
+    left_side = 1  # pyfim gives the right item first.
+    rules[left_side] = rules[left_side].map(json.dumps)
+    with db.adbc() as connection, connection.cursor() as cursor:
+        cursor.adbc_ingest("item_pairs", pa.table(rules))
+        connection.commit()
+    return len(rules)

@@ -13,12 +13,12 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, TypeAlias
 
-from fpcore.errors import ArgumentError, TargetError
+from fpcore.errors import ArgumentError, TargetError, hide_passwords
 
 FilePath: TypeAlias = str | os.PathLike[str]
 
-#: Matches a URL, a login or a connection string. A scheme has two letters or more, so a Windows drive is not one.
-CONNECTION_TEXT = re.compile(r"^\s*[a-z][\w+.:-]+:[/\\]|^[^/\\:]+:[^/\\]*@|\b(password|pwd)\s*=", re.IGNORECASE)
+#: `Path` turns a URL's two slashes into one. A scheme has two letters or more, so a Windows drive is not one.
+URL_START = re.compile(r"\s*[A-Za-z][\w+.:-]+:[/\\]")
 
 
 def path_text(path: FilePath) -> str:
@@ -26,7 +26,7 @@ def path_text(path: FilePath) -> str:
     text = os.fspath(path) if isinstance(path, str | os.PathLike) else None
     if not isinstance(text, str):
         raise ArgumentError(f"The output must be a file's path, not a {type(path).__name__}.")
-    if CONNECTION_TEXT.search(text):
+    if URL_START.match(text) or hide_passwords(text) != text:
         raise ArgumentError(
             "The output must be a local file's path, not a URL or a connection string. "
             "To write to a database, use to_sql, or the command's --into."

@@ -19,7 +19,7 @@ from fpcore.views.plot import draw
 
 PAIRS = fpcore.from_lists([["a", "b"]]).pairs(min_count=1)
 EMPTY = PAIRS.head(0)
-NAMES = ["r.csv", "r.tsv.gz", "r.jsonl", "r.jsonl.zst", "r.parquet", "r.xlsx"]
+NAMES = ["r.csv", "r.tsv.gz", "r.jsonl", "r.jsonl.zst", "r.parquet", "r.xlsx", "r.html"]
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX files and signals")
 
 

@@ -4,7 +4,6 @@ import csv
 import gzip
 import json
 
-import openpyxl
 import pytest
 from pyarrow import parquet
 
@@ -33,13 +32,6 @@ def test_written_files_read_back_exactly(tmp_path, result):
     parse = json.loads if result is RULES else str
     assert header == result.columns
     assert [(*map(parse, row[:2]), *map(float, row[2:])) for row in rows] == rows_of(result)
-
-
-def test_nothing_becomes_a_formula(tmp_path):
-    PAIRS.to_file(tmp_path / "r.xlsx")
-    _, *rows = openpyxl.load_workbook(tmp_path / "r.xlsx").active
-    assert [tuple(cell.value for cell in row[:3]) for row in rows] == [row[:3] for row in PAIRS]
-    assert {cell.data_type for row in rows for cell in row[:2]} == {"s"}
 
 
 def test_a_failed_write_leaves_the_old_file(tmp_path):

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fpcore.columnar.arrays import as_arrow, list_offsets, string_buffers, text_array, text_scalar
+from fpcore.columnar.printable import FORMULA_START, HARMLESS_FORMULA
 from fpcore.columnar.text import as_json, as_text, join
 from fpcore.model.mined import MinedTable
 from fpcore.runtime import parallel
@@ -16,10 +17,6 @@ from fpcore.runtime import parallel
 BATCH_ROWS = 1 << 15
 #: This many batches a thread are turned into text at once, which bounds the memory that waits to be written.
 BATCHES_PER_THREAD = 2
-
-FORMULA_START = r"^[=+@-]"
-#: A sign or an @ before a single word or number, as in `-5`, `+44` and `@ann`, can do no harm in a spreadsheet.
-HARMLESS = r"^[+@-]([\pL\pM\pN_]*|[\d.,]+([eE][+-]?\d+)?)$"
 
 #: A batch's lines, as the constants and the columns of text that are joined to make them.
 Parts: TypeAlias = list[str | pa.Array]
@@ -36,7 +33,8 @@ class FormulaGuard:
         return sum(self._counts)
 
     def defuse(self, texts: pa.Array) -> pa.Array:
-        formulas = pc.and_not(pc.match_substring_regex(texts, FORMULA_START), pc.match_substring_regex(texts, HARMLESS))
+        is_harmless = pc.match_substring_regex(texts, HARMLESS_FORMULA)
+        formulas = pc.and_not(pc.match_substring_regex(texts, FORMULA_START), is_harmless)
         self._counts.append(formulas.true_count)
         return pc.if_else(formulas, join("'", texts), texts)
 
@@ -49,8 +47,8 @@ def delimited(table: pa.Table, sep: str, guard: FormulaGuard | None = None) -> I
         return [first, *(part for fields in others for part in (sep, fields))]
 
     headings = pa.table([text_array([name]) for name in table.column_names], table.column_names)
-    yield from _blocks(headings, parts)
-    yield from _blocks(table, parts)
+    yield from render_lines(headings, parts)
+    yield from render_lines(table, parts)
 
 
 def json_lines(table: pa.Table) -> Iterator[bytes]:
@@ -62,7 +60,7 @@ def json_lines(table: pa.Table) -> Iterator[bytes]:
             line += ["," if line else "{", json.dumps(name, ensure_ascii=False) + ":", as_json(column)]
         return [*line, "}"]
 
-    return _blocks(table, parts)
+    return render_lines(table, parts)
 
 
 def plain(mined: MinedTable) -> Iterator[bytes]:
@@ -74,7 +72,7 @@ def plain(mined: MinedTable) -> Iterator[bytes]:
             line += [literal, _plain_text(batch[name])] if name else [literal]
         return line
 
-    return _blocks(mined.rows, parts)
+    return render_lines(mined.rows, parts)
 
 
 def joined_lists(lists: pa.ListArray, separator: str) -> pa.Array:
@@ -83,7 +81,9 @@ def joined_lists(lists: pa.ListArray, separator: str) -> pa.Array:
     return pc.binary_join(texts, text_scalar(separator))
 
 
-def _blocks(table: pa.Table, parts: Callable[[pa.RecordBatch], Parts]) -> Iterator[bytes]:
+def render_lines(table: pa.Table, parts: Callable[[pa.RecordBatch], Parts]) -> Iterator[bytes]:
+    """Yield a block of lines for each batch of rows, in order."""
+
     def render(batch: pa.RecordBatch) -> bytes:
         offsets, data = string_buffers(join(*parts(batch), "\n"))
         return data[offsets[0] : offsets[-1]].tobytes()
@@ -104,12 +104,12 @@ def _csv_fields(column: pa.Array, sep: str, guard: FormulaGuard | None) -> pa.Ar
         texts = guard.defuse(texts) if guard else texts
         quoted = join('"', pc.replace_substring(texts, '"', '""'), '"')
         texts = pc.if_else(pc.match_substring_regex(texts, needs_quotes), quoted, texts)
-    return _fill_null(texts, "")
+    return fill_null(texts, "")
 
 
 def _plain_text(column: pa.Array) -> pa.Array:
-    return joined_lists(column, ",") if isinstance(column, pa.ListArray) else _fill_null(as_text(column), "NULL")
+    return joined_lists(column, ",") if isinstance(column, pa.ListArray) else fill_null(as_text(column), "NULL")
 
 
-def _fill_null(texts: pa.Array, missing: str) -> pa.Array:
+def fill_null(texts: pa.Array, missing: str) -> pa.Array:
     return texts.fill_null(text_scalar(missing)) if texts.null_count else texts

@@ -1,74 +1,190 @@
-"""Writes a mined table as an Excel workbook."""
+"""Writes a mined table as an Excel workbook that is fit to send: a sheet of rows, and one on how they came about.
 
-import math
-import tempfile
-import traceback
+XlsxWriter makes the workbook with everything but the rows. They are put in afterwards by `sheet_rows.py`, a column at
+a time, because a Python call for each cell would take many times as long as the mining.
+"""
+
+import re
 import zipfile
-from collections.abc import Iterator
 from io import BytesIO
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from fpcore.columnar.arrays import as_arrow, list_offsets
+from fpcore.columnar.printable import printable
 from fpcore.columnar.text import as_text
 from fpcore.errors import TargetError, require
+from fpcore.files.output.lines import joined_lists
+from fpcore.files.output.sheet_rows import SheetColumn, most_xml_bytes, rows_xml
 from fpcore.model.mined import MinedTable
+from fpcore.model.schema import Role
+from fpcore.views.glossary import Unit, provenance, term_for
+from fpcore.views.names import is_number, names_first
 
-SHEET_ROWS, CELL_CHARACTERS, EXACT_DIGITS = 1_048_576, 32_767, 15
+SHEET_ROWS = 1_048_576
+ROWS_SHEET = "xl/worksheets/sheet1.xml"
+#: Higher levels take several times as long, and save a few percent.
+COMPRESSION_LEVEL = 2
+#: The first sheet of an empty result is shorter than this.
+EMPTY_SHEET_BYTES = 1 << 20
+
+NUMBER_FORMATS = {
+    Unit.COUNT: "#,##0",
+    Unit.SHARE: "0.00%",
+    Unit.RATIO: "#,##0.00",
+    Unit.PROBABILITY: "[<0.001]0.0E+00;0.000",
+    Unit.AMOUNT: "#,##0.00",
+    Unit.SCORE: "#,##0.0000",
+}
+HEADING_STYLE = {"bold": True, "font_color": "white", "bg_color": "#1F3A5F"}
+# Widths are in characters. Capitals are wider than Excel's unit, and a heading needs room for its filter's button.
+CAPITAL_WIDTH, BUTTON_WIDTH, NUMBER_WIDTH, MOST_WIDTH = 1.2, 5, 11, 100
+#: Numbers and their headings end this far from the right, which keeps the headings clear of the filter's buttons.
+NUMBER_ALIGNMENT = {"align": "right", "indent": 2}
+ABOUT_NAME_WIDTH, ABOUT_TEXT_WIDTH = 28, 100
+LINE_POINTS = 15
 
 
 def write_workbook(mined: MinedTable, file: BinaryIO) -> None:
-    xlsxwriter = require("xlsxwriter", "excel")
-    table = mined.rows
-    if len(table) >= SHEET_ROWS:
-        raise TargetError(f"A sheet holds {SHEET_ROWS - 1:,} rows, not {len(table):,}. Use .parquet or .csv, or top().")
-    # The archive is built in memory, because XlsxWriter leaves one that it could not write open.
-    archive = BytesIO()
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        book = xlsxwriter.Workbook(archive, {"constant_memory": True, "tmpdir": folder})
-        sheet = book.add_worksheet()
-        sheet.freeze_panes(1, 0)
-        sheet.set_column(0, table.num_columns - 1, 16)
-        for row, cells in enumerate(_sheet_rows(table)):
-            for column, cell in enumerate(cells):
-                _write_cell(sheet, row, column, cell)
-        try:
-            book.close()
-        except xlsxwriter.exceptions.FileCreateError as error:
-            (cause,) = error.args
-            traceback.clear_frames(cause.__traceback__)  # This closes the unfinished archive while its buffer is open.
-            raise cause from None
-    file.write(archive.getbuffer())
+    if len(mined) >= SHEET_ROWS:
+        raise TargetError(f"A sheet holds {SHEET_ROWS - 1:,} rows, not {len(mined):,}. Use .parquet or .csv, or top().")
+    table = _readable_table(mined)
+    with (
+        zipfile.ZipFile(_workbook_without_rows(mined, table)) as frame,
+        zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=COMPRESSION_LEVEL) as workbook,
+    ):
+        for name in frame.namelist():
+            if name == ROWS_SHEET:
+                _write_rows_sheet(workbook, frame.read(name).decode(), table)
+            else:
+                workbook.writestr(name, frame.read(name))
 
 
 def workbook_has_rows(path: Path) -> bool:
     """Tell whether the first sheet goes on below its headings."""
-    with zipfile.ZipFile(path) as archive, archive.open("xl/worksheets/sheet1.xml") as sheet:
-        start = sheet.read(1 << 20)
+    with zipfile.ZipFile(path) as workbook, workbook.open(ROWS_SHEET) as sheet:
+        start = sheet.read(EMPTY_SHEET_BYTES)
     return start.count(b"<row ") != 1 or b"</sheetData>" not in start
 
 
-def _write_cell(sheet: Any, row: int, column: int, cell: Any) -> None:
-    # Excel would round a long identifier, and has no infinity. write_string never makes a formula.
-    if (isinstance(cell, int) and abs(cell) < 10**EXACT_DIGITS) or (isinstance(cell, float) and math.isfinite(cell)):
-        sheet.write_number(row, column, cell)
-    elif cell is not None:
-        if len(text := str(cell)) > CELL_CHARACTERS:
-            raise TargetError(
-                f"Row {row} has a value longer than a cell's {CELL_CHARACTERS:,} characters. Use .parquet."
-            )
-        if text.startswith("<r>") and text.endswith("</r>"):  # XlsxWriter would take it for its own markup
-            sheet.write_rich_string(row, column, text[0], text[1], text[2:])
-        else:
-            sheet.write_string(row, column, text)
+def _readable_table(mined: MinedTable) -> pa.Table:
+    """Put the names first, and leave only columns of numbers and of plain text."""
+    items_of_label = {column.label: column.name for column in mined.schema.columns if column.label}
+    columns = {}
+    for name in names_first(mined.schema):
+        values = mined.rows[name].combine_chunks()
+        if name in items_of_label:
+            values = _names(values, mined.rows[items_of_label[name]].combine_chunks())
+        if isinstance(values, pa.ListArray):
+            values = joined_lists(values, ", ")
+        elif pa.types.is_decimal(values.type) and mined.schema[name].role is Role.MEASURE:
+            values = values.cast(pa.float64())
+        elif not is_number(values.type) or pa.types.is_decimal(values.type):
+            values = as_text(values)
+        columns[name] = values
+    return pa.table(columns)
 
 
-def _sheet_rows(table: pa.Table) -> Iterator[tuple]:
-    yield tuple(table.column_names)
-    for batch in table.to_batches(4096):
-        columns = (
-            each if pa.types.is_integer(each.type) or pa.types.is_floating(each.type) else as_text(each)
-            for each in batch.columns
-        )
-        yield from zip(*(column.to_pylist() for column in columns), strict=True)
+def _names(labels: pa.Array, items: pa.Array) -> pa.Array:
+    """Return the labels, with the item itself wherever it has none."""
+    if isinstance(labels, pa.ListArray):
+        return pa.ListArray.from_arrays(as_arrow(list_offsets(labels)), _names(labels.flatten(), items.flatten()))
+    return pc.coalesce(as_text(labels), as_text(items)) if labels.null_count else labels
+
+
+def _workbook_without_rows(mined: MinedTable, table: pa.Table) -> BytesIO:
+    frame = BytesIO()
+    with require("xlsxwriter", "excel").Workbook(frame, {"in_memory": True}) as book:
+        sheet = book.add_worksheet(mined.schema.kind.row_noun.capitalize())
+        for place, name in enumerate(table.column_names):
+            alignment = NUMBER_ALIGNMENT if is_number(table[name].type) else {}
+            heading_style = book.add_format(HEADING_STYLE | alignment)
+            style = book.add_format({"num_format": _number_format(mined, table, name), **alignment})
+            sheet.set_column(place, place, _fitted_width(table, name), style)
+            _write_text(sheet, place=(0, place), text=name, style=heading_style)
+        sheet.freeze_panes(1, 0)
+        sheet.autofilter(0, 0, len(table), table.num_columns - 1)
+        sheet.ignore_errors({"number_stored_as_text": f"A1:XFD{SHEET_ROWS}"})  # A code such as 007 is text on purpose.
+        sheet.repeat_rows(0)
+        _fit_to_paper(sheet)
+        _add_about_sheet(book, mined)
+    return frame
+
+
+def _number_format(mined: MinedTable, table: pa.Table, name: str) -> str:
+    if not is_number(table[name].type):
+        return "@"  # The cell then stays text even after someone edits it.
+    if mined.schema[name].role is Role.MEASURE:
+        return NUMBER_FORMATS[term_for(mined, name).unit]
+    return "0" if pa.types.is_integer(table[name].type) else "General"
+
+
+def _fitted_width(table: pa.Table, name: str) -> float:
+    column = table[name]
+    if is_number(column.type):
+        largest = pc.max(pc.abs(column.cast(pa.float64(), safe=False))).as_py() or 0
+        content: float = max(len(f"{largest:,.2f}") + BUTTON_WIDTH, NUMBER_WIDTH)
+    else:
+        content = CAPITAL_WIDTH * (pc.max(pc.utf8_length(column)).as_py() or 0) + 1
+    return min(max(content, len(name) + BUTTON_WIDTH), MOST_WIDTH)
+
+
+def _fit_to_paper(sheet: Any) -> None:
+    sheet.set_landscape()
+    sheet.fit_to_pages(width=1, height=0)  # A height of 0 is as many pages as it takes.
+
+
+def _add_about_sheet(book: Any, mined: MinedTable) -> None:
+    sheet = book.add_worksheet("About")
+    heading_style = book.add_format(HEADING_STYLE)
+    name_style = book.add_format({"bold": True, "valign": "top"})
+    text_style = book.add_format({"text_wrap": True, "valign": "top"})
+    meanings = [(name, term_for(mined, name).meaning) for name in mined.rows.column_names]
+    sections = {
+        "How this came about": provenance(mined),
+        "What the columns mean": [(name, meaning) for name, meaning in meanings if meaning],
+    }
+    row = 0
+    for title, entries in sections.items():
+        sheet.write_row(row, 0, [title, None], heading_style)
+        for name, text in entries:
+            row += 1
+            _write_text(sheet, place=(row, 0), text=name, style=name_style)
+            _write_text(sheet, place=(row, 1), text=printable(text), style=text_style)
+            sheet.set_row(row, LINE_POINTS * (1 + len(text) // ABOUT_TEXT_WIDTH))
+        row += 2
+    sheet.set_column("A:A", ABOUT_NAME_WIDTH)
+    sheet.set_column("B:B", ABOUT_TEXT_WIDTH)
+    sheet.hide_gridlines(option=2)  # This hides them on the screen as well as on paper.
+    _fit_to_paper(sheet)
+
+
+def _write_text(sheet: Any, place: tuple[int, int], text: str, style: Any) -> None:
+    """Write a cell that is never a formula, a link or markup."""
+    if text.startswith("<r>") and text.endswith("</r>"):
+        # XlsxWriter would take this for its own markup, unless it comes in pieces.
+        sheet.write_rich_string(*place, "<", "r", text.removeprefix("<r"), style)
+    else:
+        sheet.write_string(*place, text, style)
+
+
+def _write_rows_sheet(workbook: zipfile.ZipFile, xml: str, table: pa.Table) -> None:
+    """Write the sheet that XlsxWriter made, with the rows below its headings."""
+    from xlsxwriter.utility import xl_col_to_name
+
+    # A cell does not inherit its column's style. Each must give the number under which XlsxWriter filed it.
+    styles = {
+        place: style
+        for first, last, style in re.findall(r'<col min="(\d+)" max="(\d+)"[^>]*? style="(\d+)"', xml)
+        for place in range(int(first) - 1, int(last))
+    }
+    columns = [SheetColumn(xl_col_to_name(place), styles.get(place, "0")) for place in range(table.num_columns)]
+    xml = re.sub(r'<dimension ref="[^"]*"', f'<dimension ref="A1:{columns[-1].letters}{len(table) + 1}"', xml)
+    before, end_of_rows, after = xml.partition("</sheetData>")
+    with workbook.open(ROWS_SHEET, "w", force_zip64=most_xml_bytes(table) > zipfile.ZIP64_LIMIT) as sheet:
+        sheet.write(before.encode())
+        sheet.writelines(rows_xml(table, columns))
+        sheet.write((end_of_rows + after).encode())

@@ -1,7 +1,6 @@
 """Writes a mined table to a file, in the format that the file's name asks for."""
 
 import os
-import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import BinaryIO
 
 import pyarrow as pa
 
-from fpcore.errors import ArgumentError, require
+from fpcore.errors import ArgumentError, require, warn
 from fpcore.files.output.lines import FormulaGuard, delimited, json_lines
 from fpcore.model.mined import MinedTable
 from fpcore.runtime.atomic import FilePath, check_writable, empty_result_error, has_content, path_text, replacing
@@ -29,7 +28,7 @@ class FileFormat:
 
 
 FORMATS = {
-    **{ending: FileFormat(ending) for ending in (*TEXT_ENDINGS, ".parquet", ".xlsx")},
+    **{ending: FileFormat(ending) for ending in (*TEXT_ENDINGS, ".parquet", ".xlsx", ".html")},
     **{ending + packed: FileFormat(ending, codec) for ending in TEXT_ENDINGS for packed, codec in CODECS.items()},
 }
 
@@ -65,13 +64,16 @@ def write_file(mined: MinedTable, path: FilePath, *, allow_empty: bool = False, 
             from fpcore.files.output.workbook import write_workbook
 
             write_workbook(mined, file)
+        elif file_format.ending == ".html":
+            from fpcore.views.explorer.page import explorer_page
+
+            file.write(explorer_page(mined).encode())
         else:
             _write_text(mined.rows, file, file_format, None if exact_text else guard)
     if guard.count:
-        warnings.warn(
+        warn(
             f"In {os.fspath(path)}, a ' was put before text that a spreadsheet would run as a formula "
-            f"(cells changed: {guard.count:,}). To keep the text as it is, pass exact_text=True or use another format.",
-            stacklevel=3,
+            f"(cells changed: {guard.count:,}). To keep the text as it is, pass exact_text=True or use another format."
         )
 
 
@@ -80,7 +82,7 @@ def _format_of(path: FilePath) -> FileFormat:
     for ending, file_format in FORMATS.items():
         if name.lower().endswith(ending):
             return file_format
-    raise ArgumentError(f"The name {name!r} must end in .csv, .tsv, .parquet, .jsonl or .xlsx.")
+    raise ArgumentError(f"The name {name!r} must end in .csv, .tsv, .parquet, .jsonl, .xlsx or .html.")
 
 
 def _write_text(table: pa.Table, file: BinaryIO, file_format: FileFormat, guard: FormulaGuard | None) -> None:
@@ -93,7 +95,9 @@ def _write_text(table: pa.Table, file: BinaryIO, file_format: FileFormat, guard:
 def _write_parquet(mined: MinedTable, file: BinaryIO) -> None:
     from pyarrow import parquet
 
-    parquet.write_table(mined.rows, file, use_compliant_nested_type=False)
+    from fpcore.model.stored import as_stored
+
+    parquet.write_table(as_stored(mined), file, use_compliant_nested_type=False)
 
 
 def _has_rows(path: FilePath, file_format: FileFormat) -> bool:
@@ -110,6 +114,10 @@ def _has_rows(path: FilePath, file_format: FileFormat) -> bool:
             from fpcore.files.output.workbook import workbook_has_rows
 
             return workbook_has_rows(existing)
+        if file_format.ending == ".html":
+            from fpcore.views.explorer.page import page_has_rows
+
+            return page_has_rows(existing)
         with pa.input_stream(existing, compression=file_format.codec) as stream:
             start = stream.read(HEADING_BYTES)
     except Exception:  # Whatever made the file unreadable, it is not known to be empty.

@@ -1,0 +1,137 @@
+// One item's partners, as a ranked list with bars and a plain sentence for each.
+
+const PARTNERS_AT_ONCE = 10;
+/** These measures say nothing about which of an item's partners is better. */
+const NOT_RANKINGS = ["left_count", "right_count", "basket_total", "support"];
+/** The measures against which a bar can be set, as a mark on it. */
+const BAR_REFERENCES = {
+  support_count: ["support_count_before", "expected_count"],
+  adjusted_lift: ["adjusted_lift_before"],
+};
+
+/** Lists the columns by which partners can be ranked, with the default first. */
+function rankingsOf(result) {
+  const measures = result.columns.filter((column) => {
+    // An undirected pair is shown from either of its items, so a measure that has a direction would mislead.
+    const suitsDirection = result.isDirected || !column.term.is_directional;
+    return column.role === "measure" && suitsDirection && !NOT_RANKINGS.includes(column.name);
+  });
+  const preferred = [result.column("rank"), measures.find((column) => column.name === result.mainMeasure)];
+  return [...new Set([...preferred.filter(Boolean), ...measures])];
+}
+
+function sortLinks(links, ranking) {
+  const isAscending = ranking.isLowestFirst || ranking.name === "rank";
+  const { values } = ranking;
+  return links.sort((one, other) => compareNumbers(values[one.row], values[other.row], isAscending) || one.row - other.row);
+}
+
+/** Chooses the measure that bars show. A rank or a test's outcome has no length, so a measure of strength stands in. */
+function barMeasure(result, ranking) {
+  if (ranking.name !== "rank" && ranking.term.unit !== "probability") return ranking;
+  const standIns = ["score", "adjusted_lift", "lift", "support_count"];
+  const columns = standIns.map((name) => result.column(name));
+  return columns.find((column) => column && column.term.unit !== "probability") ?? ranking;
+}
+
+/** Returns a function that gives a value's length, from 0 to 1, where the largest finite value has length 1. */
+function scaleFor(values) {
+  const largest = values.reduce((most, value) => (Number.isFinite(value) ? Math.max(most, value) : most), 0);
+  return (value) => (value > 0 ? Math.min(value / largest, 1) || 1 : 0);
+}
+
+function chanceText(lift) {
+  const times = roughly(lift);
+  return times === "1" ? "about as often as chance" : `${times} times as often as chance`;
+}
+
+/** Says what a row's measures mean, from the point of view of the chosen item. */
+function sentenceFor(result, link) {
+  const number = (name) => result.number(name, link.row);
+  if (result.isFilled(link.row)) return "A best seller that completes the list.";
+  const together = number("support_count");
+  const clauses = [together === 0 ? "Never bought together" : `Bought together in ${counted(together, "basket")}`];
+  const lift = number(result.column("adjusted_lift") ? "adjusted_lift" : "lift");
+  if (lift > 0) clauses.push(chanceText(lift));
+  if (number("expected_count") > together) clauses.push(`where chance would give ${roughly(number("expected_count"))}`);
+  const sentences = [`${clauses.join(", ")}.`];
+
+  if (result.column("support_count_before")) {
+    const liftBefore = number("adjusted_lift_before");
+    const strength = liftBefore > 0 ? `, ${chanceText(liftBefore)}` : "";
+    sentences.push(`Before: ${counted(number("support_count_before"), "basket")}${strength}.`);
+  }
+  const startsFromItem = link.isOnLeft || !result.isDirected;
+  const share = together / number(link.isOnLeft || result.isDirected ? "left_count" : "right_count");
+  if (share > 0) {
+    const isAlone = startsFromItem && !link.companions.length;
+    const whose = isAlone ? "this item's baskets" : "the baskets with what is before the arrow";
+    sentences.push(`That is ${percentText(share)} of ${whose}.`);
+  }
+  return sentences.join(" ");
+}
+
+class PartnerList {
+  constructor(result, open) {
+    this.result = result;
+    this.open = open;
+    byId("more").onclick = () => this.#extend()?.querySelector("a").focus();
+  }
+
+  show(links, measure) {
+    const references = (BAR_REFERENCES[measure.name] ?? []).map((name) => this.result.column(name));
+    this.links = links;
+    this.measure = measure;
+    this.reference = references.find(Boolean);
+    this.scale = scaleFor(links.flatMap(({ row }) => [measure.values[row], this.reference?.values[row]]));
+    const mark = this.reference ? ` The mark shows ${this.reference.term.heading.toLowerCase()}.` : "";
+    byId("bar-legend").textContent = `Bars show ${measure.term.heading.toLowerCase()}.${mark}`;
+    byId("partners").replaceChildren();
+    this.#extend();
+  }
+
+  /** Adds the next few partners to the list, and returns the first of them. */
+  #extend() {
+    const list = byId("partners");
+    const shown = list.childElementCount;
+    // Each press doubles the list, so that the end of a long one is never far.
+    const added = this.links.slice(shown, Math.max(2 * shown, PARTNERS_AT_ONCE)).map((link) => this.#entry(link));
+    for (const entry of added) list.append(entry);
+    const left = this.links.length - list.childElementCount;
+    byId("more").hidden = !left;
+    byId("more").textContent = `Show more (${WHOLE.format(left)} left)`;
+    return added[0];
+  }
+
+  #entry(link) {
+    const value = this.result.isFilled(link.row) ? "" : numberText(this.measure, link.row);
+    return element(
+      "li",
+      {},
+      element("div", { className: "names" }, ...this.#names(link)),
+      element("div", { className: "value" }, value),
+      this.#bar(link.row),
+      element("p", { className: "quiet sentence" }, sentenceFor(this.result, link)),
+    );
+  }
+
+  /** Names the partners. Where the item shares its side, or is on the right, the whole rule is spelled out. */
+  #names({ partners, companions, isOnLeft }) {
+    const far = itemAnchors(this.result, partners, this.open);
+    if (!companions.length && (isOnLeft || !this.result.isDirected)) return far;
+    const others = itemAnchors(this.result, companions, this.open);
+    const near = element("span", { className: "near" }, others.length ? "this item + " : "this item", ...others);
+    return isOnLeft ? [near, joint(" →\u00a0"), ...far] : [...far, joint(" →\u00a0"), near];
+  }
+
+  #bar(row) {
+    const percent = (column) => `${100 * this.scale(column.values[row])}%`;
+    const bar = element("div", { className: "bar" }, element("div", { className: "fill" }));
+    bar.firstChild.style.width = percent(this.measure);
+    if (this.reference && !Number.isNaN(this.reference.values[row])) {
+      bar.append(element("div", { className: "mark" }));
+      bar.lastChild.style.left = percent(this.reference);
+    }
+    return bar;
+  }
+}
