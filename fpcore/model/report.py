@@ -59,6 +59,7 @@ class Report(Run):
     def to_dict(self) -> dict[str, Any]:
         """The fields, as JSON can hold them."""
         values = {field.name: getattr(self, field.name) for field in fields(self)}
+        values["ranking"] = None if self.ranking is None else str(self.ranking)
         return json.loads(json.dumps(values, default=python_text))
 
     def __str__(self) -> str:
@@ -69,6 +70,10 @@ class Report(Run):
         sentences = [written if self.kind == FRAME_KIND else f"{written}, {self._origin()}"]
         if self.items_with_partners is not None:
             sentences.append(f"{self.items_with_partners:,} of {self.items:,} items have partners")
+        if self.ranking is not None:
+            sentences.append(f"Ranked by {self.ranking}")
+            if self.ranking.evidence is not None:
+                sentences.append(self.ranking.evidence.summary.rstrip("."))
         sentences.append("Seconds: " + ", ".join(f"{stage} {seconds:.2f}" for stage, seconds in self.seconds.items()))
         return ". ".join(sentences) + "."
 

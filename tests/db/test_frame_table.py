@@ -11,15 +11,12 @@ import sqlalchemy as sa
 
 import fpcore
 from fpcore.db.frame_table import frame_table
-from fpcore.db.write import write_table
 
-DEFAULTS = {"if_exists": "replace", "partition": None, "allow_empty": False, "log": None}
 MOMENT = datetime(2024, 2, 29, 23, 59, 58, 123456)
 
 
 def write(columns, db, key="k", **options):
-    options = DEFAULTS | {"lock_timeout": 5, "dry_run": False} | options
-    return write_table(frame_table(pa.table(columns), key), db.url, "own", **options)
+    return fpcore.write_sql(pa.table(columns), db.url, "own", key=key, **options)
 
 
 def stored(db):

@@ -87,6 +87,19 @@ def test_best_partners_are_keyed_for_lookup(db):
     assert "3 of 4 items have partners" in str(report)
 
 
+def test_partners_show_their_ranking_and_filled_rows_count_as_none(db):
+    partners = fpcore.from_lists(shorthand("ab*2, c")).partners(1)
+    report = partners.to_sql(db.url, "partners", log="runs")
+    ranking = str(partners.run.ranking)
+    assert report.ranking == partners.run.ranking
+    assert report.to_dict()["ranking"] == ranking
+    assert f"Ranked by {ranking}. {report.ranking.evidence.summary}" in str(report)
+    assert ranking in str(db.run("SELECT arguments FROM runs"))
+    assert db.run("SELECT left_item FROM partners WHERE filled") == [("c",)]
+    with pytest.raises(fpcore.TargetError, match="has only filled rows"):
+        fpcore.from_lists(shorthand("a, b")).partners(1).to_sql(db.url, "partners")
+
+
 def test_awkward_names(db):
     name = '"x""; DROP TABLE y; -- 5% :z"'
     for result in (OLD, NEW):
