@@ -1,14 +1,16 @@
 """The ways to get `Baskets`. Each imports its source's package only when it is called, which keeps start-up short."""
 
 from collections.abc import Hashable, Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, get_args
 
 from fpcore.baskets import Baskets
+from fpcore.encoding.layouts.options import FileLayout, FrameLayout, TableOptions, item_role
 from fpcore.model.columns import Names, Roles
+from fpcore.runtime.arguments import check_choice
 
 if TYPE_CHECKING:
     from fpcore.db.base.connection import Database
-    from fpcore.files.source import FileLike
+    from fpcore.files.paths import Files
 
 
 def read_sql(
@@ -24,6 +26,8 @@ def read_sql(
     time: str | None = None,
     time_format: str | None = None,
     category: str | None = None,
+    value: str | None = None,
+    quantity: str | None = None,
     item_sep: str | None = None,
     progress: bool = False,
 ) -> Baskets:
@@ -34,105 +38,161 @@ def read_sql(
     parameters from `params`, or a SQLAlchemy expression. `basket` is the key column, or several; leave it
     out if `item` holds lists. `by` names segment columns, and `label` a column of item names.
     `item_sep` splits an item cell that holds several items. Arrays, and text that spells a list, need no option.
+
+    `time` is a column of dates or timestamps, which as text are ISO 8601 or follow `time_format`. `category` is a
+    column of the items' categories. `value` is a column of amounts, each multiplied by `quantity` if that is given.
+
+    >>> from sqlalchemy import text
+    >>> lines = text("SELECT 1 AS order_id, 'tea' AS sku UNION ALL SELECT 1, 'jam' UNION ALL SELECT 2, 'tea'")
+    >>> len(read_sql("sqlite://", lines, basket="order_id", item="sku"))
+    2
     """
     from fpcore.db.read import read_database
 
-    return Baskets(
-        read_database(
-            db,
-            source,
-            Roles.of(basket, item, by, label, time=time, time_format=time_format, category=category),
-            where=where,
-            params=params,
-            item_sep=item_sep,
-            progress=progress,
-        )
+    roles = Roles.of(
+        basket, item, by, label, time=time, time_format=time_format, category=category, value=value, quantity=quantity
     )
+    return Baskets(read_database(db, source, roles, where=where, params=params, item_sep=item_sep, progress=progress))
 
 
 def read_file(
-    path: "FileLike",
+    path: "Files",
     *,
     basket: Names = None,
-    item: str | None = None,
+    item: Names = None,
     by: Names = None,
     label: str | None = None,
     time: str | None = None,
     time_format: str | None = None,
     category: str | None = None,
+    value: str | None = None,
+    quantity: str | None = None,
+    where: str | None = None,
+    params: Mapping[str, Any] | None = None,
+    layout: FileLayout | None = None,
+    item_sep: str | None = None,
+    fill_down: bool = False,
+    header: bool = True,
     sep: str | None = None,
     encoding: str | None = None,
+    null_values: Names = None,
+    float_ids: bool = False,
     skip_rows: int = 0,
     skip_columns: int = 0,
-    sheet: str | None = None,
+    sheet: Names = None,
     check_layout: bool = True,
     progress: bool = False,
 ) -> Baskets:
-    """Read a file, compressed or not; `"-"` is standard input.
+    """Read text (compressed or not), JSON Lines, Parquet or a workbook.
 
-    With `basket` and `item` it is a table with a header: CSV, TSV, Parquet or xlsx. Without them it has one
-    basket a line. `check_layout` refuses what looks like a stray header, row number or total. Fields
-    of text files are trimmed strings, in UTF-8 unless `encoding` says otherwise.
+    `path` is a file, a folder, a glob, an open file, `"-"` for standard input, or a list of those. With `basket` and
+    `item` the rows are order lines, and the other columns are named as for `read_sql`. Without them, a file of one
+    basket a line or of one-hot flags is read as such, and any other table is refused with the options for it.
+
+    `item` may be several columns, or one whose cells are lists or are split at `item_sep`. `header=False` names the
+    columns `"1"`, `"2"` and so on. `fill_down` gives a blank basket, segment or time cell the value above it. `where`
+    is a condition in DuckDB's SQL, with `:name` parameters from `params`. Fields of text files and workbooks are
+    trimmed text, missing if they are empty or among `null_values`, and `float_ids` reads `11.0` as `11`.
+    `check_layout=False` reads the file as the options say, however it looks.
+
+    >>> from io import StringIO
+    >>> len(read_file(StringIO("tea,jam,bun\\ntea,jam\\n")))
+    2
+    >>> len(read_file(StringIO("order,sku\\n1,tea\\n1,jam\\n"), basket="order", item="sku"))
+    1
     """
-    from fpcore.files.read import read_path
+    from fpcore.files.options import FileOptions
+    from fpcore.files.read import read_files
 
-    return Baskets(
-        read_path(
-            path,
-            basket=basket,
-            item=item,
-            by=by,
-            label=label,
-            time=time,
-            time_format=time_format,
-            category=category,
-            sep=sep,
-            encoding=encoding,
-            skip_rows=skip_rows,
-            skip_columns=skip_columns,
-            sheet=sheet,
-            check_layout=check_layout,
-            progress=progress,
-        )
+    if layout is not None:
+        check_choice("layout", layout, get_args(FileLayout))
+    item, item_columns = item_role(item)
+    roles = Roles.of(
+        basket, item, by, label, time=time, time_format=time_format, category=category, value=value, quantity=quantity
     )
+    table = TableOptions(
+        roles,
+        item_columns,
+        layout=layout,
+        item_sep=item_sep,
+        fill_down=fill_down,
+        where=where,
+        params=params,
+        check_layout=check_layout,
+    )
+    file = FileOptions.of(
+        sep=sep,
+        encoding=encoding,
+        skip_rows=skip_rows,
+        skip_columns=skip_columns,
+        sheet=sheet,
+        header=header,
+        null_values=null_values,
+        float_ids=float_ids,
+    )
+    return Baskets(read_files(path, file, table, progress))
 
 
 def from_frame(
     frame: Any,
     *,
     basket: Names = None,
-    item: str | None = None,
+    item: Names = None,
     by: Names = None,
     label: str | None = None,
     time: str | None = None,
     time_format: str | None = None,
     category: str | None = None,
+    value: str | None = None,
+    quantity: str | None = None,
+    where: str | None = None,
+    params: Mapping[str, Any] | None = None,
+    layout: FrameLayout | None = None,
+    item_sep: str | None = None,
+    fill_down: bool = False,
+    check_layout: bool = True,
     progress: bool = False,
 ) -> Baskets:
     """Read a pandas, Polars, PyArrow or DuckDB frame, or any other Arrow stream.
 
-    With `basket` and `item` its rows are order lines. With only `item`, that column holds lists, one basket
-    a row. With neither, it is one-hot: a basket a row, an item a column, and its index is ignored.
+    With `basket` and `item` its rows are order lines. With only `item`, each row is a basket: a list in one column, or
+    an item in each of several. With neither, it is one-hot: a basket a row and an item a column. `layout="one_hot"`
+    lets such columns hold quantities, and `layout="attributes"` makes each cell the item `column=value`. The other
+    arguments are those of `read_file`.
+
+    >>> import pyarrow as pa
+    >>> len(from_frame(pa.table({"order": [1, 1, 2], "sku": ["tea", "jam", "tea"]}), basket="order", item="sku"))
+    2
+    >>> len(from_frame(pa.table({"tea": [1, 1, 0], "jam": [1, 0, 1]})))
+    3
     """
     from fpcore.frames.read import read_frame
 
-    return Baskets(
-        read_frame(
-            frame,
-            basket=basket,
-            item=item,
-            by=by,
-            label=label,
-            time=time,
-            time_format=time_format,
-            category=category,
-            progress=progress,
-        )
+    if layout is not None:
+        check_choice("layout", layout, get_args(FrameLayout))
+    item, item_columns = item_role(item)
+    roles = Roles.of(
+        basket, item, by, label, time=time, time_format=time_format, category=category, value=value, quantity=quantity
     )
+    table = TableOptions(
+        roles,
+        item_columns,
+        layout=layout,
+        item_sep=item_sep,
+        fill_down=fill_down,
+        where=where,
+        params=params,
+        check_layout=check_layout,
+    )
+    return Baskets(read_frame(frame, table, progress))
 
 
 def from_lists(baskets: Iterable[Iterable[Hashable]]) -> Baskets:
-    """Read baskets such as `[["milk", "bread"], ["milk"]]`, once. A basket's key is its position, from 0."""
+    """Read baskets such as `[["milk", "bread"], ["milk"]]`, once. A basket's key is its position, from 0.
+
+    >>> len(from_lists([["milk", "bread"], ["milk"]]))
+    2
+    """
     from fpcore.encoding.lists import read_lists
 
     return Baskets(read_lists(baskets))

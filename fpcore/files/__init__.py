@@ -1,1 +1,1 @@
-"""Reading baskets from, and writing results to, files."""
+"""Reads baskets from files: `read.py` is the way in. `output/` writes results to files."""

@@ -1,23 +1,63 @@
-"""What a text field means."""
+"""What a field of a text file or a sheet means."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fpcore.columnar.arrays import as_text_type, text_scalar
+from fpcore.columnar.arrays import as_text_type, is_text, null_unless, strings_from, text_array
+from fpcore.files.options import FileOptions
 from fpcore.model.columns import DecodedValues
 
+#: A row's line number, from 1, and its fields.
+NumberedRow = tuple[int, list[str]]
 
-def trimmed(raw: pa.Array) -> DecodedValues:
-    """Fields are trimmed strings, and an empty one is NULL."""
-    try:
-        texts = as_text_type(raw)
-    except pa.ArrowInvalid as error:
-        raise UnicodeError from error
-    values = pc.utf8_trim_whitespace(texts)
-    changed = not values.equals(texts)
-    present = pc.not_equal(values, text_scalar(""))
-    if present.false_count:
-        values = pc.if_else(present, values, pa.nulls(len(values), values.type))
-    if pc.string_is_ascii(values).false_count:  # an accent can be part of its letter or follow it
-        return DecodedValues(values, same=pc.utf8_normalize(values, "NFC"))
-    return DecodedValues(values, same=values if changed else None)
+#: This white space is put after a quoted `"NULL"`, so that it is still told from a bare one once the quotes are gone.
+WAS_QUOTED = "\x1f"
+
+
+class FieldDecoder:
+    """Fields are trimmed text. One that is empty, or one of `null_values`, is NULL."""
+
+    def __init__(self, options: FileOptions) -> None:
+        self._null_values = text_array(["", *options.null_values])
+        self._float_ids = options.float_ids
+
+    def __call__(self, raw: pa.Array) -> DecodedValues:
+        try:
+            texts = as_text_type(raw)
+        except pa.ArrowInvalid as error:
+            raise UnicodeError from error
+        values = pc.utf8_trim_whitespace(texts)
+        was_trimmed = not values.equals(texts)
+        missing = pc.is_in(values, self._null_values)
+        if missing.true_count:
+            was_quoted = pc.and_(pc.ends_with(texts, WAS_QUOTED), pc.binary_length(values).cast(pa.bool_()))
+            values = null_unless(pc.or_(pc.invert(missing), was_quoted), values)
+        return self.normalize(DecodedValues(values, same=values if was_trimmed else None))
+
+    def normalize(self, decoded: DecodedValues) -> DecodedValues:
+        """Make one value of texts that look the same: an accent can be part of its letter, and a space no-break."""
+        values = decoded.values
+        if not is_text(values.type):
+            return decoded
+        if self._float_ids:
+            values = pc.replace_substring_regex(values, r"^(-?\d+)\.0+$", r"\1")
+            decoded = DecodedValues(values, same=values)
+        if pc.string_is_ascii(values).false_count:
+            same = pc.replace_substring_regex(pc.utf8_normalize(values, "NFC"), r"[\x{a0}\x{202f}]", " ")
+            decoded = DecodedValues(values, same=same)
+        return replace(decoded, folds=("utf8_trim_whitespace", "nfc"))
+
+
+def raw_fields(fields: Sequence[str]) -> pa.Array:
+    """Return fields as Arrow's CSV parser would give them. They hold no NUL, so one call can join and split them."""
+    joined = "\0".join(fields).encode(errors="surrogateescape")
+    whole = strings_from(np.array([0, len(joined)], np.int64), joined).cast(pa.binary())
+    return pc.split_pattern(whole, "\0").flatten() if fields else whole[:0]
+
+
+def filled_fields(fields: Sequence[str]) -> list[str]:
+    return [text for text in map(str.strip, fields) if text]

@@ -1,23 +1,94 @@
-"""Order lines from a Parquet file."""
+"""A table in a Parquet file."""
 
+import mmap
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+import pyarrow as pa
 from pyarrow import parquet
 
-from fpcore.columnar.arrays import is_text
-from fpcore.encoding.batches import read_batches
+from fpcore.columnar.arrays import empty_batch, is_text
+from fpcore.encoding.layouts.table import Batch, Batches, Table
+from fpcore.errors import InputError
 from fpcore.files.source import FileSource
-from fpcore.model.columns import Roles, find_columns
-from fpcore.model.encoded import EncodedBaskets
+from fpcore.runtime import parallel
+
+BATCH_ROWS = 1 << 20
+#: A batch of many columns has fewer rows, so that it holds about this many cells.
+BATCH_CELLS = 1 << 23
 
 
-def read_parquet(source: FileSource, roles: Roles) -> EncodedBaskets:
-    schema = parquet.read_schema(source.path)
-    columns = [schema.names[place] for place in find_columns(roles.names, schema.names, source.name).values()]
-    # A dictionary is quick to read only if the file has kept to one, which shows in how little room a row takes.
-    metadata = parquet.read_metadata(source.path)
-    chunks = map(metadata.row_group(0).column, range(metadata.num_columns)) if metadata.num_row_groups else ()
-    small = {chunk.path_in_schema for chunk in chunks if chunk.total_uncompressed_size < 3 * chunk.num_values}
-    texts = [name for name in columns if name in small and is_text(schema.field(name).type)]
-    with parquet.ParquetFile(source.path, metadata=metadata, read_dictionary=texts) as file:
-        return read_batches(
-            file.schema_arrow, file.iter_batches(1 << 20, columns=list(dict.fromkeys(columns))), roles, source.name
-        )
+class ParquetTable(Table):
+    def __init__(self, source: FileSource, types: defaultdict[str, set[pa.DataType]]) -> None:
+        """`types` gathers each column's types in all the files that are read together."""
+        self._source, self._types = source, types
+        with source.reading():
+            self._metadata = parquet.read_metadata(source.path)
+            self._schema = self._metadata.schema.to_arrow_schema()
+            _refuse_joined_files(source, self._metadata)
+        super().__init__(source.name, self._schema.names)
+        for field in self._schema:
+            types[field.name.casefold()].add(_value_type(field.type))
+
+    def batches(self, places: Sequence[int]) -> Batches:
+        fields = {place: self._schema.field(place) for place in places}
+        names = [field.name for field in fields.values()]
+        if len(set(names)) < len(names):
+            raise InputError(f"Some columns of {self.source} have the same name. Rename them.")
+        casts = {place: type for place, field in fields.items() if (type := self._common_type(field)) is not None}
+        batch_rows = min(BATCH_ROWS, 1 + BATCH_CELLS // max(1, len(places)))
+        options = {"metadata": self._metadata, "read_dictionary": self._dictionary_columns(fields)}
+        with self._source.reading(), parquet.ParquetFile(self._source.path, **options) as file:
+            first = 0
+            no_rows = [empty_batch(pa.schema(fields.values()))]  # It gives the result its types.
+            all_rows = file.iter_batches(batch_rows, columns=names, use_threads=parallel.arrow_may_use_threads())
+            for rows in all_rows if self._metadata.num_rows else no_rows:
+                by_name = dict(zip(rows.schema.names, rows.columns, strict=True))
+                cells = {place: by_name[name] for place, name in zip(places, names, strict=True)}
+                cells |= {place: cells[place].cast(type) for place, type in casts.items()}
+                yield Batch(cells, range(first, first + len(rows)), "row {} of " + self.source)
+                first += len(rows)
+
+    def _common_type(self, field: pa.Field) -> pa.DataType | None:
+        """Return the type that holds the column's values in every file, if that is not this file's."""
+        types = self._types[field.name.casefold()]
+        if len(types) == 1:
+            return None
+        try:
+            schemas = [pa.schema({"column": type}) for type in types]
+            return pa.unify_schemas(schemas, promote_options="permissive").types[0]
+        except pa.ArrowException as error:
+            found = " and ".join(sorted(map(str, types)))
+            raise InputError(f"Column {field.name!r} must have one type in all the files, not {found}.") from error
+
+    def _dictionary_columns(self, fields: Mapping[int, pa.Field]) -> list[str]:
+        """A dictionary is quick to read only if the file has kept to one, in which case a row takes little room."""
+        texts = {field.name for field in fields.values() if is_text(field.type)}
+        if not texts or not self._metadata.num_row_groups:
+            return []
+        chunks = map(self._metadata.row_group(0).column, range(self._metadata.num_columns))
+        small = {chunk.path_in_schema for chunk in chunks if chunk.total_uncompressed_size < 3 * chunk.num_values}
+        return sorted(texts & small)
+
+
+def open_tables(sources: Sequence[FileSource]) -> list[Table]:
+    types: defaultdict[str, set[pa.DataType]] = defaultdict(set)
+    return [ParquetTable(source, types) for source in sources]
+
+
+def _value_type(type: pa.DataType) -> pa.DataType:
+    return type.value_type if pa.types.is_dictionary(type) else type
+
+
+def _refuse_joined_files(source: FileSource, metadata: parquet.FileMetaData) -> None:
+    """After `cat`, the last file's footer describes only part of the bytes, and another file ends within the rest."""
+    described = metadata.serialized_size
+    if metadata.num_row_groups and metadata.num_columns:
+        last = metadata.row_group(metadata.num_row_groups - 1).column(metadata.num_columns - 1)
+        described += (last.dictionary_page_offset or last.data_page_offset) + last.total_compressed_size
+    with source.path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        if data.find(b"\0PAR1PAR1", 0, max(0, len(data) - described) + 8) >= 0:
+            raise InputError(
+                f"{source.name} is several Parquet files joined end to end, which cannot be read. "
+                "Give the files themselves, as a list, a folder or a glob."
+            )

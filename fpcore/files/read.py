@@ -1,106 +1,165 @@
-"""Baskets from a file."""
+"""Baskets from files: opens them, decides their layout, and hands them to the reader of that layout."""
 
-import warnings
+import re
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack, closing
 from dataclasses import replace
+from itertools import islice
 
-import pyarrow as pa
-import pyarrow.compute as pc
-
-from fpcore.columnar.arrays import as_arrow, is_text
-from fpcore.errors import ArgumentError
-from fpcore.files.basket_lines import read_basket_rows, read_basket_text
-from fpcore.files.layout import check_keys
-from fpcore.files.source import FileLike, FileSource, open_source
-from fpcore.files.tables import HEADER_WITHIN, Header, read_columns, read_text_table, refuse_header
-from fpcore.files.workbooks import as_texts, sheet_cells, text_column
-from fpcore.model.columns import Names, Roles
+from fpcore.columnar.arrays import text_array
+from fpcore.encoding.layouts.cells import decode_elements, holds_lists
+from fpcore.encoding.layouts.checks import OVERRIDE
+from fpcore.encoding.layouts.joined import JoinedTable
+from fpcore.encoding.layouts.options import TableOptions
+from fpcore.encoding.layouts.read import read_table
+from fpcore.encoding.layouts.table import SAMPLE_ROWS, Table
+from fpcore.errors import ArgumentError, InputError
+from fpcore.files.baskets import basket_batches, encode_basket_lines
+from fpcore.files.checks import check_values, warn_of_letter_case
+from fpcore.files.failures import reading
+from fpcore.files.fields import FieldDecoder, NumberedRow
+from fpcore.files.header import HEADER_WITHIN
+from fpcore.files.options import FileOptions
+from fpcore.files.paths import Files, files_in, name_of
+from fpcore.files.shape import FirstRows, check_header, choose_layout
+from fpcore.files.source import FileSource, open_source
+from fpcore.files.text import delimited
+from fpcore.files.text.basket_lines import BasketLines, list_lines
+from fpcore.files.text.head import SEPARATOR_NAMES, Head
+from fpcore.files.text.rows import Dialect, first_rows
+from fpcore.files.workbooks import sheets
 from fpcore.model.encoded import EncodedBaskets
-from fpcore.runtime.arguments import check_int
 from fpcore.runtime.progress import status
 
 
-def read_path(
-    path: FileLike,
-    *,
-    basket: Names = None,
-    item: str | None = None,
-    by: Names = None,
-    label: str | None = None,
-    time: str | None = None,
-    time_format: str | None = None,
-    category: str | None = None,
-    sep: str | None = None,
-    encoding: str | None = None,
-    skip_rows: int = 0,
-    skip_columns: int = 0,
-    sheet: str | None = None,
-    check_layout: bool = True,
-    progress: bool = False,
-) -> EncodedBaskets:
-    """Read a table of order lines, or one basket a line."""
-    skip_rows, skip_columns = (
-        check_int("skip_rows", skip_rows, least=0),
-        check_int("skip_columns", skip_columns, least=0),
-    )
-    sep = "\t" if sep == r"\t" else sep
-    if sep is not None and not (isinstance(sep, str) and len(sep) == 1 and sep.isascii() and sep not in '"\r\n'):
-        raise ArgumentError(f"sep= must be one ASCII character, such as ';', not {sep!r}.")
-    if item is None and (basket or by or label or time or category):
-        raise ArgumentError("basket=, by= and label= name a table's columns, so item= is needed too.")
-    roles = (
-        None
-        if item is None
-        else Roles.of(basket, item, by, label, time=time, time_format=time_format, category=category)
-    )
-    with open_source(path, encoding, skip_rows) as source, status(f"Reading {source.name}", progress):
-        if sheet is not None and source.format != "workbook":
-            raise ArgumentError(f"sheet= is for workbooks, and {source.name} is not one.")
-        if source.format == "parquet":
-            if skip_rows or skip_columns or roles is None:
-                raise ArgumentError(
-                    f"{source.name} is Parquet: name its columns with basket= and item=, and skip nothing."
-                )
-            from fpcore.files.parquet import read_parquet  # slow to import
-
-            baskets = read_parquet(source, roles)
-        elif roles is None and source.format == "workbook":
-            cells = sheet_cells(source, sheet, lambda rows: any(map(any, rows)))
-            baskets = read_basket_rows(enumerate(as_texts(cells), skip_rows + 1), source, skip_columns, check_layout)
-        elif roles is None:
-            baskets = read_basket_text(source, sep, skip_columns, check_layout)
-        elif not roles.basket:
-            raise ArgumentError("basket= is needed too: the column that says which lines belong together.")
-        elif source.format == "workbook":
-            baskets = _read_sheet(source, roles, sheet, skip_columns)
-        else:
-            baskets = read_text_table(source, roles, sep, skip_columns)
-    if check_layout and roles and source.format != "parquet":
-        keys = baskets.catalog.keys[roles.basket[0]]
-        check_keys(keys.values.take(as_arrow(keys.places[baskets.ranked.sizes() == 0])), source.name)
-    _warn_of_letter_case(baskets.catalog.items, source.name)
-    origins = (source.origin,) if source.origin else ()
+def read_files(given: Files, file: FileOptions, options: TableOptions, progress: bool) -> EncodedBaskets:
+    files = files_in(given)
+    name = name_of(files[0]) + ("" if len(files) == 1 else f" and {len(files) - 1:,} more")
+    with ExitStack() as stack, status(f"Reading {name}", progress), reading(name, file.encoding):
+        sources = [open_source(each, file.encoding, stack) for each in files]
+        _check_alike(sources)
+        format = sources[0].format
+        file.refuse_unused(sources[0].name, format)
+        read = {"text": _read_text, "workbook": _read_workbooks}.get(format, _read_typed)
+        baskets = read(sources, name, file, options)
+    if options.check_layout and format in ("text", "workbook"):
+        check_values(baskets)
+    warn_of_letter_case(baskets.catalog.items, name)
+    origins = tuple(source.origin for source in sources if source.origin)
     return replace(baskets, catalog=replace(baskets.catalog, source_files=origins))
 
 
-def _read_sheet(source: FileSource, roles: Roles, sheet: str | None, skip_columns: int) -> EncodedBaskets:
-    cells = sheet_cells(source, sheet, lambda rows: Header.find(rows, roles, skip_columns) is not None)
-    if header := Header.find(as_texts(cells), roles, skip_columns):
-        del cells[: header.row + 1]
-        columns = {name: text_column(cells, place) for name, place in header.places.items()}
-        return read_columns([columns], roles, header, source.name)
-    refuse_header(as_texts(cells[:HEADER_WITHIN]), roles, source.name)
+def _check_alike(sources: Sequence[FileSource]) -> None:
+    seen = set()
+    for source in sources:
+        if source.format != sources[0].format:
+            raise InputError(
+                f"The files must be of one format, but {sources[0].name} is a {sources[0].format} file and "
+                f"{source.name} is a {source.format} file. Choose some with a glob, such as '*.csv'."
+            )
+        if source.origin is not None and source.origin in seen:
+            raise ArgumentError(f"{source.name} is given twice, so its rows would count twice.")
+        seen.add(source.origin)
 
 
-def _warn_of_letter_case(items: pa.Array, source: str) -> None:
-    if not is_text(items.type):
-        return
-    folded = pc.utf8_lower(items)
-    spellings, uses = pc.value_counts(folded).flatten()
-    if len(spellings) < len(items):
-        alike = spellings.filter(pc.not_equal(uses, pc.min(uses)) if pc.min(uses).as_py() == 1 else uses.is_valid())
-        examples = (" and ".join(map(repr, items.filter(pc.equal(folded, each)).to_pylist())) for each in alike[:3])
-        warnings.warn(
-            f"{source} has items that differ only in letter case ({len(alike):,} groups, "
-            f"such as {'; '.join(examples)}). They are counted apart.",
-            stacklevel=4,
+def _read_tables(tables: Sequence[Table], name: str, options: TableOptions) -> EncodedBaskets:
+    return read_table(tables[0] if len(tables) == 1 else JoinedTable(tables, name), options)
+
+
+def _read_typed(sources: Sequence[FileSource], name: str, _: FileOptions, options: TableOptions) -> EncodedBaskets:
+    """Read Parquet or JSON Lines, whose modules are slow to import."""
+    if options.layout == "baskets":
+        raise ArgumentError(f"{name} has columns. If one holds a list of items in each row, name it with item=.")
+    if sources[0].format == "Parquet":
+        from fpcore.files.parquet import open_tables
+
+        return _read_tables(open_tables(sources), name, options)
+    from fpcore.files.text.json_lines import JsonLinesTable
+
+    return _read_tables([JsonLinesTable(source) for source in sources], name, options)
+
+
+def _read_text(sources: Sequence[FileSource], name: str, file: FileOptions, options: TableOptions) -> EncodedBaskets:
+    heads = [Head.of(source, file) for source in sources]
+    decoder = FieldDecoder(file)
+    if options.may_be_baskets and _are_lists(heads[0], options.check_layout):
+        _refuse_where(options)
+        lists = (list_lines(head.source, head.skip_lines) for head in heads)
+        baskets = encode_basket_lines(lists, name, lambda raw: decoder.normalize(decode_elements(raw)))
+        return _described(baskets, "a list on each line")
+
+    def lines_of(head: Head) -> BasketLines:
+        sep = head.separator() if options.layout == "baskets" or not options.check_layout else head.table_separator()
+        dialect = Dialect(head.source, sep, head.skip_lines, file.null_values, options.check_layout)
+        return BasketLines(dialect, file.skip_columns, has_comments=sep == " " and head.has_spmf_comments())
+
+    def sample(head: Head) -> FirstRows:
+        lines = lines_of(head)
+        with closing(first_rows(lines.dialect)) as rows:
+            some = lines.without_comments(islice(rows, len(head.lines)))
+            return _first_rows(some, head.source.name, file, is_spaced=lines.dialect.sep == " ")
+
+    if _is_table(lambda: map(sample, heads), file, options):
+        return _read_tables([delimited.open_table(head, file, options) for head in heads], name, options)
+    files = [lines_of(head) for head in heads]
+    baskets = encode_basket_lines((lines.batches() for lines in files), name, decoder)
+    sep = files[0].dialect.sep
+    return _described(baskets, f"one basket a line, with {SEPARATOR_NAMES.get(sep, repr(sep))} between items")
+
+
+def _read_workbooks(
+    sources: Sequence[FileSource], name: str, file: FileOptions, options: TableOptions
+) -> EncodedBaskets:
+    chosen = [sheet for source in sources for sheet in sheets.choose_sheets(source, file, options)]
+
+    def samples() -> Iterable[FirstRows]:
+        return (_first_rows(sheet.rows(file.skip_rows, SAMPLE_ROWS), sheet.source, file) for sheet in chosen)
+
+    if _is_table(samples, file, options):
+        return _read_tables([sheets.open_table(sheet, file, options) for sheet in chosen], name, options)
+    files = (
+        basket_batches(sheet.rows(file.skip_rows), file.skip_columns, sheet.source, options.check_layout)
+        for sheet in chosen
+    )
+    return _described(encode_basket_lines(files, name, FieldDecoder(file)), "one basket a row")
+
+
+def _first_rows(rows: Iterable[NumberedRow], source: str, file: FileOptions, is_spaced: bool = False) -> FirstRows:
+    kept = [(number, fields[file.skip_columns :]) for number, fields in rows]
+    return FirstRows(kept, source, file.skip_columns, is_spaced)
+
+
+def _is_table(samples: Callable[[], Iterable[FirstRows]], file: FileOptions, options: TableOptions) -> bool:
+    """Decide between a table and one basket a line. The first rows are read only if the options leave it open."""
+    if not options.may_be_baskets:
+        if options.check_layout and file.header and not options.named_columns:
+            for first in samples():
+                check_header(first)
+        return True
+    layouts = {"baskets"}
+    if options.check_layout:
+        layouts = {choose_layout(first, file.header, options.layout == "baskets") for first in samples()}
+    if "one_hot" not in layouts:
+        _refuse_where(options)
+    return "one_hot" in layouts
+
+
+def _refuse_where(options: TableOptions) -> None:
+    if options.where is not None:
+        raise ArgumentError("where= needs named columns, which a file of one basket a line does not have.")
+
+
+def _are_lists(head: Head, check_layout: bool) -> bool:
+    if head.given_sep is None and holds_lists(text_array(head.lines[:HEADER_WITHIN])):
+        return True
+    openings = sum(bool(re.match(r"""\W*[\[({]\s*["']""", line)) for line in head.lines[:HEADER_WITHIN])
+    if check_layout and 2 * openings > len(head.lines[:HEADER_WITHIN]):
+        raise InputError(
+            f"The lines of {head.source.name} start like lists, but are not each one JSON array or Python list. "
+            f"Put one list on each line, with nothing after it. {OVERRIDE}"
         )
+    return False
+
+
+def _described(baskets: EncodedBaskets, layout: str) -> EncodedBaskets:
+    return replace(baskets, catalog=replace(baskets.catalog, layout=layout))

@@ -16,6 +16,7 @@ from fpcore.baskets import Items
 from fpcore.columnar.arrays import as_numpy
 from fpcore.columnar.ordering import order_by
 from fpcore.columnar.values import optional_list
+from fpcore.encoding.layouts.options import TableOptions
 from fpcore.errors import ArgumentError, InputError, LimitExceeded, TooManyResults
 from fpcore.frames.read import read_frame
 from fpcore.mining.itemsets.options import ItemsetOptions
@@ -184,7 +185,10 @@ class SparkBaskets:
 
     def _mine(self, options: shards.Options) -> DataFrame:
         # Mining nothing checks the arguments, and gives the result's columns.
-        empty = shards.mine(Job(read_frame(self._lists.limit(0).toArrow(), item="items"), options), options)
+        empty = shards.mine(
+            Job(read_frame(self._lists.limit(0).toArrow(), TableOptions(Roles((), "items"), ("items",))), options),
+            options,
+        )
         schema: StructType = from_arrow_schema(empty.rows.schema, prefer_timestamp_ntz=True)
         setup = self._set_up(options)
         shared = self._lists.sparkSession.sparkContext.broadcast(setup)

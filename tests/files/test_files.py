@@ -4,7 +4,6 @@ import bz2
 import gzip
 import io
 import lzma
-import random
 import zipfile
 from datetime import date, time
 
@@ -14,7 +13,6 @@ import pytest
 from pyarrow import parquet
 
 import fpcore
-from fpcore.files.blocks import NeedsRowParser
 from tests.support import oracle
 from tests.support.oracle import rows_of
 
@@ -94,39 +92,18 @@ def read(tmp_path):
 @pytest.mark.parametrize("form", FORMS.values(), ids=FORMS)
 def test_one_basket_a_line(read, form, monkeypatch):
     for block_bytes in (1 << 20, 7, 16, 23):
-        monkeypatch.setattr("fpcore.files.blocks.BLOCK_BYTES", block_bytes)
+        monkeypatch.setattr("fpcore.files.text.blocks.BLOCK_BYTES", block_bytes)
         assert read(form(LISTS)) == EXPECTED
 
 
-@pytest.mark.parametrize("sep", [",", " ", "\t", "^"])
-def test_blocks_and_rows_read_a_basket_file_alike(tmp_path, monkeypatch, sep):
-    def untidy(*_):
-        raise NeedsRowParser
-
-    def seen(options):
-        baskets = fpcore.read_file(tmp_path / "input", sep=sep, check_layout=False, **options)
-        return baskets.summary(), rows_of(baskets.pairs(min_count=1))
-
-    monkeypatch.setattr("fpcore.files.blocks.BLOCK_BYTES", 16)
-    pieces = [sep] * 4 + ["\n", "\n", "\r\n", "a", "b", "é", "7", " ", "\xa0", "\t", "\x1c", "\u2028", "\\", "\ufeff"]
-    for seed in range(150):
-        rng = random.Random(seed)
-        (tmp_path / "input").write_bytes("".join(rng.choices(pieces + ["\r"] * (seed < 20), k=60)).encode())
-        options = {"skip_rows": rng.choice([0, 0, 2]), "skip_columns": rng.choice([0, 0, 1])}
-        in_blocks = seen(options)
-        with monkeypatch.context() as patch:
-            patch.setattr("fpcore.files.basket_lines._lines", untidy)
-            assert seen(options) == in_blocks, seed
-
-
 def test_a_quote_far_down_a_basket_file(read):
-    assert read("a,b\n" * 3000 + '"c,d",a\n') == oracle.pairs([["a", "b"]] * 3000 + [["c,d", "a"]], 1)
+    assert read("a,b\nb\n" * 3000 + '"c,d",a\n') == oracle.pairs([["a", "b"], ["b"]] * 3000 + [["c,d", "a"]], 1)
 
 
 @pytest.mark.parametrize("form", (FORMS | TABLE_FORMS).values(), ids=FORMS | TABLE_FORMS)
 def test_tables(read, form, monkeypatch):
     for block_bytes in (1 << 20, 7, 16, 23):
-        monkeypatch.setattr("fpcore.files.blocks.BLOCK_BYTES", block_bytes)
+        monkeypatch.setattr("fpcore.files.text.blocks.BLOCK_BYTES", block_bytes)
         assert read(form(TABLE), **ROLES) == EXPECTED
 
 
@@ -189,7 +166,7 @@ def test_bad_bytes_far_down(read):
     ("content", "options", "message"),
     [
         (text(TABLE), {}, "basket= and item="),
-        (text(row[:2] for row in TABLE[1:]).replace("7", "x"), {}, "basket keys"),
+        (text(row[:2] for row in TABLE[1:]).replace("7", "x"), {}, "header=False, basket='1', item='2'"),
         (text([["Item 1", "Item 2", "Item 3"], *LISTS]), {}, "skip_rows=1"),
         ("My baskets\n\n" + text(LISTS), {}, "skip_rows=1"),
         (text([f"T{n}", *items] for n, items in enumerate(LISTS)), {}, "skip_columns=1"),

@@ -79,7 +79,7 @@ def test_groceries_as_people_saved_it(data):
     assert total(fpcore.read_file(folder / "groceries_blankheader.csv").pairs(min_count=10)) == total(pairs)
     assert len(fpcore.read_file(folder / "groceries_padded.csv")) == 9_834
     counted = folder / "groceries_header_countcol.csv"
-    with pytest.raises(fpcore.InputError, match=r"skip_rows=1 .* skip_columns=1"):
+    with pytest.raises(fpcore.InputError, match=r"skip_rows=1 and skip_columns=1"):
         fpcore.read_file(counted)
     with pytest.raises(fpcore.InputError, match=r"item count.* skip_columns=1"):
         fpcore.read_file(counted, skip_rows=1)

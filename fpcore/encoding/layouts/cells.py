@@ -13,7 +13,7 @@ from dataclasses import dataclass
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fpcore.columnar.arrays import is_text, text_array, text_scalar, without_views
+from fpcore.columnar.arrays import is_text, null_unless, plain, text_array, text_scalar
 from fpcore.errors import InputError
 from fpcore.model.columns import DecodedValues
 
@@ -55,7 +55,7 @@ def _list_of(element: str) -> str:
 
 def holds_lists(cells: pa.Array) -> bool:
     """Tell whether these cells are text, and each is blank or a list such as `["tea", "jam"]` or `{tea,jam}`."""
-    cells = _as_plain(cells)
+    cells = plain(cells)
     if not is_text(cells.type) or not pc.match_substring_regex(cells, _SURELY_A_LIST).true_count:
         return False
     return not pc.match_substring_regex(cells, _list_of(_ELEMENT)).false_count
@@ -63,7 +63,7 @@ def holds_lists(cells: pa.Array) -> bool:
 
 def split_lists(cells: pa.Array, column: str) -> pa.Array:
     """Return each cell's elements as they are written, for `decode_elements`. A cell that is no list is refused."""
-    cells = _as_plain(cells).cast(pa.large_string())
+    cells = plain(cells).cast(pa.large_string())
     inside = pc.utf8_slice_codeunits(pc.utf8_trim_whitespace(cells), 1, -1)
     if pc.match_substring(cells, "null").true_count:
         inside = pc.if_else(pc.match_substring_regex(cells, r"^\s*null\s*$"), pa.nulls(len(cells), inside.type), inside)
@@ -71,7 +71,7 @@ def split_lists(cells: pa.Array, column: str) -> pa.Array:
         return pc.split_pattern(inside, ",")
     others = cells.filter(pc.invert(pc.match_substring_regex(cells, _list_of(_ELEMENT))))
     if len(others):
-        raise InputError(f"Column {column!r} holds lists, but {others[0].as_py()[:80]!r} is not a list of items.")
+        raise InputError(f"{column!r} holds lists, but {others[0].as_py()[:80]!r} is not a list of items.")
     # Some element holds a comma, so the commas between elements become NUL, which JSON and Python always escape.
     return pc.split_pattern(pc.replace_substring_regex(inside, rf"\s*({_ELEMENT})\s*(?:,|$)", "\\1\0"), "\0")
 
@@ -79,7 +79,7 @@ def split_lists(cells: pa.Array, column: str) -> pa.Array:
 def decode_elements(raw: pa.Array) -> DecodedValues:
     """Read the distinct elements of `split_lists`. They are integers if all are written as such, and else text."""
     written = pc.utf8_trim_whitespace(raw).cast(pa.string())
-    written = pc.if_else(pc.is_in(written, text_array(_NO_ITEM)), pa.nulls(len(raw), pa.string()), written)
+    written = null_unless(pc.invert(pc.is_in(written, text_array(_NO_ITEM))), written)
     if written.null_count < len(raw) and not pc.match_substring_regex(written, _WHOLE_NUMBER).false_count:
         numbers = written.cast(pa.int64())
         return DecodedValues(numbers, same=numbers)
@@ -93,7 +93,7 @@ def decode_elements(raw: pa.Array) -> DecodedValues:
 
 def split_at(cells: pa.Array, column: str, separator: str) -> pa.Array:
     """Return each cell's pieces between separators, for `decode_pieces`."""
-    cells = _as_plain(cells)
+    cells = plain(cells)
     if not (is_text(cells.type) or cells.null_count == len(cells)):
         raise InputError(f"item_sep= splits text, but column {column!r} holds {cells.type}.")
     return pc.split_pattern(cells.cast(pa.large_string()), separator)
@@ -102,14 +102,8 @@ def split_at(cells: pa.Array, column: str, separator: str) -> pa.Array:
 def decode_pieces(raw: pa.Array) -> DecodedValues:
     """Read the distinct pieces of `split_at`. They are trimmed, and an empty one is no item."""
     texts = pc.utf8_trim_whitespace(raw).cast(pa.string())
-    texts = pc.if_else(pc.equal(texts, text_scalar("")), pa.nulls(len(texts), texts.type), texts)
+    texts = null_unless(pc.not_equal(texts, text_scalar("")), texts)
     return DecodedValues(texts, same=texts)
-
-
-def _as_plain(cells: pa.Array) -> pa.Array:
-    if pa.types.is_dictionary(cells.type):
-        return without_views(cells.dictionary).take(cells.indices)
-    return without_views(cells)
 
 
 def _unescape(quoted: str) -> str:

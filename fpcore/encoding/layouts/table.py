@@ -1,0 +1,146 @@
+"""What the layouts need from a source: named columns, read in batches."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Generator, Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from fpcore.columnar.arrays import as_arrow, plain, without_views
+from fpcore.encoding.canonical import Decoder, decode_plain
+from fpcore.model.columns import DecodedValues
+
+#: How many of the first rows are looked at to judge a layout.
+SAMPLE_ROWS = 2000
+
+Positions = NDArray[np.intp]
+
+
+@dataclass(frozen=True)
+class SparseCells:
+    """A column of numbers that is zero apart from a few rows."""
+
+    n_rows: int
+    rows: Positions
+    values: NDArray
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Some rows of a table."""
+
+    #: The raw cells, by their column's place in the header.
+    cells: Mapping[int, pa.Array | SparseCells]
+    #: Each row's line number in a text file or a sheet, and otherwise its position from 0.
+    numbers: range | NDArray[np.int64]
+    #: Where the rows come from, in words that follow a row's number: "line {} of orders.csv".
+    origin: str
+    #: What is added to `numbers` so that the rows of several files have different keys.
+    key_offset: int = 0
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    def column(self, place: int) -> pa.Array:
+        """Return a column's raw cells in a form that Arrow's compute functions take."""
+        cells = self.cells[place]
+        if isinstance(cells, SparseCells):
+            dense = np.zeros(cells.n_rows, cells.values.dtype)
+            dense[cells.rows] = cells.values
+            return as_arrow(dense)
+        if pa.types.is_run_end_encoded(cells.type):
+            cells = pc.run_end_decode(cells)
+        if pa.types.is_decimal(cells.type) and cells.type.bit_width < 128:
+            cells = cells.cast(pa.decimal128(cells.type.precision, cells.type.scale))
+        return cells
+
+    def row_keys(self) -> pa.Array:
+        """Return each row's basket key, for a source that has one basket a row."""
+        return as_arrow(self._numbers() + self.key_offset)
+
+    def locate(self, row: int) -> str:
+        return self.origin.replace("{}", f"{self.numbers[row]}", 1)
+
+    def part(self, first: int, last: int) -> Self:
+        cells = {place: self.column(place)[first:last] for place in self.cells}
+        return replace(self, cells=cells, numbers=self.numbers[first:last])
+
+    def take(self, rows: Positions, places: Sequence[int] | None = None) -> Self:
+        """Return only these rows, and only the columns at `places` if those are given."""
+        indices = as_arrow(rows)
+        cells = {place: without_views(self.column(place)).take(indices) for place in places or self.cells}
+        return replace(self, cells=cells, numbers=self._numbers()[rows])
+
+    def _numbers(self) -> NDArray[np.int64]:
+        numbers = self.numbers
+        return np.arange(numbers.start, numbers.stop, dtype=np.int64) if isinstance(numbers, range) else numbers
+
+
+Batches = Generator[Batch, None, None]
+
+
+class Table(ABC):
+    """A text file, a sheet, a Parquet file or a frame."""
+
+    #: Whether all cells are raw text, which one decoder reads.
+    is_text = False
+
+    def __init__(self, source: str, labels: Sequence[Hashable]) -> None:
+        self.source = source
+        #: The header as the source has it. A pandas frame's labels need not be text.
+        self.labels = list(labels)
+        self.names = [str(label) for label in labels]
+
+    @property
+    def places(self) -> Sequence[int]:
+        """The places of all the columns that may be read."""
+        return range(len(self.names))
+
+    @abstractmethod
+    def batches(self, places: Sequence[int]) -> Batches:
+        """Read the columns at these places, in the order of the rows. A table is read only once."""
+
+    def decoder(self, place: int) -> Decoder:
+        """Return what turns a column's raw cells into their values. It is valid once reading has begun."""
+        return decode_plain
+
+    def normalize(self, decoded: DecodedValues) -> DecodedValues:
+        """Apply the source's rules of spelling to items that were cut out of its cells."""
+        return decoded
+
+    def values(self, batch: Batch, place: int) -> pa.Array:
+        """Return the value of each of a column's cells, with NULL for a missing one."""
+        cells = plain(batch.column(place))
+        return cells if pa.types.is_nested(cells.type) else self.decoder(place)(cells).values
+
+
+class Sample:
+    """The first rows of some batches, which are kept so that reading can still begin with them."""
+
+    def __init__(self, table: Table, batches: Iterator[Batch]) -> None:
+        self._table = table
+        self._first: list[Batch] = []
+        n_rows = 0
+        while n_rows < SAMPLE_ROWS and (batch := next(batches, None)) is not None:
+            self._first.append(batch)
+            n_rows += len(batch)
+        self._rest = batches
+
+    def has_rows(self) -> bool:
+        return any(map(len, self._first))
+
+    def values(self, place: int) -> pa.Array:
+        """Return a column's first values."""
+        heads = (replace(batch, cells={place: batch.column(place)[:SAMPLE_ROWS]}) for batch in self._first)
+        parts = [self._table.values(head, place) for head in heads]
+        parts = [part for part in parts if part.type == parts[-1].type]
+        return pa.concat_arrays(parts)[:SAMPLE_ROWS] if parts else pa.nulls(0, pa.string())
+
+    def all_batches(self) -> Iterator[Batch]:
+        """Return the sampled batches and then the rest."""
+        return chain(self._first, self._rest)

@@ -1,0 +1,146 @@
+"""Words the refusal of a table whose layout is not plain: each sensible reading, its first basket, and its options."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise, zip_longest
+from typing import Any, NamedTuple, NoReturn
+
+from fpcore.columnar.arrays import text_array
+from fpcore.encoding.layouts.cells import holds_lists
+from fpcore.encoding.layouts.one_hot import KEY_NAME, is_key, key_candidates, quantity_in
+from fpcore.errors import InputError
+from fpcore.files.fields import NumberedRow
+
+_ITEM_NAME = re.compile(
+    r"(?i)(item|product|article|sku|stock|description)s?[ _-]?(id|no|number|code|name|description|list|\d+)?"
+)
+COLUMN_NAME = re.compile(rf"(?i)({KEY_NAME.pattern[4:]}|{_ITEM_NAME.pattern[4:]}|quantity|date|unnamed: \d+)")
+_ITEMS_SHOWN = 5
+#: A reading that names more columns than this is too long to advise.
+_COLUMNS_NAMED = 12
+
+
+class Reading(NamedTuple):
+    layout: str
+    first_basket: Sequence[str]
+    options: Mapping[str, Any]
+
+
+class Column(NamedTuple):
+    name: str
+    cells: Sequence[str]
+
+
+class Grid(NamedTuple):
+    """A table's first rows, none of them blank, without the columns that the user skips."""
+
+    rows: Sequence[NumberedRow]
+    source: str
+    skip_columns: int
+
+
+def shown(items: Sequence[str]) -> str:
+    return ", ".join(repr(item[:30]) for item in items[:_ITEMS_SHOWN]) + (", ..." if len(items) > _ITEMS_SHOWN else "")
+
+
+def refuse_table(grid: Grid, has_header: bool, skipped: Mapping[str, int], first_basket: Sequence[str]) -> NoReturn:
+    """Refuse, with the likeliest reading first. `skipped` has the options that leave only items in the rows."""
+    cells = [[cell.strip() for cell in column] for column in zip_longest(*(row for _, row in grid.rows), fillvalue="")]
+    has_header = has_header or _has_names(cells)
+    columns = [
+        Column(column[0], column[1:]) if has_header else Column(str(number), column)
+        for number, column in enumerate(cells, grid.skip_columns + 1)
+    ]
+    columns = [column for column in columns if column.name]
+    header = {} if has_header else {"header": False}
+    baskets = Reading("one basket a line", first_basket, {"layout": "baskets", **skipped})
+    lines = []
+    for layout, basket, options in _readings(columns, baskets):
+        options = options if options is baskets.options else {**header, **options}
+        advice = ", ".join(f"{name}={value!r}" for name, value in options.items())
+        lines.append(f"- As {layout}, it starts with {shown(basket) or 'an empty basket'}: pass {advice}")
+    names = shown([column.name for column in columns])
+    lines.append(f"{'Its' if has_header else 'With header=False, its'} columns are {names}.")
+    raise InputError(
+        "\n".join([f"{grid.source} is a table, and can be read in more than one way.", *lines])
+        + " Name any of them with basket= and item=."
+    )
+
+
+def _has_names(columns: Sequence[Sequence[str]]) -> bool:
+    """Tell whether the first row is a header: no cell of it is a number, a list, or like a cell below it."""
+
+    def is_name(cell: str, below: Sequence[str]) -> bool:
+        forms = {re.sub(r"\d+", "0", other) for other in below}
+        return not re.fullmatch(r"[-\d./: ]+|[\[{].*|.*[,;|].*", cell) and re.sub(r"\d+", "0", cell) not in forms
+
+    return all(is_name(column[0], column[1:]) for column in columns if column[0])
+
+
+def _readings(columns: Sequence[Column], baskets: Reading) -> list[Reading]:
+    """Return the readings that suit these columns, the likeliest first."""
+    if not columns:
+        return [baskets]
+    keys = [columns[at] for at in key_candidates(range(len(columns))) if is_key(*columns[at])]
+    others = [column for column in columns if column not in keys] or list(columns)
+    named_cells = [f"{name}={cells[0]}" for name, cells in columns if cells[0]]
+    attributes = [Reading("a table of attributes", named_cells, {"layout": "attributes"})] if columns[1:] else []
+    rows = zip(*(column.cells for column in columns), strict=True)
+    patterns = {tuple(map(bool, row)) for row in rows}
+    is_padded = len(patterns) > 1 and all(list(filled) == sorted(filled, reverse=True) for filled in patterns)
+    cells = {cell for column in others for cell in column.cells}
+    quantities = set(map(quantity_in, cells - {""} if is_padded else cells))
+    if len(others) > 1 and None not in quantities and 0 in quantities:
+        marked = [name for name, cells in others if quantity_in(cells[0])]
+        one_hot = Reading("a column for each item", marked, {"layout": "one_hot"})
+        return [*attributes, one_hot, baskets] if any(map(str.isalpha, cells)) else [one_hot, *attributes, baskets]
+    orders = list(_order_readings(columns, keys, is_padded))
+    return [*orders, baskets, *attributes] if is_padded else [*orders, *attributes, baskets]
+
+
+def _order_readings(columns: Sequence[Column], keys: Sequence[Column], is_padded: bool) -> Iterator[Reading]:
+    """Yield the likeliest reading that names the columns of items, if there is one."""
+    groupings = [column for column in columns if KEY_NAME.fullmatch(column.name)]
+    if not (is_padded and _items_move(columns)):  # Sorted baskets start with runs of one item too.
+        groupings += [column for column in columns if _has_runs(column.cells)]
+    basket = groupings[0] if groupings else None
+    candidates = [column for column in columns if column is not basket]
+    candidates = [
+        column for column in candidates if column not in keys or _ITEM_NAME.fullmatch(column.name)
+    ] or candidates
+    if not candidates:
+        return
+    item = max(candidates, key=_item_likeness)
+    keyed = {"basket": basket.name} if basket else {}
+    joiners = [sep for sep in ",;|" if 2 * sum(sep in cell for cell in item.cells) > len(item.cells)]
+    if holds_lists(text_array(item.cells)):
+        elements = re.findall(r"""[^\s,"'\[\]{}()][^,"'\[\]{}()]*""", item.cells[0])
+        yield Reading("a list in each cell", elements, {**keyed, "item": item.name})
+    elif joiners and not (basket and _has_runs(basket.cells)):
+        pieces = [piece.strip() for piece in item.cells[0].split(joiners[0])]
+        yield Reading("several items in a cell", pieces, {**keyed, "item": item.name, "item_sep": joiners[0]})
+    elif _items_move(candidates) and not (basket and _has_runs(basket.cells)):
+        items = [column.cells[0] for column in candidates if column.cells[0]]
+        if len(candidates) <= _COLUMNS_NAMED:
+            yield Reading("an item in each column", items, {**keyed, "item": [column.name for column in candidates]})
+    elif basket:
+        items = [cell for key, cell in zip(basket.cells, item.cells, strict=True) if key == basket.cells[0]]
+        yield Reading("order lines", items, {**keyed, "item": item.name})
+
+
+def _item_likeness(column: Column) -> tuple[bool, bool]:
+    return bool(_ITEM_NAME.fullmatch(column.name)), not re.fullmatch(r"[-\d.,/: ]*", column.cells[0])
+
+
+def _has_runs(cells: Sequence[str]) -> bool:
+    """Tell whether the cells could be the keys of order lines: they have digits, and equal ones are together."""
+    n_runs = 1 + sum(later != earlier for earlier, later in pairwise(cells))
+    return 1 < n_runs < len(cells) and n_runs == len(set(cells)) and bool(re.search(r"\d", cells[0]))
+
+
+def _items_move(columns: Sequence[Column]) -> bool:
+    """Tell whether values occur in more than one column but never twice in a row, as items do."""
+    rows = [list(filter(None, row)) for row in zip(*(column.cells for column in columns), strict=True)]
+    n_values = len({cell for row in rows for cell in row})
+    n_placed = sum(len(set(column.cells) - {""}) for column in columns)
+    return n_placed > n_values and 10 * sum(len(set(row)) < len(row) for row in rows) <= len(rows)

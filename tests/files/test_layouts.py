@@ -1,0 +1,268 @@
+"""Each shape of file gives the right baskets, or a refusal whose advice does."""
+
+import ast
+import io
+import re
+from collections import Counter
+from itertools import combinations
+from pathlib import Path
+
+import pyarrow as pa
+import pytest
+from pyarrow import parquet
+
+import fpcore
+
+INPUTS = Path(__file__).parent / "inputs"
+ROLES = {"basket": "order", "item": "sku"}
+
+
+def pair_counts(baskets):
+    return Counter(
+        {frozenset([row.left_item, row.right_item]): row.support_count for row in baskets.pairs(min_count=1)}
+    )
+
+
+def counts_in(text):
+    """Count the pairs of baskets that are written as in `tea,jam / tea,bun`."""
+    return Counter(frozenset(pair) for basket in text.split(" / ") for pair in combinations(basket.split(","), 2))
+
+
+STANDARD = "tea,jam,bun / tea,jam / tea,bun / jam,oat"
+NUMBERED = "1,2,3 / 1,2 / 1,3 / 2,4"
+
+
+def source(given):
+    return io.StringIO(given) if "\n" in given else INPUTS / given
+
+
+def advice_in(refusal):
+    """Return the options that a refusal advises first."""
+    value = r"""\w+=(?:\[.*?\]|'(?:\\.|[^'\\])*'|"[^"]*"|\w+)"""
+    advised = re.search(rf"[Pp]ass ({value}(?:(?:, | and ){value})*)", str(refusal))[1]
+    return {name: ast.literal_eval(text) for name, text in (each.split("=", 1) for each in re.findall(value, advised))}
+
+
+def guided(given, **options):
+    """Follow the advice of each refusal. Return the baskets, and the options that were advised."""
+    advised = {}
+    for _ in range(4):
+        try:
+            return fpcore.read_file(source(given), **options | advised), advised
+        except fpcore.InputError as refusal:
+            advised |= advice_in(refusal)
+    raise AssertionError(f"The advice leads nowhere: {advised}")
+
+
+@pytest.mark.parametrize(
+    ("given", "options"),
+    [
+        *((name, {}) for name in ("onehot01.csv", "onehot_tf.csv", "onehot_yn.csv", "onehot_tq.csv", "onehot.parquet")),
+        (",tea,jam,bun,oat\n0,1,1,1,0\n1,1,1,0,0\n2,1,0,1,0\n3,0,1,0,1\n", {}),
+        ("TID;tea;jam;bun;oat\n17;1.0;1.0;1.0;\n4;1.0;1.0;;\n9;1.0;;1.0;\n1;;1.0;;1.0\n", {}),
+        ("Who bought what\n\nwho,tea,jam,bun,oat\nann,x,x,x,\nbo,x,x,,\ncy,x,,x,\ndi,,x,,x\n", {}),
+        ("who,tea,jam,bun,oat\nann,1,1,0,0\nann,0,0,1,0\nbo,1,1,0,0\ncy,1,0,1,0\ndi,0,1,0,1\n", {"basket": "who"}),
+        ("order,tea,jam,bun,oat\n7,3,1,1,0\n9,1,2,0,0\n12,1,0,0.5,0\n20,0,1,0,1\n", {"layout": "one_hot"}),
+        ("wide.csv", {"item": ["item1", "item2", "item3"]}),
+        ("wide.csv", {"basket": "order", "item": ["item1", "item2", "item3"]}),
+        ("n,a,b,c\n1,tea,jam,bun\n2,tea,jam\n3,tea,,bun\n4,jam,oat\n", {"item": ["a", "b", "c"]}),
+        *(
+            (name, options)
+            for name in ("jsoncol.csv", "repr.csv", "orders.jsonl")
+            for options in (ROLES, {"item": "sku"})
+        ),
+        ('order,sku\n1,"{tea,jam,bun}"\n2,"{tea,jam}"\n3,"{tea,bun}"\n4,"{jam,oat}"\n', ROLES),
+        ("arrays.jsonl", {}),
+        ("pylists.txt", {}),
+        ("parts", ROLES),
+        ("parts/*.parquet", ROLES),
+        ("two.xlsx", {**ROLES, "sheet": ["2030", "2031"]}),
+        ("reordered.csv", ROLES),
+        ("header_case.csv", ROLES),
+        ("order,sku\n1,tea\n1,jam\n1,bun\n2,tea\n2,jam\nsku,shop,order\ntea,a,3\nbun,a,3\njam,a,4\noat,a,4\n", ROLES),
+        ("shopify.csv", {"basket": "Name", "item": "sku"}),
+    ],
+)
+def test_what_needs_no_advice(given, options):
+    baskets = fpcore.read_file(source(given), **options)
+    assert (len(baskets), pair_counts(baskets)) == (4, counts_in(STANDARD))
+
+
+@pytest.mark.parametrize(
+    ("given", "options", "advised", "expected"),
+    [
+        ("nohead.csv", {}, "header basket item", STANDARD),
+        ("nohead.csv", {"basket": "1", "item": "2"}, "header", STANDARD),
+        ("nohead_hex.csv", {}, "header basket item", STANDARD),
+        ("nohead_numeric.csv", {}, "header basket item", "11,12,13 / 11,12 / 11,13 / 12,14"),
+        ("attrs.csv", {}, "layout", "smoker=yes,sporty=no / smoker=no,sporty=yes / smoker=yes,sporty=no"),
+        *(
+            ("attrs2.data", options, advised, "1=e,2=x,3=s,4=n / 1=p,2=x,3=n,4=s / 1=e,2=b,3=s,4=s / 1=p,2=b,3=n,4=n")
+            for options, advised in [({}, "header layout"), ({"layout": "attributes"}, "header")]
+        ),
+        ("tea,jam,bun,oat\n3,1,1,0\n1,2,0,0\n1,0,1,0\n0,1,0,1\n", {}, "layout", STANDARD),
+        ("1,1,1,0\n1,1,0,0\n1,0,1,0\n0,1,0,1\n", {}, "header layout", NUMBERED),
+        ("wide.csv", {}, "basket item", STANDARD),
+        ("pandas_header.csv", {}, "item", STANDARD),
+        ("0,1,2\n1,2,3\n1,2,\n1,3,\n2,4,\n", {}, "item", NUMBERED),
+        (",0,1,2\n0,tea,jam,bun\n1,tea,jam,\n2,tea,bun,\n3,jam,oat,\n", {}, "item", STANDARD),
+        (
+            "0,1,2\n" + "tea,jam,bun\ntea,jam,\n" * 3000,
+            {},
+            "layout skip_rows",
+            " / ".join(["tea,jam,bun / tea,jam"] * 3000),
+        ),
+        ("joined.csv", ROLES, "item_sep", STANDARD),
+        ("joined.csv", {}, "basket item item_sep", STANDARD),
+        ("joined_bar.csv", ROLES, "item_sep", STANDARD),
+        ("joined_bar.csv", {}, "basket item item_sep", STANDARD),
+        ("order,sku\n1,1 2 3\n2,1 2\n3,1 3\n4,2 4\n", ROLES, "item_sep", NUMBERED),
+        ('"tea,jam,bun"\n"tea,jam"\n"tea,bun"\n"jam,oat"\n', {}, "header item item_sep", STANDARD),
+        ('Products\n"tea,jam,bun"\n"tea,jam"\n"tea,bun"\n"jam,oat"\n', {}, "item item_sep", STANDARD),
+        ("jsoncol.csv", {}, "basket item", STANDARD),
+        ("header_case.csv", {}, "basket item", STANDARD),
+        ("shopify.csv", {"basket": "Id", "item": "sku"}, "fill_down", STANDARD),
+        ("shopify.csv", {"basket": "Name", "item": "sku", "by": "Source"}, "fill_down", STANDARD),
+        (
+            "shopify.csv",
+            {"basket": "Name", "item": "sku", "where": "Status = 'paid'"},
+            "basket fill_down",
+            STANDARD[:-10],
+        ),
+        ("two.xlsx", ROLES, "sheet", STANDARD),
+        ("totals.csv", ROLES, "where", STANDARD),
+        ("floatids.csv", ROLES, "float_ids", "11,12 / 11,12 / "),
+    ],
+    ids=lambda value: str(value)[:40],
+)
+def test_advice_leads_to_the_right_baskets(given, options, advised, expected):
+    baskets, followed = guided(given, **options)
+    assert set(followed) >= set(advised.split())
+    assert (len(baskets), pair_counts(baskets)) == (expected.count("/") + 1, counts_in(expected))
+
+
+def test_a_refusal_shows_each_reading():
+    with pytest.raises(fpcore.InputError) as refusal:
+        fpcore.read_file(INPUTS / "nohead.csv")
+    assert str(refusal.value).splitlines()[1:4] == [
+        "- As order lines, it starts with 'tea', 'jam', 'bun': pass header=False, basket='1', item='2'",
+        "- As a table of attributes, it starts with '1=1', '2=tea': pass header=False, layout='attributes'",
+        "- As one basket a line, it starts with 'tea': pass layout='baskets', skip_columns=1",
+    ]
+
+
+def test_rows_of_equal_length_can_be_baskets():
+    assert pair_counts(fpcore.read_file(source("a,b\nc,d\n" * 10), layout="baskets")) == counts_in(
+        " / ".join(["a,b / c,d"] * 10)
+    )
+    assert len(fpcore.read_file(source("tea,jam\njam,bun\ntea,bun\nbun,oat\n"))) == 4
+
+
+@pytest.mark.parametrize(
+    ("given", "options", "message"),
+    [
+        ("shop.arff", {}, "ARFF"),
+        ("utility.txt", {}, "SPMF's format for utilities"),
+        ("1 -1 2 3 -1 -2\n2 -1 -2\n", {"sep": " "}, "SPMF's format for sequences"),
+        ("q.basket", {}, "Orange"),
+        ('[\n  ["tea", "jam"],\n  ["tea"]\n]\n', {}, "one JSON document"),
+        ('[{"order": 1, "sku": "tea"}]\n', ROLES, "one JSON document"),
+        ("['tea', 'jam'],\n['tea'],\n", {}, "start like lists"),
+        ("<!DOCTYPE html>\n<html>\n", {}, "HTML"),
+        ("order,sku\n1,['tea' 'jam']\n2,['tea']\n", ROLES, "not every cell is a JSON array"),
+        ("stray_quote.csv", ROLES, "Line 2 .* line 8"),
+        ('order,sku,name\n1,tea,"Mug\n1,jam,plain\n2,bun,Frame 7"\n', ROLES, "Line 2 .* line 4"),
+        ("sci.csv", ROLES, r"5\.31E\+12.*rounded"),
+        ("order,sku\n1,tea\nid,product,sku\n2,x,tea\norder,item,qty\n", ROLES, "Line 3"),
+        ("tea,jam,bun\n" + "1,1,0\n" * 3000 + "1,2,0\n", {}, "'2' in line 3002 .*layout='one_hot'"),
+        ("tea,jam\n1,-1\n", {"layout": "one_hot"}, "'-1' in line 2"),
+        ('{"sku": ["tea"]}\n{"sku": ["jam"\n', {"item": "sku"}, "Line 2 .* not JSON"),
+        ('{"sku": [1]}\n' * 3000 + '{"sku": ["a"]}\n', {"item": "sku"}, "one type for each key"),
+        ("onehot01.csv", {"label": "tea"}, "needs one item a row"),
+        ("onehot.parquet", {"sep": ";"}, "sep= is for text files"),
+        ("pylists.txt", {"layout": "one-hot"}, "layout= must be"),
+        ("nbsp.txt", {"where": "1 = 1"}, "where= needs named columns"),
+        ("pylists.txt", {"where": "1 = 1"}, "where= needs named columns"),
+        ("nothing*.csv", {}, "none matches"),
+        ("orders.json*", {}, "not one-hot"),
+        ("onehot*", {}, "one format"),
+    ],
+    ids=lambda value: str(value)[:40],
+)
+def test_refusals(given, options, message):
+    with pytest.raises(fpcore.FPCoreError, match=message):
+        fpcore.read_file(source(given), **options)
+
+
+def test_spmf_comments_are_no_baskets():
+    baskets = fpcore.read_file(INPUTS / "spmf.dat")
+    assert (len(baskets), pair_counts(baskets)) == (4, counts_in(NUMBERED))
+    assert pair_counts(fpcore.read_file(source("#tea @ann\n#tea\n"), sep=" ")) == counts_in("#tea,@ann")
+
+
+def test_returns_are_filtered_out():
+    baskets = fpcore.read_file(INPUTS / "returns.csv", **ROLES, where="qty > 0")
+    assert (len(baskets), pair_counts(baskets)) == (2, counts_in("tea,jam"))
+
+
+def test_rows_with_no_segment_are_reported():
+    summary = fpcore.read_file(INPUTS / "nullseg.csv", **ROLES, by="region").summary()
+    assert (summary.rows_read, sum(summary.rows_dropped.values())) == (6, 2)
+
+
+def test_null_is_missing_unless_it_is_quoted():
+    baskets = fpcore.read_file(INPUTS / "nulltext.csv", **ROLES)
+    assert (len(baskets), pair_counts(baskets)) == (2, counts_in("tea,jam / tea,jam"))
+    text = 'order,sku\n1,"NULL"\n1, NULL\n1,NA\n1,tea\n'
+    assert pair_counts(fpcore.read_file(source(text), **ROLES)) == counts_in("NULL,NA,tea")
+    assert pair_counts(fpcore.read_file(source(text), **ROLES, null_values=["NA"])) == counts_in("NULL,tea")
+
+
+def test_text_is_never_merged_as_numbers():
+    assert pair_counts(fpcore.read_file(source("order,sku\n1,1.1\n1,1.10\n"), **ROLES)) == counts_in("1.1,1.10")
+
+
+def test_a_no_break_space_is_a_space():
+    top = fpcore.read_file(INPUTS / "nbsp.txt").itemsets(min_count=3)
+    assert {tuple(row.items): row.support_count for row in top} == {("green tea",): 3, ("jam",): 3}
+
+
+def test_names_with_commas_are_not_taken_for_several_items():
+    text = 'order,sku\n1,"Shirt, red"\n1,"Cap, red"\n2,"Shirt, blue"\n'
+    assert len(pair_counts(fpcore.read_file(source(text), **ROLES))) == 1
+
+
+def test_parquet_files_joined_end_to_end():
+    joined = b"".join(path.read_bytes() for path in sorted((INPUTS / "parts").iterdir()))
+    with pytest.raises(fpcore.InputError, match="joined end to end"):
+        fpcore.read_file(io.BytesIO(joined), **ROLES)
+
+
+def test_columns_of_several_files_are_matched_by_name(tmp_path):
+    (tmp_path / "a[1].csv").write_text("order,sku\n1,tea\n1,jam\n1,bun\n2,tea\n")
+    (tmp_path / "b.csv").write_text("SKU;note;Order\njam;;2\ntea;;3\nbun;;3\njam;;4\noat;;4\n")
+    (tmp_path / "_SUCCESS").write_text("")
+    for path in (tmp_path, tmp_path / "*.csv", [tmp_path / "a[1].csv", tmp_path / "b.csv"]):
+        assert pair_counts(fpcore.read_file(path, **ROLES)) == counts_in(STANDARD)
+    with pytest.raises(fpcore.InputError, match=r"no column 'note' in .*a\[1\]"):
+        fpcore.read_file(tmp_path, **ROLES, where="note IS NULL")
+    with pytest.raises(fpcore.ArgumentError, match="twice"):
+        fpcore.read_file([tmp_path, tmp_path / "b.csv"], **ROLES)
+
+
+def test_the_lines_of_several_files_are_different_baskets():
+    for name in ("nbsp.txt", "onehot01.csv", "arrays.jsonl"):
+        assert len(fpcore.read_file([io.BytesIO((INPUTS / name).read_bytes()) for _ in range(3)])) == 12
+
+
+def test_parquet_files_whose_types_differ(tmp_path):
+    for name, order_type, sku_type in [("a", pa.int16(), pa.string()), ("b", pa.int64(), pa.large_string())]:
+        parquet.write_table(
+            pa.table({"order": pa.array([1], order_type), "sku": pa.array([name], sku_type)}), tmp_path / name
+        )
+    assert pair_counts(fpcore.read_file(tmp_path, **ROLES)) == counts_in("a,b")
+
+
+def test_json_keeps_text_that_looks_like_a_date_and_prices_that_start_whole():
+    lines = '{"order": 1, "sku": "2026-01-02", "price": 1}\n' * 3000 + '\n{"order": 1, "sku": "tea", "price": 0.5}\n'
+    assert pair_counts(fpcore.read_file(source(lines), **ROLES, where="price > 0")) == counts_in("2026-01-02,tea")
