@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 
     from fpcore.db.base.connection import Database
     from fpcore.model.report import Report
+    from fpcore.views.pictures.styles import PictureStyle
 
 #: Iterating makes Python objects of this many rows at a time.
 ROWS_AT_ONCE = 4096
@@ -231,18 +232,22 @@ class Result:
         self,
         path: str | PathLike[str] | None = None,
         *,
-        style: str | None = None,
+        style: "PictureStyle | None" = None,
         n: int | None = None,
+        segment: Any = None,
         allow_empty: bool = False,
     ) -> "Figure":
         """Draw the best rows, and save the picture if a path is given. `n` overrides how many rows are drawn.
+
+        Each kind of result has its own styles. A picture shows one `segment`, by default the one with the best row.
+        An empty result replaces an existing picture only with `allow_empty`.
 
         >>> figure = baskets.pairs(min_count=1).plot("pairs.png", style="heatmap")
         """
         require("matplotlib", "plot")
         from fpcore.views.plot import draw
 
-        return draw(self._mined, path, style, n, allow_empty=allow_empty)
+        return draw(self._mined, path, style, n, segment=segment, allow_empty=allow_empty)
 
 
 def mined_table(result: Result) -> MinedTable:

@@ -100,7 +100,7 @@ def draw(
         check_picture_path(path, result.source_files)
         if not result.has_findings and not allow_empty and has_content(path):
             raise empty_result_error(path, result.run.baskets)
-    if len(result):
+    if len(result) or segment is not None:
         result = one_segment(result, segment)
 
     with matplotlib.rc_context(_settings()):

@@ -7,15 +7,12 @@ import stat
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 import fpcore
-from fpcore.files.output.write import check_output, write_file
-from fpcore.result import mined_table
-from fpcore.views.plot import draw
+from fpcore.files.output.write import check_output
 
 PAIRS = fpcore.from_lists([["a", "b"]]).pairs(min_count=1)
 EMPTY = PAIRS.head(0)
@@ -36,8 +33,12 @@ def test_the_source_is_never_the_output(tmp_path, link):
     if link:
         link(source, table)
     (link or os.link)(source, picture)
-    result = fpcore.Result(replace(mined_table(PAIRS), source_files=(tmp_path / "gone.csv", source)))
-    for attempt in (lambda: result.to_file(table), lambda: result.plot(picture), lambda: check_output(table, [source])):
+    result = fpcore.read_file(source).pairs(min_count=1)
+    for attempt in (
+        lambda: result.to_file(table),
+        lambda: result.plot(picture),
+        lambda: check_output(table, ["gone", source]),
+    ):
         with pytest.raises(fpcore.TargetError, match="read from that file"):
             attempt()
     assert source.read_text() == table.read_text() == picture.read_text() == "a,b\n"
@@ -51,7 +52,7 @@ def test_an_empty_result_replaces_rows_only_if_allowed(tmp_path, name):
     with pytest.raises(fpcore.TargetError, match="allow_empty"):
         EMPTY.to_file(path)
     assert path.read_bytes() == before
-    write_file(mined_table(EMPTY), path, allow_empty=True)
+    EMPTY.to_file(path, allow_empty=True)
     assert path.read_bytes() != before
     EMPTY.to_file(path)  # A second empty night loses nothing.
     path.write_text("someone's notes")
@@ -64,7 +65,7 @@ def test_an_empty_result_replaces_a_picture_only_if_allowed(tmp_path):
     path.write_text("old")
     with pytest.raises(fpcore.TargetError, match="allow_empty"):
         EMPTY.plot(path)
-    draw(mined_table(EMPTY), path, None, None, allow_empty=True)
+    EMPTY.plot(path, allow_empty=True)
     assert "<svg" in path.read_text("utf-8")
 
 

@@ -8,8 +8,6 @@ import pytest
 from pyarrow import parquet
 
 import fpcore
-from fpcore.files.output.write import write_file
-from fpcore.result import mined_table
 from tests.support.oracle import rows_of
 
 AWKWARD = ["=1+1", 'say "hi", twice', "007", "line\nbreak", "é\\", "<r>x</r>", "http://example.com"]
@@ -22,7 +20,7 @@ PAIRS = fpcore.from_lists([AWKWARD, AWKWARD[:2]]).pairs(min_count=1)
 @pytest.mark.parametrize("result", [PAIRS, RULES, PAIRS.top(0)])
 def test_written_files_read_back_exactly(tmp_path, result):
     for name in ("r.parquet", "r.jsonl", "R.CSV.GZ"):
-        write_file(mined_table(result), tmp_path / name, exact_text=True)
+        result.to_file(tmp_path / name, exact_text=True)
     assert parquet.read_table(tmp_path / "r.parquet") == result.to_arrow()
     assert (
         list(map(json.loads, (tmp_path / "r.jsonl").read_text("utf-8").splitlines())) == result.to_arrow().to_pylist()

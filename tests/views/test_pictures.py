@@ -10,9 +10,9 @@ import pytest
 
 import fpcore
 from fpcore.mining.kinds import KINDS
-from fpcore.result import mined_table
+from fpcore.views.pictures.canvas import MOST_PIXELS
 from fpcore.views.pictures.styles import PictureStyle
-from fpcore.views.plot import PAINTERS, draw
+from fpcore.views.plot import PAINTERS
 from tests.support import hostile
 from tests.support.shops import lines
 
@@ -114,17 +114,17 @@ def test_a_scatter_names_dots_that_stand_apart():
 
 def test_a_choice_of_segment():
     rows = [(1, "a", 2025), (1, "b", 2025), *((basket, item, 2026) for basket in (2, 3) for item in "cd")]
-    pairs = mined_table(lines(rows, "basket item year", basket="basket", item="item", by="year").pairs(min_count=1))
-    assert set(texts(draw(pairs, None, None, None))) == {"c", "d"}
+    pairs = lines(rows, "basket item year", basket="basket", item="item", by="year").pairs(min_count=1)
+    assert set(texts(pairs.plot())) == {"c", "d"}
     for segment in (2025, "2025", [2025], {"year": 2025}):
-        figure = draw(pairs, None, None, None, segment=segment)
+        figure = pairs.plot(segment=segment)
         assert set(texts(figure)) == {"a", "b"}
         assert figure.get_suptitle().endswith("Only year=2025")
     for segment, message in [(2024, "Did you mean '202"), ([1, 2], "one value for each"), ({"day": 1}, "of year")]:
         with pytest.raises(fpcore.ArgumentError, match=message):
-            draw(pairs, None, None, None, segment=segment)
+            pairs.plot(segment=segment)
     with pytest.raises(fpcore.ArgumentError, match="by="):
-        draw(mined_table(LONG_NAMED.pairs(min_count=9)), None, None, None, segment="north")
+        LONG_NAMED.pairs(min_count=9).plot(segment="north")
 
 
 def test_partner_lists_keep_their_order_and_mark_best_sellers():
@@ -144,3 +144,8 @@ def test_an_evaluation_shows_each_rate_beside_that_of_the_best_sellers():
     assert [tuple(line.get_xdata()) for line in figure.axes[0].lines] == [(row.low, row.high) for row in evaluation]
     assert_legible(figure)
     assert figure.get_suptitle().startswith("How often the first 3 suggestions")
+
+
+def test_a_huge_picture_has_a_bounded_number_of_pixels():
+    figure = fpcore.from_lists([[2 * n, 2 * n + 1] for n in range(150)]).pairs(min_count=1).plot(style="heatmap", n=150)
+    assert figure.bbox.width * figure.bbox.height == pytest.approx(MOST_PIXELS)

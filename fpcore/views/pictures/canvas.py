@@ -27,6 +27,8 @@ MOST_LIFT_TICKS = 8
 #: The scale of lift reaches at least this far each way, so that slight links get slight colours.
 LEAST_LIFT_REACH = 2
 ROW_INCHES = 0.24
+#: A larger picture gets fewer dots an inch, so that saving it does not take gigabytes.
+MOST_PIXELS = 60_000_000
 NAME_CHARACTERS, CODE_CHARACTERS = 38, 12
 
 
@@ -39,8 +41,10 @@ class Caption(NamedTuple):
 
 
 def set_size(axes: Axes, width: float, height: float) -> None:
+    """Size the picture, in inches."""
     figure: Any = axes.figure
     figure.set_size_inches(width, height)
+    figure.set_dpi(min(figure.dpi, math.sqrt(MOST_PIXELS / (width * height))))
 
 
 def write_beside(axes: Axes, text: str, point: tuple[float, float], points_right: float, **style: Any) -> Any:
