@@ -16,6 +16,7 @@ import fpcore
 from fpcore.db.read import read_database
 from fpcore.model.columns import Roles
 from tests.db.test_read_sql import BASKETS, EXPECTED, pairs
+from tests.encoding.test_amounts import amounts_of
 from tests.support import oracle
 
 
@@ -91,6 +92,8 @@ def test_each_postgres_range_scans_only_its_pages(pg, small_chunks, where):
     pg.run("VACUUM ANALYZE lines")
     seen = statements_of(pg.engine)
     pairs(pg.engine, where=where)
+    if pg.engine.dialect.server_version_info < (14,):
+        pytest.skip("Postgres has range scans from version 14")
     sql, params = next(each for each in seen if "ctid" in each[0])
     with pg.engine.connect() as connection:
         plan = "\n".join(connection.exec_driver_sql(f"EXPLAIN {sql}", params).scalars())
@@ -260,3 +263,29 @@ def test_a_sqlite_file_is_not_overwritten_by_its_result(tmp_path):
             result.to_file(path)
     assert path.read_bytes() == before
     engine.dispose()
+
+
+def test_foreign_tables_and_partitions(pg, small_chunks):
+    pg.load(BASKETS)
+    url = pg.engine.url
+    login = f"user '{url.username}'" + (f", password '{url.password}'" if url.password else "")
+    ((port,),) = pg.run("SHOW port")
+    pg.run(
+        "CREATE EXTENSION postgres_fdw",
+        "CREATE SERVER here FOREIGN DATA WRAPPER postgres_fdw "
+        f"OPTIONS (host '127.0.0.1', port '{port}', dbname '{url.database}')",
+        f"CREATE USER MAPPING FOR CURRENT_USER SERVER here OPTIONS ({login})",
+        "CREATE TABLE parts (LIKE lines) PARTITION BY RANGE (basket)",
+        "CREATE FOREIGN TABLE far PARTITION OF parts DEFAULT SERVER here OPTIONS (table_name 'lines')",
+    )
+    assert pairs(pg.url, "far") == pairs(pg.url, "parts") == EXPECTED
+
+
+@pytest.mark.parametrize("type", ["numeric(6,2)", "double precision"])
+def test_prices_times_quantities_are_packed(db, chunking, packed_only, type):
+    db.run(f"CREATE TABLE lines (basket int, item int, price {type}, quantity int)")
+    prices = [2.0] * 70 + [19.99, 0.1, None] * 30
+    db.insert("lines", [(n, 1, price, 3) for n, price in enumerate(prices)])
+    baskets = read_database(db.url, "lines", Roles.of("basket", "item", value="price", quantity="quantity"))
+    found = {key: float(amount) for key, amount in amounts_of(baskets).items()}
+    assert found == {(n, 1): amount for n, amount in enumerate([6.0] * 70 + [59.97, 0.3, 0.0] * 30)}
