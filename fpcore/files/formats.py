@@ -49,7 +49,13 @@ _OTHER_TEXT = {
     "a Git LFS pointer": (r"version https://git-lfs", "Fetch the file itself with `git lfs pull`."),
     "an SQL dump": (r"-- (MySQL|MariaDB) dump|--\s+-- PostgreSQL|PRAGMA \w+=", "Restore it, and use read_sql."),
 }
-_JSON_DOCUMENT = re.compile(r"""\s*(\[\s*(\[\s*["'\d\]]|\{\s*["'])|[\[{]\s*\n\s*"|\{\s*["'][^"'\n]*["']\s*:)""")
+_JSON_DOCUMENT = re.compile(
+    r"""\s* (?: \[ \s* (?: \[\s*["'\d\]] | \{\s*["'] )           # a list of lists or of objects
+              | [\[{] \s*\n\s* "                                # a bracket on a line of its own
+              | \{ \s* (?: "(?:\\.|[^"\\\n])*" | '[^'\n]*' ) \s*:  # an object
+            )""",
+    re.VERBOSE,
+)
 
 
 def compression_of(start: bytes) -> str | None:

@@ -1,6 +1,6 @@
 """Data frames in and out."""
 
-from datetime import date, datetime
+from datetime import UTC, date, datetime
 from uuid import UUID
 
 import duckdb
@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+import pyarrow.compute as pc
 import pytest
 
 import fpcore
@@ -126,3 +127,59 @@ def test_python_objects_are_neither_merged_nor_cut():
 def test_periods_as_segments():
     frame = pd.DataFrame({"month": pd.PeriodIndex(["2020-01"], freq="M"), "cart": [["a"]]})
     assert [row.month for row in fpcore.from_frame(frame, item="cart", by="month").itemsets(top=1)] == ["2020-01"]
+
+
+def segments(values):
+    frame = pd.DataFrame({"by": values, "cart": [["a"]] * len(values)})
+    return [row.by for row in fpcore.from_frame(frame, item="cart", by="by").itemsets(min_count=1)]
+
+
+def test_categoricals_keep_their_values():
+    assert segments(pd.Categorical(pd.PeriodIndex(["2026-01", None], freq="M"))) == ["2026-01"]
+    assert segments(pd.cut([1, 7], [0, 5, 10])) == ["(0, 5]", "(5, 10]"]
+
+
+@pytest.mark.parametrize("dtype", [object, "category"])
+def test_naive_and_aware_times_are_not_mixed(dtype):
+    times = pd.Series([datetime(2026, 1, 1), datetime(2026, 1, 1, tzinfo=UTC)], dtype=object).astype(dtype)
+    with pytest.raises(fpcore.InputError, match="cannot be ordered"):
+        segments(times)
+
+
+@pytest.mark.parametrize("kind", ["run ends", "decimal32", "decimal64"])
+def test_newer_arrow_types(kind):
+    numbers = pa.array([1, 1, 2], pa.int8())
+    if kind != "run ends" and not hasattr(pa, kind):
+        pytest.skip(f"this PyArrow has no {kind}")
+    column = pc.run_end_encode(pa.array([1, 1, 2])) if kind == "run ends" else numbers.cast(pa.decimal128(9, 2))
+    column = column if kind == "run ends" else column.cast(getattr(pa, kind)(9, 2))
+    frame = pa.table({"one": column, "other": [7, 8, 7]})
+    assert [row[:3] for row in fpcore.from_frame(frame, basket="one", item="other").pairs(min_count=1)] == [(8, 7, 1)]
+    assert [row[:3] for row in fpcore.from_frame(frame, basket="other", item="one").pairs(min_count=1)] == [(2, 1, 1)]
+
+
+def test_only_the_needed_columns_of_a_polars_frame_are_computed():
+    frame = pl.from_arrow(LINES).with_columns(huge=pl.col("n").cast(pl.Int128))
+    lazy = frame.lazy().with_columns(fails=pl.col("sku").cast(pl.Int64))
+    for source, basket in [(frame, "n"), (frame, "huge"), (lazy, "n")]:
+        assert rows_of(fpcore.from_frame(source, basket=basket, item="sku").pairs(min_count=1)) == EXPECTED
+
+
+@pytest.mark.parametrize("make", [pd.DataFrame, pl.DataFrame, pa.table])
+def test_the_advice_for_other_tables_works(make):
+    def items(columns, advice):
+        with pytest.raises(fpcore.InputError, match=f"layout='{advice}'"):
+            fpcore.from_frame(make(columns))
+        return [row.items for row in fpcore.from_frame(make(columns), layout=advice).itemsets(min_count=2)]
+
+    assert sorted(items({"sex": ["m", "m"], "age": [30, 30], "pet": [True, None]}, "attributes")) == [
+        ["age=30"],
+        ["age=30", "sex=m"],
+        ["sex=m"],
+    ]
+    assert items({"order_id": [7, 9], "tea": [3, 1], "jam": [0, 2]}, "one_hot") == [["tea"]]
+
+
+def test_item_columns_that_pandas_gave_different_types():
+    frame = pd.DataFrame({"a": [1, 2], "b": [2, np.nan], "c": [np.nan, np.nan]})
+    assert [row[:3] for row in fpcore.from_frame(frame, item=["a", "b", "c"]).pairs(min_count=1)] == [(1, 2, 1)]

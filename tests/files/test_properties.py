@@ -1,0 +1,210 @@
+"""Random files: both ways of parsing text agree, and no layout or format ever gives other pairs."""
+
+import csv
+import io
+import json
+import random
+from collections import Counter
+from itertools import combinations
+from unittest import mock
+
+import openpyxl
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from pyarrow import parquet
+
+import fpcore
+from fpcore.files.text import basket_lines, blocks, delimited
+from tests.support.oracle import rows_of
+
+seeded = settings(derandomize=True, deadline=None, database=None, max_examples=200)
+pytestmark = pytest.mark.filterwarnings("ignore:.*letter case")
+
+FIELDS = [
+    "a",
+    "b",
+    "7",
+    "é",
+    "",
+    " ",
+    "\xa0",
+    " a",
+    "NULL",
+    '"NULL"',
+    '"a"',
+    ' "b"',
+    '"a"b',
+    '""',
+    '7"',
+    "sku",
+    "Order",
+]
+ODD_FIELDS = ['"', '"a\nb"', '"a,b"', '"a;""b"" c"', "\ufeff", "\t", "\x1c", "\u2028", "\\N", "\r", "\udcff"]
+LINE_ENDS = st.sampled_from(["\n"] * 6 + ["\r\n", "\r", "\n\n"])
+FIELD = st.sampled_from(FIELDS * 4 + ODD_FIELDS)
+
+
+def outcome(text, options):
+    try:
+        baskets = fpcore.read_file(io.BytesIO(text.encode(errors="surrogateescape")), **options)
+    except fpcore.FPCoreError as refusal:
+        return str(refusal)
+    return baskets.summary(), rows_of(baskets.pairs(min_count=1))
+
+
+def assert_both_ways_agree(text, block_bytes, **options):
+    with mock.patch.object(blocks, "BLOCK_BYTES", block_bytes):
+        in_blocks = outcome(text, options)
+    with (
+        mock.patch.object(delimited._BlockParser, "parse", return_value=None),
+        mock.patch.object(basket_lines.BasketLines, "_parse_block", return_value=None),
+    ):
+        assert outcome(text, options) == in_blocks
+
+
+@seeded
+@given(
+    st.lists(st.tuples(st.lists(FIELD, min_size=3, max_size=3) | st.lists(FIELD, max_size=4), LINE_ENDS), max_size=8),
+    st.sampled_from(",;\t"),
+    st.sampled_from([8, 30, 1 << 20]),
+    st.sampled_from([{"basket": "order", "item": "sku"}, {"item": ["sku", "note"]}]),
+)
+def test_blocks_and_rows_read_a_table_alike(rows, sep, block_bytes, roles):
+    text = "".join(sep.join(fields) + end for fields, end in [(["order", "note", "sku"], "\n"), *rows])
+    assert_both_ways_agree(text, block_bytes, sep=sep, check_layout=False, **roles)
+
+
+@seeded
+@given(
+    st.lists(st.tuples(st.lists(FIELD, max_size=4), LINE_ENDS), max_size=8),
+    st.sampled_from(", \t^"),
+    st.sampled_from([8, 30, 1 << 20]),
+    st.fixed_dictionaries({"skip_rows": st.integers(0, 2), "skip_columns": st.integers(0, 1)}),
+)
+def test_blocks_and_rows_read_baskets_alike(rows, sep, block_bytes, skips):
+    text = "".join(sep.join(fields) + end for fields, end in rows)
+    assert_both_ways_agree(text, block_bytes, sep=sep, check_layout=False, **skips)
+
+
+def test_threads_keep_the_lines_in_order(monkeypatch):
+    monkeypatch.setattr(blocks, "BLOCK_BYTES", 64)
+    monkeypatch.setattr("fpcore.runtime.parallel.usable_cpus", lambda: 3)
+    text = "order,sku,note\n" + "".join(f'{n},tea,"one\ntwo"\n,jam,\n,bun,plain\n' for n in range(200))
+    baskets = fpcore.read_file(io.StringIO(text), basket="order", item="sku", fill_down=True)
+    assert [row.support_count for row in baskets.pairs(min_count=1)] == [200] * 3
+    with pytest.raises(fpcore.InputError, match="Line 802 "):
+        fpcore.read_file(io.StringIO(text + "1,2,3,4\n" * 100), basket="order", item="sku", fill_down=True)
+
+
+SEEDS = 25
+VOCABULARIES = [
+    ["tea", "jam", "bun", "oat", "green tea", "crème", "milk", "rye"],
+    [str(number) for number in range(1, 12)],
+    ["A1", "B2", "C3", "85123A", "007", "x-1"],
+    ["nuts, salted", '7" single', "a;b", "it's", "tea", "jam"],
+]
+
+
+def order_lines(baskets, rng):
+    rows = [[f"{100 + n}", item] for n, basket in enumerate(baskets) for item in basket]
+    return [["order", "sku"], *rng.sample(rows, len(rows))], {"basket": "order", "item": "sku"}
+
+
+def first_lines_only(baskets, _):
+    rows = [[None if at else f"{100 + n}", item] for n, basket in enumerate(baskets) for at, item in enumerate(basket)]
+    return [["order", "sku"], *rows], {"basket": "order", "item": "sku", "fill_down": True}
+
+
+def one_hot(baskets, rng):
+    items = sorted({item for basket in baskets for item in basket} | {"unsold", "unseen"})
+    no, yes = rng.choice([("0", "1"), ("False", "True"), ("no", "yes"), ("?", "t"), (None, "x")])
+    return [items, *([yes if item in basket else no for item in items] for basket in baskets)], {"layout": "one_hot"}
+
+
+def item_columns(baskets, _):
+    names = [f"item{n + 1}" for n in range(max(2, *map(len, baskets)))]
+    rows = [[f"{100 + n}", *basket, *[None] * (len(names) - len(basket))] for n, basket in enumerate(baskets)]
+    return [["order", *names], *rows], {"item": names}
+
+
+def lists_in_cells(baskets, rng):
+    write = rng.choice([json.dumps, repr])
+    return [["order", "sku"], *([f"{100 + n}", write(basket)] for n, basket in enumerate(baskets))], {"item": "sku"}
+
+
+def joined_cells(baskets, _):
+    rows = [[f"{100 + n}", "|".join(basket)] for n, basket in enumerate(baskets)]
+    return [["order", "sku"], *rows], {"basket": "order", "item": "sku", "item_sep": "|"}
+
+
+def basket_rows(baskets, _):
+    return baskets, {"layout": "baskets", "check_layout": False}
+
+
+def as_text(sep):
+    def read(rows, options):
+        csv.writer(text := io.StringIO(), delimiter=sep).writerows(rows)
+        return fpcore.read_file(io.StringIO(text.getvalue()), **options, **({"sep": sep} if options else {}))
+
+    return read
+
+
+def as_workbook(rows, options):
+    book = openpyxl.Workbook()
+    for row in rows:
+        book.active.append(row)
+    book.save(buffer := io.BytesIO())
+    return fpcore.read_file(io.BytesIO(buffer.getvalue()), **options)
+
+
+def as_table(rows):
+    return pa.table([pa.array(column, pa.string()) for column in zip(*rows[1:], strict=True)], rows[0])
+
+
+def as_parquet(rows, options):
+    parquet.write_table(as_table(rows), buffer := io.BytesIO(), row_group_size=7)
+    return fpcore.read_file(io.BytesIO(buffer.getvalue()), **options)
+
+
+def as_json_lines(rows, options):
+    return fpcore.read_file(io.StringIO("\n".join(map(json.dumps, as_table(rows).to_pylist()))), **options)
+
+
+ROW_FORMATS = {"csv": as_text(","), "semicolons": as_text(";"), "tabs": as_text("\t"), "xlsx": as_workbook}
+TABLE_FORMATS = {
+    "parquet": as_parquet,
+    "jsonl": as_json_lines,
+    "arrow": lambda rows, options: fpcore.from_frame(as_table(rows).to_reader(5), **options),
+    "pandas": lambda rows, options: fpcore.from_frame(pd.DataFrame(rows[1:], columns=rows[0]), **options),
+    "polars": lambda rows, options: fpcore.from_frame(pl.from_arrow(as_table(rows)).lazy(), **options),
+}
+
+
+def pair_counts(baskets):
+    pairs = baskets.pairs(min_count=1)
+    return Counter({frozenset([str(row.left_item), str(row.right_item)]): row.support_count for row in pairs})
+
+
+@pytest.mark.parametrize(
+    "layout", [order_lines, first_lines_only, one_hot, item_columns, lists_in_cells, joined_cells, basket_rows]
+)
+def test_every_layout_and_format_gives_the_same_pairs_or_a_refusal(layout):
+    formats = ROW_FORMATS if layout is basket_rows else ROW_FORMATS | TABLE_FORMATS
+    for seed in range(SEEDS):
+        rng = random.Random(seed)
+        items = rng.choice(VOCABULARIES)
+        baskets = [rng.sample(items, rng.randint(1, 5)) for _ in range(rng.choice([4, 9, 40]))]
+        expected = len(baskets), Counter(frozenset(pair) for basket in baskets for pair in combinations(basket, 2))
+        rows, options = layout(baskets, rng)
+        for name, read in formats.items():
+            told = read(rows, options)
+            assert (len(told), pair_counts(told)) == expected, (seed, name)
+            try:
+                untold = read(rows, {})
+            except fpcore.FPCoreError:
+                continue
+            assert (len(untold), pair_counts(untold)) == expected, (seed, name)
