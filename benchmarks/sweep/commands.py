@@ -34,10 +34,58 @@ baskets = {{}}
 for order, item in list(csv.reader(open(sys.argv[1])))[1:]: baskets.setdefault(order, []).append(item)
 csv.writer(sys.stdout).writerows(fim.fpgrowth(baskets.values(), supp=-{n}, **{arguments}))
 """
+MATRIX = """
+from pyarrow import csv, parquet
+lines = csv.read_csv(sys.argv[1])
+b, i = (lines[name].dictionary_encode().combine_chunks() for name in ("order_id", "sku"))
+X = sparse.csr_array((np.ones(len(lines), np.float32), (b.indices.to_numpy(), i.indices.to_numpy()))); X.data[:] = 1
+"""
+TOP_TEN = """
+from sparse_dot_topn import sp_matmul_topn
+def top_ten(X):
+    U = sparse.csr_matrix(X / np.sqrt(np.maximum(X.sum(0), 1)), dtype=np.float32)
+    S = sp_matmul_topn(U.T.tocsr(), U, 11, n_threads=-1); S.setdiag(0); S.eliminate_zeros()
+    return S
+"""
+PARTNERS_SCRIPT = IMPORTS + MATRIX + TOP_TEN + """
+S = top_ten(X).tocoo()
+parquet.write_table(pa.table([i.dictionary.take(S.row), i.dictionary.take(S.col), S.data], list("abs")), sys.argv[2])
+"""  # fmt: skip
+RECOMMEND_SCRIPT = IMPORTS + MATRIX + """
+import pyarrow.compute as pc
+from sparse_dot_topn import sp_matmul_topn
+model, X = parquet.read_table(sys.argv[2]), sparse.csr_matrix(X)
+sides = tuple(pc.index_in(model[side], i.dictionary).to_numpy() for side in "ab")
+S = sparse.csr_matrix((model["s"].to_numpy(), sides), shape=(X.shape[1],) * 2)
+S = S - 1e9 * sparse.identity(X.shape[1], np.float32)  # No cart is offered what it holds.
+R = sp_matmul_topn(X, S.astype(np.float32), 5, threshold=0, n_threads=-1).tocoo()
+csv.write_csv(pa.table([b.dictionary.take(R.row), i.dictionary.take(R.col), R.data], list("bis")), sys.stdout.buffer)
+"""  # fmt: skip
+# The script scores only the product page's task, and no best sellers. The command does all of that.
+EVALUATE_SCRIPT = IMPORTS + MATRIX + TOP_TEN + """
+held = np.arange(X.shape[0]) % 5 == 0
+S, T = top_ten(X[~held]), X[held & (X.sum(1) > 1)]; S.data[:] = 1
+sizes = T.sum(1)
+print(((T @ S).multiply(T).sum(1) / (sizes * (sizes - 1))).mean())
+"""  # fmt: skip
 
 
 def process(*arguments):
     return lambda: subprocess.run([sys.executable, *map(str, arguments)], check=True, capture_output=True) and None
+
+
+def run_storefront(size, path, folder):
+    command = partial(process, "-m", "fpcore")
+    source = [path, "--basket", "order_id", "--item", "sku"]
+    ours, theirs = folder / "partners.parquet", folder / "peer.parquet"
+    cases = {
+        "partners": (command("partners", *source, "--rank-by", "cosine", "-o", ours), PARTNERS_SCRIPT),
+        "recommend": (command("recommend", ours, *source), RECOMMEND_SCRIPT),
+        "evaluate": (command("evaluate", *source, "--rank-by", "cosine"), EVALUATE_SCRIPT),
+    }
+    for name, (job, script) in cases.items():
+        peer = process("-c", script, path, theirs)
+        report((f"{name}, {size}", "the command, CSV"), {"fpcore": job, "sparse_dot_topn": peer})
 
 
 def run(size, lines, folder, both, n):
@@ -53,6 +101,7 @@ def run(size, lines, folder, both, n):
         (f"rules, {size}", "the command, CSV"),
         {"fpcore": command("rules", path, *options, "--min-confidence", 0.5), "pyfim": process("-c", script, path)},
     )
+    run_storefront(size, path, folder)
     for db in both:
         db.load(lines)
         script = TABLE_SCRIPT.format(n=n, driver="sqlite" if db.name == "SQLite" else "postgresql")

@@ -1,6 +1,6 @@
 """The `fpcore` command.
 
-`options/` declares the options and `commands.py` the commands. Both import the library only once a command runs, so
+`options/` declares the options and `commands/` the commands. Both import the library only once a command runs, so
 that `--help` is instant. `job.py` then takes a command through `reading.py`, a miner and `delivery.py`.
 """
 
@@ -19,7 +19,7 @@ from fpcore.version import VERSION
 )
 @click.version_option(VERSION, prog_name="fpcore", message="%(prog)s %(version)s")
 def main() -> None:
-    """Find what occurs together in transactions: pairs, itemsets and rules.
+    """Find what occurs together in transactions: pairs, itemsets, rules and "also bought" lists.
 
     \b
     Examples:

@@ -1,4 +1,4 @@
-"""Tells the user how the source was read, and why a result is empty."""
+"""Tells the user how the source was read, how partners were ranked, and why a result is empty."""
 
 from decimal import ROUND_FLOOR, Context
 
@@ -8,6 +8,7 @@ from fpcore.baskets import Baskets, encoded_baskets
 from fpcore.columnar.printable import printable, shortened
 from fpcore.columnar.text import python_text
 from fpcore.model.encoded import EncodedBaskets
+from fpcore.model.ranking import Ranking
 from fpcore.result import Result, mined_table
 
 LOOSEN = "Lower the threshold, or loosen the other options."
@@ -53,11 +54,19 @@ def _first_basket(encoded: EncodedBaskets) -> str:
     return f"{shown} and {size - ITEMS_SHOWN:,} more" if size > ITEMS_SHOWN else shown or "empty"
 
 
+def how_it_was_ranked(ranking: Ranking) -> str:
+    if ranking.evidence is None:
+        return f"Ranked by {ranking}."
+    return f"{ranking.evidence.summary} To rank the same way again, pass --rank-by {ranking}"
+
+
 def why_empty(baskets: Baskets, result: Result) -> str:
     if not len(baskets):
         return "No baskets were read."
     arguments = result.run.arguments
     none_pass = f"No {mined_table(result).schema.kind.row_noun} pass"
+    if len(result):
+        none_pass += ", so the lists hold only best sellers"
     noun, size = ("itemset", arguments["min_size"]) if result.kind == "itemsets" else ("pair", 2)
     # The commonest of the large or chosen sets could take far longer to find than the result did.
     if size > 2 or {"left_only", "right_only", "containing"} & arguments.keys():
@@ -68,7 +77,7 @@ def why_empty(baskets: Baskets, result: Result) -> str:
     count, share = commonest.support_count, commonest.support
     if count >= arguments.get("min_count", 0) and share >= arguments.get("min_support", 0):
         return f"{none_pass}, though some are common enough. {LOOSEN}"
-    return (
-        f"{none_pass}. The commonest {noun} is in {count:,} baskets, so the threshold must go down to "
-        f"--min-count {count} (--min-support {SHARE_ROUNDING.create_decimal(repr(share)):f})."
-    )
+    threshold = f"--min-count {count}"
+    if result.kind != "partners":
+        threshold += f" (--min-support {SHARE_ROUNDING.create_decimal(repr(share)):f})"
+    return f"{none_pass}. The commonest {noun} is in {count:,} baskets, so the threshold must go down to {threshold}."

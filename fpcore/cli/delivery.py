@@ -9,7 +9,7 @@ from fpcore.cli.messages import say
 from fpcore.cli.options.output import Output
 from fpcore.cli.printing import print_json, print_rows, print_text
 from fpcore.errors import ArgumentError, require
-from fpcore.files.output.write import SEPARATORS, check_output, write_file
+from fpcore.files.output.write import SEPARATORS, check_output
 from fpcore.model.mined import MinedTable
 from fpcore.model.schema import Role
 from fpcore.model.top import best_first
@@ -27,6 +27,7 @@ class Delivery:
         self.order, self.printing, self.files = output.order, output.printing, output.files
         self.table, self.safeguards = output.table, output.safeguards
         self.allow_empty = bool(self.safeguards.allow_empty)
+        self.reorders = self.order.sort is not None or bool(self.order.worst)
         self.is_stored = self.table.into is not None or self.files.output is not None
         self.prints_rows = self.printing.format is not None or not self.is_stored
         self._refuse_idle_options()
@@ -38,15 +39,15 @@ class Delivery:
             self.table.write.refuse("needs --into")
         if not self.is_stored and self.files.plot is None:
             self.safeguards.refuse("needs something to write: --into, -o or --plot")
-        if self.files.style is not None and self.files.plot is None:
-            raise ArgumentError("--plot-style needs --plot.")
+        if self.files.plot is None:
+            self.files.picture.refuse("needs --plot")
         if self.printing.format is not None and self.files.output is not None:
             raise ArgumentError("--format is for printed rows, and -o prints none. The file's ending picks its format.")
         if self.printing.as_json and self.printing.format not in (None, "jsonl"):
             raise ArgumentError(f"Give --json or --format {self.printing.format}, not both.")
         keeps_order = self.prints_rows or self.files.output is not None or self.files.plot is not None
-        if self.order.sort is not None and self.order.limit is None and not keeps_order:
-            raise ArgumentError("A table's rows have no order, so with --into, --sort needs --limit.")
+        if self.order.limit is None and not keeps_order:
+            self.order.refuse("needs --limit here, since a table's rows have no order")
 
     def _check_files(self, source_files: Sequence[str]) -> None:
         ending = None if self.files.output is None else check_output(self.files.output, source_files).ending
@@ -78,16 +79,18 @@ class Delivery:
         schema = mined_table(sample).schema
         if self.printing.format == "dot" and not schema.kind.is_tree:
             raise ArgumentError("--format dot draws only a tree. For a picture of other results, use --plot.")
+        if self.reorders and schema.kind.is_tree:
+            raise ArgumentError("--sort and --worst do not apply to a tree.")
         if self.order.sort is not None:
-            if schema.kind.is_tree:
-                raise ArgumentError("--sort does not apply to a tree.")
             check_choice("sort", self.order.sort, schema.names(Role.MEASURE))
-        if self.files.plot is not None:
-            sample.plot(style=self.files.style)
+        if self.files.plot is not None and not schema.kind.pictures:
+            raise ArgumentError(f"--plot has no picture for {schema.kind.row_noun}.")
+        if self.files.picture.style is not None:
+            check_choice("style", self.files.picture.style, schema.kind.pictures)
 
     def send(self, result: Result) -> None:
-        if self.order.sort is not None:
-            result = result.top(len(result), self.order.sort)
+        if self.reorders:
+            result = result.top(len(result), self.order.sort, worst=bool(self.order.worst))
         mined = mined_table(result)
         kept = Result(best_first(mined, self.order.limit)) if self.order.limit else result
         # The table goes first: it is the likeliest to be refused, and then no file has been replaced.
@@ -98,7 +101,7 @@ class Delivery:
         if self.files.output is not None:
             self._write_file(kept, self.files.output)
         if self.files.plot is not None:
-            self._draw(mined if mined.schema.kind.is_tree else mined_table(kept), self.files.plot)
+            self._draw(result if mined.schema.kind.is_tree else kept, self.files.plot)
         if self.prints_rows:
             self._print(mined)
 
@@ -116,21 +119,21 @@ class Delivery:
     def _write_file(self, result: Result, path: str) -> None:
         dry_run = bool(self.safeguards.dry_run)
         if not dry_run:
-            write_file(mined_table(result), path, allow_empty=self.allow_empty, exact_text=bool(self.files.exact_text))
+            result.to_file(path, allow_empty=self.allow_empty, exact_text=bool(self.files.exact_text))
         if self.printing.as_json and self.table.into is None:
-            print_json(asdict(result.run) | {"target": path, "rows_written": len(result), "dry_run": dry_run})
+            ranking = result.run.ranking and str(result.run.ranking)
+            written = {"ranking": ranking, "target": path, "rows_written": len(result), "dry_run": dry_run}
+            print_json(asdict(result.run) | written)
         else:
             noun = mined_table(result).schema.kind.row_noun
             say(f"{'Would write' if dry_run else 'Wrote'} {len(result):,} {noun} to {path}.")
 
-    def _draw(self, mined: MinedTable, path: str) -> None:
-        if self.safeguards.dry_run:
+    def _draw(self, result: Result, path: str) -> None:
+        rows = min(self.order.limit, MOST_ROWS_DRAWN) if self.order.limit else None
+        dry_run = self.safeguards.dry_run
+        result.plot(None if dry_run else path, **self.files.picture.given(), n=rows, allow_empty=self.allow_empty)
+        if dry_run:
             say(f"Would draw {path}.")
-        else:
-            from fpcore.views.plot import draw
-
-            rows = min(self.order.limit, MOST_ROWS_DRAWN) if self.order.limit else None
-            draw(mined, path, self.files.style, rows, allow_empty=self.allow_empty)
 
     def _print(self, mined: MinedTable) -> None:
         usual_format = "table" if sys.stdout.isatty() else "csv"

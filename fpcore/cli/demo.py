@@ -8,14 +8,14 @@ from collections.abc import Iterator
 from contextlib import closing
 from datetime import date, timedelta
 from pathlib import Path
-
-import click
+from typing import Any
 
 import fpcore
+from fpcore.baskets import Baskets
+from fpcore.cli.printing import print_text
 from fpcore.errors import TargetError
-from fpcore.result import mined_table
+from fpcore.result import Result
 from fpcore.runtime.atomic import path_text
-from fpcore.views.display import as_table
 
 #: Marks the file as the demo's own, so that a second run may refill it.
 APPLICATION_ID = int.from_bytes(b"fpco")
@@ -46,6 +46,9 @@ TABLES = {
     "order_lines": "order_id INTEGER, sku TEXT, name TEXT, store TEXT, ordered_on DATE",
     "products": "sku TEXT PRIMARY KEY, name TEXT, category TEXT, in_stock BOOLEAN",
 }
+LIST_LENGTH, LISTS_SHOWN, HELD_OUT = 3, ["pasta", "coffee", "pesto"], timedelta(days=14)
+#: The name is fixed, so that the page replaces no file but an earlier demo's.
+EXPLORER = "fpcore-demo.html"
 QUERY = "SELECT * FROM item_pairs WHERE 'pasta' IN (left_item, right_item) ORDER BY lift DESC LIMIT 3"
 
 
@@ -84,12 +87,56 @@ def make_shop(path: str) -> None:
 
 def run_demo(path: str) -> None:
     make_shop(path_text(path))
-    click.echo(f"Made a shop in {path}. This mines its order lines and writes the pairs back:\n")
-    click.echo(f'    baskets = fpcore.read_sql({path!r}, "order_lines", basket="order_id", item="sku")')
-    click.echo(f'    baskets.pairs(min_count=5).to_sql({path!r}, "item_pairs")\n')
-    pairs = fpcore.read_sql(path, "order_lines", basket="order_id", item="sku").pairs(min_count=5)
-    click.echo(f"{pairs.to_sql(path, 'item_pairs')}\n\n{as_table(mined_table(pairs))}\n")
-    click.echo(f'What goes with pasta?\n\n    sqlite3 {shlex.quote(path)} "{QUERY}"\n')
-    with closing(sqlite3.connect(path)) as shop:
-        for left, right, count, *_, lift in shop.execute(QUERY):
-            click.echo(f"{left} + {right}: {count} orders, {lift:.1f} times as many as by chance")
+    shop = Path(path).absolute()
+    print_text(f"Made a shop in {path}. This mines its order lines and writes the pairs back:\n")
+    _show_code(
+        f'baskets = fpcore.read_sql({path!r}, "order_lines", basket="order_id", item="sku", time="ordered_on")',
+        f'baskets.pairs(min_count=5).to_sql({path!r}, "item_pairs")',
+    )
+    baskets = fpcore.read_sql(shop, "order_lines", basket="order_id", item="sku", time="ordered_on")
+    pairs = baskets.pairs(min_count=5)
+    print_text(f"{pairs.to_sql(shop, 'item_pairs')}\n\n{pairs!r}\n\nWhat goes with pasta?\n")
+    _show_code(f'sqlite3 {shlex.quote(path)} "{QUERY}"')
+    for left, right, count, *_, lift in _rows(shop, QUERY):
+        print_text(f"{left} + {right}: {count} orders, {lift:.1f} times as many as by chance")
+    _show_also_bought(baskets, path)
+
+
+def _show_also_bought(baskets: Baskets, path: str) -> None:
+    shop, page = Path(path).absolute(), str(Path(path).with_name(EXPLORER))
+    baskets = baskets.with_categories(dict(_rows(shop, "SELECT sku, category FROM products")))
+    in_stock = [sku for (sku,) in _rows(shop, "SELECT sku FROM products WHERE in_stock")]
+
+    def also_bought(baskets: Baskets) -> Result:
+        return baskets.partners(LIST_LENGTH, right_only=in_stock, category_rule="different")
+
+    print_text('\nThis makes each product\'s "also bought" list, of what is in stock and from another category:\n')
+    _show_code(
+        "baskets = baskets.with_categories(category_of_sku)",
+        f'lists = baskets.partners({LIST_LENGTH}, right_only=in_stock, category_rule="different")',
+        f'lists.to_sql({path!r}, "also_bought")',
+        f"lists.to_file({page!r})  # Open this page in a browser to explore them.",
+    )
+    lists = also_bought(baskets)
+    lists.to_sql(shop, "also_bought")
+    lists.to_file(page)
+    for item in LISTS_SHOWN:
+        offered = [row for row in lists if row.left_item == item]
+        note = " (best sellers, since nobody has bought it yet)" if all(row.filled for row in offered) else ""
+        print_text(f"{item}: {', '.join(row.right_item for row in offered)}{note}")
+
+    past, held_out = baskets.split(last=HELD_OUT)
+    rates = next(row for row in also_bought(past).evaluate(held_out, LIST_LENGTH) if row.task == "item")
+    print_text(
+        f"\nMined without the last {HELD_OUT.days} days, such lists have a hit rate of {rates.hit_rate:.0%} on those "
+        f"days' orders. The best sellers have {rates.best_sellers:.0%}."
+    )
+
+
+def _show_code(*lines: str) -> None:
+    print_text("".join(f"    {line}\n" for line in lines))
+
+
+def _rows(shop: Path, query: str) -> list[Any]:
+    with closing(sqlite3.connect(shop)) as connection:
+        return connection.execute(query).fetchall()

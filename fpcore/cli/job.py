@@ -5,9 +5,8 @@ import warnings
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
-import fpcore
 from fpcore.baskets import Baskets
-from fpcore.cli.advice import why_empty
+from fpcore.cli.advice import how_it_was_ranked, why_empty
 from fpcore.cli.delivery import Delivery
 from fpcore.cli.messages import say
 from fpcore.cli.options.mining import Itemsets, Limits
@@ -17,7 +16,7 @@ from fpcore.cli.options.values import ValueList
 from fpcore.cli.printing import print_counts
 from fpcore.cli.reading import Reader
 from fpcore.errors import ArgumentError
-from fpcore.result import Result
+from fpcore.result import Result, mined_table
 
 Found = TypeVar("Found")
 
@@ -26,10 +25,12 @@ def mine(source: Source, method: Callable[..., Result], arguments: Mapping[str, 
     """Call a method of `Baskets` on the source. All that can be refused without reading is refused first."""
     reader = Reader(source, arguments)
     delivery = Delivery(output, reader.files, reader.database)
-    delivery.check_against(rehearse(method, arguments))
+    delivery.check_against(rehearse(reader, method, arguments))
     baskets = reader.read()
     result = method(baskets, **reader.with_lists(arguments, baskets), progress=sys.stderr.isatty())
-    if not len(result):
+    if result.run.ranking is not None:
+        say(how_it_was_ranked(result.run.ranking))
+    if not mined_table(result).has_findings:
         say(why_empty(baskets, result))
     delivery.send(result)
 
@@ -41,15 +42,15 @@ def count_itemsets(source: Source, wanted: Itemsets, output: Output, limits: Lim
         raise ArgumentError("--count prints only a count for each size, so it takes no --format or --max-results.")
     arguments = {**wanted.threshold.given(), "max_size": wanted.max_size, **limits.given()}
     reader = Reader(source)
-    rehearse(Baskets.count_itemsets, arguments)
+    rehearse(reader, Baskets.count_itemsets, arguments)
     counts = reader.read().count_itemsets(**arguments, progress=sys.stderr.isatty())
     print_counts(counts, bool(output.printing.as_json))
 
 
-def rehearse(method: Callable[..., Found], arguments: Mapping[str, Any]) -> Found:
+def rehearse(reader: Reader, method: Callable[..., Found], arguments: Mapping[str, Any]) -> Found:
     """Call the method on no baskets, so that a bad argument is refused now and not after a long read."""
     without_items: dict[str, Any] = {
         name: [] if isinstance(value, ValueList) else value for name, value in arguments.items()
     }
     with warnings.catch_warnings(action="ignore"):
-        return method(fpcore.from_lists([]), **without_items)
+        return method(reader.no_baskets(), **without_items)

@@ -1,5 +1,6 @@
 """Loads the small tables that go with a job, from files and queries: lists of items or baskets, and categories."""
 
+import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -49,7 +50,7 @@ class Lookups:
     """Loads all of a job's lookups when it is made, so that a fault in one is found before the long read."""
 
     def __init__(self, lists: Iterable[ValueList], database: str | None, parameters: Parameters) -> None:
-        self.database, self.parameters = database, parameters
+        self.database, self.parameters = database or os.environ.get("FPCORE_URL"), parameters
         self.loaded = {each: list(self._load(each)) for each in lists}
 
     def rows(self, given: ValueList, columns: Sequence[str], known: pa.Array) -> list[Any]:
@@ -73,8 +74,8 @@ class Lookups:
         from fpcore.db.base.transaction import transaction
         from fpcore.db.connect import connect
 
-        if self.database is None:
-            raise ArgumentError("The source is a file, so a query needs a database: put its URL in $FPCORE_URL.")
+        if not self.database:
+            raise ArgumentError("The source is not a database, so put the query's database in $FPCORE_URL.")
         with connect(self.database, InputError, "run the query") as link, transaction(link):
             params = self.parameters.used_in(query).values(need_types=is_sqlite(self.database))
             # As a subquery, the SQL cannot be a statement that changes anything.

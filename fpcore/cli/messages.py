@@ -46,6 +46,9 @@ UNEXPECTED_EXIT_CODE = 1
 #: The library's advice that has other words on the command line.
 PHRASES = {
     " in filter()": "",
+    " or with_categories()": ", --categories-file or --categories-query",
+    " when you read them": "",
+    ", use read_file": ", give it as the source",
     "Result.top()": "--sort with --limit",
     "or top()": "or --limit",
     "read_file takes a path, not a URL. For a database, use read_sql.": "A file's path cannot be a URL.",
@@ -88,6 +91,9 @@ def in_flags(message: str, command: click.Command, arguments: Sequence[str]) -> 
 
 class Program(click.Group):
     """Runs a command, so that every failure ends in one message and its exit code."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         ctx.obj = tuple(args)

@@ -62,11 +62,11 @@ class Reader:
     def files(self) -> list[str]:
         """The paths that will be read, which no output may replace."""
         source = "/dev/stdin" if self.source == STANDARD_INPUT else self.source
-        return [source, *(each.file for each in self.lists if each.file is not None)]
+        return [source, *(file for each in self.lists for file in each.files)]
 
     @cached_property
     def lookups(self) -> Lookups:
-        return Lookups(self.lists, self.database or os.environ.get("FPCORE_URL") or None, self.parameters)
+        return Lookups(self.lists, self.database, self.parameters)
 
     def read(self) -> Baskets:
         """Read and filter the baskets, and say on standard error what came of it."""
@@ -84,6 +84,21 @@ class Reader:
             baskets = baskets.filter(**self.with_lists(filters, baskets))
         say(how_it_was_read(baskets))
         return baskets
+
+    def no_baskets(self) -> Baskets:
+        """Return baskets that are empty, but have times and categories if those that are read will."""
+        details = self.options.details
+        column_types = {
+            "time": None if details.time is None else pa.date32(),
+            "category": pa.string() if self.options.categories.given() else None,
+        }
+        extra = {role: type for role, type in column_types.items() if type is not None}
+        if not extra:
+            return fpcore.from_lists([])
+        columns = {"basket": pa.int64(), "item": pa.string(), **extra}
+        frame = pa.table({role: pa.nulls(0, type) for role, type in columns.items()})
+        roles: dict[str, Any] = {role: role for role in columns}
+        return fpcore.from_frame(frame, **roles)
 
     def with_lists(self, arguments: Mapping[str, Any], baskets: Baskets) -> dict[str, Any]:
         """Return the arguments with each list of items loaded."""

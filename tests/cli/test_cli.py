@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 from datetime import date
@@ -115,7 +116,12 @@ def test_a_missing_extra_names_its_install_command(fpcore, monkeypatch):
 
 def test_demo(fpcore, tmp_path):
     assert "a new table" in fpcore("demo").stdout
-    assert "pasta + tomato sauce" in fpcore("demo").stdout
+    shown = fpcore("demo").stdout
+    assert "pasta + tomato sauce" in shown
+    assert "pasta: tomato sauce, parmesan, " in shown
+    ours, best_sellers = map(int, re.findall(r"(\d+)%", shown.splitlines()[-1]))
+    assert ours > best_sellers
+    assert "<html" in (tmp_path / "fpcore-demo.html").read_text("utf-8")
     fpcore("demo example.txt", 4)
     assert (tmp_path / "example.txt").read_text() == EXAMPLE
 

@@ -55,6 +55,10 @@ def test_sort_and_limit_apply_to_every_target(fpcore, tmp_path):
     assert [item for item in "ABCE" if f">{item}</text>" in (tmp_path / "out.svg").read_text()] == ["B", "C"]
 
 
+def test_worst_starts_from_the_other_end(fpcore):
+    assert fpcore("itemsets example.txt --min-count 1 --max-size 1 --worst --limit 1 --format plain").stdout == "D:1\n"
+
+
 def test_an_empty_result_replaces_a_file_only_if_allowed(fpcore, tmp_path):
     fpcore("pairs example.txt --min-count 2 -o out.csv")
     before = (tmp_path / "out.csv").read_text()
@@ -78,3 +82,12 @@ def test_a_partition_is_typed_plainly_or_as_told(fpcore):
     values = "--partition a=12 --partition b=012 --partition c:text=12 --partition d:number=1.5 --partition e=1.10"
     fpcore(f"pairs example.txt --top 1 --into pairs --into-db out.db {values}")
     assert query("SELECT a, b, c, d, e FROM pairs") == [(12, "012", "12", 1.5, "1.10")]
+
+
+def test_a_picture_of_one_segment(fpcore, tmp_path):
+    (tmp_path / "lines.csv").write_text("order,sku,store\n1,tea,1\n1,jam,1\n2,oat,2\n2,bun,2\n")
+    job = "pairs lines.csv --basket order --item sku --by store --min-count 1 --plot out.svg"
+    fpcore(f"{job} --segment 2")
+    drawn = (tmp_path / "out.svg").read_text()
+    assert (">oat<" in drawn, ">tea<" in drawn) == (True, False)
+    assert "Choose from '1', '2'" in fpcore(f"{job} --segment 3 --dry-run", 2).stderr

@@ -7,8 +7,10 @@ import sys
 import click
 import pytest
 
+from fpcore import from_lists
 from fpcore.cli import main
 from fpcore.cli.messages import in_flags
+from fpcore.runtime.parallel import capped
 from tests.cli.conftest import COMMAND, LINES
 
 SINGLE_OPTIONS = [
@@ -109,6 +111,15 @@ def test_a_path_is_not_spelt_as_a_flag(fpcore, path):
 def test_a_message_cannot_steer_the_terminal(fpcore):
     said = fpcore("pairs - --top 1 --sep ,", input="a\x1b[2J,b\n", color=True).stderr
     assert r"'a\x1b[2J', 'b'" in said
+
+
+@pytest.mark.parametrize("command", ["summary", "pairs --top 1"])
+def test_threads_caps_reading_too_and_only_for_the_command(fpcore, monkeypatch, command):
+    monkeypatch.delenv("FPCORE_THREADS", raising=False)
+    seen = []
+    monkeypatch.setattr("fpcore.read_file", lambda *_, **__: seen.append(capped(64)) or from_lists([]), raising=False)
+    fpcore(f"{command} example.txt --threads 3")
+    assert (seen, capped(64)) == ([3], 64)
 
 
 def test_dropped_rows_are_said(fpcore, tmp_path):

@@ -58,7 +58,7 @@ def argument(**settings: Any) -> Any:
     return option(**settings)
 
 
-@dataclass_transform(frozen_default=True, field_specifiers=(option, value_list, flag, argument))
+@dataclass_transform(frozen_default=True, kw_only_default=True, field_specifiers=(option, value_list, flag, argument))
 class Options:
     """A group of options. Each subclass is a frozen dataclass, whose fields are options or further groups."""
 
@@ -69,7 +69,7 @@ class Options:
     def __init_subclass__(cls, heading: str | None = None) -> None:
         if heading is not None:
             cls.heading = heading
-        dataclass(frozen=True, eq=False, repr=False)(cls)
+        dataclass(frozen=True, kw_only=True, eq=False, repr=False)(cls)
 
     @classmethod
     def parameters(cls) -> Iterator[tuple[str, str, Parameter]]:

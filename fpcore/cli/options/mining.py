@@ -1,11 +1,14 @@
 """The options that say what to find in the baskets."""
 
+import os
+
 import click
 
 from fpcore.cli.options.declare import Options, flag, option, value_list
 from fpcore.cli.options.values import ValueList, comma_separated, number
 
 WHAT_TO_FIND = "What to find"
+THREADS_VARIABLE = "FPCORE_THREADS"
 
 
 class Threshold(Options, heading=WHAT_TO_FIND):
@@ -38,7 +41,16 @@ class Strength(Options, heading=WHAT_TO_FIND):
 
 
 class Sides(Options, heading=WHAT_TO_FIND):
+    left_only: ValueList | None = value_list("--left-only", "ITEM", "Allow only these items on the left.")
     right_only: ValueList | None = value_list("--right-only", "ITEM", "Allow only these items on the right.")
+
+
+class CategoryRule(Options, heading=WHAT_TO_FIND):
+    category_rule: str | None = option(
+        "--category-rule",
+        type=click.Choice(["different", "same"]),
+        help="Pair only items of different categories, or only of the same one.",
+    )
 
 
 class Pairs(Options, heading=WHAT_TO_FIND):
@@ -46,6 +58,7 @@ class Pairs(Options, heading=WHAT_TO_FIND):
     top: int | None = option("--top", type=int, metavar="K", help="Keep the K commonest pairs. It needs no threshold.")
     strength: Strength
     sides: Sides
+    category_rule: CategoryRule
     directed: bool | None = flag("--directed", "Give each pair in both directions.")
     orient: str | None = option(
         "--orient",
@@ -81,7 +94,6 @@ class Itemsets(Options, heading=WHAT_TO_FIND):
 class Rules(Options, heading=WHAT_TO_FIND):
     threshold: Threshold
     strength: Strength
-    left_only: ValueList | None = value_list("--left-only", "ITEM", "Allow only these items on the left.")
     sides: Sides
     max_size: int | None = option("--max-size", type=int, metavar="N", help="Allow at most N items in a whole rule.")
     max_right_size: int | None = option(
@@ -93,8 +105,31 @@ class Rules(Options, heading=WHAT_TO_FIND):
     non_redundant: bool | None = flag("--non-redundant", "Drop a rule if part of its left side predicts as well.")
 
 
-class Limits(Options, heading="Limits"):
-    threads: int | None = option("--threads", type=int, metavar="N", help="Use at most N threads. Default: one a CPU.")
+def _cap_threads(ctx: click.Context, param: click.Parameter, threads: int | None) -> int | None:
+    """Set the library's cap until the command ends, since it also holds for reading and writing."""
+    if threads is not None:
+        earlier = os.environ.get(THREADS_VARIABLE)
+        os.environ[THREADS_VARIABLE] = str(threads)
+        if earlier is None:
+            ctx.call_on_close(lambda: os.environ.pop(THREADS_VARIABLE))
+        else:
+            ctx.call_on_close(lambda: os.environ.update({THREADS_VARIABLE: earlier}))
+    return threads
+
+
+class Threads(Options, heading="Limits"):
+    """The option takes effect by itself, so a command need not pass it on."""
+
+    threads: int | None = option(
+        "--threads",
+        type=click.IntRange(1),
+        callback=_cap_threads,
+        metavar="N",
+        help="Use at most N threads to read, mine and write. Default: $FPCORE_THREADS, or one a CPU.",
+    )
+
+
+class Limits(Threads):
     max_results: int | None = option(
         "--max-results", type=int, metavar="N", help="Refuse a result of more than N rows. Default: 50,000,000."
     )

@@ -9,6 +9,7 @@ from fpcore.cli.options.values import Value, assignments
 class Order(Options, heading="Rows to print or write"):
     sort: str | None = option("--sort", metavar="COLUMN", help="Put the best rows first, by this column.")
     limit: int | None = option("--limit", type=click.IntRange(1), metavar="N", help="Keep only the N best rows.")
+    worst: bool | None = flag("--worst", "Start from the other end: put the worst rows first, and keep those.")
 
 
 class Printing(Options, heading="Printing"):
@@ -21,17 +22,29 @@ class Printing(Options, heading="Printing"):
     as_json: bool | None = flag("--json", "Print JSON: the report of a write, or else the rows.")
 
 
+class Picture(Options, heading="Writing a file"):
+    """The options that only `--plot` has a use for."""
+
+    style: str | None = option(
+        "--plot-style", metavar="NAME", help="The kind of picture. For pairs, network (the default) or heatmap."
+    )
+    segment: tuple[str, ...] | None = option(
+        "--segment", multiple=True, metavar="VALUE", help="The segment to draw. Give one value for each --by column."
+    )
+
+
 class Files(Options, heading="Writing a file"):
     output: str | None = option(
-        "--output", "-o", metavar="FILE", help="Write the rows to a .csv, .tsv, .parquet, .jsonl or .xlsx file."
+        "--output",
+        "-o",
+        metavar="FILE",
+        help="Write a .csv, .tsv, .parquet, .jsonl or .xlsx file, or an .html page to explore the rows in.",
     )
     exact_text: bool | None = flag(
         "--exact-text", "In a .csv or .tsv file, do not put ' before text that a spreadsheet would run as a formula."
     )
     plot: str | None = option("--plot", metavar="FILE", help="Draw the best rows in a .png, .svg or .pdf file.")
-    style: str | None = option(
-        "--plot-style", metavar="NAME", help="The kind of picture. For pairs, network (the default) or heatmap."
-    )
+    picture: Picture
 
 
 class TableWrite(Options, heading="Writing a table"):

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from typing import Any, Self
 
 import click
@@ -31,6 +31,16 @@ def moment(text: str) -> date:
         with suppress(ValueError):
             return kind.fromisoformat(text)
     raise ValueError(f"{text!r} is not a date such as 2026-01-31, or a time such as 2026-01-31T08:00.")
+
+
+def duration(text: str) -> timedelta:
+    """Read a length of time such as `14d`. A bare number is of days."""
+    if match := re.fullmatch(r"([0-9]{1,6}) *([a-z]*)", text.lower()):
+        count, unit = match.groups()
+        for name in ("days", "hours", "weeks"):
+            if name.startswith(unit):
+                return timedelta(**{name: int(count)})
+    raise ValueError(f"{text!r} is not a length of time such as 14d, 2w or 12h.")
 
 
 @dataclass(frozen=True)
@@ -70,6 +80,10 @@ class ValueList:
     @classmethod
     def of(cls, values: tuple[str, ...], file: str | None, query: str | None) -> Self | None:
         return cls(values, file, query) if values or file is not None or query is not None else None
+
+    @property
+    def files(self) -> list[str]:
+        return [] if self.file is None else [self.file]
 
 
 def assignments(ctx: click.Context, param: click.Parameter, given: Sequence[str]) -> dict[str, Value] | None:

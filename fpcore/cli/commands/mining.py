@@ -1,7 +1,7 @@
-"""The commands. Each one's parameters are its groups of options, and its docstring is its help."""
+"""The commands that find what is frequent."""
 
 import fpcore
-from fpcore.cli.options.declare import Options, argument, command, flag
+from fpcore.cli.options.declare import command
 from fpcore.cli.options.mining import Itemsets, Limits, Pairs, Rules, Threshold
 from fpcore.cli.options.output import Output
 from fpcore.cli.options.source import Source
@@ -71,38 +71,3 @@ def tree(source: Source, threshold: Threshold, output: Output, limits: Limits) -
     from fpcore.cli.job import mine
 
     mine(source, fpcore.Baskets.tree, threshold.given() | limits.given(), output)
-
-
-class SummaryPrinting(Options, heading="Printing"):
-    as_json: bool | None = flag("--json", "Print the summary as JSON.")
-
-
-@command
-def summary(source: Source, printing: SummaryPrinting) -> None:
-    """Say what was read, and what a few thresholds would give.
-
-    SOURCE is a file, - for standard input, a SQLite file or a database URL, which may be in $FPCORE_URL.
-
-    \b
-    Example:
-      fpcore summary orders.csv --basket order_id --item sku
-    """
-    from fpcore.cli.printing import print_summary
-    from fpcore.cli.reading import Reader
-
-    print_summary(Reader(source).read().summary(), bool(printing.as_json))
-
-
-class Shop(Options, heading="Shop"):
-    path: str = argument(default="fpcore-demo.db")
-
-
-@command
-def demo(shop: Shop) -> None:
-    """Make a small shop in SQLite at PATH, and mine it."""
-    from fpcore.cli.demo import run_demo
-
-    run_demo(shop.path)
-
-
-COMMANDS = [pairs, itemsets, rules, tree, summary, demo]
