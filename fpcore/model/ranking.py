@@ -29,19 +29,19 @@ class Evidence:
 class Ranking:
     """A measure of the four counts, or the parameters of a weighted score. `str()` gives the text that pins it.
 
-    >>> print(Ranking.parse("size=1, popularity=0.25"))
+    >>> print(fpcore.Ranking.parse("size=1, popularity=0.25"))
     size=1,popularity=0.25
     """
 
     #: The name of a measure, such as `cosine`. With one, the other parameters are all zero.
     measure: str | None = None
-    #: A basket's weight is divided by the number of its other items, to this power.
+    #: A basket's weight falls with its size, to this power.
     size: float = 0
     #: A score is divided by the partner's weight, to this power. It holds back what sells well with everything.
     popularity: float = 0
     #: Each item is taken to have this many more baskets, which hold each partner as often as all baskets do.
     prior: float = 0
-    #: A basket's weight halves with this many days of age. With 0, age does not count.
+    #: A basket that is this many days old has half the weight of a new one. With 0, age does not count.
     half_life: float = 0
     #: A score is multiplied by how much the partner's sales have risen lately, to this power.
     trend: float = 0

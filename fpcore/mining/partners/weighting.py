@@ -1,10 +1,11 @@
 """Turns a ranking's parameters into a weight for each basket and factors for each item.
 
-    weight(basket) = 0.5 ^ (age / half_life) / max(size - 1, 1) ^ ranking.size
-    score(a → b)   = (W(a, b) + prior · m · W(b) / W) / (W(a) + k) / (W(b) / m + K) ^ popularity · rise(b) ^ trend
+    weight(basket) = (4 / (its items + 2)) ^ size / (1 + age / half_life)
+    score(a → b)   = (N(a, b) + prior * share(b)) / (N(a) + 30) / (N(b) + 30) ^ popularity * rise(b) ^ trend
 
-W adds up the weights of the baskets that hold the items, or of all of them. m is the mean weight of an order line's
-basket, and k is K of those. The weights are whole numbers, so that no sum depends on the order of its terms.
+N adds up the weights of the baskets that hold some items, in units of the mean weight of an order line's basket. The
+share of b is its part of all the baskets' weight, and its rise is how much larger that share has been of late. The
+weights are whole numbers, so that no sum depends on the order of its terms.
 """
 
 from dataclasses import dataclass
@@ -13,95 +14,97 @@ from functools import cached_property, partial
 import numpy as np
 from numpy.typing import NDArray
 
+from fpcore.columnar.arrays import starts_of
 from fpcore.mining.partners._weights import weigh_items
 from fpcore.mining.top_partners._scorers import WeightedScorer
 from fpcore.mining.top_partners.scorers import ScorerMaker, factor_table
 from fpcore.model.encoded import EncodedBaskets
 from fpcore.model.ranking import Ranking
 
-#: The weight of a new basket of two items.
+#: The weight of a new basket of two items, unless a segment has so many baskets that all must weigh less.
 UNIT_WEIGHT = 1 << 20
-#: The kernel adds weights up in 32 bits. This leaves room for the weights that are rounded up to 1.
-MOST_WEIGHT_BITS = 30
-#: K above. It keeps an item's few baskets from counting as much as many would.
-SHRINKAGE = 10
+#: The kernel adds weights up in 31 bits. This leaves room for those that are rounded up to 1.
+SEGMENT_WEIGHT_BITS = 30
+#: A basket counts as this many items larger, so that the smallest ones do not drown all the others.
+SIZE_OFFSET = 2
+#: An item counts as having this many more baskets, so that a few say less about it than many would.
+SHRINKAGE = 30
 #: Age runs back from this quantile of the times, so that a few orders dated far ahead do not make all others old.
 LATEST_QUANTILE = 0.99
-#: The half-life, in days, of what counts as an item's recent sales.
-RECENT_DAYS = 7
+#: In an item's recent sales, a basket's weight halves every so many days.
+RECENT_DAYS = 4
 MICROS_PER_DAY = 86_400_000_000
 
 
 @dataclass(frozen=True)
 class Weights:
     of_baskets: NDArray[np.int32]
-    #: For each rank, W of its item.
-    of_items: NDArray[np.int64]
-    #: For each rank, W of all the baskets in its segment.
+    #: For each rank, the mean weight of an order line's basket in its segment.
+    units: NDArray[np.float64]
+    #: For each rank, N of its item, and N of all the baskets in its segment.
+    of_items: NDArray[np.float64]
     of_segments: NDArray[np.float64]
-    #: For each rank, m of its segment.
-    means: NDArray[np.float64]
+
+    @property
+    def shares(self) -> NDArray[np.float64]:
+        return self.of_items / self.of_segments
 
 
 class Weighting:
-    """Weighs some of the baskets, and leaves the others out. It remembers what rankings have in common."""
+    """Weighs the counted baskets, and gives the others no weight. It remembers what rankings have in common."""
 
     def __init__(self, baskets: EncodedBaskets, counted: NDArray[np.bool_] | None = None) -> None:
         self._ranked, self._times = baskets.ranked, baskets.catalog.times
         self._counted = np.ones(len(baskets), np.bool_) if counted is None else counted
-        self._weights: dict[tuple[float, float], Weights] = {}
+        self._sizes = self._ranked.sizes()
+        self._usual: dict[tuple[float, float], Weights] = {}
+        self._recent: dict[float, Weights] = {}
 
     def apply(self, ranking: Ranking) -> tuple[ScorerMaker, NDArray[np.int32]]:
-        """The scorer and the baskets' weights."""
-        weights = self._weigh(ranking.size, ranking.half_life)
-        in_baskets = weights.of_items / weights.means + SHRINKAGE
-        as_right = in_baskets**-ranking.popularity
+        """The ranking's scorer, and the baskets' weights."""
+        weights = self._usual_weights(ranking.size, ranking.half_life)
+        shrunk = weights.of_items + SHRINKAGE
+        as_right = shrunk**-ranking.popularity
         if ranking.trend:
-            as_right *= self._rise(weights, ranking) ** ranking.trend
-        prior = ranking.prior * weights.means * weights.of_items / weights.of_segments
+            recent = self._recent_weights(ranking.size)
+            rise = (recent.of_items + SHRINKAGE) / (weights.shares * recent.of_segments + SHRINKAGE)
+            as_right *= rise**ranking.trend
         # The table holds floats, whose rounding hides any difference in the last digit of a processor's powers.
-        factors = factor_table(1 / (in_baskets * weights.means), as_right, prior)
+        factors = factor_table(1 / (shrunk * weights.units), as_right, ranking.prior * weights.shares * weights.units)
         return partial(WeightedScorer, self._ranked.rank_counts, factors), weights.of_baskets
 
-    def _rise(self, usual: Weights, ranking: Ranking) -> NDArray[np.float64]:
-        """Each item's share of recent sales over its usual share, drawn towards 1 where it has few of them."""
-        recent = self._weigh(ranking.size, RECENT_DAYS)
-        expected = usual.of_items * (recent.of_segments / usual.of_segments)
-        return (recent.of_items + SHRINKAGE * recent.means) / (expected + SHRINKAGE * recent.means)
+    def _usual_weights(self, size_power: float, half_life: float) -> Weights:
+        if (size_power, half_life) not in self._usual:
+            freshness = 1 / (1 + self._ages / half_life) if half_life else 1.0
+            self._usual[size_power, half_life] = self._weigh(size_power, freshness)
+        return self._usual[size_power, half_life]
 
-    def _weigh(self, size_power: float, half_life: float) -> Weights:
-        if (size_power, half_life) not in self._weights:
-            self._weights[size_power, half_life] = self._new_weights(size_power, half_life)
-        return self._weights[size_power, half_life]
+    def _recent_weights(self, size_power: float) -> Weights:
+        if size_power not in self._recent:
+            self._recent[size_power] = self._weigh(size_power, np.exp2(self._ages / -RECENT_DAYS))
+        return self._recent[size_power]
 
-    def _new_weights(self, size_power: float, half_life: float) -> Weights:
+    def _weigh(self, size_power: float, freshness: NDArray[np.float64] | float) -> Weights:
         ranked = self._ranked
-        by_size = UNIT_WEIGHT * np.maximum(np.arange(ranked.longest + 1.0) - 1, 1) ** -size_power
-        exact = by_size[ranked.sizes()]
-        if half_life:
-            exact *= np.exp2(self._ages / -half_life)
-        weights = np.maximum(np.rint(exact), 1).astype(np.int32) * self._counted
-        of_items = self._add_up(weights)
-        heaviest = np.zeros(len(ranked.totals), np.int64)
-        np.maximum.at(heaviest, ranked.rank_segments, of_items)
-        if (excess_bits := np.maximum(np.frexp(heaviest)[1] - MOST_WEIGHT_BITS, 0)).any():
-            weights = np.maximum(weights >> np.repeat(excess_bits, ranked.totals), 1) * self._counted
-            of_items = self._add_up(weights)
-        of_segments = np.diff(np.append(0, np.cumsum(weights, dtype=np.int64))[ranked.segment_baskets])
-        means = self._by_segment(of_items) / self._lines_by_segment
-        per_rank = ranked.rank_segments
-        return Weights(weights, of_items, np.maximum(of_segments, 1.0)[per_rank], np.maximum(means, 1)[per_rank])
+        sizes = np.maximum(np.arange(ranked.longest + 1), 2)
+        by_size = UNIT_WEIGHT * ((2 + SIZE_OFFSET) / (sizes + SIZE_OFFSET)) ** size_power
+        weights = np.rint(by_size.take(self._sizes) * freshness).astype(np.int32) * self._counted
+        excess_bits = np.maximum(np.frexp(self._by_segment(weights))[1] - SEGMENT_WEIGHT_BITS, 0)
+        weights = np.maximum(weights >> np.repeat(excess_bits, ranked.totals), self._counted)
 
-    def _add_up(self, weights: NDArray[np.int32]) -> NDArray[np.int64]:
-        return weigh_items(self._ranked.paths, self._ranked.starts, weights, len(self._ranked.rank_items))
+        of_items = weigh_items(ranked.paths, ranked.starts, weights, len(ranked.rank_items))
+        of_lines = np.diff(starts_of(of_items)[ranked.segment_ranks])
+        units = np.maximum(of_lines / self._lines_by_segment, 1)
+        of_segments = np.maximum(self._by_segment(weights), 1) / units
+        segments = ranked.rank_segments
+        return Weights(weights, units[segments], of_items / units[segments], of_segments[segments])
 
-    def _by_segment(self, of_ranks: NDArray[np.int64]) -> NDArray[np.int64]:
-        return np.diff(np.append(0, np.cumsum(of_ranks))[self._ranked.segment_ranks])
+    def _by_segment(self, of_baskets: NDArray) -> NDArray[np.int64]:
+        return np.diff(starts_of(of_baskets)[self._ranked.segment_baskets])
 
     @cached_property
     def _lines_by_segment(self) -> NDArray[np.int64]:
-        lines = np.append(0, np.cumsum(self._ranked.sizes() * self._counted, dtype=np.int64))
-        return np.maximum(np.diff(lines[self._ranked.segment_baskets]), 1)
+        return np.maximum(self._by_segment(self._sizes * self._counted), 1)
 
     @cached_property
     def _ages(self) -> NDArray[np.float64]:

@@ -79,7 +79,7 @@ class TopPartners:
         must add up to less than 2**31.
         """
         job, ranked = self._job, self._job.ranked
-        lefts = self._frequent if lefts is None else np.intersect1d(lefts, self._frequent)
+        lefts = self._frequent if lefts is None else lefts[lefts < job.frequent_limits[ranked.rank_segments[lefts]]]
         lefts = lefts[self._may_be_left[lefts]]
         whole_rows = ranked.rank_counts[lefts].sum() < FEW_LEFTS_SHARE * ranked.rank_counts[self._frequent].sum()
         rows = lefts if whole_rows else self._frequent

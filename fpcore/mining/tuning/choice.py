@@ -1,74 +1,113 @@
-"""Chooses a ranking by trying some on baskets that are held out of the mined ones."""
+"""Climbs from a default ranking to a better one, a parameter at a time, but only where the evidence is clear."""
 
-from typing import Any
+import math
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fpcore.mining.evaluate._hits import Task
-from fpcore.mining.evaluate.hit_rates import mean_and_error, score_baskets
 from fpcore.mining.job import Job
 from fpcore.mining.partners.miner import mine_partners
 from fpcore.mining.partners.options import PartnerOptions
-from fpcore.mining.partners.weighting import Weighting
-from fpcore.mining.recommend._index import OfferIndex
-from fpcore.mining.recommend.index import OFFER
-from fpcore.mining.recommend.numbering import Carts
 from fpcore.mining.top_partners.scan import TopPartners
+from fpcore.mining.tuning.trials import CartTrial, ItemTrial, Trial, hold_out
 from fpcore.model.mined import MinedTable
 from fpcore.model.ranking import Evidence, Ranking
-from fpcore.model.sampling import hashed_share
 
-DEFAULT = Ranking(size=1, popularity=0.15)
-CHOICES: dict[str, Any] = {"popularity": (0, 0.15, 0.3, 0.5), "size": (0, 0.5, 1, 1.5), "half_life": (0, 60)}
-HELD_OUT_SHARE = 0.1
-FEWEST_BASKETS = 200
-CART_OFFERS = 10
+#: For each task, a ranking that did well on all the public data sets. Without times, age and trend are left out.
+DEFAULTS = {
+    "item": Ranking(size=1.25, popularity=0.1, prior=30, half_life=30, trend=0.25),
+    "cart": Ranking(size=1.25, popularity=0.35, prior=10, half_life=30, trend=0.25),
+}
+#: The values that each parameter may take, from low to high. Every default is on a rung of each ladder.
+Ladder = list[dict[str, Any]]
+POPULARITY: Ladder = [{"popularity": power} for power in (0, 0.1, 0.2, 0.35, 0.5)]
+SIZE: Ladder = [{"size": power} for power in (0, 0.6, 1.25, 2)]
+RECENCY: Ladder = [
+    {"half_life": 0, "trend": 0},
+    {"half_life": 30, "trend": 0.25},
+    {"half_life": 5, "trend": 0.5},
+    {"half_life": 0.5, "trend": 1},
+]
+
+#: With fewer baskets to score, rankings cannot be told apart.
+FEWEST_SCORED_BASKETS = 100
+#: A step must gain this many standard errors, and this share of the hit rate. Otherwise chance would flip the choice.
+STANDARD_ERRORS = 1.5
+LEAST_GAIN = 0.004
 
 
 def mine_tuned_partners(job: Job, options: PartnerOptions) -> MinedTable:
-    """Each item's partners, by the ranking that the options pin or else by the one that does best."""
+    """Each item's partners, by the ranking that the options pin, or else by the one that does best."""
     top = TopPartners(job, options.n)
     ranking = options.rank_by if isinstance(options.rank_by, Ranking) else choose_ranking(job, options, top)
     return mine_partners(job, options, top, ranking)
 
 
 def choose_ranking(job: Job, options: PartnerOptions, top: TopPartners) -> Ranking:
-    ranked = job.ranked
-    held_out = _held_out(job)
-    scored = np.flatnonzero(held_out & (ranked.sizes() >= 2))
-    if len(scored) < FEWEST_BASKETS:
-        return replace(
-            DEFAULT, evidence=Evidence("There are too few baskets to tell rankings apart, so this is the default.")
-        )
-    weighting = Weighting(job.baskets, ~held_out)
-    carts = Carts(ranked.paths, ranked.starts, np.repeat(np.arange(len(ranked.totals), dtype=np.int32), ranked.totals))
-    no_sellers = np.full(len(ranked.rank_items), -1, np.int32)
-    task, n = (Task.ITEM, options.n) if options.tune_for == "item" else (Task.CART, CART_OFFERS)
+    default = DEFAULTS[options.tune_for]
+    if job.catalog.times is None:
+        default = replace(default, **RECENCY[0])
+    held_out = hold_out(job, for_carts=options.tune_for == "cart")
+    n_scored = len(held_out.scored)
+    if n_scored < FEWEST_SCORED_BASKETS:
+        summary = f"This is the default ranking: {n_scored:,} held-out baskets are too few to tell rankings apart."
+        return replace(default, evidence=Evidence(summary))
 
-    def shares(ranking: Ranking) -> NDArray[np.float64]:
-        lists = top.find(*weighting.apply(ranking))
-        offers = np.zeros(len(lists.candidates), OFFER)
-        offers["score"], offers["item"] = lists.candidates["score"], lists.candidates["item"]
-        index = OfferIndex(offers, lists.starts, lists.starts[1:], adds_up=True)
-        return score_baskets(index, no_sellers, carts, scored, task, n, job.threads).shares
-
-    best, tried = DEFAULT, {DEFAULT: shares(DEFAULT)}
-    for name, values in CHOICES.items():
-        for value in values:
-            ranking = replace(best, **{name: value})
-            if ranking not in tried and (job.catalog.times or not ranking.needs_times):
-                tried[ranking] = shares(ranking)
-                gain, error = mean_and_error(tried[ranking] - tried[best])
-                if gain > error:
-                    best = ranking
-    summary = f"It did best of {len(tried)} rankings on {len(scored):,} held-out baskets."
-    return replace(best, evidence=Evidence(summary, len(scored), len(tried)))
+    climb = Climb((ItemTrial if options.tune_for == "item" else CartTrial)(job, top, held_out), default)
+    for ladder in (POPULARITY, SIZE, RECENCY) if held_out.is_latest else (POPULARITY, SIZE):
+        climb.along(ladder)
+    baskets = f"{n_scored:,} of the latest baskets" if held_out.is_latest else f"{n_scored:,} held-out baskets"
+    gain = climb.hit_rate(climb.best) / climb.hit_rate(default) if climb.hit_rate(default) else None
+    if climb.best == default:
+        summary = f"This is the default ranking: none of {climb.n_tried - 1} others did clearly better on {baskets}."
+    else:
+        summary = f"It did best of {climb.n_tried} rankings on {baskets}"
+        summary += "." if gain is None else f", with {gain:.2f} times the default's hits."
+    return replace(climb.best, evidence=Evidence(summary, n_scored, climb.n_tried, gain))
 
 
-def _held_out(job: Job) -> NDArray[np.bool_]:
-    times = job.catalog.times
-    if times is None or not times.present.any():
-        return hashed_share(job.baskets, HELD_OUT_SHARE, "tuning")
-    return times.present & (times.micros > np.quantile(times.micros[times.present], 1 - HELD_OUT_SHARE, method="lower"))
+class Climb:
+    def __init__(self, trial: Trial, start: Ranking) -> None:
+        self.best = start
+        self._trial = trial
+        self._parts: dict[Ranking, NDArray[np.float64]] = {}
+
+    @property
+    def n_tried(self) -> int:
+        return len(self._parts)
+
+    def hit_rate(self, ranking: Ranking) -> float:
+        return _sum(self._parts_of(ranking))
+
+    def along(self, ladder: Ladder) -> None:
+        """Try the rungs above the best ranking, and if none of them is better those below."""
+        start = [replace(self.best, **rung) for rung in ladder].index(self.best)
+        for rungs in (ladder[start + 1 :], ladder[:start][::-1]):
+            before = latest = self.best
+            for rung in rungs:
+                # The walk goes on for as long as hits rise at all, since small gains may add up to a clear one.
+                ranking = replace(before, **rung)
+                if self.hit_rate(ranking) <= self.hit_rate(latest):
+                    break
+                latest = ranking
+                if self._is_clearly_better(ranking):
+                    self.best = ranking
+            if self.best != before:
+                return
+
+    def _is_clearly_better(self, ranking: Ranking) -> bool:
+        gains = self._parts_of(ranking) - self._parts_of(self.best)
+        error = math.sqrt(_sum(np.square(gains)))
+        return _sum(gains) > max(STANDARD_ERRORS * error, LEAST_GAIN * self.hit_rate(self.best))
+
+    def _parts_of(self, ranking: Ranking) -> NDArray[np.float64]:
+        if ranking not in self._parts:
+            self._parts[ranking] = self._trial(ranking)
+        return self._parts[ranking]
+
+
+def _sum(parts: NDArray[np.float64]) -> float:
+    """Add up in sorted order, so that the order of the baskets does not matter."""
+    return float(np.sort(parts).sum())
