@@ -61,8 +61,11 @@ def how_it_was_ranked(ranking: Ranking) -> str:
 
 
 def why_empty(baskets: Baskets, result: Result) -> str:
-    if not len(baskets):
-        return "No baskets were read."
+    encoded = encoded_baskets(baskets)
+    if not encoded.catalog.rows_read:
+        return "No rows were read: the source is empty, or no row meets --where."
+    if not len(baskets) or not encoded.n_items:
+        return "No item is left, since every row was dropped. Check the columns, and the options that leave rows out."
     arguments = result.run.arguments
     none_pass = f"No {mined_table(result).schema.kind.row_noun} pass"
     if len(result):
@@ -73,7 +76,7 @@ def why_empty(baskets: Baskets, result: Result) -> str:
         return f"{none_pass}. {LOOSEN}"
     commonest = next(iter(baskets.itemsets(top=1, min_size=size).top(1)), None)
     if commonest is None:
-        return f"{none_pass} at any threshold, since no basket has {'two items' if size == 2 else 'an item'}."
+        return f"{none_pass} at any threshold, since no basket has two items. {_why_single_items(encoded)}"
     count, share = commonest.support_count, commonest.support
     if count >= arguments.get("min_count", 0) and share >= arguments.get("min_support", 0):
         return f"{none_pass}, though some are common enough. {LOOSEN}"
@@ -81,3 +84,9 @@ def why_empty(baskets: Baskets, result: Result) -> str:
     if result.kind != "partners":
         threshold += f" (--min-support {SHARE_ROUNDING.create_decimal(repr(share)):f})"
     return f"{none_pass}. The commonest {noun} is in {count:,} baskets, so the threshold must go down to {threshold}."
+
+
+def _why_single_items(encoded: EncodedBaskets) -> str:
+    if encoded.catalog.has_keys:
+        return "Check that --basket names the order and not the line. If a cell holds several items, give --item-sep."
+    return "If a line holds several items, give the character between them with --sep."

@@ -51,7 +51,9 @@ PHRASES = {
     ", use read_file": ", give it as the source",
     "Result.top()": "--sort with --limit",
     "or top()": "or --limit",
-    "read_file takes a path, not a URL. For a database, use read_sql.": "A file's path cannot be a URL.",
+    "read_file takes a path": "A file is named by its path",
+    "use read_sql": "give its URL as the only source, with --table",
+    "Use read_sql, or name": "Name",
     "use to_sql, or the command's --into": "use --into",
 }
 _QUOTED = r"""(?:'[^'\n]*'|"[^"\n]*")"""
@@ -60,6 +62,7 @@ _ARGUMENT = (
     r"(?<![^\s(])(?P<name>[a-z_]+)="
     rf"(?P<value>True|False|\d[\d,]*(?:\.\d+)?(?<!,)|{_QUOTED}|\[(?:{_QUOTED}(?:, )?)+\]|)"
     r"(?=[.,;:)]*(?:\s|$))"
+    r"(?P<comma>(?<!=),(?= [a-z_]+=[^\s,.]))?"  # On a command line, no comma comes between two whole options.
 )
 
 

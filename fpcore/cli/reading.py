@@ -19,6 +19,7 @@ from fpcore.cli.options.values import ValueList
 from fpcore.cli.parameters import Parameters, check_types_do_not_matter, is_sqlite
 from fpcore.columnar.values import ordered_array
 from fpcore.errors import ArgumentError
+from fpcore.files.paths import files_in
 
 STANDARD_INPUT = "-"
 
@@ -32,9 +33,9 @@ class Reader:
     def __init__(self, options: Source, arguments: Mapping[str, Any] | None = None) -> None:
         self.options, self.sql = options, options.sql
         self.names_table = self.sql.table is not None or self.sql.query is not None
-        self.source = self._default_source() if options.source is None else options.source
+        self.sources = options.sources or (self._default_source(),)
         #: The source, if it is a database.
-        self.database = self.source if self.names_table or "://" in self.source else None
+        self.database = self.sources[0] if self.names_table or "://" in self.sources[0] else None
         values = [options.categories.lookup, *options.exclusions.given().values(), *(arguments or {}).values()]
         self.lists = [value for value in values if isinstance(value, ValueList)]
         self.parameters = Parameters(self.sql.params or {})
@@ -46,23 +47,30 @@ class Reader:
         return "" if sys.stdin is None or sys.stdin.isatty() else STANDARD_INPUT
 
     def _check(self) -> None:
-        if not self.source:
+        if not all(self.sources):
             raise ArgumentError("Give a source: a file, or a database with --table. Its URL may be in $FPCORE_URL.")
         if self.database is not None:
-            self.options.layout.refuse("is for files, not databases")
-            if (self.sql.table is None) == (self.sql.query is None) or self.options.columns.item is None:
-                raise ArgumentError("A database needs --item, --basket, and either --table or --query.")
-        elif self.sql.where is not None:
-            raise ArgumentError("--where needs a database, with --table or --query.")
+            self._check_for_database()
         if self.options.details.time is None:
             self.options.period.refuse("needs --time, the column of the sales' times")
         self.parameters.refuse_unused(self.sql.query, self.sql.where, *(each.query for each in self.lists))
 
+    def _check_for_database(self) -> None:
+        self.options.file_layout.refuse("is for files, not databases")
+        items = self.options.columns.item or ()
+        if len(self.sources) > 1:
+            raise ArgumentError(f"A database must be the only source, but {self.sources[1]!r} is given too.")
+        if (self.sql.table is None) == (self.sql.query is None) or not items:
+            raise ArgumentError("A database needs --item, --basket, and either --table or --query.")
+        if len(items) > 1:
+            raise ArgumentError("A database takes one --item column. Stack several into one with UNION ALL in --query.")
+
     @property
     def files(self) -> list[str]:
         """The paths that will be read, which no output may replace."""
-        source = "/dev/stdin" if self.source == STANDARD_INPUT else self.source
-        return [source, *(file for each in self.lists for file in each.files)]
+        sources = self.sources if self.database is not None else map(str, files_in(self.sources))
+        paths = ["/dev/stdin" if source == STANDARD_INPUT else source for source in sources]
+        return [*paths, *(file for each in self.lists for file in each.files)]
 
     @cached_property
     def lookups(self) -> Lookups:
@@ -71,7 +79,7 @@ class Reader:
     def read(self) -> Baskets:
         """Read and filter the baskets, and say on standard error what came of it."""
         lookups = self.lookups
-        baskets = self._read_file() if self.database is None else self._read_database()
+        baskets = self._read_file() if self.database is None else self._read_database(self.database)
         catalog = encoded_baskets(baskets).catalog
         if categories := self.options.categories.lookup:
             columns = [catalog.item_column, self.options.categories.category or "category"]
@@ -110,26 +118,34 @@ class Reader:
     def _columns(self) -> dict[str, Any]:
         categories = self.options.categories
         category = {} if categories.lookup else categories.given()
-        return self.options.columns.given() | self.options.details.given() | category
+        items = self.options.columns.item or ()
+        one_item = {"item": items[0]} if len(items) == 1 else {}
+        return self.options.columns.given() | one_item | self.options.details.given() | category
 
     def _read_file(self) -> Baskets:
-        layout = self.options.layout.given()
-        return fpcore.read_file(self.source, **self._columns(), **layout, progress=sys.stderr.isatty())
+        return fpcore.read_file(
+            self.sources,
+            **self._columns(),
+            **self.options.file_layout.given(),
+            where=self.sql.where,
+            params=self.parameters.used_in(self.sql.where).values() or None,
+            progress=sys.stderr.isatty(),
+        )
 
-    def _read_database(self) -> Baskets:
+    def _read_database(self, database: str) -> Baskets:
         from sqlalchemy import text
 
         parameters = self.parameters.used_in(self.sql.query, self.sql.where)
         # The read comes before the check, so that a mistake in the SQL is reported in the user's own words.
         baskets = fpcore.read_sql(
-            self.source,
+            database,
             self.sql.table if self.sql.query is None else text(self.sql.query),
             **self._columns(),
             where=self.sql.where,
             params=parameters.values(),
             progress=sys.stderr.isatty(),
         )
-        if is_sqlite(self.source):
+        if is_sqlite(database):
             check_types_do_not_matter(self.sql, parameters, self._has_rows)
         return baskets
 
@@ -138,7 +154,7 @@ class Reader:
 
         rows, where = (text(sql), None) if table is None else (table, sql)
         with warnings.catch_warnings(action="ignore"):
-            baskets = fpcore.read_sql(self.source, rows, **self.options.columns.given(), where=where, params=params)
+            baskets = fpcore.read_sql(self.sources[0], rows, **self._columns(), where=where, params=params)
         return len(baskets) > 0
 
 

@@ -1,5 +1,7 @@
 """Periods, categories, and lists from files and queries."""
 
+import re
+
 import pyarrow as pa
 import pytest
 from pyarrow import parquet
@@ -98,3 +100,71 @@ def test_categories_from_a_file(fpcore, tmp_path, text, option):
 def test_an_item_with_two_categories_is_refused(fpcore, tmp_path):
     (tmp_path / "aisles.csv").write_text("item,category\nA,x\nA,y\n")
     assert "'A'" in fpcore("pairs example.txt --top 1 --categories-file aisles.csv", 3).stderr
+
+
+#: Each holds the baskets tea,jam / tea,jam,bun / oat.
+LAYOUTS = [
+    ("1,tea\n1,jam\n2,tea\n2,jam\n2,bun\n3,oat\n", "--no-header --basket 1 --item 2"),
+    ("order,a,b,c\n1,tea,jam,\n2,tea,jam,bun\n3,oat,,\n", "--basket order --item a --item b --item c"),
+    ("order,skus\n1,tea|jam\n2,tea|jam|bun\n3,oat\n", "--basket order --item skus --item-sep '|'"),
+    ("tea,jam,bun,oat\n2,1,0,0\n1,3,1,0\n0,0,0,1\n", "--layout one_hot"),
+    ("id,sku\n1,tea\n,jam\n2,tea\n,jam\n,bun\n3,oat\n", "--basket id --item sku --fill-down"),
+    ("id,sku\n1,tea\n1,jam\n1,?\n2,tea\n2,jam\n2,bun\n3,oat\n", "--basket id --item sku --null-value ?"),
+    ("id,sku\n1,tea\n1.0,jam\n2,tea\n2,jam\n2,bun\n3,oat\n", "--basket id --item sku --float-ids"),
+    (
+        "id,sku,n\n1,tea,10\n1,jam,2\n1,oat,1\n2,tea,2\n2,jam,2\n2,bun,3\n3,oat,2\n",
+        "--basket id --item sku --where 'n >= :least' --param least=2",
+    ),
+]
+
+
+@pytest.mark.parametrize(("text", "options"), LAYOUTS)
+def test_layouts(fpcore, text, options):
+    assert sorted(fpcore(f"{ITEMS} - {options}", input=text).stdout.split()) == ["bun:1", "jam:2", "oat:1", "tea:2"]
+
+
+def test_the_advice_for_a_table_can_be_pasted(fpcore):
+    text = "order,item1,item2\n1,tea,jam\n2,tea,jam\n3,oat,\n4,bun,tea\n5,jam,oat\n"
+    advice = re.search(r": pass (.*)", fpcore(f"{ITEMS} -", 3, input=text).stderr)[1]
+    assert "jam:3" in fpcore(f"{ITEMS} - {advice}", input=text).stdout.split()
+
+
+@pytest.mark.parametrize("sources", ["parts/a.csv parts/b.csv", "parts", "'parts/*.csv'"])
+def test_several_files(fpcore, tmp_path, sources):
+    (tmp_path / "parts").mkdir()
+    (tmp_path / "parts/a.csv").write_text("order,sku\n1,tea\n")
+    (tmp_path / "parts/b.csv").write_text("sku,order\njam,1\n")
+    job = f"pairs {sources} --basket order --item sku --top 1"
+    assert fpcore(f"{job} --format plain").stdout == "tea,jam:1\n"
+    assert fpcore(f"{job} -o parts/b.csv", 4).stderr.startswith("Error")
+
+
+def test_several_sheets(fpcore):
+    xlsxwriter = pytest.importorskip("xlsxwriter")
+    with xlsxwriter.Workbook("book.xlsx") as book:
+        for item in ("tea", "jam", "oat"):
+            sheet = book.add_worksheet(item)
+            sheet.write_row(0, 0, ["order", "sku"])
+            sheet.write_row(1, 0, [1, item])
+    job = f"{ITEMS} book.xlsx --basket order --item sku --sheet tea --sheet jam"
+    assert sorted(fpcore(job).stdout.split()) == ["jam:1", "tea:1"]
+
+
+def test_a_database_is_one_source_with_one_item_column(fpcore, lite):
+    lite.run("CREATE TABLE lines (basket integer, item text)", "INSERT INTO lines VALUES (1, 'a|b')")
+    assert sorted(fpcore(f"{ITEMS} {lite.url} {LINES} --item-sep '|'").stdout.split()) == ["a:1", "b:1"]
+    assert "one --item" in fpcore(f"{ITEMS} {lite.url} {LINES} --item other", 2).stderr
+    assert "only source" in fpcore(f"{ITEMS} {lite.url} example.txt {LINES}", 2).stderr
+    assert "Give a source" in fpcore(f"{ITEMS} ''", 2, input="a,b\n").stderr
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ("--basket line --item sku", "names the order and not the line"),
+        ("--basket order --item sku --where \"sku = 'x'\"", "no row meets --where"),
+        ("--basket order --item sku --max-basket-size 1", "every row was dropped"),
+    ],
+)
+def test_an_empty_result_names_its_likely_cause(fpcore, options, cause):
+    assert cause in fpcore(f"pairs - --top 1 {options}", input="line,order,sku\n1,1,tea\n2,1,jam\n").stderr

@@ -94,6 +94,8 @@ def test_no_message_or_file_name_shows_a_password(fpcore, tmp_path, arguments):
         ("Pass skip_rows=2, or sep=';'.", "Pass --skip-rows 2, or --sep ';'."),
         ("It has more than max_results=1,000 rows.", "It has more than --max-results 1,000 rows."),
         ("Pass allow_empty=True or check_layout=False.", "Pass --allow-empty or --no-check-layout."),
+        ("Pass header=False, basket='1', item='2'.", "Pass --no-header --basket '1' --item '2'."),
+        ("Give basket=, by= and label=.", "Give --basket, --by and --label."),
         ("Pass basket=['a', 'b'].", "Pass --basket 'a' --basket 'b'."),
         ("The file's item=5/x.csv and 'x item=5' aren't read.", None),
         ("Line 3 of parts/item=5 is bad, as is kind=3.", None),

@@ -13,7 +13,7 @@ class SummaryPrinting(Options, heading="Printing"):
 def summary(source: Source, printing: SummaryPrinting, _: Threads) -> None:
     """Say what was read, and what a few thresholds would give.
 
-    SOURCE is a file, - for standard input, a SQLite file or a database URL, which may be in $FPCORE_URL.
+    {SOURCE}
 
     \b
     Example:

@@ -11,7 +11,7 @@ from fpcore.cli.options.source import Source
 def pairs(source: Source, wanted: Pairs, output: Output, limits: Limits) -> None:
     """Find the pairs of items that occur together.
 
-    SOURCE is a file, - for standard input, a SQLite file or a database URL, which may be in $FPCORE_URL.
+    {SOURCE}
 
     \b
     Examples:
@@ -27,7 +27,7 @@ def pairs(source: Source, wanted: Pairs, output: Output, limits: Limits) -> None
 def itemsets(source: Source, wanted: Itemsets, output: Output, limits: Limits) -> None:
     """Find the frequent sets of items.
 
-    SOURCE is a file, - for standard input, a SQLite file or a database URL, which may be in $FPCORE_URL.
+    {SOURCE}
 
     \b
     Examples:
@@ -46,7 +46,7 @@ def itemsets(source: Source, wanted: Itemsets, output: Output, limits: Limits) -
 def rules(source: Source, wanted: Rules, output: Output, limits: Limits) -> None:
     """Find rules: baskets with the left items have the right ones too.
 
-    SOURCE is a file, - for standard input, a SQLite file or a database URL, which may be in $FPCORE_URL.
+    {SOURCE}
 
     \b
     Example:
@@ -62,7 +62,7 @@ def rules(source: Source, wanted: Rules, output: Output, limits: Limits) -> None
 def tree(source: Source, threshold: Threshold, output: Output, limits: Limits) -> None:
     """Show the FP-tree.
 
-    SOURCE is a file, - for standard input, a SQLite file or a database URL, which may be in $FPCORE_URL.
+    {SOURCE}
 
     \b
     Example:

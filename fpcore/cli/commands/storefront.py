@@ -12,7 +12,7 @@ from fpcore.cli.options.storefront import Offers, Partners, Trial
 def partners(source: Source, wanted: Partners, output: Output, limits: Limits) -> None:
     """List each item's best partners: the "also bought" table.
 
-    SOURCE is a file, - for standard input, a SQLite file or a database URL, which may be in $FPCORE_URL.
+    {SOURCE}
 
     The default tunes a ranking on your latest baskets. On public data it had the best hit rate, and lift the worst.
     A hit rate favours popular items, and is no measure of extra sales.

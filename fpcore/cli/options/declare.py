@@ -12,6 +12,12 @@ from click_option_group import OptionGroup
 from fpcore.cli.options.values import ValueList
 from fpcore.errors import ArgumentError
 
+#: It takes the place of `{SOURCE}` in a command's help.
+SOURCE_HELP = (
+    "SOURCE is one or more files, folders or globs, or - for standard input. With --table or --query it is a "
+    "database's URL or file, which may be in $FPCORE_URL."
+)
+
 
 @dataclass(frozen=True)
 class Parameter:
@@ -145,4 +151,5 @@ def command(function: Callable[..., None]) -> click.Command:
         options += [section.option(*each.flags, name, **each.settings) for _, name, each in members if each.flags]
     for decorate in reversed([*arguments, *options]):
         decorate(run)
-    return click.command(function.__name__.replace("_", "-"), cls=Command, help=function.__doc__)(run)
+    help = inspect.cleandoc(function.__doc__ or "").replace("{SOURCE}", SOURCE_HELP)
+    return click.command(function.__name__.replace("_", "-"), cls=Command, help=help)(run)

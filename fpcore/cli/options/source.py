@@ -2,6 +2,8 @@
 
 from datetime import date
 
+import click
+
 from fpcore.cli.options.declare import Options, argument, flag, option, value_list
 from fpcore.cli.options.values import Value, ValueList, assignments, moment
 
@@ -10,9 +12,13 @@ class Columns(Options, heading="Columns"):
     basket: tuple[str, ...] | None = option(
         "--basket", multiple=True, metavar="COLUMN", help="The basket's key. Repeat it for a key of several columns."
     )
-    item: str | None = option(
-        "--item", metavar="COLUMN", help="The item. Without it, each line of a file is one basket."
+    item: tuple[str, ...] | None = option(
+        "--item",
+        multiple=True,
+        metavar="COLUMN",
+        help="The item. Repeat it if a file's rows have several item columns.",
     )
+    item_sep: str | None = option("--item-sep", metavar="TEXT", help="Split a cell that holds several items at this.")
     label: str | None = option("--label", metavar="COLUMN", help="The item's name, to show beside it.")
     by: tuple[str, ...] | None = option(
         "--by", multiple=True, metavar="COLUMN", help="Mine each value of this column on its own. Repeatable."
@@ -56,7 +62,9 @@ class Period(Options, heading="What to leave out"):
 class Sql(Options, heading="Rows to read"):
     table: str | None = option("--table", metavar="NAME", help="The database's table or view to read.")
     query: str | None = option("--query", metavar="SQL", help="A query to read, in place of a table.")
-    where: str | None = option("--where", metavar="SQL", help="Read only the rows that meet this condition.")
+    where: str | None = option(
+        "--where", metavar="SQL", help="Read only the rows, of a database or a file, that meet this condition."
+    )
     params: dict[str, Value] | None = option(
         "--param",
         multiple=True,
@@ -67,13 +75,30 @@ class Sql(Options, heading="Rows to read"):
 
 
 class FileLayout(Options, heading="How a file is laid out"):
+    layout: str | None = option(
+        "--layout",
+        type=click.Choice(["baskets", "one_hot", "attributes"]),
+        metavar="LAYOUT",
+        help="baskets (one a line), one_hot (a column for each item) or attributes (an item is column=value).",
+    )
+    header: bool | None = flag("--header/--no-header", "Without a header, the columns are named 1, 2 and so on.")
+    fill_down: bool | None = flag("--fill-down", "Give a blank basket, segment or time cell the value above it.")
+    null_values: tuple[str, ...] | None = option(
+        "--null-value",
+        multiple=True,
+        metavar="TEXT",
+        help=r"Text for a missing value. Repeatable. Default: NULL and \N.",
+    )
+    float_ids: bool | None = flag("--float-ids", "Read an id such as 11.0 as 11.")
     sep: str | None = option("--sep", metavar="CHAR", help="The character between a text file's fields.")
     encoding: str | None = option("--encoding", metavar="NAME", help="A text file's encoding. Default: UTF-8.")
     skip_rows: int | None = option("--skip-rows", type=int, metavar="N", help="Skip the file's first N lines.")
     skip_columns: int | None = option("--skip-columns", type=int, metavar="N", help="Skip the file's first N columns.")
-    sheet: str | None = option("--sheet", metavar="NAME", help="The workbook's sheet to read.")
+    sheet: tuple[str, ...] | None = option(
+        "--sheet", multiple=True, metavar="NAME", help="A workbook's sheet. Repeatable."
+    )
     check_layout: bool | None = flag(
-        "--check-layout/--no-check-layout", "Refuse a basket file that seems to have another layout. Default: check."
+        "--check-layout/--no-check-layout", "Refuse a file that seems to be laid out otherwise. Default: check."
     )
 
 
@@ -88,12 +113,12 @@ class Exclusions(Options, heading="What to leave out"):
 
 
 class Source(Options, heading="Source"):
-    #: A path or a URL.
-    source: str | None = argument(required=False)
+    #: One database, or any number of files, folders and globs.
+    sources: tuple[str, ...] | None = argument(nargs=-1, metavar="[SOURCE]...")
     columns: Columns
     details: Details
     categories: Categories
     sql: Sql
-    layout: FileLayout
+    file_layout: FileLayout
     period: Period
     exclusions: Exclusions
