@@ -10,8 +10,12 @@ from typing import Any, Literal
 
 from fpcore.columnar.printable import printable
 from fpcore.columnar.values import optional_list
-from fpcore.encoding.categories import with_categories
+from fpcore.encoding.categories import by_category, with_categories
 from fpcore.encoding.subsets import filter_baskets, split_baskets
+from fpcore.errors import ArgumentError
+from fpcore.mining.attach.miner import mine_attach_rates
+from fpcore.mining.avoided.miner import AvoidedOptions, mine_avoided
+from fpcore.mining.compare.miner import CompareOptions, compare
 from fpcore.mining.itemsets.miner import count_itemsets, mine_itemsets
 from fpcore.mining.itemsets.options import ItemsetKind, ItemsetOptions
 from fpcore.mining.job import Job
@@ -21,12 +25,13 @@ from fpcore.mining.pairs.options import Orient, PairOptions
 from fpcore.mining.partners.options import PartnerOptions, TuneFor
 from fpcore.mining.rules.miner import mine_rules
 from fpcore.mining.rules.options import RuleOptions
+from fpcore.mining.sets.miner import count_given
 from fpcore.mining.summary import Summary, summarise
 from fpcore.mining.tree.outline import outline_tree
 from fpcore.mining.tuning.choice import mine_tuned_partners
 from fpcore.model.encoded import EncodedBaskets
 from fpcore.model.limits import DEFAULT_MAX_RESULTS
-from fpcore.model.measures import MeasureName
+from fpcore.model.measures import MeasureName, PairMeasureName
 from fpcore.model.pair_filter import CategoryRule
 from fpcore.model.ranking import Ranking
 from fpcore.result import Result
@@ -114,6 +119,15 @@ class Baskets:
         """
         return Baskets(with_categories(self._encoded, categories))
 
+    def by_category(self) -> "Baskets":
+        """New baskets whose items are the categories, with their values added up. The basket total stays.
+
+        >>> aisles = {"tea": "drinks", "jam": "pantry", "bun": "bakery", "oat": "pantry"}
+        >>> baskets.with_categories(aisles).by_category().count_itemsets(min_count=2)
+        {1: 3, 2: 2}
+        """
+        return Baskets(by_category(self._encoded))
+
     def partners(
         self,
         n: int = 10,
@@ -165,12 +179,13 @@ class Baskets:
         directed: bool = False,
         orient: Orient = "rarer",
         per_item: int | None = None,
-        rank_by: MeasureName = "support_count",
+        rank_by: PairMeasureName = "support_count",
         left_only: Items = None,
         right_only: Items = None,
         category_rule: CategoryRule | None = None,
         top: int | None = None,
-        measures: Iterable[MeasureName] | None = None,
+        max_q: float | None = None,
+        measures: Iterable[PairMeasureName] | None = None,
         threads: int | None = None,
         max_results: int = DEFAULT_MAX_RESULTS,
         progress: bool = False,
@@ -180,6 +195,7 @@ class Baskets:
         Each pair comes once, with the rarer item on the left, or the smaller one under `orient="value"`. `directed`
         gives both directions. So do `left_only` and `right_only`, which are the items allowed on each side, and
         `per_item`, which keeps each item's N best partners by `rank_by`. `top` keeps the K commonest pairs.
+        `max_q` keeps those that meet more often than chance explains, by their `q_value`.
 
         >>> [(row.left_item, row.right_item, row.support_count) for row in baskets.pairs(min_count=2)]
         [('tea', 'jam', 2), ('bun', 'tea', 2)]
@@ -197,12 +213,107 @@ class Baskets:
             right_only=optional_list("right_only", right_only),
             category_rule=category_rule,
             top=top,
+            max_q=max_q,
             measures=optional_list("measures", measures),
             threads=threads,
             max_results=max_results,
         )
         with self._status(progress):
             return Result(mine_pairs(Job(self._encoded, options), options))
+
+    def attach_rates(
+        self,
+        *,
+        min_count: int | None = None,
+        min_support: float | None = None,
+        threads: int | None = None,
+        max_results: int = DEFAULT_MAX_RESULTS,
+        progress: bool = False,
+    ) -> Result:
+        """How often each item's baskets hold each other category. The rate is the `confidence` column.
+
+        >>> shelved = baskets.with_categories({"tea": "drinks", "jam": "pantry", "bun": "bakery", "oat": "pantry"})
+        >>> [(row.category, row.confidence) for row in shelved.attach_rates(min_count=1) if row.item == "bun"]
+        [('drinks', 1.0), ('pantry', 0.5)]
+        """
+        options = MiningOptions(min_count=min_count, min_support=min_support, threads=threads, max_results=max_results)
+        options.require_threshold("attach_rates")
+        with self._status(progress):
+            return Result(mine_attach_rates(Job(self._encoded, options)))
+
+    def avoided_pairs(
+        self,
+        *,
+        min_expected: float = 5,
+        max_q: float | None = 0.05,
+        category_rule: CategoryRule | None = None,
+        threads: int | None = None,
+        max_results: int = DEFAULT_MAX_RESULTS,
+        progress: bool = False,
+    ) -> Result:
+        """The pairs that meet less often than chance would have them, those that never meet included.
+
+        Only the pairs that are expected `min_expected` times are tested. The smaller item is on the left, and the
+        surest pairs come first. Within a category, these are likely substitutes.
+
+        >>> shop = fpcore.from_lists([[drink, food] for drink in ("tea", "coffee") for food in ("bun", "pie")] * 50)
+        >>> [(row.left_item, row.right_item, row.support_count) for row in shop.avoided_pairs()]
+        [('bun', 'pie', 0), ('coffee', 'tea', 0)]
+        """
+        options = AvoidedOptions(
+            min_expected=min_expected,
+            max_q=max_q,
+            category_rule=category_rule,
+            threads=threads,
+            max_results=max_results,
+        )
+        with self._status(progress):
+            return Result(mine_avoided(Job(self._encoded, options), options))
+
+    def compare(
+        self,
+        before: "Baskets",
+        *,
+        min_count: int | None = None,
+        min_support: float | None = None,
+        max_q: float | None = None,
+        threads: int | None = None,
+        max_results: int = DEFAULT_MAX_RESULTS,
+        progress: bool = False,
+    ) -> Result:
+        """Each pair that is frequent here or in `before`, with exact figures for both, and the surest changes first.
+
+        The `q_value` is for a change in the pair's `adjusted_lift`, so an item that merely sells more moves none of
+        its pairs. Items and segments are matched by value.
+
+        >>> earlier = fpcore.from_lists([["tea", "oat"], ["tea", "oat"], ["tea", "jam"]])
+        >>> changes = baskets.compare(earlier, min_count=2)
+        >>> [(row.left_item, row.support_count_before, row.support_count) for row in changes]
+        [('bun', 0, 2), ('jam', 1, 2), ('oat', 2, 0)]
+        """
+        if not isinstance(before, Baskets):
+            raise ArgumentError(f"compare takes the earlier Baskets, not a {type(before).__name__}.")
+        options = CompareOptions(
+            min_count=min_count, min_support=min_support, max_q=max_q, threads=threads, max_results=max_results
+        )
+        with self._status(progress):
+            return Result(compare(self._encoded, before._encoded, options))
+
+    def count(
+        self,
+        sets: Iterable[Iterable[Any]],
+        *,
+        threads: int | None = None,
+        max_results: int = DEFAULT_MAX_RESULTS,
+        progress: bool = False,
+    ) -> Result:
+        """How many baskets hold each of these sets of items, in the order given, zeros included.
+
+        >>> [row.support_count for row in baskets.count([["tea", "jam"], ["tea", "oat"], ["jam"]])]
+        [2, 0, 3]
+        """
+        with self._status(progress):
+            return Result(count_given(self._encoded, sets, MiningOptions(threads=threads, max_results=max_results)))
 
     def itemsets(
         self,

@@ -29,6 +29,11 @@ def as_numpy(array: pa.Array, dtype: DTypeLike) -> NDArray:
     return np.frombuffer(array.buffers()[1] or b"", dtype, array.offset + len(array))[array.offset :]
 
 
+def as_doubles(numbers: pa.Array) -> NDArray[np.float64]:
+    """Numbers of any type as the nearest doubles. What stands under a NULL is arbitrary."""
+    return as_numpy(numbers.cast(pa.float64(), safe=False), np.float64)
+
+
 def as_mask(flags: pa.Array) -> NDArray[np.bool_]:
     """An Arrow boolean array, which must have no NULL, as a NumPy one."""
     return as_numpy(flags.cast(pa.uint8()), np.bool_)
@@ -58,6 +63,12 @@ def list_offsets(lists: pa.ListArray) -> Codes:
     """Where each list starts in `lists.flatten()`, then where the last ends."""
     offsets = as_numpy(lists.offsets, np.int32)
     return offsets - offsets[0]
+
+
+def list_sizes(lists: pa.Array) -> NDArray[np.int64]:
+    """The length of each list, of any list type. A NULL one has none."""
+    sizes = pc.list_value_length(lists).cast(pa.int64())
+    return np.where(as_mask(sizes.is_valid()), as_numpy(sizes, np.int64), 0)
 
 
 def string_buffers(strings: pa.Array) -> tuple[NDArray, NDArray[np.uint8]]:
@@ -143,6 +154,12 @@ def first_of_each(groups: NDArray, most: int) -> NDArray[np.bool_]:
     if most < len(groups):
         keep[most:] = groups[most:] != groups[:-most]
     return keep
+
+
+def places_in_groups(groups: NDArray) -> NDArray[np.int64]:
+    """Each row's place in its group, from 0, where a group's rows are together."""
+    rows = np.arange(len(groups), dtype=np.int64)
+    return rows - np.maximum.accumulate(np.where(first_of_each(groups, 1), rows, 0))
 
 
 def marks_of(codes: Codes, n_codes: int) -> NDArray[np.bool_]:

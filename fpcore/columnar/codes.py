@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from fpcore.columnar._codebook import Codebook
 from fpcore.columnar.arrays import (
@@ -127,6 +128,27 @@ class TupleCodes:
             columns.insert(0, pairs[:, 1].copy())
         assert earlier is not None
         return [earlier.copy(), *columns]
+
+
+class TupleCounts:
+    """Counts how often each row of several columns' codes occurs, batch by batch."""
+
+    def __init__(self, width: int) -> None:
+        self.codes = TupleCodes(width)
+        self._n_tuples = 0
+        self._counts = np.zeros(0, np.int64)
+
+    def add(self, columns: Sequence[Codes]) -> None:
+        tuples = self.codes.encode(columns)
+        self._n_tuples = max(self._n_tuples, int(tuples.max(initial=-1)) + 1)
+        if self._n_tuples > len(self._counts):
+            self._counts = np.pad(self._counts, (0, 2 * self._n_tuples - len(self._counts)))
+        np.add.at(self._counts, tuples, np.int64(1))
+
+    @property
+    def counts(self) -> NDArray[np.int64]:
+        """The count of each tuple, by its code."""
+        return self._counts[: self._n_tuples]
 
 
 def recode(codes: Codes, new_codes: Codes | None) -> Codes:

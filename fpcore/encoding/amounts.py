@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fpcore.columnar.arrays import Codes, as_arrow, as_numpy, is_number, is_text
+from fpcore.columnar.arrays import Codes, as_arrow, as_doubles, as_numpy, is_number, is_text
 from fpcore.columnar.codes import TupleCodes, recode
 from fpcore.columnar.text import plain_text
 from fpcore.encoding.canonical import CanonicalValues
@@ -155,7 +155,7 @@ def _as_fixed_point(numbers: pa.Array) -> _FixedPoint | None:
     texts = plain_text(numbers)
     scale = max(_decimal_places(texts), min(getattr(numbers.type, "scale", 0), _USUAL_SCALE))
     # Arrow's parser wraps around, with no error, on a number that is far too long.
-    largest = np.abs(as_numpy(texts.cast(pa.float64()), np.float64)).max(initial=0)
+    largest = np.abs(as_doubles(texts)).max(initial=0)
     if scale > MAX_DIGITS or largest >= 10.0 ** (_FACTOR_DIGITS - scale):
         return None
     return _FixedPoint(texts.cast(pa.decimal256(_FACTOR_DIGITS, scale)).view(whole), scale)
@@ -171,7 +171,7 @@ def _decimal_places(texts: pa.Array) -> int:
 
 def _rounded_product(factors: list[pa.Array]) -> _FixedPoint | None:
     """The product in floats, rounded to the smallest unit in which the largest one fits."""
-    floats = [as_numpy(factor.cast(pa.float64(), safe=False), np.float64) for factor in factors]
+    floats = [as_doubles(factor) for factor in factors]
     with np.errstate(over="ignore", invalid="ignore"):
         product = np.prod(floats, axis=0)
     largest = np.abs(product).max(initial=1)

@@ -12,9 +12,8 @@ from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from fpcore.columnar.arrays import Codes, as_arrow, as_mask, as_numpy, is_list, take_or_null, without_views
+from fpcore.columnar.arrays import Codes, as_arrow, is_list, list_sizes, take_or_null, without_views
 from fpcore.columnar.codes import ColumnCodes, TupleCodes
 from fpcore.encoding.amounts import AmountRows
 from fpcore.encoding.canonical import CanonicalValues, Decoder, canonicalize, decode_plain
@@ -167,8 +166,7 @@ def _unnest(columns: dict[str, pa.Array], roles: Roles) -> dict[str, pa.Array]:
         raise ArgumentError(f"{argument}= needs one item a row, but {roles.item!r} holds lists.")
     lists = columns[roles.item]
     items = lists.flatten()
-    sizes = pc.list_value_length(lists).cast(pa.int64())
-    sizes = np.where(as_mask(sizes.is_valid()), as_numpy(sizes, np.int64), 0)
+    sizes = list_sizes(lists)
     empty = np.flatnonzero(sizes == 0)
     rows = as_arrow(np.concatenate([np.repeat(np.arange(len(lists)), sizes), empty]))
     unnested = {name: without_views(columns[name]).take(rows) for name in roles.names if name != roles.item}

@@ -3,7 +3,7 @@
 import numpy as np
 
 from fpcore.columnar.arrays import Codes, first_of_each
-from fpcore.columnar.codes import TupleCodes, recode
+from fpcore.columnar.codes import TupleCodes, TupleCounts, recode
 from fpcore.columnar.ordering import order_by
 from fpcore.encoding.canonical import CanonicalValues
 
@@ -12,24 +12,20 @@ class Votes:
     """Counts the rows that give each raw item each raw value of another column. Each row is one vote."""
 
     def __init__(self) -> None:
-        self._pairs = TupleCodes(2)
-        self._votes = np.zeros(0, np.int32)
+        self._pairs = TupleCounts(2)
 
     def add(self, items: Codes, choices: Codes) -> None:
-        pairs = self._pairs.encode([items, choices])
-        if (needed := int(pairs.max(initial=-1)) + 1) > len(self._votes):
-            self._votes = np.pad(self._votes, (0, 2 * needed - len(self._votes)))
-        np.add.at(self._votes, pairs, np.int32(1))
+        self._pairs.add([items, choices])
 
     def winners(self, items: CanonicalValues, choices: CanonicalValues) -> Codes:
         """Each item's commonest choice, or -1 if it has none. Of equally common choices, the least wins."""
-        raw_items, raw_choices = self._pairs.distinct()
+        raw_items, raw_choices = self._pairs.codes.distinct()
         item, choice = recode(raw_items, items.places), recode(raw_choices, choices.places)
         counted = (item >= 0) & (choice >= 0)
         # Raw values that turned out to be the same pool their votes.
         merged = TupleCodes(2)
         pairs = merged.encode([item[counted], choice[counted]])
-        votes = np.bincount(pairs, self._votes[: len(counted)][counted]).astype(np.int32)
+        votes = np.bincount(pairs, self._pairs.counts[counted]).astype(np.int32)
         item, choice = merged.distinct()
         order = order_by(item, ~votes, choice)
         best = order[first_of_each(item[order], 1)]

@@ -140,6 +140,8 @@ class Job:
         )
         assortment = Assortment.of(self._mined_from, self.allowed) if schema.kind.makes_offers else None
         rows = pa.Table.from_batches(batches)
-        mined = MinedTable(rows, schema, run, catalog.source_files, assortment=assortment)
+        mined = MinedTable(
+            rows, schema, run, catalog.source_files, source_table=catalog.source_table, assortment=assortment
+        )
         log.info("Found %d %s in %.3f s", len(mined), schema.kind.row_noun, seconds)
         return mined

@@ -11,11 +11,18 @@ from numpy.typing import NDArray
 
 from fpcore.columnar.arrays import Codes, as_arrow
 from fpcore.errors import ArgumentError
+from fpcore.model.amounts import Amounts
 from fpcore.model.catalog import Catalog
+from fpcore.model.columns import SqlType
+from fpcore.model.measures import OF_VALUES
 from fpcore.model.schema import Column, Kind, Role, Schema
 
 #: A segment column cannot have these names, because `recommend` and labels give them to columns of their own.
 RESERVED_NAMES = ("item", "left_label", "right_label")
+#: A table's column for decimal values has no fixed scale, since a later run's values may have more places.
+_ANY_DECIMAL = SqlType("postgresql", "numeric")
+#: A batch of texts as long as this could pass the 2 GB that Arrow's usual string type can hold.
+_LONG_TEXT_BYTES = 2048
 PAIR_COLUMNS = (
     Column("left_item", Role.ITEM, label="left_label"),
     Column("right_item", Role.ITEM, label="right_label"),
@@ -33,8 +40,10 @@ class ItemLists(NamedTuple):
 Values: TypeAlias = NDArray | ItemLists | pa.Array
 
 
-def measure_columns(names: Iterable[str]) -> list[Column]:
-    return [Column(name, Role.MEASURE) for name in names]
+def measure_columns(names: Iterable[str], amounts: Amounts | None = None) -> list[Column]:
+    """The columns of some measures. Give `amounts` if values may be among them."""
+    is_decimal = amounts is not None and pa.types.is_decimal(amounts.type)
+    return [Column(name, Role.MEASURE, _ANY_DECIMAL if is_decimal and name in OF_VALUES else None) for name in names]
 
 
 class Layout:
@@ -55,6 +64,9 @@ class Layout:
         is_directed: bool = True,
     ) -> None:
         self._catalog = catalog
+        self._items = _with_room(catalog.items)
+        self._labels = None if catalog.labels is None else _with_room(catalog.labels)
+        self._segments = {name: _with_room(values) for name, values in catalog.segments.items()}
         self._own = [self._complete(column) for column in columns]
         labels = [Column(column.label, Role.LABEL, nullable=True) for column in self._own if column.label]
         taken = {column.name for column in (*self._own, *labels)} | set(RESERVED_NAMES)
@@ -72,18 +84,25 @@ class Layout:
 
     def batch(self, segments: NDArray, values: Mapping[str, Values]) -> pa.RecordBatch:
         """Some rows of the result, from each row's segment number and the values of the miner's own columns."""
-        catalog = self._catalog
-        arrays = {name: decode(segment_values, segments) for name, segment_values in catalog.segments.items()}
+        arrays = {name: decode(segment_values, segments) for name, segment_values in self._segments.items()}
         for column in self._own:
             given = values[column.name]
             if column.role is Role.ITEM:
-                arrays[column.name] = decode(catalog.items, given)
+                arrays[column.name] = decode(self._items, given)
             else:
                 arrays[column.name] = as_arrow(given) if isinstance(given, np.ndarray) else given
             if column.label:
-                arrays[column.label] = decode(catalog.labels, given)
+                arrays[column.label] = decode(self._labels, given)
         names = [column.name for column in self.schema.columns]
         return pa.RecordBatch.from_arrays([arrays[name] for name in names], names=names)
+
+
+def _with_room(values: pa.Array) -> pa.Array:
+    """The values, in a type in which a batch can repeat them without overflowing."""
+    larger = {pa.string(): pa.large_string(), pa.binary(): pa.large_binary()}
+    if values.type not in list(larger) or (pc.max(pc.binary_length(values)).as_py() or 0) < _LONG_TEXT_BYTES:
+        return values
+    return values.cast(larger[values.type])
 
 
 def decode(values: pa.Array, codes: Values) -> pa.Array:

@@ -17,6 +17,7 @@ from fpcore.columnar.values import as_list, as_named, frame_columns, is_frame
 from fpcore.errors import ArgumentError
 from fpcore.model.columns import SqlType
 from fpcore.model.names import warn_of_misses
+from fpcore.model.source_table import SourceTable
 
 #: The basket key of a source that has one basket a row: the row's number, from 0.
 ROW_NUMBER = "(row)"
@@ -75,6 +76,8 @@ class Catalog:
     dropped: Mapping[str, int] = field(default_factory=dict)
     #: The files that were read, so that no result overwrites one of them.
     source_files: tuple[Path, ...] = ()
+    #: The database table that was read, so that no result overwrites it.
+    source_table: SourceTable | None = None
     #: How long each stage of reading took.
     seconds: Mapping[str, float] = field(default_factory=dict)
     times: BasketTimes | None = None
@@ -107,8 +110,8 @@ class Catalog:
             )
         return self.categories
 
-    def of_baskets(self, kept: NDArray[np.bool_]) -> Self:
-        """The catalog of only the marked baskets."""
+    def of_baskets(self, kept: NDArray[np.bool_] | NDArray[np.int64]) -> Self:
+        """The catalog of only some baskets, given as marks or as their numbers."""
         keys = {name: KeyColumn(column.values, column.places[kept]) for name, column in self.keys.items()}
         times = self.times and replace(self.times, micros=self.times.micros[kept], present=self.times.present[kept])
         return replace(self, keys=keys, times=times)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
-from typing import Literal
+from typing import Literal, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,6 +34,11 @@ MeasureName = Literal[
     "p_value",
     "basket_total",
 ]
+#: The measures that need more than the four counts. Rules have only the values.
+ValueName = Literal["left_value", "right_value"]
+ChanceName = Literal["expected_count", "adjusted_lift", "q_value"]
+RuleMeasureName = MeasureName | ValueName
+PairMeasureName = MeasureName | ValueName | ChanceName
 Integers = NDArray[np.int64]
 
 
@@ -68,20 +73,29 @@ DEFINITIONS: dict[str, Callable[[Counts], NDArray]] = {
 }
 #: The measures that pairs and rules always have.
 USUAL = ("support_count", "left_count", "right_count", "support", "confidence", "lift")
-LOWEST_FIRST = frozenset({"p_value"})
+#: The measures that add up `value=`, and those that go by the chance model.
+OF_VALUES: tuple[str, ...] = get_args(ValueName)
+OF_CHANCE: tuple[str, ...] = get_args(ChanceName)
+ALL_MEASURES = (*DEFINITIONS, *OF_VALUES, *OF_CHANCE)
+LOWEST_FIRST = frozenset({"p_value", "q_value"})
 #: The measures whose doubles carry rounding error, and so are compared at twelve significant digits.
-ROUNDED = frozenset(measure.name.lower() for measure in Measure if not is_exact(measure))
+ROUNDED = frozenset(measure.name.lower() for measure in Measure if not is_exact(measure)) | frozenset(OF_CHANCE)
 
 
-def check_measure(argument: str, name: str) -> str:
-    if not isinstance(name, str) or name not in DEFINITIONS:
-        raise ArgumentError(f"{argument}={name!r} is not a measure. {suggest(str(name), DEFINITIONS)}")
-    return name
+def check_measure(argument: str, name: str, also: tuple[str, ...] = ()) -> str:
+    """The name, if it is that of a measure of the four counts, or one of those that the caller can `also` give."""
+    offered = (*DEFINITIONS, *also)
+    if name in offered:
+        return name
+    if name in ALL_MEASURES:
+        methods = "pairs and rules" if name in OF_VALUES else "pairs"
+        raise ArgumentError(f"{argument}={name!r} is only for the {methods} of baskets that are mined in memory.")
+    raise ArgumentError(f"{argument}={name!r} is not a measure. {suggest(str(name), offered)}")
 
 
-def measure_names(measures: Iterable[str] | None) -> tuple[str, ...]:
+def measure_names(measures: Iterable[str] | None, also: tuple[str, ...] = ()) -> tuple[str, ...]:
     """The usual measures, then those that were asked for."""
-    return tuple(dict.fromkeys([*USUAL, *(check_measure("measures", name) for name in measures or ())]))
+    return tuple(dict.fromkeys([*USUAL, *(check_measure("measures", name, also) for name in measures or ())]))
 
 
 def comparable(name: str, values: NDArray) -> NDArray[np.float64]:

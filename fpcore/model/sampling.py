@@ -5,7 +5,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from fpcore.columnar._hash import hash_strings
-from fpcore.columnar.arrays import first_of_each, over_union, string_buffers, text_array
+from fpcore.columnar.arrays import over_union, places_in_groups, string_buffers, text_array
 from fpcore.columnar.text import plain_text
 from fpcore.model.encoded import EncodedBaskets
 
@@ -54,10 +54,8 @@ def _copy_numbers(baskets: EncodedBaskets, contents: Hashes) -> Hashes:
     times = baskets.catalog.times
     # The sort is stable and baskets come segment by segment, so only copies that are alike in every way can swap.
     order = np.argsort(contents, kind="stable") if times is None else np.lexsort((times.micros, contents))
-    places = np.arange(len(order))
-    first_copies = np.maximum.accumulate(np.where(first_of_each(contents[order], 1), places, 0))
     numbers = np.empty(len(order), np.uint64)
-    numbers[order] = places - first_copies
+    numbers[order] = places_in_groups(contents[order])
     return numbers
 
 

@@ -6,9 +6,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from fpcore.columnar.arrays import as_arrow, as_mask, as_numpy, starts_of
+from fpcore.columnar.arrays import as_arrow, as_doubles, as_mask, starts_of
 from fpcore.errors import ArgumentError, suggest
-from fpcore.model.measures import DEFINITIONS, comparable
+from fpcore.model.measures import ALL_MEASURES, comparable
 from fpcore.model.mined import MinedTable
 from fpcore.model.schema import Role, Schema
 
@@ -34,7 +34,7 @@ def check_rank_by(schema: Schema, rank_by: str | None) -> str:
     """The measure to rank by, which must be one of the table's columns."""
     name, measures = rank_by or schema.kind.main_measure, schema.names(Role.MEASURE)
     if name not in measures:
-        fix = f"Mine with measures=[{name!r}] to add it." if name in DEFINITIONS else suggest(str(name), measures)
+        fix = f"Mine with measures=[{name!r}] to add it." if name in ALL_MEASURES else suggest(str(name), measures)
         raise ArgumentError(f"rank_by={name!r} is not a column of this result. {fix}")
     return name
 
@@ -44,8 +44,8 @@ def _losses(mined: MinedTable, name: str, worst: bool) -> NDArray[np.float64]:
 
     A NULL and a filled row are neither good nor bad. They become NaN, which NumPy sorts last.
     """
-    column = mined.rows[name].combine_chunks().cast(pa.float64())
-    scores = comparable(mined.schema[name].measure_name, as_numpy(column, np.float64))
+    column = mined.rows[name].combine_chunks()
+    scores = comparable(mined.schema[name].measure_name, as_doubles(column))
     losses = scores.copy() if worst else -scores
     if column.null_count:
         losses[as_mask(column.is_null())] = np.nan

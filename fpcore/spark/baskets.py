@@ -25,6 +25,7 @@ from fpcore.mining.pairs.options import PairOptions
 from fpcore.mining.rules.options import RuleOptions
 from fpcore.model import limits
 from fpcore.model.columns import Names, Roles, find_columns
+from fpcore.model.measures import measure_names
 from fpcore.runtime.arguments import check_int
 from fpcore.spark import shards
 
@@ -116,6 +117,8 @@ class SparkBaskets:
         measures: Iterable[str] | None = None,
         max_results: int = limits.DEFAULT_MAX_RESULTS,
     ) -> DataFrame:
+        measures = optional_list("measures", measures)
+        measure_names(measures)  # A shard sees only part of each basket, so it can give only the measures of counts.
         return self._mine(
             PairOptions(
                 min_count=min_count,
@@ -126,7 +129,7 @@ class SparkBaskets:
                 directed=directed,
                 orient=orient,
                 right_only=optional_list("right_only", right_only),
-                measures=optional_list("measures", measures),
+                measures=measures,
             )
         )
 

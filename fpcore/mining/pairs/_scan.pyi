@@ -4,15 +4,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fpcore._tree import Forest
-from fpcore.model.ranked import RankedBaskets
 
 @final
 class PairScan:
     def __new__(
         cls,
         forest: Forest,
-        ranked: RankedBaskets,
         items: NDArray[np.int32],
+        rank_segments: NDArray[np.int32],
+        rank_counts: NDArray[np.int32],
+        segment_ranks: NDArray[np.int64],
         min_counts: NDArray[np.int64],
         stop: NDArray[np.int64],
     ) -> Self: ...

@@ -1,4 +1,4 @@
-"""Pairs, from the tree's header lists."""
+"""Counts pairs along the FP-tree's header lists."""
 
 import numpy as np
 
@@ -20,16 +20,16 @@ cdef class PairScan:
     cdef Forest forest
     cdef const int32_t[::1] items, rank_segments, rank_counts
     cdef const int64_t[::1] segment_ranks, min_counts, stop
-    cdef int64_t done
+    cdef int64_t done  # how many of the items have been scanned
     cdef Counter counter
     cdef Buffer lefts, rights, counts
 
-    def __cinit__(self, Forest forest, ranked, items, min_counts, stop):
+    def __cinit__(self, Forest forest, items, rank_segments, rank_counts, segment_ranks, min_counts, stop):
         self.forest = forest
         self.items = items
-        self.rank_segments = ranked.rank_segments
-        self.rank_counts = ranked.rank_counts
-        self.segment_ranks = ranked.segment_ranks
+        self.rank_segments = rank_segments
+        self.rank_counts = rank_counts
+        self.segment_ranks = segment_ranks
         self.min_counts = min_counts
         self.stop = stop
 
@@ -40,7 +40,7 @@ cdef class PairScan:
         release(&self.counts)
 
     def next_batch(self, int64_t enough):
-        """The left ranks, right ranks and counts of about `enough` more pairs, in rank order; or None."""
+        """The left ranks, right ranks and counts of about `enough` more pairs, in rank order. None at the end."""
         cdef int64_t i, n_partners, segment, n = 0
         cdef int32_t item
         cdef int32_t* lefts

@@ -1,61 +1,28 @@
-"""Pairs: all that pass, the top K, or each item's best partners."""
+"""`Baskets.pairs`: all the pairs that pass, the K commonest, or each item's best partners."""
 
-from collections.abc import Iterator
-from typing import Any, NamedTuple, Self
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
 from fpcore._tree import Forest
-from fpcore.columnar.arrays import Codes, first_of_each, starts_of
-from fpcore.columnar.ordering import order_by
+from fpcore.columnar.arrays import as_arrow, as_doubles, first_of_each, places_in_groups
+from fpcore.mining.chance.model import ChanceModel, adjusted_lift
 from fpcore.mining.job import BATCH_ROWS, Job
-from fpcore.mining.layout import PAIR_COLUMNS, Layout, measure_columns
+from fpcore.mining.layout import PAIR_COLUMNS, Layout, Values, measure_columns
 from fpcore.mining.pairs import PAIRS
-from fpcore.mining.pairs._scan import PairScan
+from fpcore.mining.pairs.commonest import commonest_first, commonest_pairs
 from fpcore.mining.pairs.options import PairOptions
+from fpcore.mining.pairs.scan import Pairs, collect_pairs
+from fpcore.mining.pairs.significance import UpperTailTests
+from fpcore.mining.sets.values import check_values, pair_values
 from fpcore.mining.top_partners.scan import TopPartners
 from fpcore.mining.top_partners.scorers import scorer_for
-from fpcore.model.measures import DEFINITIONS, Counts, measure_names, passes
+from fpcore.model.measures import DEFINITIONS, OF_CHANCE, OF_VALUES, Counts, comparable, measure_names, passes
 from fpcore.model.mined import MinedTable
 from fpcore.model.schema import Column, Role
 from fpcore.runtime import parallel
-
-ADVICE = "keep only the best with per_item= or top="
-
-
-class Pairs(NamedTuple):
-    """Left ranks, right ranks and counts."""
-
-    left: Codes
-    right: Codes
-    both: Codes
-
-    def take(self, rows: Any) -> "Pairs":
-        return Pairs(self.left[rows], self.right[rows], self.both[rows])
-
-    @classmethod
-    def join(cls, batches: list[Self]) -> Self:
-        return cls(*(np.concatenate(columns) for columns in zip(_NONE, *batches, strict=True)))
-
-
-_NONE = (np.empty(0, np.int32),) * 3
-
-
-def scan_pairs(job: Job, forest: Forest, ranks: Codes, batch_rows: int = BATCH_ROWS) -> Iterator[Pairs]:
-    """The frequent pairs whose rarer item is one of `ranks`, by left rank and then right."""
-    scan = PairScan(forest, job.ranked, ranks, job.min_counts, job.stop)
-    while batch := scan.next_batch(batch_rows):
-        yield Pairs(*batch)
-
-
-def share_out(job: Job) -> list[Codes]:
-    """The frequent ranks in runs of like work, several for each thread so that none waits long."""
-    ranks = job.frequent_ranks()
-    threads = job.threads_for(len(job.ranked.paths))
-    runs = parallel.split_evenly(starts_of(job.ranked.rank_counts[ranks]), 1 if threads == 1 else 4 * threads)
-    return [ranks[first:last] for first, last in runs]
 
 
 def mine_pairs(job: Job, options: PairOptions) -> MinedTable:
@@ -64,120 +31,108 @@ def mine_pairs(job: Job, options: PairOptions) -> MinedTable:
 
 class PairMiner:
     def __init__(self, job: Job, options: PairOptions) -> None:
-        self.job, self.ranked, self.options = job, job.ranked, options
-        self.measures = measure_names(options.measures)
-        columns = [*PAIR_COLUMNS, *measure_columns(self.measures)]
-        key = ("left_item", "right_item")
+        self._job, self._options, self.ranked = job, options, job.ranked
+        self._measures = measure_names(options.measures, OF_VALUES + OF_CHANCE)
+        needed = {*self._measures, options.rank_by}
+        if options.max_q is not None:
+            needed.add("q_value")
+        check_values(job.baskets, needed)
+        self._layout = self._make_layout()
+        # Both must see the thresholds before a search for the commonest pairs raises them.
+        self._model = ChanceModel(job) if needed & set(OF_CHANCE) else None
+        self._tests = UpperTailTests(job, self._forest, self._model) if self._model and "q_value" in needed else None
+
+    def _make_layout(self) -> Layout:
+        job, options = self._job, self._options
+        columns = [*PAIR_COLUMNS, *measure_columns(self._measures, job.baskets.amounts)]
         if options.per_item:
-            columns, key = [*columns, Column("rank", Role.DETAIL)], ("left_item", "rank")
-        self.layout = Layout(
-            job.catalog, PAIRS, columns, key=key, is_ranked=bool(options.per_item), is_directed=options.is_directed
-        )
+            columns.append(Column("rank", Role.DETAIL))
+            return Layout(job.catalog, PAIRS, columns, key=("left_item", "rank"), is_ranked=True)
+        return Layout(job.catalog, PAIRS, columns, key=("left_item", "right_item"), is_directed=options.is_directed)
+
+    @cached_property
+    def _forest(self) -> Forest:
+        return self._job.build_forest()
 
     def mine(self) -> MinedTable:
-        if self.options.per_item:
-            return self._best_partners(self.options.per_item)
-        self.forest = self.job.build_forest()
-        pairs = self._top(self.options.top) if self.options.top else self._all()
-        return self.job.finish(self.layout.schema, self._batches(pairs, self._order(pairs)))
+        job, options = self._job, self._options
+        if options.per_item:
+            pairs = self._partner_lists(options.per_item)
+            places = places_in_groups(pairs.left) + 1
+            batches = self._batches(pairs, places=places)
+            return job.finish(self._layout.schema, batches, int(np.count_nonzero(places == 1)))
+        in_scan_order = not options.is_directed and options.orient == "rarer"
+        if options.top:
+            pairs = commonest_pairs(job, self._forest, options.top, self._select, in_scan_order)
+        else:
+            pairs = collect_pairs(job, self._forest, "keep only the best with per_item= or top=", self._select)
+        return job.finish(self._layout.schema, self._batches(pairs, commonest_first(job, pairs, in_scan_order)))
 
-    def _passing(self, ranks: Codes, batch_rows: int = BATCH_ROWS) -> Iterator[Pairs]:
-        options = self.options
-        for pairs in scan_pairs(self.job, self.forest, ranks, batch_rows):
-            if options.is_directed:
-                pairs = Pairs.join([pairs, Pairs(pairs.right, pairs.left, pairs.both)])
-            elif options.orient == "value":
-                swap = self.ranked.rank_items[pairs.left] > self.ranked.rank_items[pairs.right]
-                left, right = np.where(swap, pairs.right, pairs.left), np.where(swap, pairs.left, pairs.right)
-                pairs = Pairs(left, right, pairs.both)
-            if not self.job.allowed.allows_all:
-                codes = self.ranked.rank_items
-                pairs = pairs.take(self.job.allowed.allows(codes.take(pairs.left), codes.take(pairs.right)))
-            if options.min_confidence or options.min_lift:
-                pairs = pairs.take(passes(self._counts(pairs), options.min_confidence or 0, options.min_lift or 0))
-            if len(pairs.left):
-                yield pairs
+    def _select(self, pairs: Pairs) -> Pairs:
+        """Turn some frequent pairs the way that the options ask for, and keep those that pass every filter."""
+        job, options, rank_items = self._job, self._options, self.ranked.rank_items
+        if options.max_q is not None:
+            pairs = pairs.take(self._chance_measure("q_value", pairs) <= options.max_q)
+        if options.is_directed:
+            pairs = pairs.both_ways()
+        elif options.orient == "value":
+            pairs = pairs.by_value(self.ranked)
+        if not job.allowed.allows_all:
+            pairs = pairs.take(job.allowed.allows(rank_items.take(pairs.left), rank_items.take(pairs.right)))
+        if options.min_confidence or options.min_lift:
+            pairs = pairs.take(passes(pairs.counts(job), options.min_confidence or 0, options.min_lift or 0))
+        return pairs
 
-    def _all(self) -> Pairs:
-        def collect(ranks: Codes) -> list[Pairs]:
-            batches = []
-            for pairs in self._passing(ranks):
-                self.job.spend(len(pairs.left), self.ranked.rank_segments[pairs.left[-1]], ADVICE)
-                batches.append(pairs)
-            return batches
+    def _partner_lists(self, n: int) -> Pairs:
+        """Each item's `n` best partners, item by item and best first."""
+        job, options = self._job, self._options
+        if options.rank_by in DEFINITIONS and options.max_q is None:
+            top = TopPartners(job, n, min_confidence=options.min_confidence or 0, min_lift=options.min_lift or 0)
+            lists = top.find(scorer_for(options.rank_by, self.ranked))
+            return Pairs(lists.owners(), lists.candidates["item"], lists.candidates["count"])
+        # That kernel sees only a pair's four counts. For anything more, all the candidates are listed and sorted.
+        pairs = collect_pairs(job, self._forest, "rank by a measure of the counts", self._select)
+        scores = comparable(options.rank_by, self._as_doubles(options.rank_by, pairs))
+        order = np.lexsort((pairs.right, ~pairs.both, -scores, pairs.left))
+        return pairs.take(order[first_of_each(pairs.left[order], n)])
 
-        runs = parallel.run(
-            collect, share_out(self.job), self.job.threads_for(len(self.ranked.paths)), self.job.stop_if_long
-        )
-        return Pairs.join([pairs for run in runs for pairs in run])
+    def _as_doubles(self, measure: str, pairs: Pairs) -> NDArray:
+        if measure in OF_VALUES:
+            return as_doubles(pair_values(self._job, pairs.left, pairs.right)[measure])
+        return self._measure(measure, pairs, pairs.counts(self._job))
 
-    def _top(self, top: int) -> Pairs:
-        """Go from the commonest items, raising each segment's threshold to its K-th best count so far."""
-        job = self.job
-        # Left ranks only rise in a plain scan, so a later pair loses every tie.
-        must_beat = not (self.options.is_directed or self.options.orient == "value")
+    def _measure(self, name: str, pairs: Pairs, counts: Counts) -> NDArray:
+        return DEFINITIONS[name](counts) if name in DEFINITIONS else self._chance_measure(name, pairs)
 
-        def best_of(batches: list[Pairs]) -> Pairs:
-            pairs = Pairs.join(batches)
-            pairs = pairs.take(self._order(pairs))
-            segments = self.ranked.rank_segments[pairs.left]
-            kept = first_of_each(segments, top)
-            last = kept if top == 1 else kept & ~first_of_each(segments, top - 1)
-            job.min_counts[segments[last]] = pairs.both[last] + must_beat
-            if np.count_nonzero(kept) > job.max_results:
-                job.refuse(segments[-1], "lower top=")
-            return pairs.take(kept)
-
-        def collect(ranks: Codes) -> Pairs:
-            batches, waiting = [Pairs.join([])], 0
-            for pairs in self._passing(ranks, min(max(top, 1024), BATCH_ROWS)):
-                batches.append(pairs)
-                waiting += len(pairs.left)
-                if waiting >= len(batches[0].left):
-                    batches, waiting = [best_of(batches)], 0
-            return best_of(batches)
-
-        return parallel.run(collect, [job.frequent_ranks()], 1, job.stop_if_long)[0]
-
-    def _best_partners(self, per_item: int) -> MinedTable:
-        options = self.options
-        top = TopPartners(
-            self.job, per_item, min_confidence=options.min_confidence or 0, min_lift=options.min_lift or 0
-        )
-        lists = top.find(scorer_for(options.rank_by, self.ranked))
-        pairs = Pairs(lists.owners(), lists.candidates["item"], lists.candidates["count"])
-        batches = self._batches(pairs, None, lists.places())
-        return self.job.finish(self.layout.schema, batches, int(np.count_nonzero(lists.sizes)))
-
-    def _order(self, pairs: Pairs) -> NDArray[np.int64]:
-        keys = [~pairs.both]
-        if len(self.ranked.totals) > 1:
-            keys.insert(0, self.ranked.rank_segments[pairs.left])
-        if self.options.is_directed or self.options.orient == "value":  # otherwise they came in this order
-            keys += [pairs.left, pairs.right]
-        return order_by(*keys)
-
-    def _segments(self, pairs: Pairs) -> Codes:
-        return self.ranked.rank_segments.take(pairs.left) if self.job.catalog.segments else pairs.left[:0]
-
-    def _counts(self, pairs: Pairs) -> Counts:
-        rank_counts = self.ranked.rank_counts
-        return self.job.counts(
-            self._segments(pairs), pairs.both, rank_counts.take(pairs.left), rank_counts.take(pairs.right)
-        )
+    def _chance_measure(self, name: str, pairs: Pairs) -> NDArray[np.float64]:
+        if name == "q_value":
+            assert self._tests is not None
+            return self._tests.q_values(pairs)
+        assert self._model is not None
+        expected = self._model.expected(pairs.left, pairs.right)
+        return expected if name == "expected_count" else adjusted_lift(pairs.both, expected)
 
     def _batches(
-        self, pairs: Pairs, order: NDArray[np.int64] | None, places: NDArray[np.int64] | None = None
+        self, pairs: Pairs, order: NDArray[np.int64] | None = None, places: NDArray[np.int64] | None = None
     ) -> list[pa.RecordBatch]:
-        def make(first: int) -> pa.RecordBatch:
-            rows = slice(first, first + BATCH_ROWS) if order is None else order[first : first + BATCH_ROWS]
-            part = pairs.take(rows)
-            counts = self._counts(part)
-            numbers = {name: DEFINITIONS[name](counts) for name in self.measures}
-            if places is not None:
-                numbers["rank"] = places[rows]
-            rank_items = self.ranked.rank_items
-            items = {"left_item": rank_items.take(part.left), "right_item": rank_items.take(part.right)}
-            return self.layout.batch(self._segments(part), items | numbers)
+        """The result's rows. `places` is each pair's place in its left item's list, where there are lists."""
+        job, rank_items = self._job, self.ranked.rank_items
+        # Values take a pass over the baskets, so they are found for all the rows at once.
+        values = pair_values(job, pairs.left, pairs.right) if set(self._measures) & set(OF_VALUES) else {}
 
-        return parallel.run(make, range(0, max(len(pairs.left), 1), BATCH_ROWS), self.job.threads_for(len(pairs.left)))
+        def batch(first: int) -> pa.RecordBatch:
+            last = min(first + BATCH_ROWS, len(pairs.left))
+            rows = np.arange(first, last) if order is None else order[first:last]
+            part = pairs.take(slice(first, last) if order is None else rows)
+            counts = part.counts(job)
+            columns: dict[str, Values] = {
+                "left_item": rank_items.take(part.left),
+                "right_item": rank_items.take(part.right),
+                **{name: self._measure(name, part, counts) for name in self._measures if name not in values},
+                **{name: column.take(as_arrow(rows)) for name, column in values.items()},
+            }
+            if places is not None:
+                columns["rank"] = places[rows]
+            return self._layout.batch(part.segments(job), columns)
+
+        return parallel.run(batch, range(0, max(len(pairs.left), 1), BATCH_ROWS), job.threads_for(len(pairs.left)))

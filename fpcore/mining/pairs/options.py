@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from typing import Literal, get_args
 
 from fpcore.errors import ArgumentError
+from fpcore.mining.chance.significance import check_max_q
 from fpcore.mining.options import StrengthOptions, check_top
-from fpcore.model.measures import check_measure
+from fpcore.model.measures import OF_CHANCE, OF_VALUES, check_measure
 from fpcore.runtime.arguments import check_choice
 
 Orient = Literal["rarer", "value"]
@@ -18,6 +19,7 @@ class PairOptions(StrengthOptions):
     per_item: int | None = None
     rank_by: str = "support_count"
     top: int | None = None
+    max_q: float | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -25,7 +27,8 @@ class PairOptions(StrengthOptions):
         if self.top is None:
             self.require_threshold("pairs")
         check_choice("orient", self.orient, get_args(Orient))
-        check_measure("rank_by", self.rank_by)
+        check_measure("rank_by", self.rank_by, OF_VALUES + OF_CHANCE)
+        self.max_q = check_max_q(self.max_q)
         if self.orient == "value" and self.min_confidence is not None:
             raise ArgumentError(
                 "min_confidence= has no meaning with orient='value', where the left item is just the smaller. "

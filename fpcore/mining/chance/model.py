@@ -1,0 +1,114 @@
+"""How often two items would meet by chance, if every basket kept its size and every item its count.
+
+Large baskets make all items look linked, so lift against independence misleads. This is the maximum-entropy model with
+both margins, known as the bipartite configuration model. Item a is in a basket of size s with chance
+
+    p = x[s] * y[a] / (1 + x[s] * y[a])
+
+where the factors x and y are fitted so that the sizes and the counts hold on average. With v = p * (1 - p), and n[s]
+baskets of size s,
+
+    expected(a, b) = sum over s > 1 of n[s] * (p[s, a] * p[s, b] - v[s, a] * v[s, b] / sum over c of v[s, c])
+
+The second term allows for a basket's size being fixed, and not only right on average.
+
+Items with the same count are alike to the model, and form a class. So the work goes by the distinct sizes and counts.
+Distinct counts add up to no more than the rows, so the table of all pairs of classes is no longer than the rows either.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fpcore.columnar.arrays import Codes, first_of_each, starts_of
+from fpcore.columnar.ordering import order_by
+from fpcore.mining.chance._fit import fill_table
+from fpcore.mining.job import Job
+from fpcore.runtime import parallel
+
+
+@dataclass(frozen=True)
+class _Classes:
+    """Baskets of one size, or items of one count, within each segment."""
+
+    #: Each class's size or count.
+    margins: NDArray[np.float64]
+    #: Where each class starts among the baskets or items, then how many those are.
+    starts: NDArray[np.int64]
+    segments: Codes
+    #: Each segment's first class, then the number of classes.
+    segment_starts: NDArray[np.int64]
+
+    @classmethod
+    def of(cls, segments: Codes, margins: NDArray[np.integer], n_segments: int) -> "_Classes":
+        """The classes of baskets or items that are in order of their segment and then of their margin."""
+        firsts = np.flatnonzero(first_of_each(segments, 1) | first_of_each(margins, 1))
+        segment_starts = starts_of(np.bincount(segments[firsts], minlength=n_segments))
+        return cls(
+            margins[firsts].astype(np.float64), np.append(firsts, len(margins)), segments[firsts], segment_starts
+        )
+
+    @property
+    def members(self) -> NDArray[np.float64]:
+        return np.diff(self.starts).astype(np.float64)
+
+
+class ChanceModel:
+    """The fitted model of a job's baskets. Pairs are given as ranks of one segment, in either order."""
+
+    def __init__(self, job: Job) -> None:
+        ranked, n_segments = job.ranked, len(job.ranked.totals)
+        sizes = ranked.sizes()
+        order = order_by(ranked.basket_segments, sizes)
+        order = order[sizes[order] > 0]
+        by_size = _Classes.of(ranked.basket_segments[order], sizes[order], n_segments)
+        by_count = self._classes = _Classes.of(ranked.rank_segments, ranked.rank_counts, n_segments)
+
+        classes = np.arange(len(by_count.margins), dtype=np.int32)
+        self._class_of_rank = np.repeat(classes, np.diff(by_count.starts))
+        # A class's row of the table pairs it with each class of its segment, from the commonest to itself.
+        first_classes = by_count.segment_starts[by_count.segments]
+        self._row_starts = starts_of(classes - first_classes + 1)
+        self._row_origins = (self._row_starts[:-1] - first_classes).astype(np.int32)
+        #: The expected count for each pair of classes.
+        self.table = np.zeros(self._row_starts[-1])
+
+        def fit(_: None) -> None:
+            fill_table(
+                *(by_size.margins, by_size.members, by_size.segment_starts),
+                *(by_count.margins, by_count.members, by_count.segment_starts),
+                self.table,
+                job.stop,
+            )
+
+        parallel.run(fit, [None], 1, job.stop_if_long)
+
+    def entries(self, lefts: Codes, rights: Codes) -> Codes:
+        """Each pair's place in `table`."""
+        rarer = self._class_of_rank.take(np.maximum(lefts, rights))
+        return self._row_origins.take(rarer) + self._class_of_rank.take(np.minimum(lefts, rights))
+
+    def expected(self, lefts: Codes, rights: Codes) -> NDArray[np.float64]:
+        return self.table.take(self.entries(lefts, rights))
+
+    def segments_of(self, entries: Codes) -> Codes:
+        """The segment to which each place in `table` belongs."""
+        segment_entries = self._row_starts[self._classes.segment_starts]
+        return (np.searchsorted(segment_entries, entries, side="right") - 1).astype(np.int32)
+
+    def partner_limits(self, least: float) -> NDArray[np.int64]:
+        """For each rank, where its commoner partners that may be expected `least` times end."""
+        classes = self._classes
+        reaching = np.where(self.table >= least, np.arange(len(self.table)), -1)
+        last_entries = np.maximum.reduceat(reaching, self._row_starts[:-1])
+        ends = np.where(
+            last_entries >= 0, last_entries - self._row_origins + 1, classes.segment_starts[classes.segments]
+        )
+        return np.minimum(classes.starts[ends][self._class_of_rank], np.arange(len(self._class_of_rank)))
+
+
+def adjusted_lift(counts: NDArray[np.integer], expected: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The count over the expected count. A pair that cannot meet, and does not, is just as expected."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.where((expected == 0) & (counts == 0), 1.0, counts / expected)

@@ -1,0 +1,93 @@
+"""Scans the FP-tree for the frequent pairs. Every miner of pairs starts here."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple, Self, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fpcore._tree import Forest
+from fpcore.columnar.arrays import Codes, starts_of
+from fpcore.mining.job import BATCH_ROWS, Job
+from fpcore.mining.pairs._scan import PairScan
+from fpcore.model.measures import Counts
+from fpcore.model.ranked import RankedBaskets
+from fpcore.runtime import parallel
+
+Outcome = TypeVar("Outcome")
+
+#: Each thread takes several runs of ranks, so that none waits long for the others at the end.
+_RUNS_PER_THREAD = 4
+
+
+class Pairs(NamedTuple):
+    """For each pair, its left rank, its right rank, and how many baskets hold both."""
+
+    left: Codes
+    right: Codes
+    both: Codes
+
+    @classmethod
+    def join(cls, batches: Iterable[Self]) -> Self:
+        nothing = [np.empty(0, np.int32)] * len(cls._fields)
+        return cls(*(np.concatenate(columns) for columns in zip(nothing, *batches, strict=True)))
+
+    def take(self, rows: NDArray | slice) -> "Pairs":
+        return Pairs(self.left[rows], self.right[rows], self.both[rows])
+
+    def both_ways(self) -> "Pairs":
+        return Pairs.join([self, Pairs(self.right, self.left, self.both)])
+
+    def by_value(self, ranked: RankedBaskets) -> "Pairs":
+        """The same pairs, with the smaller item on the left."""
+        swap = ranked.rank_items.take(self.left) > ranked.rank_items.take(self.right)
+        return Pairs(np.where(swap, self.right, self.left), np.where(swap, self.left, self.right), self.both)
+
+    def segments(self, job: Job) -> Codes:
+        """Each pair's segment. Baskets with no `by` columns need none, and are spared the work."""
+        return job.ranked.rank_segments.take(self.left) if job.catalog.segments else self.left[:0]
+
+    def counts(self, job: Job) -> Counts:
+        rank_counts = job.ranked.rank_counts
+        return job.counts(self.segments(job), self.both, rank_counts.take(self.left), rank_counts.take(self.right))
+
+
+def scan_pairs(job: Job, forest: Forest, ranks: Codes, batch_rows: int = BATCH_ROWS) -> Iterator[Pairs]:
+    """The frequent pairs whose rarer item is one of `ranks`. That one is on the left. They come in order of both."""
+    ranked = job.ranked
+    scan = PairScan(
+        forest, ranks, ranked.rank_segments, ranked.rank_counts, ranked.segment_ranks, job.min_counts, job.stop
+    )
+    while batch := scan.next_batch(batch_rows):
+        yield Pairs(*batch)
+
+
+def share_out(job: Job) -> list[Codes]:
+    """The frequent ranks, in runs of like work for the job's threads."""
+    ranks = job.frequent_ranks()
+    threads = job.threads_for(len(job.ranked.paths))
+    n_runs = 1 if threads == 1 else _RUNS_PER_THREAD * threads
+    return [
+        ranks[first:last] for first, last in parallel.split_evenly(starts_of(job.ranked.rank_counts[ranks]), n_runs)
+    ]
+
+
+def map_pairs(job: Job, forest: Forest, work: Callable[[Pairs], Outcome]) -> list[Outcome]:
+    """Call `work` with each batch of the frequent pairs, on the job's threads. The outcomes are in the pairs' order."""
+
+    def scan_run(ranks: Codes) -> list[Outcome]:
+        return [work(pairs) for pairs in scan_pairs(job, forest, ranks)]
+
+    runs = parallel.run(scan_run, share_out(job), job.threads_for(len(job.ranked.paths)), job.stop_if_long)
+    return [outcome for run in runs for outcome in run]
+
+
+def collect_pairs(job: Job, forest: Forest, advice: str, select: Callable[[Pairs], Pairs]) -> Pairs:
+    """What `select` keeps of each batch of the frequent pairs. Past `max_results`, the job is refused with `advice`."""
+
+    def keep(pairs: Pairs) -> Pairs:
+        kept = select(pairs)
+        job.spend(len(kept.left), job.ranked.rank_segments[pairs.left[-1]], advice)
+        return kept
+
+    return Pairs.join(map_pairs(job, forest, keep))

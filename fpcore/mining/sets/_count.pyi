@@ -1,0 +1,29 @@
+from typing import Self, final
+
+import numpy as np
+from numpy.typing import NDArray
+
+def number_prefixes(
+    offsets: NDArray[np.int64], ranks: NDArray[np.int32], n_ranks: int
+) -> tuple[NDArray[np.int32], NDArray[np.int32], NDArray[np.int32], NDArray[np.int32]]: ...
+def list_cells(paths: NDArray[np.int32], next_places: NDArray[np.int64], cells: NDArray[np.uint32]) -> None: ...
+
+@final
+class TrieCounter:
+    def __new__(
+        cls,
+        paths: NDArray[np.int32],
+        amounts: NDArray[np.int64],
+        nodes: NDArray[np.void],
+        sums: NDArray[np.int64],
+        n_ranks: int,
+        largest_set: int,
+    ) -> Self: ...
+    def count(
+        self,
+        first_top: int,
+        end_top: int,
+        starts: NDArray[np.int64],
+        cells: NDArray[np.uint32],
+        stop: NDArray[np.int64],
+    ) -> None: ...
