@@ -5,8 +5,9 @@ of each basket, the part up to the last such item.
 """
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -33,14 +34,18 @@ from fpcore.mining.itemsets.recording import Itemsets
 from fpcore.mining.job import Job
 from fpcore.mining.pairs.miner import mine_pairs
 from fpcore.mining.pairs.options import PairOptions
-from fpcore.mining.rules.miner import ItemsetIndex, RuleFilter, frequent_itemsets, mine_rules, split_into_rules
+from fpcore.mining.rules.filters import RuleFilter
+from fpcore.mining.rules.miner import RuleTable, mine_rules
 from fpcore.mining.rules.options import RuleOptions
+from fpcore.mining.rules.search import RuleSearch
+from fpcore.mining.rules.splitting import RuleMaker
 from fpcore.model._ranking import rank_baskets
 from fpcore.model.catalog import Catalog
 from fpcore.model.encoded import EncodedBaskets
 from fpcore.model.mined import MinedTable
 from fpcore.model.ranked import RankedBaskets, lay_out
 
+Converted = TypeVar("Converted")
 Batches = Iterable[pa.RecordBatch]
 Options = PairOptions | ItemsetOptions | RuleOptions
 
@@ -160,9 +165,16 @@ def mine(job: Job, options: Options) -> MinedTable:
     return mine_rules(job, options) if isinstance(options, RuleOptions) else mine_itemsets(job, options)
 
 
-def _rule_filter(job: Job) -> RuleFilter:
-    assert isinstance(job.options, RuleOptions)
-    return RuleFilter.of(job, job.options)
+@dataclass(frozen=True)
+class ListedItemsets:
+    batches: list[Itemsets]
+
+    @property
+    def n_rows(self) -> int:
+        return sum(len(batch.counts) for batch in self.batches)
+
+    def map_batches(self, convert: Callable[[Itemsets], Converted]) -> list[Converted]:
+        return [convert(batch) for batch in self.batches]
 
 
 def mine_shard(setup: Setup, key: int, rows: pa.Table) -> Batches:
@@ -172,8 +184,12 @@ def mine_shard(setup: Setup, key: int, rows: pa.Table) -> Batches:
 
 def itemsets_for_rules(setup: Setup, key: int, rows: pa.Table) -> Batches:
     """Each itemset, and its `rest` without its rarest item: the one subset whose count the shard lacks."""
-    job = _job(setup, key, rows)
-    for offsets, codes, counts, _ in frequent_itemsets(job, _rule_filter(job)):
+    assert isinstance(setup.options, RuleOptions)
+    # Other shards need the counts of these itemsets, so only the size limit may prune them.
+    unpruned = replace(setup.options, left_only=None, right_only=None, min_lift=None, non_redundant=False)
+    job = _job(replace(setup, options=unpruned), key, rows)
+    unions = RuleSearch(job, RuleFilter.of(job, unpruned)).record(job.min_counts).unions
+    for offsets, codes, counts, _ in unions.map_batches(lambda batch: batch):
         ranks = setup.item_ranks[codes]
         is_rest = ranks != np.repeat(np.maximum.reduceat(ranks, offsets[:-1]), np.diff(offsets))
         rests = _as_binary(offsets - np.arange(len(offsets)), codes[is_rest])
@@ -183,15 +199,22 @@ def itemsets_for_rules(setup: Setup, key: int, rows: pa.Table) -> Batches:
 
 def rules_of_shard(setup: Setup, key: int, rows: pa.Table) -> Batches:
     """A subset of one of the shard's itemsets is another of them or, without the rarest item, another's rest."""
-    distinct, batches = ColumnCodes("items"), []
-    with_rest = rows.select(["rest", "rest_count"]).drop_null()
-    for lists, counts in (
-        batch.columns for part in (rows.select(["items", "count"]), with_rest) for batch in part.to_batches()
-    ):
-        known = len(distinct)
-        codes, first = np.unique(distinct.encode(lists), return_index=True)
-        if len(new := first[codes >= known]):
-            offsets, items = _from_binary(lists.take(as_arrow(new)))
-            batches.append(Itemsets(offsets, items, as_numpy(counts, np.int32)[new], np.zeros(len(new), np.int32)))
-    job = ShardJob(setup, key, np.empty(0, np.int32))
-    return split_into_rules(job, _rule_filter(job), ItemsetIndex(job, batches), len(rows)).rows.to_batches()
+    distinct = ColumnCodes("items")
+
+    def new_itemsets(table: pa.Table) -> ListedItemsets:
+        batches = []
+        for lists, counts in (batch.columns for batch in table.to_batches()):
+            known = len(distinct)
+            codes, first = np.unique(distinct.encode(lists), return_index=True)
+            if len(new := first[codes >= known]):
+                offsets, items = _from_binary(lists.take(as_arrow(new)))
+                segments = np.zeros(len(new), np.int32)
+                batches.append(Itemsets(offsets.astype(np.int32), items, as_numpy(counts, np.int32)[new], segments))
+        return ListedItemsets(batches)
+
+    unions = new_itemsets(rows.select(["items", "count"]))
+    rests = new_itemsets(rows.select(["rest", "rest_count"]).drop_null())
+    job, options = ShardJob(setup, key, np.empty(0, np.int32)), setup.options
+    assert isinstance(options, RuleOptions)
+    maker = RuleMaker(job, RuleFilter.of(job, options), unions, rests)
+    return RuleTable(job, options).of(maker).rows.to_batches()

@@ -158,6 +158,15 @@ def test_max_results_is_exact(method, arguments):
         mine(min_count=1, max_results=n - 1, **arguments)
 
 
+@pytest.mark.parametrize("few", [0, 5, 1000])
+def test_rules_that_are_counted_before_they_are_kept(few, monkeypatch):
+    monkeypatch.setattr("fpcore.mining.rules.miner.FEW_RULES", few)
+    monkeypatch.setattr("fpcore.mining.rules.splitting.BATCH_ROWS", 2)
+    loaded = baskets("abcd, abc, ab, cd")
+    expected = loaded.rules(min_count=1, min_confidence=0.7)
+    assert loaded.rules(min_count=1, min_confidence=0.7, max_results=len(expected)).to_arrow() == expected.to_arrow()
+
+
 def test_the_count_of_a_maximal_set():
     assert sets(baskets("pq, pr*2, r*3").itemsets(min_count=1, kind="maximal")) == {"pq": 1, "pr": 2}
 

@@ -2,17 +2,26 @@
 
 import random
 from collections import Counter
+from fractions import Fraction
 
+import numpy as np
 import pyarrow as pa
 import pytest
 
 import fpcore
+from fpcore.baskets import encoded_baskets
+from fpcore.mining.job import Job
+from fpcore.mining.rules.index import Prints
+from fpcore.mining.rules.miner import mine_rules
+from fpcore.mining.rules.options import RuleOptions
 from tests.support import oracle
 from tests.support.choices import maybe, some
 from tests.support.oracle import counts_of, random_baskets, rows_of
 
 pytestmark = [pytest.mark.kernel, pytest.mark.filterwarnings("ignore:.*has no match among the items")]
 KINDS = ["all", "closed", "maximal"]
+#: The two sides of a rule, and the measures that it always has.
+USUAL_COLUMNS = 8
 
 
 def wide_baskets(seed, n_items):
@@ -74,16 +83,99 @@ def test_itemsets_of_sparse_baskets(kind):
     check_itemsets(rng, baskets, 3, kind)
 
 
+@pytest.mark.parametrize("kind", KINDS)
+def test_itemsets_with_one_task_for_all_twins(kind, monkeypatch):
+    monkeypatch.setattr("fpcore.mining.itemsets.twins.LONG_BASKET", 0)
+    for seed in range(40):
+        rng = random.Random(seed)
+        twins = [[item, -item - 100] if item % 2 else [item] for item in range(1000)]
+        baskets = [[twin for item in basket for twin in twins[item]] for basket in random_baskets(seed, 6, 8)]
+        check_itemsets(rng, baskets, rng.randint(1, 2), kind)
+
+
+def top_rules(baskets, **arguments):
+    options = RuleOptions(**arguments)
+    return fpcore.Result(mine_rules(Job(encoded_baskets(baskets), options), options))
+
+
+def rule_filters(rng, baskets, most_allowed):
+    return maybe(
+        rng, min_lift=[1, 1.1, 2], max_size=[2, 3, 4], max_right_size=[2, None], non_redundant=[True],
+        left_only=[some(rng, baskets, most_allowed)], right_only=[some(rng, baskets, most_allowed)],
+    )  # fmt: skip
+
+
 def test_rules():
-    for seed in range(250):
+    for seed in range(400):
         rng, baskets = random.Random(seed), random_baskets(seed, most_items=7)
         arguments = {"min_count": rng.randint(1, 5), "min_confidence": rng.choice([0, 0.5, 0.75, 1])}
-        arguments |= maybe(
-            rng, min_lift=[1, 1.1], max_size=[2, 3, 4], max_right_size=[2, None], non_redundant=[True],
-            left_only=[some(rng, baskets, 6)], right_only=[some(rng, baskets, 6)],
-        )  # fmt: skip
+        arguments |= rule_filters(rng, baskets, 6)
         result = fpcore.from_lists(baskets).rules(**arguments)
         assert sorted(rows_of(result)) == oracle.rules(baskets, **arguments), seed
+
+
+@pytest.mark.parametrize("n_items", [12, 60, 70])
+def test_rules_of_a_pruned_search(n_items):
+    for seed in range(0, 16, 2):
+        rng, baskets = random.Random(seed), wide_baskets(seed, n_items)
+        arguments = {"min_count": 2, "min_confidence": 0.3, **rule_filters(rng, baskets, n_items)}
+        arguments[rng.choice(["left_only", "right_only"])] = [-1, *some(rng, baskets, rng.choice([2, n_items]))]
+        loaded = fpcore.from_lists(baskets)
+        result = loaded.rules(threads=3, **arguments)
+        assert sorted(rows_of(result)) == oracle.rules(baskets, **arguments), seed
+        assert loaded.rules(threads=1, **arguments).to_arrow() == result.to_arrow()
+
+
+def test_non_redundant_rules_without_the_long_itemsets(monkeypatch):
+    monkeypatch.setattr("fpcore.mining.rules.search.MANY_ITEMSETS", 0)
+    for seed in range(60):
+        rng, baskets = random.Random(seed), random_baskets(seed, most_items=8, most_baskets=8)
+        arguments = {"min_count": 1, "min_confidence": 0.3, "non_redundant": True, **maybe(rng, max_right_size=[2])}
+        assert sorted(rows_of(fpcore.from_lists(baskets).rules(**arguments))) == oracle.rules(baskets, **arguments)
+
+
+def test_rules_after_their_fingerprints_clash(monkeypatch):
+    draw = Prints.draw
+    seeds = []
+
+    def alike_at_first(job, seed):
+        seeds.append(seed)
+        prints = draw(job, seed)
+        return prints if seed else prints._replace(items=np.ones_like(prints.items))
+
+    monkeypatch.setattr(Prints, "draw", alike_at_first)
+    baskets = oracle.shorthand("abc*2, ab, bc, c")
+    assert sorted(rows_of(fpcore.from_lists(baskets).rules(min_count=1, min_confidence=0))) == oracle.rules(
+        baskets, 1, 0
+    )
+    assert seeds == [0, 1]
+
+
+#: Each measure of a row of `oracle.rules`, as an exact number.
+RULE_SCORES = {
+    "support_count": lambda both, left, right: both,
+    "confidence": lambda both, left, right: Fraction(both, left),
+    "lift": lambda both, left, right: Fraction(both, left * right),
+    "cosine": lambda both, left, right: Fraction(both * both, left * right),
+}
+
+
+@pytest.mark.parametrize("rank_by", RULE_SCORES)
+def test_top_rules(rank_by, monkeypatch):
+    monkeypatch.setattr("fpcore.mining.rules.splitting.BATCH_ROWS", 8)
+
+    def order(rule):
+        left, right, both, left_count, right_count, *_ = rule
+        return -RULE_SCORES[rank_by](both, left_count, right_count), -both, len(left + right), left, right
+
+    for seed in range(70):
+        rng, baskets = random.Random(seed), random_baskets(seed, most_items=7)
+        arguments = maybe(rng, min_count=[2, 4], min_confidence=[0.5, 1]) | rule_filters(rng, baskets, 6)
+        top = rng.choice([1, 2, 10, 1000])
+        expected = sorted(oracle.rules(baskets, **{"min_count": 1, "min_confidence": 0, **arguments}), key=order)
+        result = top_rules(fpcore.from_lists(baskets), top=top, rank_by=rank_by, **arguments)
+        assert rank_by in result.columns
+        assert [rule[:USUAL_COLUMNS] for rule in rows_of(result)] == expected[:top], seed
 
 
 MINERS = {
@@ -96,6 +188,10 @@ MINERS = {
     "top itemsets": lambda baskets: baskets.itemsets(top=4, min_size=2),
     "containing": lambda baskets: baskets.itemsets(min_count=1, containing=[1]),
     "rules": lambda baskets: baskets.rules(min_support=0.3, min_confidence=0.6),
+    "rules for an item": lambda baskets: baskets.rules(min_count=1, min_confidence=0.2, right_only=[1, 4]),
+    "rules from an item": lambda baskets: baskets.rules(min_count=2, min_confidence=0, left_only=[2], min_lift=1.1),
+    "commonest rules": lambda baskets: top_rules(baskets, top=3, min_confidence=0.9),
+    "best rules": lambda baskets: top_rules(baskets, top=3, rank_by="lift"),
     "tree": lambda baskets: baskets.tree(min_count=2),
 }
 

@@ -4,7 +4,9 @@ import subprocess
 import sys
 import textwrap
 from decimal import Decimal
+from math import comb
 
+import numpy as np
 import pyarrow as pa
 import pytest
 
@@ -70,6 +72,82 @@ def test_a_basket_of_100_000_items():
     for method in (baskets.pairs, baskets.itemsets):
         with pytest.raises(fpcore.TooManyResults, match="100,000 items"):
             method(min_count=1)
+
+
+def test_equal_baskets_of_a_million_items():
+    """A task for each item would take a million million steps."""
+    n = 1_000_000
+    sparse = [[-item, -item - 1] for item in range(1, 2000)]
+    baskets = fpcore.from_lists([range(n)] * 2 + sparse * 2)
+    assert baskets.count_itemsets(min_count=2, max_size=3) == {1: n + 2000, 2: comb(n, 2) + 1999, 3: comb(n, 3)}
+    for kind in ("closed", "maximal"):
+        assert [row.size for row in baskets.itemsets(min_count=2, kind=kind, min_size=3)] == [n]
+
+
+def test_a_tree_for_each_of_many_segments():
+    n = np.arange(400_000)
+    baskets = fpcore.from_frame(
+        pa.table({"store": n // 2, "key": n // 2, "item": n}), basket="key", item="item", by="store"
+    )
+    assert len(baskets.tree(min_count=1)) == 600_000
+
+
+def with_outlier(n_items):
+    """Some ordinary baskets, and ten copies of one that has `n_items` other items."""
+    return fpcore.from_lists([[-1, -2]] * 60 + [[-1]] * 30 + [range(n_items)] * 10)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "n_rules"),
+    [
+        ({"right_only": [-1]}, 1),
+        ({"left_only": [-2]}, 1),
+        ({"left_only": [0, 1]}, 3 * 58 + 2),
+        ({"min_lift": 11, "max_right_size": None}, 0),
+        ({"non_redundant": True}, 60 * 59 + 2),
+        ({"max_size": 2}, 60 * 59 + 2),
+    ],
+)
+def test_filters_spare_rules_the_subsets_of_an_outlier(arguments, n_rules):
+    assert len(with_outlier(60).rules(min_count=10, min_confidence=0.5, **arguments)) == n_rules
+
+
+def test_too_many_right_sides_to_try(monkeypatch):
+    monkeypatch.setattr("fpcore.model.limits.DEFAULT_MAX_RESULTS", 100_000)
+    with pytest.raises(fpcore.TooManyResults, match=r"400,000 rules to try.*lower max_right_size="):
+        with_outlier(13).rules(
+            min_count=10, min_confidence=0.5, non_redundant=True, max_right_size=None, max_results=100_000
+        )
+
+
+@linux_only
+def test_too_many_rules_are_refused_before_they_are_kept():
+    (growth,) = in_a_new_process("""
+        baskets = fpcore.from_lists([range(19), []])
+        baskets.rules(min_count=1, min_confidence=0, max_size=3)
+        before = status("VmHWM")
+        try:
+            baskets.rules(min_count=1, min_confidence=0, min_lift=1, max_results=4_000_000)
+        except fpcore.TooManyResults:
+            print(status("VmHWM") - before)
+    """)
+    assert int(growth) < 100 * 1024
+
+
+@linux_only
+@pytest.mark.parametrize("kind", ["all", "maximal"])
+def test_threads_share_the_root(kind):
+    """A root of its own for each of the 64 threads would take 380 MB."""
+    (growth,) = in_a_new_process(f"""
+        rows = np.arange(2_500_000)
+        items = np.random.default_rng(0).integers(64, size=len(rows))
+        baskets = fpcore.from_frame(pa.table({{"key": rows // 5, "item": items}}), basket="key", item="item")
+        open("/proc/self/clear_refs", "w").write("5")
+        before = status("VmHWM")
+        baskets.itemsets(min_count=1000, kind={kind!r}, threads=64)
+        print(status("VmHWM") - before)
+    """)
+    assert int(growth) < 150 * 1024
 
 
 @linux_only

@@ -47,6 +47,7 @@ cdef class Recorder(Collector):
     cdef int64_t unannounced      # This recorder's rows that are not in `shared_rows` yet.
     cdef int64_t[::1] stop
     cdef readonly double certain_rules  # At least this many rules of the recorded itemsets have a confidence of 1.
+    cdef readonly int64_t most_required  # No recorded family has more required items than this.
 
     cdef int64_t admit_ties(self, int64_t rows) noexcept nogil
     cdef int open_piece(self) except -1 nogil

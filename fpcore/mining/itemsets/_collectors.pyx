@@ -141,6 +141,7 @@ cdef class Recorder(Collector):
         if self.prefix.height <= self.max_size:
             # A perfect extension is in half of the family's itemsets, and follows from the rest of each.
             self.certain_rules += 0.5 * rows * self.prefix.n_perfect
+        self.most_required = max(self.most_required, n_required(&self.prefix))
         self.announce(rows)
         return 0
 
@@ -226,29 +227,36 @@ cdef class FloorRaiser(Collector):
 
 @cython.final
 cdef class SizeCounter(Collector):
-    """Counts the families by how many required items and perfect extensions they have."""
+    """Adds up the coefficients of the terms x^shift (1+x)^power, which counting.py explains."""
 
-    cdef Buffer by_required  # For each number of required items, a Buffer of int64 by number of perfect extensions.
+    cdef const int64_t[::1] task_twins  # How many twins each task's item stands for.
+    cdef Buffer by_shift                # For each shift, a Buffer of int64 coefficients by power.
+
+    def __init__(self, int64_t longest_basket, int64_t max_size, int64_t[::1] floors, const int64_t[::1] task_twins):
+        Collector.__init__(self, longest_basket, 1, max_size, floors)
+        self.task_twins = task_twins
 
     def __dealloc__(self):
-        cdef int64_t size
-        for size in range(self.by_required.capacity // <int64_t>sizeof(Buffer)):
-            release(<Buffer*>self.by_required.data + size)
-        release(&self.by_required)
+        cdef int64_t shift
+        for shift in range(self.by_shift.capacity // <int64_t>sizeof(Buffer)):
+            release(<Buffer*>self.by_shift.data + shift)
+        release(&self.by_shift)
 
-    def families(self):
-        """For each number of required items, an array of family counts by number of perfect extensions."""
-        cdef Buffer* rows = <Buffer*>self.by_required.data
+    def coefficients(self):
+        """For each shift, an array of the coefficients by power."""
+        cdef Buffer* rows = <Buffer*>self.by_shift.data
         return [
-            to_numpy(rows + size, rows[size].capacity // <int64_t>sizeof(int64_t), np.int64)
-            for size in range(self.by_required.capacity // <int64_t>sizeof(Buffer))
+            to_numpy(rows + shift, rows[shift].capacity // <int64_t>sizeof(int64_t), np.int64)
+            for shift in range(self.by_shift.capacity // <int64_t>sizeof(Buffer))
         ]
 
     cdef inline int add(self, int64_t size, int64_t families) except -1 nogil:
         """Count families that have `size` required items, and the prefix's perfect extensions."""
-        cdef Buffer* row = <Buffer*>reserve_zeroed(&self.by_required, size + 1, sizeof(Buffer)) + size
-        cdef int64_t* by_perfect = <int64_t*>reserve_zeroed(row, self.prefix.n_perfect + 1, sizeof(int64_t))
-        by_perfect[self.prefix.n_perfect] += families
+        cdef int64_t shift = size - 1, high_power = self.prefix.n_perfect + self.task_twins[self.task]
+        cdef Buffer* row = <Buffer*>reserve_zeroed(&self.by_shift, shift + 1, sizeof(Buffer)) + shift
+        cdef int64_t* by_power = <int64_t*>reserve_zeroed(row, high_power + 1, sizeof(int64_t))
+        by_power[high_power] += families
+        by_power[self.prefix.n_perfect] -= families
         return 0
 
     cdef int report(self, int32_t count) except -1 nogil:

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fpcore.mining.itemsets._collectors import Collector
+from fpcore.mining.itemsets._constraints import Constraint
 from fpcore.mining.itemsets._root import Root
 from fpcore.mining.itemsets._tasks import TaskBoard
 
@@ -17,6 +18,7 @@ class Search:
         kind: str,
         min_counts: NDArray[np.int64],
         containing: NDArray[np.uint8] | None,
+        constraint: Constraint | None,
         commonest_first: bool,
         stop: NDArray[np.int64],
     ) -> Self: ...

@@ -19,12 +19,13 @@ body of its loop is `Search.extend`. These things are added:
   that is left of the branch (_bit_paths.pxd).
 - A set is judged closed or maximal against the baskets, and not against earlier finds, so that branches stay
   independent. That takes the excluded items, either on the paths or as tid bitsets (_tid_bitsets.pxd).
+- A constraint may rule candidates out, which is how rules search for only what they need (_constraints.pyx).
 
 docs/search.md follows one itemset through all this, and names the papers that the ideas come from.
 """
 
 cimport cython
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 
 from fpcore._tree cimport header_start
 from fpcore.mining.itemsets._bit_paths cimport (
@@ -35,6 +36,7 @@ from fpcore.mining.itemsets._bit_paths cimport (
     merge_bit_paths,
 )
 from fpcore.mining.itemsets._collectors cimport NO_BRANCH, Collector
+from fpcore.mining.itemsets._constraints cimport Constraint
 from fpcore.mining.itemsets._level cimport (
     Level,
     Projection,
@@ -98,6 +100,7 @@ cdef class Search:
     cdef Kind kind
     cdef const int64_t[::1] min_counts  # Each segment's threshold. The collector may raise it as the search goes.
     cdef const uint8_t[::1] containing  # If this is given, it marks the ranks that every itemset must have.
+    cdef Constraint constraint          # This may be None.
     cdef bint commonest_first           # Whether a task's branches begin with its commonest candidate.
     cdef const int64_t[::1] stop
 
@@ -110,7 +113,7 @@ cdef class Search:
 
     def __cinit__(
         self, Root root, TaskBoard board, Collector collector, str kind, const int64_t[::1] min_counts,
-        const uint8_t[::1] containing, bint commonest_first, const int64_t[::1] stop,
+        const uint8_t[::1] containing, Constraint constraint, bint commonest_first, const int64_t[::1] stop,
     ):
         self.root = root
         self.board = board
@@ -118,6 +121,7 @@ cdef class Search:
         self.kind = {"all": ALL, "closed": CLOSED, "maximal": MAXIMAL}[kind]
         self.min_counts = min_counts
         self.containing = containing
+        self.constraint = constraint
         self.commonest_first = commonest_first
         self.stop = stop
         self.segment = -1
@@ -203,6 +207,8 @@ cdef class Search:
         cdef int32_t count = self.add_to_prefix(level, &source)
         if count < min_count or not self.can_reach_min_size(level.current - level.first):
             return False
+        if depth == ROOT_DEPTH and not self.is_prefix_accepted():
+            return False
 
         child.n_candidates = child.n_members = 0
         child.has_bitsets = level.has_bitsets
@@ -212,6 +218,7 @@ cdef class Search:
                 return False  # That item's branch finds every closed set from here on.
         if self.needs_members(&source):
             find_members(child, &source, min_count, &self.scratch)
+            self.drop_rejected_members(child)
         if not self.take_perfect_extensions(child, count) or n_required(self.prefix) > self.collector.max_size:
             return False
 
@@ -265,6 +272,33 @@ cdef class Search:
             n_others -= 1
         return n_others > 0 and (self.kind != ALL or n_required(self.prefix) < self.collector.max_size)
 
+    cdef inline bint is_prefix_accepted(self) noexcept nogil:
+        return self.constraint is None or self.constraint.accepts(self.constraint.weigh(self.prefix, self.segment))
+
+    cdef inline void drop_rejected_members(self, Level* child) noexcept nogil:
+        """Keep the members that the constraint accepts together with the prefix. They are all candidates."""
+        cdef int64_t i, kept = 0
+        cdef uint64_t prefix_weight
+        if self.constraint is None:
+            return
+        prefix_weight = self.constraint.weigh(self.prefix, self.segment)
+        for i in range(child.n_members):
+            if self.constraint.accepts(prefix_weight + self.constraint.rank_weights[child.members[i].rank]):
+                child.members[kept] = child.members[i]
+                kept += 1
+        child.n_candidates = child.n_members = kept
+
+    cdef inline bint is_constrained(self, int32_t rank) noexcept nogil:
+        """Whether each itemset with this item must be put to the constraint, which rules out the shortcuts."""
+        return self.constraint is not None and self.constraint.rank_weights[rank] != 0
+
+    cdef inline bint has_constrained_member(self, const Level* level) noexcept nogil:
+        cdef int64_t i
+        for i in range(level.n_members):
+            if self.is_constrained(level.members[i].rank):
+                return True
+        return False
+
     cdef inline bint take_perfect_extensions(self, Level* child, int32_t count) noexcept nogil:
         """Move the members that are in all of the prefix's `count` baskets onto the prefix.
 
@@ -274,7 +308,7 @@ cdef class Search:
         cdef Member member
         for i in range(child.n_members):
             member = child.members[i]
-            if member.count < count:
+            if member.count < count or self.is_constrained(member.rank):
                 child.members[kept] = member
                 kept += 1
             elif i >= child.n_candidates:
@@ -339,7 +373,7 @@ cdef class Search:
             full_count = make_tree(child, source, False, &self.scratch, &self.stop[0])
         else:
             make_bit_paths(child, source, add_bitsets, &self.scratch)
-            if self.kind == ALL and suits_table(child.n_candidates, count):
+            if self.kind == ALL and suits_table(child.n_candidates, count) and not self.has_constrained_member(child):
                 self.report_all_subsets(child)
                 return False
             if self.kind == MAXIMAL:

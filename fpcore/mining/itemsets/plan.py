@@ -8,16 +8,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fpcore._tree import Forest
-from fpcore.columnar.arrays import Codes, starts_of
+from fpcore.columnar.arrays import Codes, inverse, starts_of
 from fpcore.mining.itemsets._collectors import Collector
+from fpcore.mining.itemsets._constraints import Constraint
 from fpcore.mining.itemsets._root import MOST_BIT_PATH_ITEMS, Root, suits_bitsets
 from fpcore.mining.itemsets._search import Search
 from fpcore.mining.itemsets._tasks import TaskBoard
 from fpcore.mining.itemsets.options import ItemsetKind
+from fpcore.mining.itemsets.twins import Twins
 from fpcore.mining.job import Job
+from fpcore.model._ranking import rank_baskets
 from fpcore.runtime import parallel
 
 AnyCollector = TypeVar("AnyCollector", bound=Collector)
+
+#: Baskets with fewer cells are searched on one thread by default, which spares a tiny job finding the CPU quota.
+FEW_CELLS = 1000
 
 
 @dataclass(frozen=True)
@@ -36,6 +42,8 @@ class Plan:
     max_size: int
     #: Marks the ranks that every itemset must have. There is then one task for each segment, and no `task_ranks`.
     containing: NDArray[np.uint8] | None = None
+    #: Only a search for all itemsets can have one.
+    constraint: Constraint | None = None
     commonest_first: bool = False
 
     @classmethod
@@ -52,6 +60,9 @@ class Plan:
         forest = _unbuilt_forest(job) if has_bit_paths else job.build_forest(merge_paths=kind == "all" or has_bitsets)
         root = _build_root(job, kind, forest, has_bit_paths, has_bitsets)
 
+        if kind != "all" and (twins := Twins.of(ranked)):
+            # A closed set has all of an item's twins or none, so its last item is the last of its group.
+            frequent = frequent[twins.last[frequent] == frequent]
         # The rarest items go first. Their tasks are the largest on dense data, and an explosion shows there soonest.
         rarest_first = frequent[::-1]
         tasks = rarest_first[np.argsort(ranked.rank_segments[rarest_first], kind="stable")]
@@ -70,6 +81,11 @@ class Plan:
         segments = np.flatnonzero(np.diff(headers)).astype(np.int32)
         containing = is_wanted[ranked.rank_items].view(np.uint8)
         return cls(job, kind, root, np.empty(0, np.int32), segments, job.min_counts, 1, ranked.longest, containing)
+
+    @property
+    def threads(self) -> int:
+        is_tiny = len(self.job.ranked.paths) < FEW_CELLS
+        return 1 if is_tiny and self.job.options.threads is None else self.job.threads
 
     def with_sizes(self, min_size: int = 1, max_size: int | None = None) -> Self:
         """The same search for itemsets of these sizes only. The limits are cut to fit the kernels' integers."""
@@ -93,12 +109,31 @@ class Plan:
         def work(thread: int) -> AnyCollector:
             collector = new_collector()
             search = Search(
-                self.root, board, collector, self.kind, self.min_counts, self.containing, self.commonest_first, stop
+                self.root,
+                board,
+                collector,
+                self.kind,
+                self.min_counts,
+                self.containing,
+                self.constraint,
+                self.commonest_first,
+                stop,
             )
             search.run(thread)
             return collector
 
         return parallel.run(work, range(threads), threads, stop)
+
+
+def reranked(job: Job, order: NDArray[np.int64], rank_counts: NDArray[np.int32]) -> Job:
+    """The same job with its ranks in another `order`, and with these counts for its present ranks.
+
+    The search is correct in any order that keeps the segments apart, and each one's frequent items first.
+    """
+    paths = job.ranked.paths.copy()
+    rank_baskets(paths, job.ranked.starts, inverse(order))
+    ranked = replace(job.ranked, paths=paths, rank_items=job.ranked.rank_items[order], rank_counts=rank_counts[order])
+    return Job(replace(job.baskets, ranked=ranked), job.options, job.allowed)
 
 
 def _unbuilt_forest(job: Job) -> Forest:

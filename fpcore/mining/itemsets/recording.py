@@ -76,7 +76,7 @@ class Recording:
     @classmethod
     def of(cls, plan: Plan, most_rows: int) -> Self:
         """Record every itemset of the plan, or stop soon after there are more than `most_rows`."""
-        return cls._record(plan, most_rows, plan.min_counts, None, plan.job.threads)
+        return cls._record(plan, most_rows, plan.min_counts, None, plan.threads)
 
     @classmethod
     def of_top(cls, plan: Plan, most_rows: int, top: int) -> Self:
@@ -104,6 +104,16 @@ class Recording:
     def n_rows(self) -> int:
         return int(self.pieces["rows"].sum())
 
+    @property
+    def certain_rules(self) -> float:
+        """At least this many rules of these itemsets have a confidence of 1."""
+        return sum(recorder.certain_rules for recorder in self.recorders)
+
+    @property
+    def most_required(self) -> int:
+        """The most required items that any of the families has."""
+        return max(recorder.most_required for recorder in self.recorders)
+
     def fullest_segment(self) -> int:
         """The segment with the most itemsets, which is the one to name when there are too many."""
         return int(np.bincount(self.pieces["segment"], self.pieces["rows"]).argmax())
@@ -123,7 +133,8 @@ class Recording:
                 converted.append(convert(Itemsets(*batch)))
             return converted
 
-        n_runs = min(RUNS_PER_THREAD * job.threads, 1 + n_rows // FEWEST_ROWS_IN_RUN)
+        threads = job.threads if n_rows >= FEWEST_ROWS_IN_RUN else 1
+        n_runs = min(RUNS_PER_THREAD * threads, 1 + n_rows // FEWEST_ROWS_IN_RUN)
         runs = parallel.split_evenly(starts_of(self.pieces["rows"]), n_runs)
         stop = job.stop if len(runs) > 1 or n_rows > BATCH_ROWS else None
-        return [batch for run in parallel.run(list_run, runs, job.threads, stop) for batch in run]
+        return [batch for run in parallel.run(list_run, runs, threads, stop) for batch in run]

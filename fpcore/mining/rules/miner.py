@@ -1,147 +1,104 @@
-"""Association rules. See _rules.pyx."""
-
-from dataclasses import dataclass
-from itertools import count
-from typing import Self
+"""Association rules: all that pass, or the best few. docs/search.md describes the steps."""
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
-from fpcore.columnar._codebook import Codebook
-from fpcore.columnar._take import take_runs
-from fpcore.columnar.arrays import Codes, starts_of
-from fpcore.mining.itemsets.plan import Plan
-from fpcore.mining.itemsets.recording import NO_ITEMSETS, Itemsets, Recording
+from fpcore.mining.itemsets.recording import find_cutoff
 from fpcore.mining.job import BATCH_ROWS, Job
-from fpcore.mining.layout import ItemLists, Layout, measure_columns
+from fpcore.mining.layout import Layout, measure_columns
 from fpcore.mining.rules import RULES
-from fpcore.mining.rules._scan import RuleScan, fingerprints
+from fpcore.mining.rules.best import BestRules
+from fpcore.mining.rules.filters import RuleFilter
 from fpcore.mining.rules.options import RuleOptions
-from fpcore.model import limits
-from fpcore.model.measures import DEFINITIONS, Counts, measure_names, passes
+from fpcore.mining.rules.search import RuleSearch
+from fpcore.mining.rules.splitting import NO_RULES, RuleMaker, Rules, Splits
+from fpcore.model.measures import DEFINITIONS, measure_names
 from fpcore.model.mined import MinedTable
 from fpcore.model.schema import Column, Role
-from fpcore.runtime import parallel
 
-ADVICE = "set max_size=, lower max_right_size=, raise min_confidence="
+ADVICE = "set max_size=, lower max_right_size=, raise min_confidence=, keep only the best with top="
 SIDES = (Column("left_items", Role.ITEM, label="left_labels"), Column("right_items", Role.ITEM, label="right_labels"))
 
-#: The itemsets that are each rule's left side, right side and union.
-Rules = tuple[Codes, Codes, Codes]
+#: By these measures, the best rules are those of the commonest itemsets.
+COUNT_MEASURES = ("support_count", "support")
+#: If some of the commonest itemsets give too few rules, this many times more are tried next.
+GROWTH = 8
+#: This many rules may be laid out before it is known that there are not too many.
+FEW_RULES = 250_000
 
 
-@dataclass(frozen=True)
-class RuleFilter:
-    min_confidence: float
-    min_lift: float
-    max_size: int | None
-    max_right_size: int
-    #: By item code.
-    may_be_left: NDArray[np.bool_]
-    may_be_right: NDArray[np.bool_]
-    non_redundant: bool
-    measures: tuple[str, ...]
-
-    @classmethod
-    def of(cls, job: Job, options: RuleOptions) -> Self:
-        return cls(
-            options.min_confidence or 0,
-            options.min_lift or 0,
-            options.max_size,
-            min(options.max_right_size or 64, 64),
-            job.catalog.mark_items("left_only", options.left_only),
-            job.catalog.mark_items("right_only", options.right_only),
-            bool(options.non_redundant),
-            measure_names(options.measures),
-        )
-
-    @property
-    def keeps_certain_rules(self) -> bool:
-        """Whether every rule with a confidence of 1 passes."""
-        return not (self.min_lift or self.non_redundant) and bool((self.may_be_left & self.may_be_right).all())
+def mine_rules(job: Job, options: RuleOptions) -> MinedTable:
+    rule_filter = RuleFilter.of(job, options)
+    search = RuleSearch(job, rule_filter)
+    result = RuleTable(job, options)
+    if options.top is not None and options.rank_by in COUNT_MEASURES:
+        return result.of_ranked(_commonest_rules(search, rule_filter, options.top))
+    unions, rests = search.record(job.min_counts)
+    if options.top is None and rule_filter.keeps_certain_rules and unions.certain_rules > job.max_results:
+        job.refuse(unions.fullest_segment(), ADVICE)
+    return result.of(RuleMaker(search.job, rule_filter, unions, rests))
 
 
-class ItemsetIndex:
-    """Every frequent itemset, and a codebook from its fingerprint to its place."""
-
-    def __init__(self, job: Job, batches: list[Itemsets]) -> None:
-        """Empties `batches`, to free them."""
-        batches.append(NO_ITEMSETS)
-        self.offsets = starts_of(np.concatenate([np.diff(batch.offsets) for batch in batches]))
-        self.codes = np.concatenate([batch.codes for batch in batches])
-        self.counts = np.concatenate([batch.counts for batch in batches])
-        self.segments = np.concatenate([batch.segments for batch in batches])
-        batches.clear()
-        for seed in count():
-            random = np.random.default_rng(seed)
-            self.item_prints = random.integers(2**64, size=len(job.catalog.items), dtype=np.uint64)
-            self.segment_prints = random.integers(2**64, size=len(job.ranked.totals), dtype=np.uint64)
-            prints = fingerprints(self.offsets, self.codes, self.segments, self.item_prints, self.segment_prints)
-            self.codebook = Codebook()
-            for first in range(0, len(prints), 16 * BATCH_ROWS):  # in parts, to take Ctrl-C between them
-                self.codebook.encode_integers(prints[first : first + 16 * BATCH_ROWS].view(np.int64))
-            if self.codebook.size == len(prints) and not self.codebook.tags_clash:
-                break
+def _commonest_rules(search: RuleSearch, rule_filter: RuleFilter, top: int) -> Rules:
+    """Lower each segment's threshold in steps, until it has `top` rules or the job's own threshold is reached."""
+    job = search.job
+    plan = search.union_plan.with_sizes(min_size=2, max_size=rule_filter.max_size)
+    n_unions = top
+    while True:
+        floors = find_cutoff(plan, n_unions).floors
+        rules = _best_rules(job, RuleMaker(job, rule_filter, *search.record(floors)), top, "support_count")
+        has_enough = np.bincount(rules.segments, minlength=len(floors)) == top
+        if (has_enough | (floors == job.min_counts)).all():
+            return rules
+        n_unions *= GROWTH
 
 
-def frequent_itemsets(job: Job, options: RuleFilter) -> list[Itemsets]:
-    """The itemsets that the job's rules are made from."""
-    # Few rules can rest on many itemsets, so a low max_results does not bound those.
-    most = max(job.max_results, limits.DEFAULT_MAX_RESULTS)
-    excess = f"The rules rest on more than {most:,} frequent itemsets"
-    recorded = Recording.of(Plan.of(job).with_sizes(max_size=options.max_size), most)
-    if recorded.n_rows > most:
-        job.refuse(recorded.fullest_segment(), "set max_size=", excess)
-    if options.keeps_certain_rules and sum(each.certain_rules for each in recorded.recorders) > job.max_results:
-        job.refuse(recorded.fullest_segment(), ADVICE)
-    return recorded.map_batches(lambda batch: batch)
+def _best_rules(job: Job, maker: RuleMaker, top: int, measure: str) -> Rules:
+    best = BestRules(job, top, measure)
+    maker.map_splits(best.offer)
+    return best.in_order()
 
 
-def mine_rules(job: Job, given: RuleOptions) -> MinedTable:
-    options = RuleFilter.of(job, given)
-    if not (usable := options.may_be_left | options.may_be_right).all():
-        job = job.among(usable)
-    index = ItemsetIndex(job, frequent_itemsets(job, options))
-    return split_into_rules(job, options, index, len(index.counts))
+class RuleTable:
+    """Lays a job's rules out as its result."""
 
+    def __init__(self, job: Job, options: RuleOptions) -> None:
+        self._job, self._options = job, options
+        self._measures = measure_names([*(options.measures or ()), options.rank_by])
+        columns = [*SIDES, *measure_columns(self._measures)]
+        self._layout = Layout(job.catalog, RULES, columns, is_ranked=options.top is not None)
 
-def split_into_rules(job: Job, options: RuleFilter, index: ItemsetIndex, n_itemsets: int) -> MinedTable:
-    """The rules of the index's first `n_itemsets` itemsets. It must hold all their subsets too."""
-    layout = Layout(job.catalog, RULES, [*SIDES, *measure_columns(options.measures)])
+    def of(self, maker: RuleMaker) -> MinedTable:
+        """The result, from all of the maker's rules or from its best."""
+        job, options = self._job, self._options
+        if options.top is not None:
+            return self.of_ranked(_best_rules(job, maker, options.top, options.rank_by))
+        batches = self._count_and_keep_few(maker) if maker.could_exceed(job.max_results) else None
+        if batches is None:
+            batches = maker.map_splits(lambda splits: self._batch(Rules.of(splits)))
+        return self._finish(batches)
 
-    def counts_of(rules: Rules) -> Counts:
-        left, right, union = rules
-        return job.counts(index.segments.take(union), *(index.counts.take(side) for side in (union, left, right)))
+    def _count_and_keep_few(self, maker: RuleMaker) -> list[pa.RecordBatch] | None:
+        """Refuse too many rules before they fill the memory. Returns their batches if they are few, or else None."""
+        sizes: list[int] = []
 
-    def generate(run: tuple[int, int]) -> list[Rules]:
-        scan = RuleScan(index, *run, options, job.stop)
-        found = []
-        while rules := scan.next_batch(BATCH_ROWS):
-            segment = index.segments[rules[2][-1]]
-            if options.min_lift:
-                passing = passes(counts_of(rules), 0, options.min_lift)
-                rules = rules[0][passing], rules[1][passing], rules[2][passing]
-            job.spend(len(rules[0]), segment, ADVICE)
-            found.append(rules)
-        return found
+        def count(splits: Splits) -> pa.RecordBatch | None:
+            self._job.spend(len(splits.rows), splits.segments[-1], ADVICE)
+            sizes.append(len(splits.rows))
+            return self._batch(Rules.of(splits)) if sum(sizes) <= FEW_RULES else None
 
-    def batch(rules: Rules) -> pa.RecordBatch:
-        counts = counts_of(rules)
-        items = {
-            "left_items": ItemLists(*take_runs(index.offsets, index.codes, rules[0])),
-            "right_items": ItemLists(*take_runs(index.offsets, index.codes, rules[1])),
-        }
-        numbers: dict[str, NDArray] = {name: DEFINITIONS[name](counts) for name in options.measures}
-        return layout.batch(index.segments.take(rules[2]), {**items, **numbers})
+        kept = [batch for batch in maker.map_splits(count) if batch is not None]
+        return kept if len(kept) == len(sizes) else None
 
-    runs = parallel.split_evenly(
-        index.offsets[: n_itemsets + 1], min(8 * job.threads, 1 + len(index.codes) // (BATCH_ROWS // 2))
-    )
-    found = [
-        rules
-        for run in parallel.run(generate, runs, job.threads, job.stop if n_itemsets > 1000 else None)
-        for rules in run
-    ]
-    threads = parallel.threads_for(sum(len(rules[0]) for rules in found), job.threads)
-    return job.finish(layout.schema, parallel.run(batch, found or [(np.empty(0, np.int32),) * 3], threads))
+    def of_ranked(self, rules: Rules) -> MinedTable:
+        rows = np.arange(len(rules.segments), dtype=np.int32)
+        starts = range(0, len(rows), BATCH_ROWS)
+        return self._finish([self._batch(rules.take(rows[start : start + BATCH_ROWS])) for start in starts])
+
+    def _batch(self, rules: Rules) -> pa.RecordBatch:
+        counts = rules.counts(self._job)
+        numbers = {name: DEFINITIONS[name](counts) for name in self._measures}
+        return self._layout.batch(rules.segments, {"left_items": rules.left, "right_items": rules.right, **numbers})
+
+    def _finish(self, batches: list[pa.RecordBatch]) -> MinedTable:
+        return self._job.finish(self._layout.schema, batches or [self._batch(NO_RULES)])

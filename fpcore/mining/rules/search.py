@@ -1,0 +1,129 @@
+"""Finds the itemsets that a job's rules are made from, and as few others as it can.
+
+A rule's *union* is its two sides together. If one side is restricted, every union holds one of the items that are
+allowed there, which are called the *anchors*. Ranking the anchors last makes their tasks find exactly the itemsets
+that hold one. A second search then counts the *rests*, which are what remains of those without their anchors.
+"""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fpcore.columnar.ordering import order_by
+from fpcore.mining.itemsets._constraints import WeightLimit
+from fpcore.mining.itemsets.plan import Plan, reranked
+from fpcore.mining.itemsets.recording import Recording
+from fpcore.mining.job import Job
+from fpcore.mining.rules._counts import InTable
+from fpcore.mining.rules.filters import UNLIMITED_SIDE, RuleFilter
+from fpcore.mining.rules.index import Prints, tabulate
+from fpcore.model import limits
+
+#: With more itemsets than this, searching again to leave out those that only give redundant rules is worth it.
+MANY_ITEMSETS = 1_000_000
+
+
+class RuleItemsets(NamedTuple):
+    unions: Recording
+    #: The subsets of the unions that are not among them. They are needed only for their counts.
+    rests: Recording | None
+
+
+def most_itemsets(job: Job) -> int:
+    """How many itemsets the rules may rest on. Few rules can rest on many, so a low `max_results` is no bound."""
+    return max(job.max_results, limits.DEFAULT_MAX_RESULTS)
+
+
+class RuleSearch:
+    """The searches behind one job's rules. They can be run more than once, at the job's thresholds or above."""
+
+    def __init__(self, job: Job, rule_filter: RuleFilter) -> None:
+        self._filter = rule_filter
+        self._anchors = _choose_anchors(job, rule_filter) if rule_filter.restricts_sides else None
+        if self._anchors is not None:
+            job = _with_anchors_last(job, self._anchors, rule_filter.may_be_left | rule_filter.may_be_right)
+        #: The job that the itemsets belong to, which may rank the items in its own way.
+        self.job = job
+
+        plan = Plan.of(job).with_sizes(max_size=rule_filter.max_size)
+        # Neither side of a rule is rarer than the threshold, and that caps its lift.
+        may_have_rules = job.ranked.totals / job.min_counts >= rule_filter.min_lift
+        tasks = plan.task_ranks[may_have_rules[plan.task_segments]]
+        is_anchor = np.ones(len(tasks), np.bool_)
+        if self._anchors is not None:
+            is_anchor = self._anchors[job.ranked.rank_items[tasks]]
+        self.union_plan = replace(plan.with_tasks(tasks[is_anchor]), constraint=self._right_side_limit())
+        self._rest_plan = plan.with_tasks(tasks[~is_anchor])
+
+    def _right_side_limit(self) -> WeightLimit | None:
+        """The items that cannot be on the left must all fit on the right."""
+        ranked, rule_filter = self.job.ranked, self._filter
+        if rule_filter.may_be_left.all() or rule_filter.max_right_size == UNLIMITED_SIDE:
+            return None
+        weights = np.where(rule_filter.may_be_left[ranked.rank_items], 0, 1).astype(np.uint64)
+        return WeightLimit(weights, np.zeros(len(ranked.totals), np.uint64), rule_filter.max_right_size)
+
+    def record(self, min_counts: NDArray[np.int64]) -> RuleItemsets:
+        """Find the itemsets behind the rules that reach these counts."""
+        room = most_itemsets(self.job)
+        unions = Recording.of(replace(self.union_plan, min_counts=min_counts), room)
+        if self._filter.non_redundant and self._anchors is None and unions.n_rows > MANY_ITEMSETS:
+            unions = self._without_long_unions(unions)
+        self._check_room(unions, room)
+        if self._anchors is None or not len(self._rest_plan.task_ranks):
+            return RuleItemsets(unions, None)
+        rests = self._record_rests(unions, self._anchors, room - unions.n_rows)
+        self._check_room(rests, room - unions.n_rows)
+        return RuleItemsets(unions, rests)
+
+    def _without_long_unions(self, unions: Recording) -> Recording:
+        """Search again without the itemsets that are too long to give any rule but a redundant one.
+
+        A left side that holds a perfect extension is redundant, so no other is longer than the most required items of
+        any family. A search that was cut short understates that number, and the limit then has to rise in steps.
+        """
+        room, full_plan = most_itemsets(self.job), unions.plan
+        max_size = 0
+        while (needed := min(unions.most_required + self._filter.max_right_size, full_plan.max_size)) > max_size:
+            max_size = needed
+            unions = Recording.of(full_plan.with_sizes(max_size=max_size), room)
+            self._check_room(unions, room)
+        return unions
+
+    def _record_rests(self, unions: Recording, anchors: NDArray[np.bool_], room: int) -> Recording:
+        """Search the items that are not anchors, and follow only the itemsets that are some union's rest."""
+        prints = Prints.draw(self.job, seed=0)
+        # With nothing added for its anchors, a union has the fingerprint of its rest.
+        wanted = tabulate([unions], prints._replace(items=np.where(anchors, np.uint64(0), prints.items)))
+        is_wanted = InTable(prints.items[self.job.ranked.rank_items], prints.segments, wanted)
+        plan = replace(self._rest_plan, min_counts=unions.plan.min_counts, constraint=is_wanted)
+        if anchors is self._filter.may_be_left:  # Every rest is then on a right side.
+            plan = plan.with_sizes(max_size=min(plan.max_size, self._filter.max_right_size))
+        recording = Recording.of(plan, room)
+        return replace(recording, plan=replace(plan, constraint=None))  # This lets the table go.
+
+    def _check_room(self, recording: Recording, room: int) -> None:
+        if recording.n_rows > room:
+            excess = f"The rules rest on more than {most_itemsets(self.job):,} frequent itemsets"
+            self.job.refuse(recording.fullest_segment(), "set max_size=", excess)
+
+
+def _choose_anchors(job: Job, rule_filter: RuleFilter) -> NDArray[np.bool_]:
+    """Mark the item codes of the side whose items are in fewer baskets, since that side prunes more."""
+    ranked = job.ranked
+    sides = (rule_filter.may_be_right, rule_filter.may_be_left)
+    return min(sides, key=lambda allowed: int(ranked.rank_counts[allowed[ranked.rank_items]].sum()))
+
+
+def _with_anchors_last(job: Job, anchors: NDArray[np.bool_], usable: NDArray[np.bool_]) -> Job:
+    """The same job, with each segment's items ranked anew: the others, then the anchors, then those that are left out.
+
+    An item that is not `usable` is left out by giving it a count of 0.
+    """
+    ranked = job.ranked
+    counts = np.where(usable[ranked.rank_items], ranked.rank_counts, np.int32(0))
+    is_left_out = counts < job.min_counts[ranked.rank_segments]
+    order = order_by(ranked.rank_segments, is_left_out.view(np.uint8), anchors[ranked.rank_items].view(np.uint8))
+    return reranked(job, order, counts)
