@@ -11,6 +11,7 @@ from pyarrow import parquet
 
 import fpcore
 from benchmarks import data, peers
+from benchmarks.sweep import layouts
 from benchmarks.sweep.cases import ITEMS, MIN_COUNT, ROLES, SEARCHES, SEED, report, with_pyfim
 
 WORKBOOK_ROWS, LARGE_VIEW_ROWS = 200_000, 6_000_000
@@ -119,4 +120,5 @@ def run(lines, folder, both):
     whole_baskets(lines, folder)
     arrays(lines, both)
     workbook(lines, folder)
+    layouts.run(lines, folder)
     large_views(both)

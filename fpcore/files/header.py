@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
-from typing import NoReturn
+from typing import NamedTuple, NoReturn
 
 import numpy as np
 import pyarrow as pa
@@ -14,6 +14,7 @@ from fpcore.encoding.canonical import Decoder
 from fpcore.encoding.layouts.options import TableOptions
 from fpcore.encoding.layouts.table import Batch, Table
 from fpcore.errors import InputError, LimitExceeded, suggest
+from fpcore.files._scan import rows_with_edges
 from fpcore.files.fields import FieldDecoder, NumberedRow, filled_fields, raw_fields
 from fpcore.files.options import FileOptions
 from fpcore.model.columns import DecodedValues, find_column
@@ -113,6 +114,13 @@ class FieldTable(Table):
         return self._decoder.normalize(decoded)
 
 
+class Suspects(NamedTuple):
+    """Whether some row may be a header, and whether some row may be blank."""
+
+    header: bool
+    blank: bool
+
+
 class Body:
     """Picks some columns from the rows below a header. It skips blank rows, and follows a header that comes again."""
 
@@ -137,8 +145,8 @@ class Body:
         return self._positions != self._places or self._width != len(self._first_header)
 
     def batch(self, columns: Sequence[pa.Array], numbers: range | np.ndarray) -> Batch:
-        origin = "line {} of " + self._table.source
-        return Batch(dict(zip(self._places, columns, strict=True)), numbers, origin)
+        """Make a batch of the wanted columns, or of the first few of them."""
+        return Batch(dict(zip(self._places, columns, strict=False)), numbers, "line {} of " + self._table.source)
 
     def batches(self, rows: Iterable[NumberedRow]) -> Iterator[Batch]:
         """Take the rows one by one, which forgives rows that are padded or cut short."""
@@ -147,22 +155,19 @@ class Body:
             numbers, fields = zip(*some, strict=True)
             yield self.batch(list(map(raw_fields, zip(*fields, strict=True))), np.array(numbers, np.int64))
 
-    def suspects(self, columns: Sequence[pa.Array]) -> tuple[bool, bool]:
-        """Tell from two of the columns whether some row may be a header, and whether some row may be blank."""
+    def suspects(self, columns: Sequence[pa.Array]) -> Suspects:
+        """Look at two of the columns for rows that are not data."""
         found = [self._odd_fields(column) for column in columns[:2]]
-        return self._may_repeat and any(fields & self._names for fields in found), all("" in fields for fields in found)
+        return Suspects(
+            header=self._may_repeat and any(fields & self._names for fields in found),
+            blank=all("" in fields for fields in found),
+        )
 
     def _odd_fields(self, column: pa.Array) -> set[str]:
         """Return, folded, the few distinct fields that start and end as a column's name or a blank does."""
-        offsets, data = string_buffers(column)
-        starts, ends = offsets[:-1], offsets[1:]
-        blank = {""} if (starts == ends).any() else set()
-        if not len(data):
-            return blank
-        rows = self._last_bytes.take(data.take(ends - 1, mode="clip")).nonzero()[0]
-        rows = rows[self._first_bytes.take(data.take(starts[rows], mode="clip"))]
+        rows, has_empty = rows_with_edges(*string_buffers(column), self._first_bytes, self._last_bytes)
         fields = column.take(as_arrow(rows)).unique().to_pylist() if len(rows) else []
-        return blank | {_folded(field.decode(errors="replace")) for field in fields}
+        return {_folded(field.decode(errors="replace")) for field in fields} | ({""} if has_empty else set())
 
     def _picked(self, rows: Iterable[NumberedRow]) -> Iterator[tuple[int, list[str]]]:
         telltale = max((word for name in self._wanted for word in name.split()), key=len, default="")
@@ -208,7 +213,7 @@ class Body:
 
 def _edge_bytes(names: Iterable[str], edge: int, others: bytes) -> np.ndarray:
     """Mark the bytes that can be at one end of such a name, in any letter case, or of white space or a quote."""
-    marks = np.zeros(256, np.bool_)
-    marks[: ord(" ") + 1] = marks[ord('"')] = marks[list(others)] = True
-    marks[[spelling.encode(errors="replace")[edge] for name in names for spelling in (name, name.upper())]] = True
+    marks = np.zeros(256, np.uint8)
+    marks[: ord(" ") + 1] = marks[ord('"')] = marks[list(others)] = 1
+    marks[[spelling.encode(errors="replace")[edge] for name in names for spelling in (name, name.upper())]] = 1
     return marks

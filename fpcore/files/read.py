@@ -96,7 +96,7 @@ def _read_text(sources: Sequence[FileSource], name: str, file: FileOptions, opti
     def sample(head: Head) -> FirstRows:
         lines = lines_of(head)
         with closing(first_rows(lines.dialect)) as rows:
-            some = lines.without_comments(islice(rows, len(head.lines)))
+            some = lines.without_comments(islice(rows, len(head.lines) if options.may_be_baskets else HEADER_WITHIN))
             return _first_rows(some, head.source.name, file, is_spaced=lines.dialect.sep == " ")
 
     if _is_table(lambda: map(sample, heads), file, options):

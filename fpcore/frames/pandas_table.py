@@ -1,19 +1,20 @@
 """A pandas frame, whose columns become Arrow arrays without any value changing."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from itertools import chain
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from fpcore.columnar.arrays import as_arrow, starts_of
+from fpcore.columnar.arrays import as_arrow, empty_batch, plain, starts_of
 from fpcore.columnar.objects import ObjectCodes
 from fpcore.columnar.values import is_missing, key_array, ordered_array
 from fpcore.encoding.canonical import Decoder, decode_plain
 from fpcore.encoding.layouts.options import TableOptions
-from fpcore.encoding.layouts.table import Batch, Batches, SparseCells, Table
+from fpcore.encoding.layouts.table import Batch, Batches, ScatteredCells, Table
 from fpcore.model.columns import DecodedValues, find_column
 
 #: Of other objects, Arrow would take text for bytes, cut times to dates, or call a naive time UTC.
@@ -33,7 +34,6 @@ class PandasTable(Table):
         roles = options.roles
         ordered = [name for name in options.named_columns if not roles.may_mix_types(name)]
         self._ordered = {find_column(name, self.names) for name in (*ordered, *options.item_columns)}
-        self._is_one_hot = options.layout == "one_hot" or not (options.layout or options.item_columns)
         self._decoders: dict[int, Decoder] = {}
 
     @property
@@ -41,33 +41,44 @@ class PandasTable(Table):
         return range(self._n_levels, len(self.names))
 
     def batches(self, places: Sequence[int]) -> Batches:
-        frame, origin = self._frame, "row {} of " + self.source
-        # Walking over all the columns is several times as quick for each as looking them up.
-        is_most = 4 * len(places) > len(self.names)
-        series = [column for _, column in frame.items()] if is_most else {at: frame.iloc[:, at] for at in places}
-        cells: dict[int, Any] = {place: self._cells(place, series[place]) for place in places}
-        chunked = [place for place in places if isinstance(cells[place], pa.ChunkedArray)]
-        if not chunked or not len(frame):
-            cells |= {place: cells[place].combine_chunks() for place in chunked}
-            yield Batch(cells, range(len(frame)), origin)
-            return
-        whole, first = Batch(cells, range(len(frame)), origin), 0
-        for rows in pa.table([whole.column(place) for place in places], list(map(str, places))).to_batches():
-            yield Batch(dict(zip(places, rows.columns, strict=True)), range(first, first + len(rows)), origin)
+        cells = {place: self._cells(place, series) for place, series in self._series(places).items()}
+        table = pa.table(list(cells.values()), list(map(str, cells)))
+        first = 0
+        for rows in table.to_batches() if len(table) else [empty_batch(table.schema)]:
+            yield self._batch(dict(zip(cells, rows.columns, strict=True)), first, len(rows))
             first += len(rows)
+
+    def flag_batches(self, places: Sequence[int], flags: Sequence[int]) -> Batches:
+        columns = self._series([*places, *flags])
+        found = {place: cells for place in flags if (cells := _nonzero_cells(columns[place])) is not None}
+        whole = {place: plain(self._cells(place, series)) for place, series in columns.items() if place not in found}
+        batch = self._batch(whole, 0, len(self._frame))
+        if found:
+            rows, values = zip(*found.values(), strict=True)
+            cells = as_arrow(np.concatenate(values, dtype=np.float64))
+            scattered = ScatteredCells(np.concatenate(rows), np.repeat(list(found), list(map(len, rows))), cells)
+            batch = replace(batch, scattered=scattered)
+        yield batch
+
+    def _batch(self, cells: Mapping[int, pa.Array], first: int, n_rows: int) -> Batch:
+        return Batch(cells, range(first, first + n_rows), "row {} of " + self.source)
+
+    def _series(self, places: Sequence[int]) -> dict[int, Any]:
+        # Walking over all the columns is several times as quick for each as looking them up.
+        if 4 * len(places) < len(self.names):
+            return {place: self._frame.iloc[:, place] for place in places}
+        columns = [series for _, series in self._frame.items()]
+        return {place: columns[place] for place in places}
 
     def decoder(self, place: int) -> Decoder:
         return self._decoders.get(place, decode_plain)
 
-    def _cells(self, place: int, series: Any) -> pa.Array | pa.ChunkedArray | SparseCells:
+    def _cells(self, place: int, series: Any) -> pa.Array | pa.ChunkedArray:
         import pandas
 
+        if isinstance(series.dtype, pandas.SparseDtype):
+            series = series.sparse.to_dense()
         dtype = series.dtype
-        if isinstance(dtype, pandas.SparseDtype):
-            return self._sparse_cells(place, series)
-        if dtype == np.bool_:  # Arrow's own conversion packs the bits one by one.
-            bits = pa.py_buffer(np.packbits(series.values, bitorder="little"))
-            return pa.Array.from_buffers(pa.bool_(), len(series), [None, bits])
         is_categorical = isinstance(dtype, pandas.CategoricalDtype)
         value_type = dtype.categories.dtype if is_categorical else dtype
         if isinstance(value_type, pandas.PeriodDtype | pandas.IntervalDtype):  # Arrow would show ordinals and structs.
@@ -78,20 +89,6 @@ class PandasTable(Table):
             with suppress(pa.ArrowException, OverflowError, UnicodeError):
                 return pa.array(series)
         return self._object_codes(place, list(series))
-
-    def _sparse_cells(self, place: int, series: Any) -> pa.Array | pa.ChunkedArray | SparseCells:
-        sparse = series.array
-        is_zero_elsewhere = is_missing(sparse.fill_value) or not sparse.fill_value
-        if (
-            self._is_one_hot
-            and is_zero_elsewhere
-            and sparse.sp_values.dtype.kind in "biuf"
-            and place not in self._ordered
-        ):
-            values = sparse.sp_values
-            values = values.view(np.uint8) if values.dtype == np.bool_ else values
-            return SparseCells(len(series), sparse.sp_index.indices.astype(np.intp), values)
-        return self._cells(place, series.sparse.to_dense())
 
     def _object_codes(self, place: int, cells: list[Any]) -> pa.Array:
         """Number a column's Python objects, or the elements of its collections, and keep what decodes the numbers."""
@@ -106,3 +103,14 @@ class PandasTable(Table):
         values = (ordered_array if place in self._ordered else key_array)(f"Values of {name!r}", objects.distinct())
         self._decoders[place] = lambda raw: DecodedValues(values.take(raw.cast(pa.int64())))
         return codes
+
+
+def _nonzero_cells(series: Any) -> tuple[np.ndarray, np.ndarray] | None:
+    """Return the rows and the values of a column of numbers, dense or sparse, without its zeros. Others give None."""
+    values = series.values
+    if hasattr(values, "sp_index") and (is_missing(values.fill_value) or not values.fill_value):
+        return (values.sp_index.indices, values.sp_values) if values.sp_values.dtype.kind in "biuf" else None
+    if not isinstance(values, np.ndarray) or values.dtype.kind not in "biuf":
+        return None
+    rows = (values if values.dtype == np.bool_ else (values > 0) | (values < 0)).nonzero()[0]  # NaN is neither.
+    return rows, values[rows]

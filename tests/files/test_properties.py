@@ -45,6 +45,7 @@ FIELDS = [
 ]
 ODD_FIELDS = ['"', '"a\nb"', '"a,b"', '"a;""b"" c"', "\ufeff", "\t", "\x1c", "\u2028", "\\N", "\r", "\udcff"]
 LINE_ENDS = st.sampled_from(["\n"] * 6 + ["\r\n", "\r", "\n\n"])
+FLAG = st.sampled_from(["0", "0", "1", "", "", " ", "no", "no", "n", "NULL", "00", "10", '"1"'])
 FIELD = st.sampled_from(FIELDS * 4 + ODD_FIELDS)
 
 
@@ -61,6 +62,7 @@ def assert_both_ways_agree(text, block_bytes, **options):
         in_blocks = outcome(text, options)
     with (
         mock.patch.object(delimited._BlockParser, "parse", return_value=None),
+        mock.patch.object(delimited._FlagParser, "parse", return_value=None),
         mock.patch.object(basket_lines.BasketLines, "_parse_block", return_value=None),
     ):
         assert outcome(text, options) == in_blocks
@@ -88,6 +90,16 @@ def test_blocks_and_rows_read_a_table_alike(rows, sep, block_bytes, roles):
 def test_blocks_and_rows_read_baskets_alike(rows, sep, block_bytes, skips):
     text = "".join(sep.join(fields) + end for fields, end in rows)
     assert_both_ways_agree(text, block_bytes, sep=sep, check_layout=False, **skips)
+
+
+@seeded
+@given(
+    st.lists(st.tuples(st.lists(FLAG, min_size=5, max_size=5) | st.lists(FLAG, max_size=6), LINE_ENDS), max_size=6),
+    st.sampled_from([8, 30, 1 << 20]),
+)
+def test_blocks_and_rows_read_flags_alike(rows, block_bytes):
+    text = "".join(",".join(fields) + end for fields, end in [(["tea", "jam", "bun", "oat", "rye"], "\n"), *rows])
+    assert_both_ways_agree(text, block_bytes, sep=",", layout="one_hot", check_layout=False)
 
 
 def test_threads_keep_the_lines_in_order(monkeypatch):

@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from fpcore.columnar.arrays import as_arrow, as_mask, as_numpy, string_buffers
+from fpcore.columnar.arrays import as_arrow, as_mask, as_numpy
 from fpcore.columnar.codes import ColumnCodes
 from fpcore.columnar.values import ordered_array
 from fpcore.encoding.canonical import Decoder
 from fpcore.encoding.layouts.options import TableOptions
-from fpcore.encoding.layouts.table import Batch, Positions, Sample, SparseCells, Table
+from fpcore.encoding.layouts.table import Batch, Positions, Sample, ScatteredCells, Table
 from fpcore.encoding.layouts.wide import ItemCells, WideLayout
 from fpcore.errors import InputError
 from fpcore.model.columns import DecodedValues
@@ -109,25 +109,18 @@ class OneHot(WideLayout):
 
     def item_cells(self, batch: Batch) -> Iterator[ItemCells]:
         alike: defaultdict[tuple[pa.DataType, Decoder], list[int]] = defaultdict(list)
-        sparse: dict[int, SparseCells] = {}
-        for place in self._item_places if len(batch) else ():
-            cells = batch.cells[place]
-            if isinstance(cells, SparseCells):
-                sparse[place] = cells
-            else:
-                alike[cells.type, self._table.decoder(place)].append(place)
-        if sparse:
-            yield self._marked_in_sparse(batch, sparse)
+        for place in sorted(batch.cells.keys() & self._item_places) if len(batch) else ():
+            alike[batch.cells[place].type, self._table.decoder(place)].append(place)
+        if batch.scattered is not None and len(batch.scattered.rows):
+            yield self._marked_in_scattered(batch, batch.scattered)
         for places in alike.values():
             step = max(1, CELLS_AT_ONCE // len(batch))
             for first in range(0, len(places), step):
                 yield self._marked_in_dense(batch, places[first : first + step])
 
-    def _marked_in_sparse(self, batch: Batch, columns: Mapping[int, SparseCells]) -> ItemCells:
-        rows = np.concatenate([cells.rows for cells in columns.values()])
-        places = np.repeat(list(columns), [len(cells.rows) for cells in columns.values()])
-        cells = as_arrow(np.concatenate([cells.values for cells in columns.values()]))
-        marked = self._find_marks(batch, cells, next(iter(columns)), lambda at: (rows[at], places[at]))
+    def _marked_in_scattered(self, batch: Batch, scattered: ScatteredCells) -> ItemCells:
+        rows, places = scattered.rows.astype(np.intp), scattered.places.astype(np.intp)
+        marked = self._find_marks(batch, scattered.cells, int(places[0]), lambda at: (rows[at], places[at]))
         return rows[marked], as_arrow(places[marked])
 
     def _marked_in_dense(self, batch: Batch, places: list[int]) -> ItemCells:
@@ -194,8 +187,4 @@ def _not_plainly_zero(cells: pa.Array) -> Positions | None:
     """Return the positions of the cells that may mark an item, or None if that takes a look at each cell's value."""
     if pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type):
         return (as_numpy(cells, cells.type.to_pandas_dtype()) != 0).nonzero()[0]
-    if cells.type == pa.binary():
-        offsets, data = string_buffers(cells)
-        if offsets[-1] == len(cells) and (offsets[1:] != offsets[:-1]).all():  # Each cell is one byte.
-            return (data[: len(cells)] != ord("0")).nonzero()[0]
     return None

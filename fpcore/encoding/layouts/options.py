@@ -63,6 +63,11 @@ class TableOptions:
         return len(self.item_columns) == 1 and self.layout is None
 
     @property
+    def is_one_hot(self) -> bool:
+        """Whether a table that is read with these options has a column for each item."""
+        return self.layout == "one_hot" or (self.layout is None and not self.item_columns)
+
+    @property
     def may_be_baskets(self) -> bool:
         """Whether nothing here rules out a file of one basket a line."""
         return self.layout == "baskets" or (self.layout is None and not self.named_columns)

@@ -1,6 +1,6 @@
 """One column of items: order lines, or a list of items in each cell."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 
 import pyarrow as pa
 
@@ -39,12 +39,11 @@ class OrderLines:
             )
         self.has_one_item_a_row = self._splitter is None and not is_list(first_items.type)
 
-    def add(self, encoder: Encoder, batches: Iterable[Batch]) -> None:
-        for batch in batches:
-            parts = [batch.part(first, first + PART_ROWS) for first in range(0, len(batch) or 1, PART_ROWS)]
-            # Each thread can be at a different column, so more threads than columns would only wait.
-            threads = parallel.threads_for(len(batch), min(parallel.usable_cpus(), len(self._places)))
-            parallel.run(lambda part: encoder.add(self._columns(part)), parts, threads)
+    def add(self, encoder: Encoder, batch: Batch) -> None:
+        parts = [batch.part(first, first + PART_ROWS) for first in range(0, len(batch) or 1, PART_ROWS)]
+        # Each thread can be at a different column, so more threads than columns would only wait.
+        threads = parallel.threads_for(len(batch), min(parallel.usable_cpus(), len(self._places)))
+        parallel.run(lambda part: encoder.add(self._columns(part)), parts, threads)
 
     def item_decoder(self) -> Decoder:
         if (splitter := self._splitter) is None:

@@ -3,18 +3,21 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
+from functools import partial
 
 from fpcore.encoding.encoder import Encoder
 from fpcore.encoding.layouts.checks import check_first_lines, check_whole_items
 from fpcore.encoding.layouts.fill_down import fill_down
-from fpcore.encoding.layouts.one_hot import OneHot
+from fpcore.encoding.layouts.one_hot import OneHot, key_candidates
 from fpcore.encoding.layouts.options import TableOptions
 from fpcore.encoding.layouts.order_lines import OrderLines
-from fpcore.encoding.layouts.table import Batch, Sample, Table
+from fpcore.encoding.layouts.table import Batch, Batches, Sample, Table
 from fpcore.encoding.layouts.where import RowFilter
 from fpcore.encoding.layouts.wide import Attributes, ItemColumns, WideLayout
+from fpcore.errors import InputError
 from fpcore.model.columns import find_columns
 from fpcore.model.encoded import EncodedBaskets
+from fpcore.runtime import parallel
 
 
 def read_table(table: Table, options: TableOptions) -> EncodedBaskets:
@@ -28,7 +31,7 @@ def read_table(table: Table, options: TableOptions) -> EncodedBaskets:
         if options.where is not None:
             row_filter = stack.enter_context(closing(RowFilter(table, options.where, options.params)))
         filtered = row_filter.places if row_filter else {}
-        reading = stack.enter_context(closing(table.batches(list(dict.fromkeys([*needed, *filtered.values()])))))
+        reading = stack.enter_context(closing(_batches(table, options, places, item_places, filtered)))
         sample = Sample(table, reading)
         if options.check_layout:
             check_first_lines(sample, options, places, filtered, table.source)
@@ -38,8 +41,10 @@ def read_table(table: Table, options: TableOptions) -> EncodedBaskets:
         if options.fill_down:
             batches = fill_down(table, batches, [places[name] for name in options.basket_columns])
         if row_filter:
-            batches = row_filter.filter(batches, needed)
-        layout.add(encoder, batches)
+            parallel.overlap(partial(layout.add, encoder), row_filter.filter(batches, needed))
+        else:
+            for batch in batches:
+                layout.add(encoder, batch)
 
     decoders = {name: table.decoder(place) for name, place in places.items()}
     baskets = encoder.finish(decoders | {options.roles.item: layout.item_decoder()})
@@ -51,7 +56,19 @@ def read_table(table: Table, options: TableOptions) -> EncodedBaskets:
 def _item_places(table: Table, options: TableOptions, places: Mapping[str, int]) -> list[int]:
     if options.item_columns:
         return list(dict.fromkeys(places[name] for name in options.item_columns))
-    return [place for place in table.places if place not in places.values()]
+    others = [place for place in table.places if place not in places.values()]
+    if not others and table.names:
+        raise InputError(f"{table.source} has no column that could hold items. Name one with item=.")
+    return others
+
+
+def _batches(
+    table: Table, options: TableOptions, places: Mapping[str, int], item_places: list[int], filtered: Mapping[str, int]
+) -> Batches:
+    if options.is_one_hot and options.where is None:
+        whole = list(dict.fromkeys([*places.values(), *key_candidates(item_places)]))
+        return table.flag_batches(whole, sorted(set(item_places) - set(whole)))
+    return table.batches(list(dict.fromkeys([*places.values(), *item_places, *filtered.values()])))
 
 
 def _layout(
@@ -61,6 +78,6 @@ def _layout(
         return OrderLines(table, options, places, sample)
     if options.layout == "attributes":
         return Attributes(table, options, places, item_places)
-    if options.layout == "one_hot" or not options.item_columns:
+    if options.is_one_hot:
         return OneHot(table, options, places, item_places, sample)
     return ItemColumns(table, options, places, item_places, sample)

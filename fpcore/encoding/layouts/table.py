@@ -22,12 +22,12 @@ Positions = NDArray[np.intp]
 
 
 @dataclass(frozen=True)
-class SparseCells:
-    """A column of numbers that is zero apart from a few rows."""
+class ScatteredCells:
+    """Those cells of some columns of flags that are not plainly zero."""
 
-    n_rows: int
-    rows: Positions
-    values: NDArray
+    rows: NDArray[np.integer]
+    places: NDArray[np.integer]
+    cells: pa.Array
 
 
 @dataclass(frozen=True)
@@ -35,13 +35,15 @@ class Batch:
     """Some rows of a table."""
 
     #: The raw cells, by their column's place in the header.
-    cells: Mapping[int, pa.Array | SparseCells]
+    cells: Mapping[int, pa.Array]
     #: Each row's line number in a text file or a sheet, and otherwise its position from 0.
     numbers: range | NDArray[np.int64]
     #: Where the rows come from, in words that follow a row's number: "line {} of orders.csv".
     origin: str
     #: What is added to `numbers` so that the rows of several files have different keys.
     key_offset: int = 0
+    #: It stands for the columns that `cells` lacks. Only `Table.flag_batches` gives it.
+    scattered: ScatteredCells | None = None
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -49,10 +51,6 @@ class Batch:
     def column(self, place: int) -> pa.Array:
         """Return a column's raw cells in a form that Arrow's compute functions take."""
         cells = self.cells[place]
-        if isinstance(cells, SparseCells):
-            dense = np.zeros(cells.n_rows, cells.values.dtype)
-            dense[cells.rows] = cells.values
-            return as_arrow(dense)
         if pa.types.is_run_end_encoded(cells.type):
             cells = pc.run_end_decode(cells)
         if pa.types.is_decimal(cells.type) and cells.type.bit_width < 128:
@@ -104,6 +102,10 @@ class Table(ABC):
     @abstractmethod
     def batches(self, places: Sequence[int]) -> Batches:
         """Read the columns at these places, in the order of the rows. A table is read only once."""
+
+    def flag_batches(self, places: Sequence[int], flags: Sequence[int]) -> Batches:
+        """Like `batches`, with more columns that hold flags. A source may give those as scattered cells."""
+        return self.batches([*places, *flags])
 
     def decoder(self, place: int) -> Decoder:
         """Return what turns a column's raw cells into their values. It is valid once reading has begun."""

@@ -39,18 +39,17 @@ class WideLayout(ABC):
     def item_decoder(self) -> Decoder:
         """Return what turns the raw items into their values."""
 
-    def add(self, encoder: Encoder, batches: Iterable[Batch]) -> None:
-        for batch in batches:
-            columns = {name: without_views(batch.column(place)) for name, place in self._basket_places.items()}
-            if not self._roles.basket:
-                columns[ROW_NUMBER] = batch.row_keys()
-            is_empty = np.ones(len(batch), np.bool_)
-            for rows, items in self.item_cells(batch):
-                encoder.add({**_repeated(columns, rows), self._roles.item: items})
-                is_empty[rows] = False
-            # A row with no item still needs a line, so that it counts as a basket.
-            empty = np.flatnonzero(is_empty)
-            encoder.add({**_repeated(columns, empty), self._roles.item: pa.nulls(len(empty))})
+    def add(self, encoder: Encoder, batch: Batch) -> None:
+        columns = {name: without_views(batch.column(place)) for name, place in self._basket_places.items()}
+        if not self._roles.basket:
+            columns[ROW_NUMBER] = batch.row_keys()
+        is_empty = np.ones(len(batch), np.bool_)
+        for rows, items in self.item_cells(batch):
+            encoder.add({**_repeated(columns, rows), self._roles.item: items})
+            is_empty[rows] = False
+        # A row with no item still needs a line, so that it counts as a basket.
+        empty = np.flatnonzero(is_empty)
+        encoder.add({**_repeated(columns, empty), self._roles.item: pa.nulls(len(empty))})
 
 
 def _repeated(columns: Mapping[str, pa.Array], rows: Positions) -> dict[str, pa.Array]:

@@ -79,15 +79,6 @@ def _first_line_end(block: bytearray) -> int:
     return lone_return + 1 or end
 
 
-def count_lines(block: bytearray) -> int:
-    data = np.frombuffer(block, np.uint8)
-    is_feed = data == ord("\n")
-    if b"\r" not in block:
-        return int(np.count_nonzero(is_feed))
-    is_return = data == ord("\r")
-    return int(np.count_nonzero(is_feed | is_return) - np.count_nonzero(is_return[:-1] & is_feed[1:]))
-
-
 def as_one_value(block: bytes | bytearray) -> pa.Array:
     return strings_from(np.array([0, len(block)], np.int64), block)
 

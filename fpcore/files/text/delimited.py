@@ -1,24 +1,31 @@
 """A table in a text file, such as CSV."""
 
+import codecs
 import csv
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
-from fpcore.columnar.arrays import as_mask
+from fpcore.columnar.arrays import as_arrow, as_mask, strings_from
+from fpcore.encoding.layouts.one_hot import quantity_in
 from fpcore.encoding.layouts.options import TableOptions
-from fpcore.encoding.layouts.table import Batches
+from fpcore.encoding.layouts.table import Batches, ScatteredCells
+from fpcore.files._scan import scan_flags, survey_quotes
 from fpcore.files.fields import NumberedRow
 from fpcore.files.header import HEADER_WITHIN, Body, FieldTable, Header, find_header, refuse_header
 from fpcore.files.options import FileOptions
-from fpcore.files.text.blocks import as_one_value, count_lines, lines_of
+from fpcore.files.text.blocks import lines_of
 from fpcore.files.text.head import TABLE_SEPARATORS, Head
 from fpcore.files.text.rows import Dialect, ParsedBlock, read_delimited
 
+#: A one-hot table's word for no is among the commonest in this many bytes.
+WORD_WITHIN = 400
 #: What `str.strip` takes off, as part of a character class in Arrow's regular expressions.
 SPACES = r"\t-\r\x1c-\x1f\x85\p{Z}"
 
@@ -30,8 +37,19 @@ class DelimitedTable(FieldTable):
 
     def batches(self, places: Sequence[int]) -> Batches:
         body = Body(self, places, self._dialect.sep)
-        parser = _BlockParser(body, self._dialect.sep, len(self.names), places)
+        parser = _BlockParser(body, self._dialect, len(self.names), places)
         return read_delimited(self._dialect, parser.parse, body.batches, lambda: not body.has_moved)
+
+    def flag_batches(self, places: Sequence[int], flags: Sequence[int]) -> Batches:
+        body = Body(self, [*places, *flags], self._dialect.sep)
+        sparse = _FlagParser(body, self._dialect.sep, len(self.names), places, flags)
+        dense = _BlockParser(body, self._dialect, len(self.names), [*places, *flags])
+        return read_delimited(
+            self._dialect,
+            lambda block: sparse.parse(block) or dense.parse(block),
+            body.batches,
+            lambda: not body.has_moved,
+        )
 
 
 def open_table(head: Head, file: FileOptions, options: TableOptions) -> DelimitedTable:
@@ -63,50 +81,65 @@ def _loose_rows(head: Head, sep: str) -> list[NumberedRow]:
 class _BlockParser:
     """Parses a block with Arrow, if each of its lines is one row of the header's width."""
 
-    def __init__(self, body: Body, sep: str, width: int, places: Sequence[int]) -> None:
-        self._body, self._sep = body, sep
+    def __init__(self, body: Body, dialect: Dialect, width: int, places: Sequence[int]) -> None:
+        self._body, self._dialect = body, dialect
         self._names = list(map(str, range(width)))
         wanted = list(map(str, places))
-        self._parse_options = arrow_csv.ParseOptions(delimiter=sep, ignore_empty_lines=False)
+        self._parse_options = arrow_csv.ParseOptions(delimiter=dialect.sep, ignore_empty_lines=False)
         self._convert_options = arrow_csv.ConvertOptions(
             column_types=dict.fromkeys(wanted, pa.binary()), include_columns=wanted
         )
-        self._last_row = (sep.join("x" * width) + "\n").encode()
+        self._null_values = "".join(f"{value}\0" for value in dialect.null_values if value).encode()
 
     def parse(self, block: bytearray) -> ParsedBlock | None:
-        has_quotes = b'"' in block
-        if self._sep == " " or (has_quotes and self._has_space_before_quoted_field(block)):
+        sep = self._dialect.sep
+        are_quotes_plain, has_quoted_null = survey_quotes(block, ord(sep), self._null_values)
+        # Arrow would not merge spaces, and would drop a byte order mark that is not the file's own.
+        if not are_quotes_plain or sep == " " or block.startswith(codecs.BOM_UTF8):
             return None
-        # A quote that is still open at the block's end swallows this last row, and then a row is missing.
-        text = block + self._last_row if has_quotes else block
+        text = self._dialect.with_quoted_nulls_marked(block) if has_quoted_null else block
         options = arrow_csv.ReadOptions(use_threads=False, block_size=len(text) + 1, column_names=self._names)
         try:
             table = arrow_csv.read_csv(pa.py_buffer(text), options, self._parse_options, self._convert_options)
         except pa.ArrowInvalid:
             return None
-        n_lines = count_lines(block) if has_quotes else len(table)
-        if block.startswith(b"\xef\xbb\xbf") or (has_quotes and len(table) != n_lines + 1):
-            return None  # Arrow drops a byte order mark, and may have joined lines.
-        (rows,) = table.combine_chunks().slice(0, n_lines).to_batches()
+        (rows,) = table.combine_chunks().to_batches()
         columns = rows.columns
-        may_hold_header, may_hold_blank = self._body.suspects(columns)
-        if may_hold_header:
+        suspects = self._body.suspects(columns)
+        if suspects.header:
             return None
-        batch = self._body.batch(columns, range(n_lines))
-        if may_hold_blank:
+        batch = self._body.batch(columns, range(len(rows)))
+        if suspects.blank:
             try:
-                filled = pc.match_substring_regex(lines_of(block), rf'[^{SPACES}"\x{{{ord(self._sep):x}}}]')
+                filled = pc.match_substring_regex(lines_of(block), rf'[^{SPACES}"\x{{{ord(sep):x}}}]')
             except UnicodeError:
                 return None
             batch = batch.take(np.flatnonzero(as_mask(filled))) if filled.false_count else batch
-        return ParsedBlock(batch, n_lines)
+        return ParsedBlock(batch, len(rows))
 
-    def _has_space_before_quoted_field(self, block: bytearray) -> bool:
-        """Arrow would keep such quotes as text. The bytes are sifted first, since the pattern alone is slow."""
-        data = np.frombuffer(block, np.uint8)
-        quotes = np.flatnonzero((data[1:] == ord('"')) & (data[:-1] == ord(" "))) + 1
-        # The block ends with a line end, which is what an index of -1 finds.
-        if not np.isin(data[quotes - 2], list(f" \r\n{self._sep}".encode())).any():
-            return False
-        pattern = rf'(^|[\r\n\x{{{ord(self._sep):x}}}]) +"'
-        return pc.match_substring_regex(as_one_value(block), pattern).true_count > 0
+
+class _FlagParser:
+    """Parses a block of a one-hot table without making anything of the many fields that say no."""
+
+    def __init__(self, body: Body, sep: str, width: int, places: Sequence[int], flags: Sequence[int]) -> None:
+        self._body, self._sep, self._places = body, sep, places
+        self._is_kept, self._is_flag = np.zeros(width, np.uint8), np.zeros(width, np.bool_)
+        self._is_kept[list(places)] = self._is_flag[list(flags)] = 1
+
+    def parse(self, block: bytearray) -> ParsedBlock | None:
+        if b'"' in block or self._sep == " ":
+            return None
+        if (found := scan_flags(block, ord(self._sep), self._is_kept, self._word_for_no(block))) is None:
+            return None
+        n_lines, rows, places, offsets, text = found
+        fields = strings_from(offsets.astype(np.int64), text).cast(pa.binary())
+        columns = [fields.take(as_arrow(np.flatnonzero(places == place))) for place in self._places]
+        if self._body.suspects(columns).header:
+            return None
+        flags = np.flatnonzero(self._is_flag[places])
+        scattered = ScatteredCells(rows[flags], places[flags], fields.take(as_arrow(flags)))
+        return ParsedBlock(replace(self._body.batch(columns, range(n_lines)), scattered=scattered), n_lines)
+
+    def _word_for_no(self, block: bytearray) -> bytes:
+        words = Counter(bytes(block[:WORD_WITHIN]).split(self._sep.encode())).most_common(2)
+        return next((word for word, _ in words if quantity_in(word.decode(errors="replace")) == 0), b"0")

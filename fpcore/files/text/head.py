@@ -10,6 +10,7 @@ from itertools import islice
 
 from fpcore.encoding.layouts.table import SAMPLE_ROWS
 from fpcore.errors import InputError
+from fpcore.files.header import HEADER_WITHIN
 from fpcore.files.options import FileOptions
 from fpcore.files.source import FileSource
 from fpcore.files.text.blocks import HEAD_BYTES, blocks_of
@@ -51,7 +52,7 @@ class Head:
 
     def table_separator(self) -> str:
         """Return the one separator that every line has equally often, or else the commonest."""
-        bare = self._bare_lines()
+        bare = self._bare_lines(HEADER_WITHIN)
         even = [
             sep
             for sep in TABLE_SEPARATORS
@@ -84,9 +85,9 @@ class Head:
                 )
         return sep
 
-    def _bare_lines(self) -> list[str]:
+    def _bare_lines(self, most: int = SAMPLE_ROWS) -> list[str]:
         """Return the lines that are not blank, with a letter in place of each quoted field."""
-        lines = (re.sub(r'"[^"]*"', "x", line) if '"' in line else line for line in self.lines)
+        lines = (re.sub(r'"[^"]*"', "x", line) if '"' in line else line for line in self.lines[:most])
         return [bare for line in lines if (bare := line.strip(" \r\n")).strip()]
 
 

@@ -14,7 +14,7 @@ from fpcore.columnar.arrays import as_mask
 from fpcore.encoding.layouts.table import Batch, Batches, Table
 from fpcore.errors import InputError
 from fpcore.files.source import FileSource
-from fpcore.files.text.blocks import blocks_of, count_lines, lines_of, parse_ahead
+from fpcore.files.text.blocks import blocks_of, lines_of, parse_ahead
 from fpcore.files.text.head import first_lines
 
 
@@ -37,7 +37,7 @@ class JsonLinesTable(Table):
                     _objects_in(lines_of(block).to_pylist(), line, self.source)
                     fault = str(rows).partition(" in row")[0]
                     raise InputError(f"{self.source} must keep to one type for each key. From line {line} on: {fault}.")
-                n_lines = count_lines(block)
+                n_lines = block.count(b"\n")
                 numbers = line + self._filled_lines(block, n_lines, len(rows))
                 cells = {place: rows[name].combine_chunks() for place, name in zip(places, names, strict=True)}
                 yield Batch(cells, numbers, "line {} of " + self.source)

@@ -19,7 +19,7 @@ from fpcore.errors import InputError
 from fpcore.files.fields import WAS_QUOTED, NumberedRow
 from fpcore.files.source import FileSource
 from fpcore.files.text import blocks as text_blocks
-from fpcore.files.text.blocks import HEAD_BYTES, Blocks, blocks_of, line_too_long, parse_ahead
+from fpcore.files.text.blocks import HEAD_BYTES, blocks_of, line_too_long, parse_ahead
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,15 @@ class Dialect:
     null_values: Sequence[str] = ()
     #: Whether to refuse a quoted field that is valid CSV but seems to have swallowed whole rows.
     check_layout: bool = False
+
+    def with_quoted_nulls_marked(self, block: bytearray) -> bytearray:
+        """Put a mark in each quoted field that would be NULL without its quotes."""
+        edges = re.escape(self.sep.encode()) + rb"\r\n"
+        for value in filter(None, self.null_values):
+            if (opened := f'"{value}'.encode()) in block:
+                whole_field = rb"(?<![^%b])( *%b)(?=\" *[%b])" % (edges, re.escape(opened), edges)
+                block = bytearray(re.sub(whole_field, rb"\1" + WAS_QUOTED.encode(), block))
+        return block
 
 
 @dataclass(frozen=True)
@@ -68,7 +77,7 @@ class RowParser:
             raise InputError(f"Line {self.line} of {name} does not parse: {error}. Check its quotes.") from error
 
     def _lines(self) -> Iterator[str]:
-        for block in self._blocks:
+        for block in map(self._dialect.with_quoted_nulls_marked, self._blocks):
             # Bytes that are not UTF-8 are refused later, and only if they are in a column that is read.
             for line in io.StringIO(block.decode(errors="surrogateescape"), newline=""):
                 self._taken.append(line)
@@ -114,7 +123,8 @@ def read_delimited(
 ) -> Batches:
     """Read each block with `parse_block`, on any thread. Where that returns None, `parse_rows` gets its rows."""
     line = dialect.skip_lines + 1
-    with dialect.source.reading(), closing(parse_ahead(parse_block, _marked_blocks(dialect), dialect.source)) as blocks:
+    blocks = parse_ahead(parse_block, blocks_of(dialect.source, dialect.skip_lines), dialect.source)
+    with dialect.source.reading(), closing(blocks):
         for block, parsed in blocks:
             if parsed is not None and trusts_blocks():
                 yield replace(parsed.batch, numbers=_moved(parsed.batch.numbers, line))
@@ -127,16 +137,3 @@ def read_delimited(
 
 def _moved(numbers: range | np.ndarray, by: int) -> range | np.ndarray:
     return range(numbers.start + by, numbers.stop + by) if isinstance(numbers, range) else numbers + by
-
-
-def _marked_blocks(dialect: Dialect) -> Blocks:
-    """Yield the blocks with a mark in each quoted field that would be NULL without its quotes."""
-    edges = re.escape(dialect.sep.encode()) + rb"\r\n"
-    quoted = [f'"{value}"'.encode() for value in dialect.null_values if value]
-    with closing(blocks_of(dialect.source, dialect.skip_lines)) as blocks:
-        for block in blocks:
-            for field in quoted if b'"' in block else ():
-                if field in block:
-                    whole_field = rb"(?<![^%b])( *%b)(?=\" *[%b])" % (edges, re.escape(field[:-1]), edges)
-                    block = bytearray(re.sub(whole_field, rb"\1" + WAS_QUOTED.encode(), block))
-            yield block

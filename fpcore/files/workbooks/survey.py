@@ -27,7 +27,7 @@ def survey_sheet(archive: zipfile.ZipFile, sheet: str, source: str) -> bool:
     member = _member_of(archive, sheet)
     # With one letter for a column, and no more rows than the sheet's bytes could fill, no range can be too large.
     digits = min(6, len(str(archive.getinfo(member).file_size // 40)))
-    far_cell = rf"""r=["'](?:[A-Za-z]{{2}}|[A-Za-z]\d{{{digits + 1}}})"""
+    far_cell = rf"""r=["'](?:[A-Za-z]{{2,}}\d+["']|[A-Za-z]\d{{{digits + 1}}})"""
     has_far_cell = has_merges = False
     for chunk in _chunks(archive, member):
         has_merges = has_merges or b"mergeCell" in chunk
