@@ -2,7 +2,7 @@
 
 import random
 from collections import Counter, defaultdict
-from itertools import combinations
+from itertools import combinations, product
 
 import numpy as np
 import pyarrow as pa
@@ -54,7 +54,22 @@ def count(baskets, items):
 
 
 def expected_counts(baskets):
-    """The model's expectation for each pair, fitted with a factor for every basket and every item."""
+    """The model's expectation for each pair, from a list of every basket that there could be."""
+    items = sorted({item for basket in baskets for item in basket})
+    possible = np.array(list(product([0, 1], repeat=len(items))))
+    sizes = possible.sum(1)
+    n_of_size = np.bincount(list(map(len, baskets)), minlength=len(items) + 1)
+    counts, factors = np.array([count(baskets, [item]) for item in items]), np.ones(len(items))
+    for _ in range(400):
+        weights = np.prod(factors**possible, axis=1)
+        copies = weights * (n_of_size / np.bincount(sizes, weights))[sizes]
+        factors *= counts / (copies @ possible)
+    together = (possible.T * copies) @ possible
+    return {(items[a], items[b]): together[a, b] for a, b in combinations(range(len(items)), 2)}
+
+
+def approximate_counts(baskets):
+    """The approximation for many items, fitted with a factor for every basket and every item."""
     items = sorted({item for basket in baskets for item in basket})
     held = np.array([[item in basket for item in items] for basket in baskets if basket], float)
     x, y = np.ones((len(held), 1)), np.ones((1, len(items)))

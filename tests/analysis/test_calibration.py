@@ -80,3 +80,9 @@ def test_neither_halves_nor_an_item_that_sells_less_are_a_change(shape, pair):
         for kept in is_later, is_later & ((items != item) | (rng.random(len(items)) < 0.5)):
             changes += len(from_arrays(baskets[kept], items[kept]).compare(earlier, min_count=5, max_q=0.05))
     assert changes <= 1
+
+
+def test_many_baskets_of_a_few_departments_give_no_findings():
+    held = np.random.default_rng(4).random((200_000, 8)) < [0.6, 0.4, 0.3, 0.2, 0.1, 0.1, 0.05, 0.02]
+    baskets = from_arrays(*np.nonzero(held))
+    assert len(baskets.pairs(min_count=1, max_q=0.05)) == len(baskets.avoided_pairs()) == 0

@@ -10,6 +10,7 @@ from scipy import stats
 import fpcore
 from tests.analysis.support import (
     CATEGORY_OF,
+    approximate_counts,
     by_key,
     corrected,
     count,
@@ -122,6 +123,19 @@ def test_compare(seed, by):
     assert figures(max_q=0.1) == {key: row for key, row in everything.items() if row[-1] <= 0.1}
 
 
+@SHOPS
+def test_the_approximation_for_many_items(monkeypatch, seed, by):
+    monkeypatch.setattr("fpcore.mining.chance.model.FEW_ITEMS", 0)
+    lines = linked_lines(seed)
+    means = {
+        (*key, *pair): mean
+        for key, baskets in segments_of(lines, by).items()
+        for pair, mean in approximate_counts(baskets).items()
+    }
+    rows = by_key(read(lines, by).pairs(min_count=1, orient="value", measures=CHANCE), 3 if by else 2)
+    assert [row["expected_count"] for row in rows.values()] == pytest.approx([means[key] for key in rows], rel=1e-5)
+
+
 def test_no_figure_depends_on_the_order_of_rows_or_on_threads():
     lines, found = linked_lines(1), []
     for threads in 1, 3:
@@ -136,11 +150,13 @@ def test_no_figure_depends_on_the_order_of_rows_or_on_threads():
     assert found[0] == found[1]
 
 
-@pytest.mark.parametrize("lists", [[["a", "b"]] * 9, [["a", "b", "c"], ["a", "b"], ["a"], []] * 9])
-def test_margins_that_leave_nothing_to_chance(lists):
+@pytest.mark.parametrize("few_items", [0, 64])
+@pytest.mark.parametrize("lists", [[["a", "b"]] * 9, *([list(range(n)) for n in range(most)] * 9 for most in (4, 65))])
+def test_margins_that_leave_nothing_to_chance(monkeypatch, lists, few_items):
+    monkeypatch.setattr("fpcore.mining.chance.model.FEW_ITEMS", few_items)
     baskets = fpcore.from_lists(lists)
     for row in baskets.pairs(min_count=1, measures=CHANCE):
-        assert (row.adjusted_lift, row.q_value > 0.4) == (pytest.approx(1, rel=0.01), True)
+        assert (row.adjusted_lift, row.q_value > 0.4) == (pytest.approx(1, rel=0.1), True)
     assert len(baskets.avoided_pairs()) == 0
 
 

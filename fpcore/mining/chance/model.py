@@ -1,7 +1,12 @@
 """How often two items would meet by chance, if every basket kept its size and every item its count.
 
-Large baskets make all items look linked, so lift against independence misleads. This is the maximum-entropy model with
-both margins, known as the bipartite configuration model. Item a is in a basket of size s with chance
+Large baskets make all items look linked, so lift against independence misleads. This is the maximum-entropy model in
+which each basket has just its size, and each item has its count on average. Every item has a factor y. A possible
+basket's weight is the product of its items' factors, and its chance is its share of the weight of all those of its
+size. This is known as conditional Poisson sampling. For few items, such as departments, it is worked out exactly.
+
+For many items that would cost too much, and the bipartite configuration model comes close. There, item a is in a basket
+of size s with chance
 
     p = x[s] * y[a] / (1 + x[s] * y[a])
 
@@ -26,6 +31,9 @@ from fpcore.columnar.ordering import order_by
 from fpcore.mining.chance._fit import fill_table
 from fpcore.mining.job import Job
 from fpcore.runtime import parallel
+
+#: A segment with up to this many items gets the exact model. With more, its weights could overflow a double.
+FEW_ITEMS = 64
 
 
 @dataclass(frozen=True)
@@ -78,6 +86,8 @@ class ChanceModel:
             fill_table(
                 *(by_size.margins, by_size.members, by_size.segment_starts),
                 *(by_count.margins, by_count.members, by_count.segment_starts),
+                np.diff(ranked.segment_ranks),
+                FEW_ITEMS,
                 self.table,
                 job.stop,
             )
