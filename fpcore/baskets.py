@@ -363,15 +363,18 @@ class Baskets:
         left_only: Items = None,
         right_only: Items = None,
         non_redundant: bool = False,
+        top: int | None = None,
+        rank_by: MeasureName = "support_count",
         measures: Iterable[MeasureName] | None = None,
         threads: int | None = None,
         max_results: int = DEFAULT_MAX_RESULTS,
         progress: bool = False,
     ) -> Result:
-        """Rules of the form "baskets with the left items have the right ones too". `min_confidence` is required.
+        """Rules of the form "baskets with the left items have the right ones too".
 
         `max_size` bounds both sides together. `left_only` and `right_only` are the items allowed on each side.
         `non_redundant` drops a rule if a part of its left side predicts its right side at least as well.
+        `top` keeps the K best rules by `rank_by`, and makes the thresholds and `min_confidence` optional.
 
         >>> [(row.left_items, row.right_items) for row in baskets.rules(min_count=2, min_confidence=0.9)]
         [(['bun'], ['tea'])]
@@ -386,6 +389,8 @@ class Baskets:
             left_only=optional_list("left_only", left_only),
             right_only=optional_list("right_only", right_only),
             non_redundant=non_redundant,
+            top=top,
+            rank_by=rank_by,
             measures=optional_list("measures", measures),
             threads=threads,
             max_results=max_results,

@@ -66,6 +66,8 @@ def test_a_rule_at_the_threshold():
         ("itemsets", {"min_count": 1, "min_size": 3, "max_size": 2}, "above max_size"),
         ("rules", {"min_count": 1}, "min_confidence="),
         ("rules", {"min_count": 1, "min_confidence": 0, "max_size": 1}, "2 or more"),
+        ("rules", {"min_count": 1, "min_confidence": 0, "rank_by": "lift"}, "needs top="),
+        ("rules", {"top": 1, "rank_by": "lyft"}, "Did you mean 'lift'"),
     ],
 )
 def test_bad_arguments(method, arguments, message):
@@ -148,7 +150,8 @@ def test_too_many_rules():
 @pytest.mark.parametrize(
     ("method", "arguments"),
     [("pairs", {}), ("pairs", {"per_item": 2}), ("pairs", {"top": 9}), ("itemsets", {}), ("itemsets", {"top": 9}),
-     ("itemsets", {"kind": "closed"}), ("rules", {"min_confidence": 1, "max_size": 2}), ("tree", {})],
+     ("itemsets", {"kind": "closed"}), ("rules", {"min_confidence": 1, "max_size": 2}), ("tree", {}),
+     ("rules", {"top": 9}), ("rules", {"top": 9, "rank_by": "lift"})],
 )  # fmt: skip
 def test_max_results_is_exact(method, arguments):
     mine = getattr(baskets("abcdef, abc, de"), method)

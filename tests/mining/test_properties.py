@@ -9,11 +9,7 @@ import pyarrow as pa
 import pytest
 
 import fpcore
-from fpcore.baskets import encoded_baskets
-from fpcore.mining.job import Job
 from fpcore.mining.rules.index import Prints
-from fpcore.mining.rules.miner import mine_rules
-from fpcore.mining.rules.options import RuleOptions
 from tests.support import oracle
 from tests.support.choices import maybe, some
 from tests.support.oracle import counts_of, random_baskets, rows_of
@@ -93,11 +89,6 @@ def test_itemsets_with_one_task_for_all_twins(kind, monkeypatch):
         check_itemsets(rng, baskets, rng.randint(1, 2), kind)
 
 
-def top_rules(baskets, **arguments):
-    options = RuleOptions(**arguments)
-    return fpcore.Result(mine_rules(Job(encoded_baskets(baskets), options), options))
-
-
 def rule_filters(rng, baskets, most_allowed):
     return maybe(
         rng, min_lift=[1, 1.1, 2], max_size=[2, 3, 4], max_right_size=[2, None], non_redundant=[True],
@@ -173,7 +164,7 @@ def test_top_rules(rank_by, monkeypatch):
         arguments = maybe(rng, min_count=[2, 4], min_confidence=[0.5, 1]) | rule_filters(rng, baskets, 6)
         top = rng.choice([1, 2, 10, 1000])
         expected = sorted(oracle.rules(baskets, **{"min_count": 1, "min_confidence": 0, **arguments}), key=order)
-        result = top_rules(fpcore.from_lists(baskets), top=top, rank_by=rank_by, **arguments)
+        result = fpcore.from_lists(baskets).rules(top=top, rank_by=rank_by, **arguments)
         assert rank_by in result.columns
         assert [rule[:USUAL_COLUMNS] for rule in rows_of(result)] == expected[:top], seed
 
@@ -190,8 +181,8 @@ MINERS = {
     "rules": lambda baskets: baskets.rules(min_support=0.3, min_confidence=0.6),
     "rules for an item": lambda baskets: baskets.rules(min_count=1, min_confidence=0.2, right_only=[1, 4]),
     "rules from an item": lambda baskets: baskets.rules(min_count=2, min_confidence=0, left_only=[2], min_lift=1.1),
-    "commonest rules": lambda baskets: top_rules(baskets, top=3, min_confidence=0.9),
-    "best rules": lambda baskets: top_rules(baskets, top=3, rank_by="lift"),
+    "commonest rules": lambda baskets: baskets.rules(top=3, min_confidence=0.9),
+    "best rules": lambda baskets: baskets.rules(top=3, rank_by="lift"),
     "tree": lambda baskets: baskets.tree(min_count=2),
 }
 
