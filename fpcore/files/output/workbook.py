@@ -44,6 +44,7 @@ HEADING_STYLE = {"bold": True, "font_color": "white", "bg_color": "#1F3A5F"}
 CAPITAL_WIDTH, BUTTON_WIDTH, NUMBER_WIDTH, MOST_WIDTH = 1.2, 5, 11, 100
 #: Numbers and their headings end this far from the right, which keeps the headings clear of the filter's buttons.
 NUMBER_ALIGNMENT = {"align": "right", "indent": 2}
+TEXT_ALIGNMENT = {"align": "left", "indent": 1}
 ABOUT_NAME_WIDTH, ABOUT_TEXT_WIDTH = 28, 100
 LINE_POINTS = 15
 
@@ -100,7 +101,7 @@ def _workbook_without_rows(mined: MinedTable, table: pa.Table) -> BytesIO:
     with require("xlsxwriter", "excel").Workbook(frame, {"in_memory": True}) as book:
         sheet = book.add_worksheet(mined.schema.kind.row_noun.capitalize())
         for place, name in enumerate(table.column_names):
-            alignment = NUMBER_ALIGNMENT if is_number(table[name].type) else {}
+            alignment = NUMBER_ALIGNMENT if is_number(table[name].type) else TEXT_ALIGNMENT
             heading_style = book.add_format(HEADING_STYLE | alignment)
             style = book.add_format({"num_format": _number_format(mined, table, name), **alignment})
             sheet.set_column(place, place, _fitted_width(table, name), style)

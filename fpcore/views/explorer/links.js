@@ -1,4 +1,4 @@
-// Finds the rows that link one item to others, in one segment. One pass over the columns is quick, so there is no index.
+// Finds the rows that link one item to others, in one segment. A pass over a column is quick, so there is no index.
 
 class Links {
   constructor(result, segment) {

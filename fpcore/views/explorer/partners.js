@@ -22,8 +22,8 @@ function rankingsOf(result) {
 
 function sortLinks(links, ranking) {
   const isAscending = ranking.isLowestFirst || ranking.name === "rank";
-  const { values } = ranking;
-  return links.sort((one, other) => compareNumbers(values[one.row], values[other.row], isAscending) || one.row - other.row);
+  const byValue = (one, other) => compareNumbers(ranking.values[one.row], ranking.values[other.row], isAscending);
+  return links.sort((one, other) => byValue(one, other) || one.row - other.row);
 }
 
 /** Chooses the measure that bars show. A rank or a test's outcome has no length, so a measure of strength stands in. */
