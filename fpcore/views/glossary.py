@@ -112,6 +112,8 @@ TERMS = {
     "baskets": Term("Baskets", "How many held-out baskets were scored.", Unit.COUNT),
     "count": Term("Baskets", "How many baskets pass through the node.", Unit.COUNT),
 }
+#: A change with a higher q-value than this is shown as one that could be chance.
+SURE_Q_VALUE = 0.05
 #: These arguments steer how a job runs, and have no bearing on its rows.
 MECHANICAL_ARGUMENTS = ("threads", "max_results", "progress")
 
@@ -122,7 +124,8 @@ def term_for(mined: MinedTable, name: str) -> Term:
     if column.role not in (Role.MEASURE, Role.DETAIL, Role.FILLED):
         return Term(name, "")
     is_whole = pa.types.is_integer(mined.rows.schema.field(name).type)
-    return TERMS.get(column.measure_name) or Term(
+    # A score is explained as the measure that it holds, if it holds one.
+    return TERMS.get(column.measure_name if name == "score" else name) or Term(
         name.replace("_", " ").capitalize(), "", Unit.COUNT if is_whole else Unit.SCORE
     )
 

@@ -87,3 +87,10 @@ def test_many_batches_keep_their_order_and_exact_numbers(tmp_path, monkeypatch):
 def test_null_is_an_empty_cell(written):
     _, root, node = written(fpcore.from_lists([["a"]]).tree(min_count=1)).active.values
     assert (root[1], node[1]) == (None, "a")
+
+
+def test_decimal_values_are_numbers(written):
+    rows = [(1, "a", Decimal("1.25")), (1, "b", Decimal("2.50"))]
+    baskets = lines(rows, "basket item revenue", basket="basket", item="item", value="revenue")
+    *_, (*_, left, right) = written(baskets.pairs(min_count=1, measures=["left_value", "right_value"])).active.values
+    assert {left, right} == {1.25, 2.5}

@@ -17,6 +17,7 @@ import fpcore
 from tests.support import browser, hostile
 from tests.support.servers import unavailable
 from tests.support.shops import lines
+from tests.views.periods import AFTER, BEFORE, CATEGORIES
 
 NAMES = {"t": "Green tea", "m": "Milk", "c": "Café noir", "s": "Sugar", "j": "Jam", "b": "Bread"}
 BASKETS = {"north": ["tm"] * 4 + ["tms"] * 2 + ["cm"] * 3 + ["cs", "m"], "south": ["bj"] * 2 + ["bt"]}
@@ -341,3 +342,41 @@ def test_recommendations_and_evaluations_are_tables(explore):
     for result in (SHOP.partners(3).recommend(SHOP, n=1), SHOP.partners(3).evaluate(SHOP)):
         rows = download(explore(result))
         assert (len(rows), sorted(rows[0])) == (len(result), sorted(result.columns))
+
+
+def sentences(page):
+    return dict(zip(partners(page), shown(page, ".sentence"), strict=True))
+
+
+def test_a_comparison_says_what_changed(explore):
+    page = explore(AFTER.compare(BEFORE, min_count=5))
+    search(page, "tea")
+    assert re.fullmatch(r"Never bought together\. Before: 60 baskets, .* The link weakened\.", sentences(page)["milk"])
+    assert sentences(page)["lemon"].endswith("Before: 0 baskets. The link grew.")
+    assert page.text_content("#bar-legend").endswith("The mark shows adjusted lift before.")
+    search(page, "jam")
+    assert sentences(page)["bread"].endswith("Any change could be chance.")
+
+
+def test_avoided_pairs_say_what_chance_would_give(explore):
+    page = explore(BEFORE.avoided_pairs())
+    search(page, "tea")
+    assert sentences(page)["bread"].startswith("Never bought together, where chance would give ")
+
+
+def test_a_category_is_not_the_item_of_the_same_name(explore):
+    page = explore(BEFORE.with_categories(CATEGORIES).attach_rates(min_count=1))
+    page.fill("#search", "tea")
+    assert sorted(shown(page, "#matches li > span")) == ["tea", "tea category"]
+    search(page, "milk")
+    page.click("#nodes button:has-text('tea')")
+    assert (page.input_value("#direction"), partners(page)) == ("backward", ["milk"])
+
+
+def test_partners_can_be_ranked_by_a_decimal_value(explore):
+    rows = [(1, "a", Decimal("1.25")), (1, "b", Decimal("2.50")), (1, "c", Decimal("1000.75"))]
+    baskets = lines(rows, "basket item revenue", basket="basket", item="item", value="revenue")
+    page = explore(baskets.pairs(min_count=1, directed=True, measures=["right_value"]))
+    search(page, "a")
+    page.select_option("#ranking", "right_value")
+    assert (partners(page), shown(page, ".value")) == (["c", "b"], ["1,000.75", "2.50"])

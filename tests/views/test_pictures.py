@@ -7,14 +7,16 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
+from matplotlib.colors import to_hex
 
 import fpcore
 from fpcore.mining.kinds import KINDS
-from fpcore.views.pictures.canvas import MOST_PIXELS
+from fpcore.views.pictures.canvas import BLUE, GREY, MOST_PIXELS, ORANGE
 from fpcore.views.pictures.styles import PictureStyle
 from fpcore.views.plot import PAINTERS
 from tests.support import hostile
 from tests.support.shops import lines
+from tests.views.periods import AFTER, BEFORE, CATEGORIES
 
 LONG_NAMED = fpcore.from_lists(
     [[f"$a_{int(40 ** ((n * k) % 97 / 97))}$ rather long name of a product" for k in range(1, 6)] for n in range(300)]
@@ -149,3 +151,31 @@ def test_an_evaluation_shows_each_rate_beside_that_of_the_best_sellers():
 def test_a_huge_picture_has_a_bounded_number_of_pixels():
     figure = fpcore.from_lists([[2 * n, 2 * n + 1] for n in range(150)]).pairs(min_count=1).plot(style="heatmap", n=150)
     assert figure.bbox.width * figure.bbox.height == pytest.approx(MOST_PIXELS)
+
+
+def test_a_comparison_colours_only_the_changes_that_are_sure():
+    comparison = AFTER.compare(BEFORE, min_count=5).top(20)
+    figure = comparison.plot()
+    *_, dots = figure.axes[0].collections
+    colours = {
+        (row.left_item, row.right_item): to_hex(colour)
+        for row, colour in zip(comparison, dots.get_facecolors(), strict=True)
+    }
+    assert [colours[pair] for pair in [("lemon", "tea"), ("milk", "tea"), ("bread", "jam")]] == [ORANGE, BLUE, GREY]
+    assert {"Baskets\nbefore", "Baskets"} <= set(texts(figure))
+    assert_legible(figure)
+
+
+def test_avoided_pairs_are_set_against_chance():
+    avoided = BEFORE.avoided_pairs().top(20)
+    figure = avoided.plot()
+    lengths = [row.expected_count for row in avoided] + [row.support_count for row in avoided]
+    assert [bar.get_width() for bar in figure.axes[0].patches] == lengths
+    assert_legible(figure)
+
+
+def test_attach_rates_are_drawn_as_rates_and_counted_sets_are_all_drawn():
+    rates = BEFORE.with_categories(CATEGORIES).attach_rates(min_count=1)
+    assert texts(rates.plot(n=1)) == ["milk", "tea", "66.7%", "bakery", "33.3%"]
+    assert_legible(rates.plot(style="bars"))
+    assert {"tea", "lemon + tea"} <= set(texts(BEFORE.count([["tea"], ["tea", "lemon"]]).plot()))

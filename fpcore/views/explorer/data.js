@@ -93,8 +93,9 @@ class Result {
     return this.filledFlag?.texts[this.filledFlag.values[row]] === "true";
   }
 
-  /** Returns an item's code if it has a name besides, and otherwise nothing. */
+  /** Returns an item's code if it has a name besides. A category is marked as one, since an item may share its name. */
   itemCode(item) {
+    if (item >= this.items.firstCategory) return "category";
     const value = this.items.values[item] ?? "";
     return value === this.itemNames[item] ? "" : value;
   }

@@ -26,7 +26,8 @@ class Graph {
   }
 
   /** Draws `item` with the first of its `ranked` links. `links` finds those between its neighbours. */
-  show(item, ranked, links, measure) {
+  show(item, ranked, links, ranking) {
+    const measure = barMeasure(this.result, ranking);
     const strengths = new Map();
     for (const { partners, row } of ranked) {
       for (const partner of this.result.isFilled(row) ? [] : partners) {
@@ -36,7 +37,7 @@ class Graph {
     const neighbours = [...strengths.keys()];
     const places = new Map(neighbours.map((neighbour, place) => [neighbour, ringPlace(place, neighbours.length)]));
     const scale = scaleFor([...strengths.values()]);
-    const chords = this.#strongestChords(links.among(neighbours), measure);
+    const chords = this.#strongestChords(links.among(neighbours), ranking);
     this.edges = [
       ...chords.map(({ ends }) => this.#chord(ends, places)),
       ...neighbours.map((neighbour) => this.#spoke(neighbour, places.get(neighbour), scale(strengths.get(neighbour)))),
@@ -47,14 +48,14 @@ class Graph {
     byId("nodes").replaceChildren(centre, ...this.nodes.values());
     byId("graph-legend").textContent = neighbours.length
       ? `Line width shows ${measure.term.heading.toLowerCase()}. ` +
-        `${chords.length ? "Grey lines are the strongest links between partners. " : ""}Choose a partner to move on.`
+        `${chords.length ? "Grey lines are the leading links between partners. " : ""}Choose a partner to move on.`
       : "No item in this result was bought together with this one.";
   }
 
   /** Keeps the strongest row for each two neighbours, and then only as many as can be told apart. */
-  #strongestChords(chords, measure) {
+  #strongestChords(chords, ranking) {
     const strongest = new Map();
-    for (const chord of sortLinks(chords, measure)) {
+    for (const chord of sortLinks(chords, ranking)) {
       const key = [...chord.ends].sort().join();
       if (!strongest.has(key)) strongest.set(key, chord);
     }

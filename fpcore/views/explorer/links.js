@@ -34,10 +34,14 @@ class Links {
     this.items.sort((one, other) => counts[other] - counts[one] || weights[other] - weights[one]);
   }
 
-  /** Returns the item with which the page opens: the commonest that leads to another. */
+  /** Returns the item with which the page opens: the commonest that leads to another, or that of the surest finding. */
   firstItem() {
+    const { result, left, right } = this;
+    if (result.column(result.mainMeasure)?.term.unit === "probability") return left.entries(this.rows[0])[0];
+    if (left !== right && !this.isDirected) return this.items[0];
+    const linking = left === right ? this.rows.filter((row) => left.start(row + 1) - left.start(row) > 1) : this.rows;
     const leads = new Set();
-    for (const row of this.isDirected ? this.rows : []) leads.add(this.left.values[this.left.start(row)]);
+    for (const row of linking) for (const item of left.entries(row)) leads.add(item);
     return this.items.find((item) => leads.has(item)) ?? this.items[0];
   }
 

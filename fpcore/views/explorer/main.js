@@ -105,7 +105,6 @@ class Explorer {
 
     const { direction, found } = this.#linksToShow();
     const ranking = this.rankings[byId("ranking").selectedIndex];
-    const measure = barMeasure(result, ranking);
     sortLinks(found, ranking);
 
     byId("item-name").replaceChildren(...nameWithCode(result, state.item));
@@ -113,8 +112,8 @@ class Explorer {
     byId("direction-choice").hidden = !links.isDirected;
     byId("direction").value = direction;
     byId("panes").hidden = !found.length;
-    this.partnerList.show(found, measure);
-    this.graph.show(state.item, found, links, measure);
+    this.partnerList.show(found, barMeasure(result, ranking));
+    this.graph.show(state.item, found, links, ranking);
   }
 
   #itemFacts(linkCount) {

@@ -29,7 +29,9 @@ function sortLinks(links, ranking) {
 /** Chooses the measure that bars show. A rank or a test's outcome has no length, so a measure of strength stands in. */
 function barMeasure(result, ranking) {
   if (ranking.name !== "rank" && ranking.term.unit !== "probability") return ranking;
-  const standIns = ["score", "adjusted_lift", "lift", "support_count"];
+  // Where pairs fall short of what was expected of them, the count against that expectation says it best.
+  const showsShortfall = result.column("expected_count") && !result.column("lift");
+  const standIns = showsShortfall ? ["support_count"] : ["score", "adjusted_lift", "lift", "support_count"];
   const columns = standIns.map((name) => result.column(name));
   return columns.find((column) => column && column.term.unit !== "probability") ?? ranking;
 }
@@ -52,14 +54,16 @@ function sentenceFor(result, link) {
   const together = number("support_count");
   const clauses = [together === 0 ? "Never bought together" : `Bought together in ${counted(together, "basket")}`];
   const lift = number(result.column("adjusted_lift") ? "adjusted_lift" : "lift");
-  if (lift > 0) clauses.push(chanceText(lift));
   if (number("expected_count") > together) clauses.push(`where chance would give ${roughly(number("expected_count"))}`);
+  else if (lift > 0) clauses.push(chanceText(lift));
   const sentences = [`${clauses.join(", ")}.`];
 
   if (result.column("support_count_before")) {
     const liftBefore = number("adjusted_lift_before");
     const strength = liftBefore > 0 ? `, ${chanceText(liftBefore)}` : "";
     sentences.push(`Before: ${counted(number("support_count_before"), "basket")}${strength}.`);
+    const isSure = number("q_value") <= result.sureQValue;
+    sentences.push(isSure ? `The link ${lift > liftBefore ? "grew" : "weakened"}.` : "Any change could be chance.");
   }
   const startsFromItem = link.isOnLeft || !result.isDirected;
   const share = together / number(link.isOnLeft || result.isDirected ? "left_count" : "right_count");

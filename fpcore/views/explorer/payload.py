@@ -23,7 +23,7 @@ from fpcore.model.mined import MinedTable
 from fpcore.model.schema import Role
 from fpcore.model.top import best_first
 from fpcore.runtime import parallel
-from fpcore.views.glossary import provenance, term_for
+from fpcore.views.glossary import SURE_Q_VALUE, provenance, term_for
 from fpcore.views.names import first_present, is_number, names_first, sides
 
 #: A page with this many rows still opens at once on a phone, and is small enough to send by email.
@@ -46,6 +46,7 @@ def pack(mined: MinedTable) -> list[bytes]:
         "hasItemView": _has_item_view(shown),
         "mainMeasure": schema.ranked_by or schema.kind.main_measure,
         "downloadOrder": names_first(schema),
+        "sureQValue": SURE_Q_VALUE,
         "formulaStart": FORMULA_START,
         "harmlessFormula": HARMLESS_FORMULA,
         "columns": packer.columns(),
@@ -110,11 +111,13 @@ class _Packer:
         self._mined = mined
         self.blocks: list[bytes] = []
         #: Each item's value and label, by its number. Categories are numbered after the items.
-        self.items: dict[str, list[str | None]] = {"values": [], "labels": []}
+        self.items: dict[str, Any] = {"values": [], "labels": []}
 
     def columns(self) -> list[dict[str, Any]]:
         schema = self._mined.schema
-        packed_sides = self._sides(schema.names(Role.ITEM)) | self._sides(schema.names(Role.CATEGORY))
+        packed_sides = self._sides(schema.names(Role.ITEM))
+        self.items["firstCategory"] = len(self.items["values"])
+        packed_sides |= self._sides(schema.names(Role.CATEGORY))
         return [
             {
                 "name": column.name,

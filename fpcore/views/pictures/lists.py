@@ -28,6 +28,9 @@ def lists(axes: Axes, result: MinedTable, n: int | None) -> Caption:
     schema = result.schema
     left, right = sides(schema)
     measure = selection.measure_with_length(result)
+    if measure == "support_count":
+        # Within one item's list the confidence gives the same order, and it can be compared between lists.
+        measure = first_present(schema, "confidence") or measure
     panels, total = _leading_lists(result, n or USUAL_LISTS)
     every_row = [row for rows in panels for row in rows]
     values = selection.numbers(every_row, measure)

@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, MaxNLocator, PercentFormatter, SymmetricalLogLocator
 
 from fpcore.model.mined import MinedTable
-from fpcore.views.glossary import Unit, term_for
+from fpcore.views.glossary import SURE_Q_VALUE, Unit, term_for
 from fpcore.views.names import first_present
 from fpcore.views.pictures import canvas, ledger, selection
 from fpcore.views.pictures.canvas import Caption
@@ -20,7 +20,8 @@ MOST_LINEAR_LIFT = 8
 
 def bars(axes: Axes, result: MinedTable, n: int | None) -> Caption:
     noun = result.schema.kind.row_noun
-    if first_present(result.schema, "size") and not selection.chosen_ranking(result):
+    is_users_choice = result.schema.is_ranked or selection.chosen_ranking(result)
+    if first_present(result.schema, "size") and not is_users_choice:
         # Single items are the commonest sets by far, and say nothing of what goes together.
         combined = result.rows.filter(pc.field("size") > 1)
         if 0 < len(combined) < len(result):
@@ -57,7 +58,8 @@ def changes(axes: Axes, result: MinedTable, n: int | None) -> Caption:
     rows = selection.best_rows(result, selection.row_count(result, n, USUAL_ROWS))
     middles = ledger.lay_out(axes, result, rows, ["support_count_before", "support_count", "q_value"])
     before, after = (selection.numbers(rows, name) for name in ("adjusted_lift_before", "adjusted_lift"))
-    colours = np.where(after < before, canvas.BLUE, canvas.ORANGE).tolist()
+    could_be_chance = selection.numbers(rows, "q_value") > SURE_Q_VALUE
+    colours = np.select([could_be_chance, after < before], [canvas.GREY, canvas.BLUE], canvas.ORANGE).tolist()
     axes.hlines(middles, np.fmin(before, after), np.fmax(before, after), colours, linewidth=2)
     axes.scatter(before, middles, s=32, facecolors="white", edgecolors=canvas.GREY, zorder=3, clip_on=False)
     axes.scatter(after, middles, s=42, color=colours, zorder=4, clip_on=False)
@@ -70,8 +72,8 @@ def changes(axes: Axes, result: MinedTable, n: int | None) -> Caption:
     axes.set(xlim=(0, 1.1 * highest), xlabel="Adjusted lift: times as often as chance")
     return Caption(
         selection.title_for(result, len(rows)),
-        "A ring is the earlier period, and a dot the later: orange if the link grew, and blue if it weakened. "
-        "The lower the q-value, the surer the change.",
+        "A ring is the earlier period, and a dot the later: orange if the link grew, blue if it weakened, "
+        f"and grey if the change could be chance (a q-value over {SURE_Q_VALUE}).",
     )
 
 
