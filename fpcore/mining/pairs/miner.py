@@ -18,7 +18,7 @@ from fpcore.mining.pairs.scan import Pairs, collect_pairs
 from fpcore.mining.pairs.significance import UpperTailTests
 from fpcore.mining.sets.values import check_values, pair_values
 from fpcore.mining.top_partners.scan import TopPartners
-from fpcore.mining.top_partners.scorers import scorer_for
+from fpcore.mining.top_partners.scorers import scoring_by
 from fpcore.model.measures import DEFINITIONS, OF_CHANCE, OF_VALUES, Counts, comparable, measure_names, passes
 from fpcore.model.mined import MinedTable
 from fpcore.model.schema import Column, Role
@@ -88,7 +88,7 @@ class PairMiner:
         job, options = self._job, self._options
         if options.rank_by in DEFINITIONS and options.max_q is None:
             top = TopPartners(job, n, min_confidence=options.min_confidence or 0, min_lift=options.min_lift or 0)
-            lists = top.find(scorer_for(options.rank_by, self.ranked))
+            lists = top.find(scoring_by(options.rank_by, self.ranked))
             return Pairs(lists.owners(), lists.candidates["item"], lists.candidates["count"])
         # That kernel sees only a pair's four counts. For anything more, all the candidates are listed and sorted.
         pairs = collect_pairs(job, self._forest, "rank by a measure of the counts", self._select)

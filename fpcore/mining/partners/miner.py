@@ -17,7 +17,7 @@ from fpcore.mining.partners.fill import BestSellers
 from fpcore.mining.partners.options import PartnerOptions
 from fpcore.mining.partners.weighting import Weighting
 from fpcore.mining.top_partners.scan import CANDIDATE, PartnerLists, TopPartners
-from fpcore.mining.top_partners.scorers import scorer_for
+from fpcore.mining.top_partners.scorers import scoring_by
 from fpcore.model.assortment import Assortment
 from fpcore.model.measures import DEFINITIONS
 from fpcore.model.mined import MinedTable
@@ -97,10 +97,10 @@ def _layout(job: Job, ranking: Ranking) -> Layout:
 
 def _find(job: Job, top: TopPartners, ranking: Ranking) -> PartnerLists:
     if ranking.measure is not None:
-        return top.find(scorer_for(ranking.measure, job.ranked))
+        return top.find(scoring_by(ranking.measure, job.ranked))
     if ranking.needs_times and job.catalog.times is None:
         raise ArgumentError(f"The ranking {str(ranking)!r} weighs baskets by their age, so read them with time=.")
-    return top.find(*Weighting(job.baskets).apply(ranking))
+    return top.find(Weighting(job.baskets).scoring(ranking))
 
 
 def _left_items(job: Job, with_unsold: bool) -> LeftItems:

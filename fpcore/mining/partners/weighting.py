@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from fpcore.columnar.arrays import starts_of
 from fpcore.mining.partners._weights import weigh_items
 from fpcore.mining.top_partners._scorers import WeightedScorer
-from fpcore.mining.top_partners.scorers import ScorerMaker, factor_table
+from fpcore.mining.top_partners.scorers import Scoring, factor_table
 from fpcore.model.encoded import EncodedBaskets
 from fpcore.model.ranking import Ranking
 
@@ -60,8 +60,7 @@ class Weighting:
         self._usual: dict[tuple[float, float], Weights] = {}
         self._recent: dict[float, Weights] = {}
 
-    def apply(self, ranking: Ranking) -> tuple[ScorerMaker, NDArray[np.int32]]:
-        """The ranking's scorer, and the baskets' weights."""
+    def scoring(self, ranking: Ranking) -> Scoring:
         weights = self._usual_weights(ranking.size, ranking.half_life)
         shrunk = weights.of_items + SHRINKAGE
         as_right = shrunk**-ranking.popularity
@@ -71,7 +70,7 @@ class Weighting:
             as_right *= rise**ranking.trend
         # The table holds floats, whose rounding hides any difference in the last digit of a processor's powers.
         factors = factor_table(1 / (shrunk * weights.units), as_right, ranking.prior * weights.shares * weights.units)
-        return partial(WeightedScorer, self._ranked.rank_counts, factors), weights.of_baskets
+        return Scoring(partial(WeightedScorer, self._ranked.rank_counts, factors), weights.of_baskets)
 
     def _usual_weights(self, size_power: float, half_life: float) -> Weights:
         if (size_power, half_life) not in self._usual:

@@ -10,7 +10,7 @@ from fpcore.runtime._cpu cimport drain_counters, prefetch
 cdef enum:
     AHEAD = 8               # How many nodes ahead a path is fetched from memory.
     CELLS_PER_LINE = 16     # How many path cells a cache line holds.
-    COUNTERS_PER_CELL = 6   # Sweeping this many counters costs as much as noting that one cell's counter was touched.
+    COUNTERS_PER_CELL = 12  # Sweeping this many counters costs as much as noting that one cell's counter was touched.
 
 
 cdef struct RowCounter:

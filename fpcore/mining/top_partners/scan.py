@@ -8,9 +8,10 @@ from numpy.typing import NDArray
 
 from fpcore._tree import Forest
 from fpcore.columnar.arrays import Codes, starts_of
+from fpcore.columnar.ordering import order_by
 from fpcore.mining.job import Job
 from fpcore.mining.top_partners._scan import LOWEST_FLOOR, PairGate, TopScan, sort_lists
-from fpcore.mining.top_partners.scorers import ScorerMaker
+from fpcore.mining.top_partners.scorers import Scoring
 from fpcore.runtime import parallel
 
 #: The struct of the same name in _heap.pxd.
@@ -70,19 +71,15 @@ class TopPartners:
                 min_lift=min_lift,
             )
 
-    def find(
-        self, make_scorer: ScorerMaker, weights: NDArray[np.int32] | None = None, lefts: Codes | None = None
-    ) -> PartnerLists:
-        """Find every allowed item's list or, given `lefts`, at least the lists of those ranks.
-
-        With `weights`, each basket has that weight, and one of zero leaves it out. The weights of an item's baskets
-        must add up to less than 2**31.
-        """
-        job, ranked = self._job, self._job.ranked
+    def find(self, scoring: Scoring, lefts: Codes | None = None) -> PartnerLists:
+        """Find every allowed item's list or, given `lefts`, at least the lists of those ranks."""
+        job, ranked, weights = self._job, self._job.ranked, scoring.weights
         lefts = self._frequent if lefts is None else lefts[lefts < job.frequent_limits[ranked.rank_segments[lefts]]]
         lefts = lefts[self._may_be_left[lefts]]
         whole_rows = ranked.rank_counts[lefts].sum() < FEW_LEFTS_SHARE * ranked.rank_counts[self._frequent].sum()
         rows = lefts if whole_rows else self._frequent
+        if scoring.favours_rare:  # Lists that meet their best partners early turn away nearly all the later ones.
+            rows = rows[order_by(ranked.rank_counts[rows])]
         forest = self._forest(merge_paths=self._is_dense and weights is None and not whole_rows)
         weighted_paths = None
         if weights is not None:
@@ -94,7 +91,7 @@ class TopPartners:
         def scan_share(_: int) -> TopScan:
             scan = TopScan(
                 forest,
-                make_scorer(),
+                scoring.make_scorer(),
                 self._gate,
                 weighted_paths,
                 ranked.rank_segments,

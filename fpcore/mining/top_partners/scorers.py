@@ -1,6 +1,7 @@
 """Chooses the quickest scorer for a measure, and works out the tables that it reads."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -10,8 +11,19 @@ from fpcore.mining.top_partners._scorers import JaccardScorer, MeasureScorer, Pr
 from fpcore.model._measures import Measure
 from fpcore.model.ranked import RankedBaskets
 
-#: Makes a scorer. Each thread needs its own.
-ScorerMaker = Callable[[], Scorer]
+
+@dataclass(frozen=True)
+class Scoring:
+    """One way to score pairs."""
+
+    #: Makes a scorer. Each thread needs its own.
+    make_scorer: Callable[[], Scorer]
+    #: The baskets' weights, if the score uses any. One of zero leaves a basket out. Those of an item's baskets must add
+    #: up to less than 2**31.
+    weights: NDArray[np.int32] | None = None
+    #: Whether, of two partners that share as many baskets with an item, the rarer scores clearly higher.
+    favours_rare: bool = False
+
 
 #: The struct of the same name in _scorers.pyx.
 FACTORS = np.dtype([("as_left", np.float32), ("as_right", np.float32), ("prior", np.float32)])
@@ -24,14 +36,21 @@ _POWERS = {
     Measure.LIFT: (-1, -1, 1),
     Measure.COSINE: (-0.5, -0.5, 0),
 }
+_FAVOUR_COMMON = (Measure.SUPPORT_COUNT, Measure.SUPPORT, Measure.CONFIDENCE, Measure.RIGHT_COUNT)
 #: Stirling's formula is off by under 0.003 for each of the nine terms of a significance bound.
 _STIRLING_SLACK = 0.03
 #: How much of the largest term the rounding of those nine can add up to.
 _ROUNDING_SLACK = 1e-14
 
 
-def scorer_for(name: str, ranked: RankedBaskets) -> ScorerMaker:
-    measure, counts = Measure[name.upper()], ranked.rank_counts
+def scoring_by(name: str, ranked: RankedBaskets) -> Scoring:
+    """The scoring by a measure of the four counts."""
+    measure = Measure[name.upper()]
+    return Scoring(_scorer_maker(measure, ranked), favours_rare=measure not in _FAVOUR_COMMON)
+
+
+def _scorer_maker(measure: Measure, ranked: RankedBaskets) -> Callable[[], Scorer]:
+    counts = ranked.rank_counts
     if measure in _POWERS:
         left_power, right_power, total_power = _POWERS[measure]
         totals, doubles = ranked.totals[ranked.rank_segments].astype(np.float64), counts.astype(np.float64)

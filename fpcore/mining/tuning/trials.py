@@ -32,7 +32,7 @@ HELD_OUT_SHARE = 0.1
 MOST_SCORED_BASKETS = 200_000
 MOST_SCORED_CART_LINES = 40_000
 #: A trial for a product page counts this share of the pairs that mining does, but at least this many.
-TRIAL_SHARE = 0.08
+TRIAL_SHARE = 0.15
 LEAST_TRIAL_PAIRS = 500_000
 #: A trial for carts is judged by this many offers.
 CART_OFFERS = 10
@@ -90,7 +90,7 @@ class ItemTrial:
         self._scales = 1 / (chances[self._lefts] * FULL_SCORE * len(self._scored))
 
     def __call__(self, ranking: Ranking) -> NDArray[np.float64]:
-        lists = self._top.find(*self._weighting.apply(ranking), self._lefts)
+        lists = self._top.find(self._weighting.scoring(ranking), self._lefts)
         hits = hits_by_item(self._ranked.paths, self._ranked.starts, self._scored, lists.starts, lists.candidates)
         return hits[self._lefts] * self._scales
 
@@ -128,7 +128,7 @@ class CartTrial:
         self._lefts: Codes = np.flatnonzero(in_carts).astype(np.int32)
 
     def __call__(self, ranking: Ranking) -> NDArray[np.float64]:
-        lists = self._top.find(*self._weighting.apply(ranking), self._lefts)
+        lists = self._top.find(self._weighting.scoring(ranking), self._lefts)
         offers = np.zeros(len(lists.candidates), OFFER)
         offers["score"], offers["item"] = lists.candidates["score"], lists.candidates["item"]
         index = OfferIndex(offers, lists.starts, lists.starts[1:], adds_up=True)
