@@ -1,4 +1,4 @@
-"""Builds the Cython kernels; everything else is declared in pyproject.toml."""
+"""Builds the Cython kernels. Everything else is declared in pyproject.toml."""
 
 import os
 import sys
@@ -7,17 +7,17 @@ from pathlib import Path
 from Cython.Build import cythonize
 from setuptools import Extension, setup
 
-# FPCORE_CHECKED=1 turns bounds checks on, for test builds under sanitizers.
+# FPCORE_CHECKED=1 makes a build for tests: it checks bounds, and its debug information points at the Cython lines.
 CHECKED = os.environ.get("FPCORE_CHECKED") == "1"
-OPTIMISE = (
-    ["/O2"]
-    if sys.platform == "win32"
-    else ["-O1", "-g"]
-    if CHECKED
-    else ["-O3", "-g0", "-fno-plt"]
-    if sys.platform == "linux"
-    else ["-O3", "-g0"]
-)
+
+
+def optimiser_flags() -> list[str]:
+    if sys.platform == "win32":
+        return ["/O2"]
+    if CHECKED:
+        return ["-O1", "-g"]
+    return ["-O3", "-g0", "-fno-plt"] if sys.platform == "linux" else ["-O3", "-g0"]
+
 
 extensions = [
     Extension(
@@ -27,7 +27,7 @@ extensions = [
         depends=["fpcore/runtime/_cpu.h"],
         define_macros=[("Py_LIMITED_API", "0x030B0000")],
         py_limited_api=True,
-        extra_compile_args=OPTIMISE,
+        extra_compile_args=optimiser_flags(),
     )
     for source in sorted(Path("fpcore").rglob("*.pyx"))
 ]
@@ -36,6 +36,7 @@ setup(
     ext_modules=cythonize(
         extensions,
         build_dir="build/checked" if CHECKED else "build/cython",
+        emit_linenums=CHECKED,
         compiler_directives={
             "language_level": 3,
             "boundscheck": CHECKED,

@@ -8,27 +8,32 @@ build_copy() {
     "$BIN/python" setup.py --quiet build_ext --inplace >build.log 2>&1 || { cat build.log; return 1; }
 }
 
-vector_paths() {
-    for path in portable avx2; do  # the main run takes the best path that the processor has
-        FPCORE_CPU=$path "$BIN/python" -m pytest -q -m kernel
+# Run the kernels on each vector path, and measure which lines of Cython that reaches.
+kernel_coverage() (
+    export FPCORE_CHECKED=1 CFLAGS=--coverage LDFLAGS=--coverage
+    build_copy covered
+    for path in portable avx2; do
+        FPCORE_CPU=$path "$BIN/python" -m pytest "${ON_ALL_CORES[@]}" -m kernel
     done
-}
+    "$BIN/gcovr" --filter 'fpcore/.*\.(pyx|pxd)' --gcov-ignore-errors all --gcov-ignore-parse-errors all \
+        --merge-mode-functions separate --fail-under-line 90 --txt
+)
 
 sanitizers() (
     export FPCORE_CHECKED=1 CFLAGS="-fsanitize=address,undefined -fno-sanitize-recover=all -fno-wrapv"
     export LDFLAGS="-fsanitize=address,undefined"
     build_copy checked
-    # Python frees little at exit, so leaks are left to tests/test_limits.py.
+    # Python frees little at exit, so leaks are left to tests/system/test_limits.py.
     export LD_PRELOAD="$(gcc -print-file-name=libasan.so) $(gcc -print-file-name=libstdc++.so)" ASAN_OPTIONS=detect_leaks=0
-    "$BIN/python" -m pytest -q -s -m kernel
-    FPCORE_CPU=portable "$BIN/python" -m pytest -q -s -m kernel -k "switch or dense"
-    "$BIN/python" -m pytest -q -s tests/test_sql_types.py tests/test_to_sql.py tests/test_files.py -k "not psycopg2"
+    "$BIN/python" -m pytest "${ON_ALL_CORES[@]}" --capture sys -m kernel
+    FPCORE_CPU=portable "$BIN/python" -m pytest "${ON_ALL_CORES[@]}" --capture sys -m kernel -k "switch or dense or many_items"
+    "$BIN/python" -m pytest "${ON_ALL_CORES[@]}" --capture sys tests/db/test_{sql_types,to_sql}.py -k "not psycopg2"
 )
 
 with_clang() (
     export CC=clang LDSHARED="clang -shared"
     build_copy clang
-    "$BIN/python" -m pytest -q -m kernel
+    "$BIN/python" -m pytest "${ON_ALL_CORES[@]}" -m kernel
 )
 
 # Cross-compile for aarch64, and test under qemu with Debian's Python for that processor.
@@ -46,10 +51,12 @@ on_arm() (
     local python
     python=$(readlink "$root/usr/bin/python3")
     "$BIN/pip" install --quiet --target "$root/site" --only-binary :all: --python-version "${python#python}" \
-        --platform manylinux_2_28_aarch64 --platform manylinux2014_aarch64 click numpy pyarrow rich scipy sqlalchemy pytest
+        --platform manylinux_2_28_aarch64 --platform manylinux2014_aarch64 \
+        $(project_setting project.dependencies) $(project_setting tool.cibuildwheel.test-requires)
 
     export CC=aarch64-linux-gnu-gcc LDSHARED="aarch64-linux-gnu-gcc -shared"
     export CFLAGS="-I$root/usr/include/$python -idirafter $root/usr/include"
     build_copy aarch64
-    PYTHONPATH=$root/site qemu-aarch64 -L "$root" "$root/usr/bin/$python" -m pytest -q tests/test_{cases,encoding,properties}.py
+    PYTHONPATH=$root/site qemu-aarch64 -L "$root" "$root/usr/bin/$python" -m pytest -q \
+        tests/columnar tests/model tests/mining/test_{cases,pairs,partners,properties}.py
 )

@@ -9,6 +9,24 @@ main_job_in() (
     grep "^Wrote" demo.log
 )
 
+# Print a setting of pyproject.toml, given its dotted path. A list comes out as words.
+project_setting() {
+    "$BIN/python" - "$ROOT/pyproject.toml" "$1" <<'PYTHON'
+import functools, sys, tomllib
+with open(sys.argv[1], "rb") as file:
+    setting = functools.reduce(dict.get, sys.argv[2].split("."), tomllib.load(file))
+print(setting if isinstance(setting, str) else " ".join(setting))
+PYTHON
+}
+
+# Go to a new folder that has these parts of the project. Without the package's source, tests get the installed wheel.
+go_beside() {
+    local folder
+    folder=$(mktemp -d -p "$SCRATCH")
+    git ls-files -z "$@" | xargs -0 cp --parents -t "$folder"
+    cd "$folder"
+}
+
 wheel() {
     "$BIN/python" -m build --outdir "$SCRATCH/dist" >"$SCRATCH/build.log" 2>&1 || { cat "$SCRATCH/build.log"; return 1; }
     PATH=$BIN:$PATH auditwheel repair --wheel-dir "$SCRATCH/wheelhouse" "$SCRATCH"/dist/*.whl
@@ -27,6 +45,15 @@ wheel() {
     done
 }
 
+# cibuildwheel's own test step: its command, its sources, and only the packages that it installs.
+wheel_tests() (
+    "$BIN/python" -m venv "$SCRATCH/wheel-tests"
+    "$SCRATCH/wheel-tests/bin/pip" install --quiet "$SCRATCH"/wheelhouse/*.whl $(project_setting tool.cibuildwheel.test-requires)
+    go_beside $(project_setting tool.cibuildwheel.test-sources)
+    unset FPCORE_TEST_STRICT
+    PATH=$SCRATCH/wheel-tests/bin:$PATH bash -c "$(project_setting tool.cibuildwheel.test-command)"
+)
+
 from_git() {
     "$BIN/python" -m venv "$SCRATCH/from-git"
     "$SCRATCH/from-git/bin/pip" install --quiet "git+file://$ROOT"
@@ -34,17 +61,19 @@ from_git() {
 }
 
 # The wheel on the newest Python that `wheel` found, which gets newer dependencies too.
-newest_python() {
+newest_python() (
     local newest
     newest=$(ls -dv "$SCRATCH"/py[0-9]* | tail -1)
     "$newest/bin/pip" install --quiet "$(echo "$SCRATCH"/wheelhouse/*.whl)[test]"
-    PYTHONSAFEPATH=1 "$newest/bin/pytest" -q -m "not spark" -k "$NOT_SLOW"
-}
+    go_beside ':!fpcore'
+    "$newest/bin/pytest" "${ON_ALL_CORES[@]}" -m "not spark" -k "$NOT_SLOW"
+)
 
 # The wheel, with each dependency at exactly the lowest version that pyproject.toml allows.
-oldest_dependencies() {
+oldest_dependencies() (
     grep -oE '"[A-Za-z0-9_-]+(\[[a-z]+\])?>=[0-9.]+"' pyproject.toml | sed -E 's/"|\[[a-z]+\]//g; s/>=/==/' | sort -u >"$SCRATCH/oldest.txt"
     "$BIN/python" -m venv "$SCRATCH/oldest"
     "$SCRATCH/oldest/bin/pip" install --quiet --constraint "$SCRATCH/oldest.txt" "$(echo "$SCRATCH"/wheelhouse/*.whl)[test,spark]"
-    PYTHONSAFEPATH=1 "$SCRATCH/oldest/bin/pytest" -q -k "$NOT_SLOW"
-}
+    go_beside ':!fpcore'
+    "$SCRATCH/oldest/bin/pytest" "${ON_ALL_CORES[@]}" -k "$NOT_SLOW"
+)

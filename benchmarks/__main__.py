@@ -6,7 +6,20 @@ from importlib import import_module
 
 from benchmarks import timing
 
-SUITES = ["main_job", "pairs", "itemsets", "nightly", "files", "sweep", "scale", "spark"]
+SUITES = [
+    "main_job",
+    "pairs",
+    "itemsets",
+    "storefront",
+    "analyst",
+    "explorer",
+    "released",
+    "nightly",
+    "files",
+    "sweep",
+    "scale",
+    "spark",
+]
 
 warnings.simplefilter("ignore")
 if unknown := set(sys.argv[1:]) - set(SUITES):

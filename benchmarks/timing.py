@@ -76,7 +76,7 @@ def row(*cells):
 def judge(what, ratio, at_least=0.0, at_most=float("inf")):
     """The ratio as text, noting a miss."""
     if at_least <= ratio <= at_most:
-        return f"{ratio:.1f}x"
+        return f"{ratio:.3g}x"
     MISSED.append(f"{what}: {ratio:.2f}x against a target of {at_least or at_most:g}x")
     return f"**{ratio:.2f}x**"
 

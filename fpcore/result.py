@@ -5,6 +5,7 @@ Each method imports its sink or its view only when it is called, which keeps sta
 
 from collections import namedtuple
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Literal, Protocol
 
@@ -86,9 +87,14 @@ class Result:
         chosen, table = range(len(self))[rows], self._mined.rows
         if isinstance(chosen, int):
             return next(iter(self[chosen : chosen + 1]))
+        if chosen.step == 1 and chosen.start == 0:
+            return self.head(len(chosen))
         if chosen.step == 1:
-            return Result(self._mined.with_rows(table.slice(chosen.start, len(chosen))))
-        return Result(self._mined.with_rows(table.take(as_arrow(np.arange(chosen.start, chosen.stop, chosen.step)))))
+            table = table.slice(chosen.start, len(chosen))
+        else:
+            table = table.take(as_arrow(np.arange(chosen.start, chosen.stop, chosen.step)))
+        # These are no longer the best rows by any measure, so no picture's title may say that they are.
+        return Result(replace(self._mined, rows=table, schema=replace(self._mined.schema, ranked_by=None)))
 
     def __repr__(self) -> str:
         from fpcore.views.display import as_table
@@ -111,7 +117,11 @@ class Result:
         return Result(top_rows(self._mined, check_int("n", n, least=0), rank_by, worst=worst))
 
     def head(self, n: int = 10) -> "Result":
-        """The first `n` rows."""
+        """The first `n` rows.
+
+        >>> len(baskets.pairs(min_count=1).head(2))
+        2
+        """
         return Result(self._mined.head(check_int("n", n, least=0)))
 
     def recommend(
@@ -166,9 +176,19 @@ class Result:
         return self._mined.rows.__arrow_c_stream__(requested_schema)
 
     def to_arrow(self) -> pa.Table:
+        """The rows as a PyArrow table, with no copy.
+
+        >>> baskets.pairs(min_count=2).to_arrow()["left_item"].to_pylist()
+        ['tea', 'bun']
+        """
         return self._mined.rows
 
     def to_pandas(self) -> "pandas.DataFrame":
+        """The rows as a pandas frame. It needs `fpcore[pandas]`.
+
+        >>> baskets.pairs(min_count=2).to_pandas().shape
+        (2, 8)
+        """
         pandas = require("pandas", "pandas")
         # PyArrow cannot turn lists of UUIDs into objects, so those stay Arrow columns.
         uuid_lists = pa.list_(pa.uuid())
@@ -177,6 +197,11 @@ class Result:
         )
 
     def to_polars(self) -> "polars.DataFrame":
+        """The rows as a Polars frame. It needs `fpcore[polars]`.
+
+        >>> baskets.pairs(min_count=2).to_polars().shape
+        (2, 8)
+        """
         return require("polars", "polars").from_arrow(self._mined.rows, rechunk=False)
 
     def to_file(self, path: str | PathLike[str], *, allow_empty: bool = False, exact_text: bool = False) -> None:

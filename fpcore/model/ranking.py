@@ -21,8 +21,9 @@ class Evidence:
     #: How many baskets were scored. It is 0 if there were too few to tell rankings apart.
     baskets: int = 0
     rankings_tried: int = 0
-    #: The chosen ranking's estimated hit rate on those baskets, over the default ranking's.
-    gain: float | None = None
+    #: The estimated hit rates of the chosen ranking and of the default on those baskets, with no list filled.
+    hit_rate: float | None = None
+    default_hit_rate: float | None = None
 
 
 @dataclass(frozen=True)

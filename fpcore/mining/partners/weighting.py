@@ -1,13 +1,15 @@
 """Turns a ranking's parameters into a weight for each basket and factors for each item.
 
-    weight(basket) = (4 / (its items + 2)) ^ size / (1 + age / half_life)
+    weight(basket) = (4 / (its items + 2)) ^ size / (1 + (√2 - 1) * age / half_life) ^ 2
     score(a → b)   = (N(a, b) + prior * share(b)) / (N(a) + 30) / (N(b) + 30) ^ popularity * rise(b) ^ trend
 
 N adds up the weights of the baskets that hold some items, in units of the mean weight of an order line's basket. The
-share of b is its part of all the baskets' weight, and its rise is how much larger that share has been of late. The
-weights are whole numbers, so that no sum depends on the order of its terms.
+share of b is its part of all the baskets' weight, and its rise is how much larger that share has been of late. Age
+costs less than it would under steady halving, because old baskets are all that most rare items have. The weights are
+whole numbers, so that no sum depends on the order of its terms.
 """
 
+import math
 from dataclasses import dataclass
 from functools import cached_property, partial
 
@@ -74,7 +76,7 @@ class Weighting:
 
     def _usual_weights(self, size_power: float, half_life: float) -> Weights:
         if (size_power, half_life) not in self._usual:
-            freshness = 1 / (1 + self._ages / half_life) if half_life else 1.0
+            freshness = 1 / np.square(1 + (math.sqrt(2) - 1) / half_life * self._ages) if half_life else 1.0
             self._usual[size_power, half_life] = self._weigh(size_power, freshness)
         return self._usual[size_power, half_life]
 

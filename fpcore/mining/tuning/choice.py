@@ -17,8 +17,8 @@ from fpcore.model.ranking import Evidence, Ranking
 
 #: For each task, a ranking that did well on all the public data sets. Without times, age and trend are left out.
 DEFAULTS = {
-    "item": Ranking(size=1.25, popularity=0.1, prior=30, half_life=30, trend=0.25),
-    "cart": Ranking(size=1.25, popularity=0.35, prior=10, half_life=30, trend=0.25),
+    "item": Ranking(size=1.25, popularity=0.1, prior=30, half_life=40, trend=0.25),
+    "cart": Ranking(size=1.25, popularity=0.35, prior=10, half_life=40, trend=0.25),
 }
 #: The values that each parameter may take, from low to high. Every default is on a rung of each ladder.
 Ladder = list[dict[str, Any]]
@@ -26,16 +26,16 @@ POPULARITY: Ladder = [{"popularity": power} for power in (0, 0.1, 0.2, 0.35, 0.5
 SIZE: Ladder = [{"size": power} for power in (0, 0.6, 1.25, 2)]
 RECENCY: Ladder = [
     {"half_life": 0, "trend": 0},
-    {"half_life": 30, "trend": 0.25},
-    {"half_life": 5, "trend": 0.5},
-    {"half_life": 0.5, "trend": 1},
+    {"half_life": 40, "trend": 0.25},
+    {"half_life": 7, "trend": 0.5},
+    {"half_life": 1, "trend": 0.5},
 ]
 
 #: With fewer baskets to score, rankings cannot be told apart.
 FEWEST_SCORED_BASKETS = 100
 #: A step must gain this many standard errors, and this share of the hit rate. Otherwise chance would flip the choice.
-STANDARD_ERRORS = 1.5
-LEAST_GAIN = 0.004
+STANDARD_ERRORS = 2
+LEAST_GAIN = 0.01
 
 
 def mine_tuned_partners(job: Job, options: PartnerOptions) -> MinedTable:
@@ -59,13 +59,15 @@ def choose_ranking(job: Job, options: PartnerOptions, top: TopPartners) -> Ranki
     for ladder in (POPULARITY, SIZE, RECENCY) if held_out.is_latest else (POPULARITY, SIZE):
         climb.along(ladder)
     baskets = f"{n_scored:,} of the latest baskets" if held_out.is_latest else f"{n_scored:,} held-out baskets"
-    gain = climb.hit_rate(climb.best) / climb.hit_rate(default) if climb.hit_rate(default) else None
+    rate, default_rate = climb.hit_rate(climb.best), climb.hit_rate(default)
     if climb.best == default:
         summary = f"This is the default ranking: none of {climb.n_tried - 1} others did clearly better on {baskets}."
     else:
-        summary = f"It did best of {climb.n_tried} rankings on {baskets}"
-        summary += "." if gain is None else f", with {gain:.2f} times the default's hits."
-    return replace(climb.best, evidence=Evidence(summary, n_scored, climb.n_tried, gain))
+        summary = (
+            f"It did best of {climb.n_tried} rankings on {baskets}, "
+            f"with a hit rate of about {rate:.1%} against the default's {default_rate:.1%}."
+        )
+    return replace(climb.best, evidence=Evidence(summary, n_scored, climb.n_tried, rate, default_rate))
 
 
 class Climb:
@@ -87,9 +89,9 @@ class Climb:
         for rungs in (ladder[start + 1 :], ladder[:start][::-1]):
             before = latest = self.best
             for rung in rungs:
-                # The walk goes on for as long as hits rise at all, since small gains may add up to a clear one.
+                # The walk goes on for as long as hits do not fall, since small gains may add up to a clear one.
                 ranking = replace(before, **rung)
-                if self.hit_rate(ranking) <= self.hit_rate(latest):
+                if self.hit_rate(ranking) < self.hit_rate(latest):
                     break
                 latest = ranking
                 if self._is_clearly_better(ranking):

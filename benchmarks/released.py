@@ -1,0 +1,114 @@
+"""The same jobs on this tree and on the last release, in turns.
+
+FPCORE_BENCH_RELEASE names a folder that holds the release's `fpcore` package, built. Run as a script, this file times
+one job with whichever fpcore it finds, and so uses only what both have.
+"""
+
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import fpcore
+
+ROOT = Path(__file__).parents[1]
+ROLES = {"basket": "order_id", "item": "sku"}
+TURNS, SECONDS_A_TURN = 2, 0.7
+CARTS, CARTS_TIMED_ONE_BY_ONE = 20_000, 40
+
+
+def table_job(url, min_count):
+    return lambda: (
+        fpcore.read_sql(url, "order_lines", **ROLES).pairs(min_count=int(min_count)).to_sql(url, "item_pairs")
+    )
+
+
+def lists_job(name, method, arguments):
+    from benchmarks import data
+
+    lists, arguments = data.lists(name), eval(f"dict({arguments})")
+    return lambda: getattr(fpcore.from_lists(lists), method)(**arguments)
+
+
+def file_job(path, *columns):
+    return lambda: fpcore.read_file(path, **dict(zip(ROLES, columns, strict=False))).pairs(min_count=100)
+
+
+def command_job(path):
+    command = [sys.executable, "-P", "-m", "fpcore", "pairs", path, "--min-count", "100"]
+    return lambda: subprocess.run(command, capture_output=True, check=True)
+
+
+def carts_job():
+    """The release takes one cart at a time, so it is timed on a sample and scaled up."""
+    from benchmarks import data
+
+    lists = data.lists("retail")
+    rules, carts = fpcore.from_lists(lists).rules(min_count=9, min_confidence=0.5), lists[-CARTS:]
+    if hasattr(rules, "evaluate"):
+        return lambda: rules.head(len(rules)).recommend(fpcore.from_lists(carts))
+    return lambda: [rules.recommend(cart) for cart in carts[:: CARTS // CARTS_TIMED_ONE_BY_ONE]]
+
+
+def best_seconds(work):
+    times = []
+    while len(times) < 3 or sum(times) < SECONDS_A_TURN:
+        started = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - started)
+    return min(times)
+
+
+def side_by_side(release, job, *arguments):
+    """The best seconds of the release, and of this tree."""
+    command = [sys.executable, "-P", __file__, job.__name__, *map(str, arguments)]
+    times = {release: [], ROOT: []}
+    for _ in range(TURNS):
+        for folder, taken in times.items():
+            environment = os.environ | {"PYTHONPATH": os.pathsep.join([str(folder), str(ROOT)])}
+            taken.append(float(subprocess.run(command, env=environment, stdout=subprocess.PIPE, check=True).stdout))
+    return min(times[release]), min(times[ROOT])
+
+
+def run():
+    from benchmarks import data, databases
+    from benchmarks.timing import geometric_mean, judge, row, table
+
+    if not (release := os.environ.get("FPCORE_BENCH_RELEASE")):
+        print("\nSkipped the comparison with the last release: set FPCORE_BENCH_RELEASE to its folder.")
+        return
+    ratios = []
+
+    def compare(title, job, *arguments):
+        before, now = side_by_side(release, job, *arguments)
+        ratios.append(before / now)
+        row(title, 1000 * before, 1000 * now, judge(f"{title}, against the release", ratios[-1], 0.9))
+
+    table("Against the last release (milliseconds)", "Job", "Release", "Now", "Times as fast")
+    with databases.both() as both:
+        for db in both:
+            for name, min_count in [("online_retail", 100), ("retail", 20), ("retail", 3)]:
+                db.load(data.lines(name))
+                db.drop_pairs()
+                compare(f"{db.name} table to table, {name} at {min_count}", table_job, db.url, min_count)
+    for name in ("chess", "retail", "online_retail"):
+        count = f"min_count={data.THRESHOLDS[name][name != 'chess']}"
+        compare(f"pairs, {name}", lists_job, name, "pairs", count)
+        compare(f"counting, {name}", lists_job, name, "count_itemsets", count)
+        for kind in ("all", "closed", "maximal"):
+            compare(f"{kind} itemsets, {name}", lists_job, name, "itemsets", f"{count}, kind={kind!r}")
+        compare(f"rules, {name}", lists_job, name, "rules", f"{count}, min_confidence=0.8")
+    compare("CSV of order lines", file_job, data.public("online_retail.csv.gz"), "InvoiceNo", "StockCode")
+    compare("one basket a line", file_job, data.public("fimi/retail.dat.gz"))
+    compare("the command, cold", command_job, data.public("files/groceries.csv"))
+    geometric_mean("against the release", ratios, 1)
+
+    sample, now = side_by_side(release, carts_job)
+    before = sample * CARTS / CARTS_TIMED_ONE_BY_ONE
+    table(f"{CARTS:,} carts against retail's rules at count 9 (seconds)", "Release", "Now, index included", "Ratio")
+    row(before, now, judge("carts against rules", before / now, 300))
+
+
+if __name__ == "__main__":
+    print(best_seconds(globals()[sys.argv[1]](*sys.argv[2:])))
