@@ -3,7 +3,10 @@
 import subprocess
 import sys
 from functools import partial
+from itertools import pairwise
 
+import numpy as np
+import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
 from benchmarks.sweep.cases import SEARCHES, report
@@ -68,6 +71,40 @@ S, T = top_ten(X[~held]), X[held & (X.sum(1) > 1)]; S.data[:] = 1
 sizes = T.sum(1)
 print(((T @ S).multiply(T).sum(1) / (sizes * (sizes - 1))).mean())
 """  # fmt: skip
+# The analyst's scripts read order lines that also have a category, a price and a day.
+VALUES_SCRIPT = """
+import sys, duckdb
+duckdb.sql(f'''COPY (WITH l AS (SELECT order_id, sku, sum(price) v FROM '{{sys.argv[1]}}' GROUP BY ALL)
+SELECT a.sku, b.sku, count(*) n, sum(a.v), sum(b.v) FROM l a JOIN l b ON a.order_id = b.order_id AND a.sku < b.sku
+GROUP BY ALL HAVING n >= {n}) TO '/dev/stdout' (FORMAT csv)''')
+"""
+CATEGORIES = """
+c = lines["category"].dictionary_encode().combine_chunks()
+Y = sparse.csr_array((np.ones(len(lines), np.float32), (b.indices.to_numpy(), c.indices.to_numpy()))); Y.data[:] = 1
+"""
+PRINT_COUNTS = """
+keep = C.data >= {n}
+csv.write_csv(pa.table([C.row[keep], C.col[keep], C.data[keep]], list("abn")), sys.stdout.buffer)
+"""
+BY_CATEGORY_SCRIPT = IMPORTS + MATRIX + CATEGORIES + "C = sparse.triu(Y.T @ Y, 1)" + PRINT_COUNTS
+ATTACH_SCRIPT = IMPORTS + MATRIX + CATEGORIES + "C = (X.T @ Y).tocoo()" + PRINT_COUNTS
+# The next two scripts take chance to be independence, and test nothing. The command fits a model, and tests each pair.
+AVOIDED_SCRIPT = IMPORTS + MATRIX + """
+counts = X.sum(0); common = np.flatnonzero(counts * counts.max() >= 5 * X.shape[0])
+X, counts = X[:, common], counts[common]
+expected = np.outer(counts, counts) / X.shape[0]
+print(np.argwhere(np.triu((expected >= 5) & ((X.T @ X).toarray() < expected / 2), 1)))
+"""  # fmt: skip
+COMPARE_SCRIPT = IMPORTS + MATRIX + """
+late = np.zeros(X.shape[0], bool); late[b.indices.to_numpy()] = lines["day"].to_numpy() >= np.datetime64("2026-02-01")
+A, B = (sparse.triu(P.T @ P, 1, "csr") for P in (X[late], X[~late])); C = A.maximum(B).tocoo()
+""" + PRINT_COUNTS  # fmt: skip
+COUNT_SCRIPT = IMPORTS + MATRIX + """
+X, place = X.tocsc(), {{sku: place for place, sku in enumerate(i.dictionary.to_pylist())}}
+sets = np.array([[place[sku] for sku in line.strip().split(",")] for line in open(sys.argv[2])])
+print(X[:, sets[:, 0]].multiply(X[:, sets[:, 1]]).sum(0).tolist())
+"""  # fmt: skip
+SETS_COUNTED, CATEGORY_COUNT, DAYS = 1_000, 50, 60
 
 
 def process(*arguments):
@@ -88,6 +125,29 @@ def run_storefront(size, path, folder):
         report((f"{name}, {size}", "the command, CSV"), {"fpcore": job, "sparse_dot_topn": peer})
 
 
+def run_analysis(size, lines, folder, n):
+    orders, skus = (lines[name].dictionary_encode().combine_chunks() for name in ("order_id", "sku"))
+    codes = skus.indices.to_numpy()
+    days = np.datetime64("2026-01-01") + orders.indices.to_numpy() * DAYS // len(orders.dictionary)
+    extra = {"category": codes % CATEGORY_COUNT, "price": 1 + codes % 9, "day": days}
+    arrow_csv.write_csv(pa.table({"order_id": orders, "sku": skus, **extra}), path := folder / "analysis.csv")
+    names = skus.dictionary[: SETS_COUNTED + 1].to_pylist()
+    (sets := folder / "sets.txt").write_text("".join(f"{a},{b}\n" for a, b in pairwise(names)))
+    threshold, categories = ["--min-count", n], ["--category", "category"]
+    cases = {
+        "pairs with values": (["pairs", *threshold, "--value", "price"], "DuckDB", VALUES_SCRIPT),
+        "by category": (["pairs", *threshold, *categories, "--by-category"], "SciPy", BY_CATEGORY_SCRIPT),
+        "attach rates": (["attach-rates", *threshold, *categories], "SciPy", ATTACH_SCRIPT),
+        "avoided pairs": (["avoided-pairs"], "SciPy", AVOIDED_SCRIPT),
+        "count": (["count", "--sets-file", sets], "SciPy", COUNT_SCRIPT),
+        "compare": (["compare", *threshold, "--time", "day", "--since", "2026-02-01"], "SciPy", COMPARE_SCRIPT),
+    }
+    for name, (arguments, peer, script) in cases.items():
+        ours = process("-m", "fpcore", *arguments, path, "--basket", "order_id", "--item", "sku")
+        theirs = process("-c", script.format(n=n), path, sets)
+        report((f"{name}, {size}", "the command, CSV"), {"fpcore": ours, peer: theirs})
+
+
 def run(size, lines, folder, both, n):
     arrow_csv.write_csv(lines, path := folder / "command.csv")
     options = ["--basket", "order_id", "--item", "sku", "--min-count", n]
@@ -102,6 +162,7 @@ def run(size, lines, folder, both, n):
         {"fpcore": command("rules", path, *options, "--min-confidence", 0.5), "pyfim": process("-c", script, path)},
     )
     run_storefront(size, path, folder)
+    run_analysis(size, lines, folder, n)
     for db in both:
         db.load(lines)
         script = TABLE_SCRIPT.format(n=n, driver="sqlite" if db.name == "SQLite" else "postgresql")

@@ -70,9 +70,14 @@ def why_empty(baskets: Baskets, result: Result) -> str:
     none_pass = f"No {mined_table(result).schema.kind.row_noun} pass"
     if len(result):
         none_pass += ", so the lists hold only best sellers"
+    if result.kind == "avoided_pairs":
+        return f"{none_pass}. Lower --min-expected or raise --max-q, or read more baskets."
+    if result.kind == "counts":
+        return "There are no sets to count."
     noun, size = ("itemset", arguments["min_size"]) if result.kind == "itemsets" else ("pair", 2)
     # The commonest of the large or chosen sets could take far longer to find than the result did.
-    if size > 2 or {"left_only", "right_only", "containing"} & arguments.keys():
+    # The commonest pair of items says nothing about categories.
+    if size > 2 or result.kind == "attach_rates" or {"left_only", "right_only", "containing"} & arguments.keys():
         return f"{none_pass}. {LOOSEN}"
     commonest = next(iter(baskets.itemsets(top=1, min_size=size).top(1)), None)
     if commonest is None:

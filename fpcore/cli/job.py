@@ -2,7 +2,7 @@
 
 import sys
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
 from fpcore.baskets import Baskets
@@ -21,10 +21,16 @@ from fpcore.result import Result, mined_table
 Found = TypeVar("Found")
 
 
-def mine(source: Source, method: Callable[..., Result], arguments: Mapping[str, Any], output: Output) -> None:
+def mine(
+    source: Source,
+    method: Callable[..., Result],
+    arguments: Mapping[str, Any],
+    output: Output,
+    other_inputs: Sequence[str] = (),
+) -> None:
     """Call a method of `Baskets` on the source. All that can be refused without reading is refused first."""
     reader = Reader(source, arguments)
-    delivery = Delivery(output, reader.files, reader.database)
+    delivery = Delivery(output, [*reader.files, *other_inputs], reader.database)
     delivery.check_against(rehearse(reader, method, arguments))
     baskets = reader.read()
     result = method(baskets, **reader.with_lists(arguments, baskets), progress=sys.stderr.isatty())

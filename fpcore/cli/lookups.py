@@ -1,7 +1,9 @@
-"""Loads the small tables that go with a job, from files and queries: lists of items or baskets, and categories."""
+"""Loads the small tables that go with a job, from files and queries: lists, sets and categories."""
 
+import csv
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -85,10 +87,40 @@ class Lookups:
         return Lookup("the query", names, columns or [[] for _ in names])
 
 
+def split_set(line: str) -> list[str]:
+    """Return the items of a set that is written as a line of CSV."""
+    try:
+        return [item.strip() for item in next(csv.reader([line], skipinitialspace=True, strict=True)) if item.strip()]
+    except csv.Error as error:
+        raise InputError(f"The set {line!r} does not parse: {error}. Check its quotes.") from error
+
+
+def read_sets(name: str) -> list[list[Any]]:
+    """Return the sets in a text file of one a line, or in a Parquet file's `items` column."""
+    if Path(name).suffix.lower() == ".parquet":
+        return _read_file(name).pick(["items"], known=pa.nulls(0))[0]
+    return [split_set(line) for line in _read_lines(name)]
+
+
+@contextmanager
+def _reading(name: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"Could not read {name}: {error.strerror or error}.") from error
+    except (ValueError, pa.ArrowException) as error:
+        raise InputError(f"Could not read {name}, which must be Parquet or UTF-8 text: {error}") from error
+
+
+def _read_lines(name: str) -> list[str]:
+    with _reading(name), Path(name).expanduser().open(encoding="utf-8-sig") as lines:
+        return [line.strip() for line in lines if line.strip()]
+
+
 def _read_file(name: str) -> Lookup:
     path = Path(name).expanduser()
     ending = path.suffix.lower()
-    try:
+    with _reading(name):
         if ending == ".parquet":
             from pyarrow import parquet
 
@@ -96,12 +128,7 @@ def _read_file(name: str) -> Lookup:
         elif ending in SEPARATORS:
             table = _read_as_text(path, SEPARATORS[ending])
         else:
-            with path.open(encoding="utf-8-sig") as lines:
-                return Lookup(name, [], [[line.strip() for line in lines if line.strip()]])
-    except OSError as error:
-        raise InputError(f"Could not read {name}: {error.strerror or error}.") from error
-    except (ValueError, pa.ArrowException) as error:
-        raise InputError(f"Could not read {name}, which must be Parquet or UTF-8 text: {error}") from error
+            return Lookup(name, [], [_read_lines(name)])
     names = [name.strip() for name in table.column_names]
     return Lookup(name, names, [column.to_pylist() for column in table.columns], ending in SEPARATORS)
 
@@ -109,13 +136,13 @@ def _read_file(name: str) -> Lookup:
 def _read_as_text(path: Path, separator: str) -> pa.Table:
     """Read a CSV file with no guessing of types, which would make 7 of `007`."""
     import pyarrow.compute as pc
-    from pyarrow import csv
+    from pyarrow import csv as arrow_csv
 
-    parsing = csv.ParseOptions(delimiter=separator, newlines_in_values=True)
-    with csv.open_csv(path, parse_options=parsing) as reader:
+    parsing = arrow_csv.ParseOptions(delimiter=separator, newlines_in_values=True)
+    with arrow_csv.open_csv(path, parse_options=parsing) as reader:
         names = reader.schema.names
-    as_text = csv.ConvertOptions(
+    as_text = arrow_csv.ConvertOptions(
         column_types=dict.fromkeys(names, pa.string()), null_values=["", "NULL", r"\N"], strings_can_be_null=True
     )
-    table = csv.read_csv(path, parse_options=parsing, convert_options=as_text)
+    table = arrow_csv.read_csv(path, parse_options=parsing, convert_options=as_text)
     return pa.table([pc.utf8_trim_whitespace(column) for column in table.columns], names)

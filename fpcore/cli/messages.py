@@ -47,6 +47,9 @@ UNEXPECTED_EXIT_CODE = 1
 PHRASES = {
     " in filter()": "",
     " or with_categories()": ", --categories-file or --categories-query",
+    ", or call with_categories()": ", --categories-file or --categories-query",
+    "by_category needs": "--by-category needs",
+    "attach_rates needs": "attach-rates needs",
     " when you read them": "",
     ", use read_file": ", give it as the source",
     "Result.top()": "--sort with --limit",

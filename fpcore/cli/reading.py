@@ -4,6 +4,7 @@ import os
 import sys
 import warnings
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -14,7 +15,7 @@ from fpcore.baskets import Baskets, encoded_baskets
 from fpcore.cli.advice import how_it_was_read
 from fpcore.cli.lookups import Lookups
 from fpcore.cli.messages import say
-from fpcore.cli.options.source import Source
+from fpcore.cli.options.source import Period, Source
 from fpcore.cli.options.values import ValueList
 from fpcore.cli.parameters import Parameters, check_types_do_not_matter, is_sqlite
 from fpcore.columnar.values import ordered_array
@@ -28,9 +29,12 @@ class Reader:
     """Making one refuses the options that do not suit the source, and reads nothing.
 
     `arguments` are the miner's. The reader loads the lists of items among them, along with its own.
+    `other_sql` is any further SQL that `--param` may be for.
     """
 
-    def __init__(self, options: Source, arguments: Mapping[str, Any] | None = None) -> None:
+    def __init__(
+        self, options: Source, arguments: Mapping[str, Any] | None = None, other_sql: str | None = None
+    ) -> None:
         self.options, self.sql = options, options.sql
         self.names_table = self.sql.table is not None or self.sql.query is not None
         self.sources = options.sources or (self._default_source(),)
@@ -40,6 +44,7 @@ class Reader:
         self.lists = [value for value in values if isinstance(value, ValueList)]
         self.parameters = Parameters(self.sql.params or {})
         self._check()
+        self.parameters.refuse_unused(self.sql.query, self.sql.where, other_sql, *(each.query for each in self.lists))
 
     def _default_source(self) -> str:
         if self.names_table:
@@ -53,7 +58,8 @@ class Reader:
             self._check_for_database()
         if self.options.details.time is None:
             self.options.period.refuse("needs --time, the column of the sales' times")
-        self.parameters.refuse_unused(self.sql.query, self.sql.where, *(each.query for each in self.lists))
+        if self.options.categories.by_category and self.options.columns.label is not None:
+            raise ArgumentError("--label names items, and --by-category mines none.")
 
     def _check_for_database(self) -> None:
         self.options.file_layout.refuse("is for files, not databases")
@@ -78,35 +84,45 @@ class Reader:
 
     def read(self) -> Baskets:
         """Read and filter the baskets, and say on standard error what came of it."""
+        return self.narrow(self.read_all(self.sql.where), self.options.period)
+
+    def read_all(self, where: str | None) -> Baskets:
+        """Read the rows that meet the condition, and give their items any categories."""
         lookups = self.lookups
-        baskets = self._read_file() if self.database is None else self._read_database(self.database)
-        catalog = encoded_baskets(baskets).catalog
+        baskets = self._read_file(where) if self.database is None else self._read_database(self.database, where)
         if categories := self.options.categories.lookup:
+            catalog = encoded_baskets(baskets).catalog
             columns = [catalog.item_column, self.options.categories.category or "category"]
             baskets = baskets.with_categories(_by_item(lookups.rows(categories, columns, catalog.items)))
-        filters = self.options.period.given() | self.options.exclusions.given()
-        if keys := self.options.exclusions.exclude_baskets:
-            first_key = next(iter(catalog.keys.values()))
-            filters["exclude_baskets"] = lookups.rows(keys, list(catalog.keys), first_key.values)
+        return baskets
+
+    def narrow(self, baskets: Baskets, period: Period, title: str = "") -> Baskets:
+        """Leave out what the options exclude, and say on standard error what is left to mine."""
+        filters = period.given() | self.options.exclusions.given()
+        if excluded := self.options.exclusions.exclude_baskets:
+            keys = encoded_baskets(baskets).catalog.keys
+            filters["exclude_baskets"] = self.lookups.rows(excluded, list(keys), next(iter(keys.values())).values)
         if filters:
             baskets = baskets.filter(**self.with_lists(filters, baskets))
-        say(how_it_was_read(baskets))
+        if self.options.categories.by_category:
+            baskets = baskets.by_category()
+        say(title + how_it_was_read(baskets))
         return baskets
 
     def no_baskets(self) -> Baskets:
-        """Return baskets that are empty, but have times and categories if those that are read will."""
-        details = self.options.details
-        column_types = {
-            "time": None if details.time is None else pa.date32(),
-            "category": pa.string() if self.options.categories.given() else None,
-        }
-        extra = {role: type for role, type in column_types.items() if type is not None}
-        if not extra:
-            return fpcore.from_lists([])
-        columns = {"basket": pa.int64(), "item": pa.string(), **extra}
-        frame = pa.table({role: pa.nulls(0, type) for role, type in columns.items()})
-        roles: dict[str, Any] = {role: role for role in columns}
-        return fpcore.from_frame(frame, **roles)
+        """Return baskets that are empty, but have times, categories and values if those that are read will."""
+        extra = dict.fromkeys(self.options.value_columns(), pa.int64())
+        if self.options.details.time is not None:
+            extra["time"] = pa.date32()
+        if self.options.categories.has_origin:
+            extra["category"] = pa.string()
+        if extra:
+            columns = {"basket": pa.int64(), "item": pa.string(), **extra}
+            roles: dict[str, Any] = {role: role for role in columns}
+            baskets = fpcore.from_frame(pa.table({role: pa.nulls(0, type) for role, type in columns.items()}), **roles)
+        else:
+            baskets = fpcore.from_lists([])
+        return baskets.by_category() if self.options.categories.by_category else baskets
 
     def with_lists(self, arguments: Mapping[str, Any], baskets: Baskets) -> dict[str, Any]:
         """Return the arguments with each list of items loaded."""
@@ -117,36 +133,37 @@ class Reader:
 
     def _columns(self) -> dict[str, Any]:
         categories = self.options.categories
-        category = {} if categories.lookup else categories.given()
+        category = {} if categories.lookup else {"category": categories.category}
         items = self.options.columns.item or ()
         one_item = {"item": items[0]} if len(items) == 1 else {}
-        return self.options.columns.given() | one_item | self.options.details.given() | category
+        details = self.options.details.given() | self.options.value_columns()
+        return self.options.columns.given() | one_item | category | details
 
-    def _read_file(self) -> Baskets:
+    def _read_file(self, where: str | None) -> Baskets:
         return fpcore.read_file(
             self.sources,
             **self._columns(),
             **self.options.file_layout.given(),
-            where=self.sql.where,
-            params=self.parameters.used_in(self.sql.where).values() or None,
+            where=where,
+            params=self.parameters.used_in(where).values() or None,
             progress=sys.stderr.isatty(),
         )
 
-    def _read_database(self, database: str) -> Baskets:
+    def _read_database(self, database: str, where: str | None) -> Baskets:
         from sqlalchemy import text
 
-        parameters = self.parameters.used_in(self.sql.query, self.sql.where)
+        parameters = self.parameters.used_in(self.sql.query, where)
         # The read comes before the check, so that a mistake in the SQL is reported in the user's own words.
         baskets = fpcore.read_sql(
             database,
             self.sql.table if self.sql.query is None else text(self.sql.query),
             **self._columns(),
-            where=self.sql.where,
+            where=where,
             params=parameters.values(),
             progress=sys.stderr.isatty(),
         )
         if is_sqlite(database):
-            check_types_do_not_matter(self.sql, parameters, self._has_rows)
+            check_types_do_not_matter(replace(self.sql, where=where), parameters, self._has_rows)
         return baskets
 
     def _has_rows(self, table: str | None, sql: str, params: Mapping[str, Any]) -> bool:

@@ -2,13 +2,21 @@
 
 import fpcore
 from fpcore.cli.options.declare import command
-from fpcore.cli.options.mining import Itemsets, Limits, Pairs, Rules, Threshold
+from fpcore.cli.options.mining import Itemsets, Limits, Pairs, Rules, Strength, Threshold
 from fpcore.cli.options.output import Output
-from fpcore.cli.options.source import Source
+from fpcore.cli.options.source import Source, SourceWithValues
+
+
+def _with_values(source: SourceWithValues, strength: Strength) -> dict[str, list[str]]:
+    """Return the measures with both sides' values added, if values are read and the user named neither."""
+    measures, values = strength.measures or [], ["left_value", "right_value"]
+    if source.values.value is None or set(measures) & set(values):
+        return {}
+    return {"measures": [*measures, *values]}
 
 
 @command
-def pairs(source: Source, wanted: Pairs, output: Output, limits: Limits) -> None:
+def pairs(source: SourceWithValues, wanted: Pairs, output: Output, limits: Limits) -> None:
     """Find the pairs of items that occur together.
 
     {SOURCE}
@@ -20,7 +28,7 @@ def pairs(source: Source, wanted: Pairs, output: Output, limits: Limits) -> None
     """
     from fpcore.cli.job import mine
 
-    mine(source, fpcore.Baskets.pairs, wanted.given() | limits.given(), output)
+    mine(source, fpcore.Baskets.pairs, wanted.given() | _with_values(source, wanted.strength) | limits.given(), output)
 
 
 @command
@@ -44,7 +52,9 @@ def itemsets(source: Source, wanted: Itemsets, output: Output, limits: Limits) -
 
 @command
 def rules(source: Source, wanted: Rules, output: Output, limits: Limits) -> None:
-    """Find rules: baskets with the left items have the right ones too.
+    """Find association rules.
+
+    A rule says that the baskets with its left items tend to have its right ones too.
 
     {SOURCE}
 

@@ -59,6 +59,9 @@ class Pairs(Options, heading=WHAT_TO_FIND):
     strength: Strength
     sides: Sides
     category_rule: CategoryRule
+    max_q: float | None = option(
+        "--max-q", type=number, metavar="Q", help="Keep the pairs that chance does not explain: a q_value of at most Q."
+    )
     directed: bool | None = flag("--directed", "Give each pair in both directions.")
     orient: str | None = option(
         "--orient",

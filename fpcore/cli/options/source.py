@@ -44,6 +44,11 @@ class Categories(Options, heading="Categories"):
     categories_query: str | None = option(
         "--categories-query", metavar="SQL", help="Take them from a query that gives items and their categories."
     )
+    by_category: bool | None = flag("--by-category", "Mine the categories in place of the items.")
+
+    @property
+    def has_origin(self) -> bool:
+        return self.category is not None or self.lookup is not None
 
     @property
     def lookup(self) -> ValueList | None:
@@ -122,3 +127,22 @@ class Source(Options, heading="Source"):
     file_layout: FileLayout
     period: Period
     exclusions: Exclusions
+
+    def value_columns(self) -> dict[str, str]:
+        return {}
+
+
+class Values(Options, heading="Values"):
+    value: str | None = option(
+        "--value", metavar="COLUMN", help="Each line's amount, such as its revenue. It adds left_value and right_value."
+    )
+    quantity: str | None = option("--quantity", metavar="COLUMN", help="Multiply each line's value by this column.")
+
+
+class SourceWithValues(Source):
+    """The source of a command whose rows can have values."""
+
+    values: Values
+
+    def value_columns(self) -> dict[str, str]:
+        return self.values.given()
