@@ -31,7 +31,7 @@ from fpcore.mining.tree.outline import outline_tree
 from fpcore.mining.tuning.choice import mine_tuned_partners
 from fpcore.model.encoded import EncodedBaskets
 from fpcore.model.limits import DEFAULT_MAX_RESULTS
-from fpcore.model.measures import MeasureName, PairMeasureName
+from fpcore.model.measures import MeasureName, PairMeasureName, RuleMeasureName
 from fpcore.model.pair_filter import CategoryRule
 from fpcore.model.ranking import Ranking
 from fpcore.result import Result
@@ -364,8 +364,8 @@ class Baskets:
         right_only: Items = None,
         non_redundant: bool = False,
         top: int | None = None,
-        rank_by: MeasureName = "support_count",
-        measures: Iterable[MeasureName] | None = None,
+        rank_by: RuleMeasureName = "support_count",
+        measures: Iterable[RuleMeasureName] | None = None,
         threads: int | None = None,
         max_results: int = DEFAULT_MAX_RESULTS,
         progress: bool = False,
@@ -374,7 +374,7 @@ class Baskets:
 
         `max_size` bounds both sides together. `left_only` and `right_only` are the items allowed on each side.
         `non_redundant` drops a rule if a part of its left side predicts its right side at least as well.
-        `top` keeps the K best rules by `rank_by`, and makes the thresholds and `min_confidence` optional.
+        `top` keeps each segment's K best rules by `rank_by`, and makes the thresholds and `min_confidence` optional.
 
         >>> [(row.left_items, row.right_items) for row in baskets.rules(min_count=2, min_confidence=0.9)]
         [(['bun'], ['tea'])]

@@ -1,6 +1,7 @@
 -- The pairs whose support rose most from the month :earlier to the month :later, for Postgres and SQLite.
 -- Fill the table with pairs(orient="value", ...).to_sql(db, "pair_history", partition={"month": ...}).
 -- A pair that is absent from a month was below that month's threshold, not at zero: its rise is unknown.
+-- Baskets.compare() counts each pair in both periods, and tests the change: see docs/analysis.md.
 SELECT later.left_item, later.right_item, earlier.support AS earlier_support, later.support AS later_support,
     later.support - earlier.support AS rise,
     CASE WHEN earlier.support IS NULL THEN 'was below the threshold' ELSE 'rose' END AS trend

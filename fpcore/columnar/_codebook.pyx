@@ -33,6 +33,7 @@ cdef enum:
     SHORT = 7            # A string of up to this many bytes fits in a key, beside its length.
     CODE_BITS = 31       # A string's record begins with its length above this many bits, and its code in them.
     PLACE_BITS = 40      # A string's slot holds its tag above this many bits, and 1 + its record's place in them.
+    INTEGER_CODE_BITS = 32  # An integer's slot holds its tag above this many bits, and 1 + its code in them.
     FIRST_SLOT_BITS = 10
     FEW_SLOTS = 1 << 16  # A table with fewer slots than this stays in the cache.
     FEW_RECORDS = 100_000
@@ -40,6 +41,34 @@ cdef enum:
 ctypedef fused offset_t:
     int32_t
     int64_t
+
+
+cdef inline uint64_t scramble(uint64_t key) noexcept nogil:
+    """Fibonacci hashing, which spreads a run of consecutive identifiers with almost no collision."""
+    return (key ^ (key >> 32)) * 0x9E3779B97F4A7C15ULL
+
+
+cdef inline uint64_t integer_tag(uint64_t key) noexcept nogil:
+    """The integer's two halves folded into one, so a 32-bit integer is its own tag."""
+    return (key ^ (key >> 32)) << INTEGER_CODE_BITS
+
+
+cdef inline uint64_t next_place(Codebook codebook, uint64_t place) noexcept nogil:
+    """The slot after this one. The first slot follows the last."""
+    return (place + 1) & (~(<uint64_t>0) >> codebook.shift)
+
+
+cdef inline void fetch_slot(Codebook codebook, uint64_t key) noexcept nogil:
+    """Start to bring the key's first slot into the cache."""
+    prefetch(<uint64_t*>codebook.slots.data + (scramble(key) >> codebook.shift))
+
+
+cdef inline uint64_t next_with_tag(Codebook codebook, uint64_t tag, int low_bits, uint64_t place) noexcept nogil:
+    """The first slot from `place` on that has this tag above its `low_bits`, or is free."""
+    cdef const uint64_t* slots = <uint64_t*>codebook.slots.data
+    while slots[place] and (slots[place] ^ tag) >> low_bits:
+        place = next_place(codebook, place)
+    return place
 
 
 cdef inline uint64_t word_of(const void* text, int64_t at, int64_t length) noexcept nogil:
@@ -147,7 +176,6 @@ cdef class Codebook:
             if i >= AHEAD:  # Fill the slot that was fetched some turns ago.
                 place = scramble(keys[(i - AHEAD) & RING]) >> self.shift
                 while slots[place]:
-                    self.tags_clash |= (slots[place] ^ contents[(i - AHEAD) & RING]) >> INTEGER_CODE_BITS == 0
                     place = next_place(self, place)
                 slots[place] = contents[(i - AHEAD) & RING]
         return 0
@@ -160,7 +188,6 @@ cdef class Codebook:
         while slots[place]:
             if not self.is_wide or (<uint64_t*>self.records.data)[<int32_t>slots[place] - 1] == key:
                 return <int32_t>slots[place] - 1
-            self.tags_clash = True
             place = next_with_tag(self, tag, INTEGER_CODE_BITS, next_place(self, place))
         (<uint64_t*>reserve(&self.records, self.size + 1, sizeof(uint64_t)))[self.size] = key
         self.size += 1

@@ -52,7 +52,6 @@ class Job:
         self.stop_if_long = self.stop if is_long else None
         self._lock = threading.Lock()
         self._rows_made = 0
-        self._mined_from = baskets
         self._started = time.perf_counter()
         self._build_seconds = 0.0
 
@@ -64,12 +63,6 @@ class Job:
     def threads_for(self, rows: int) -> int:
         """How many threads a pass over so many rows can keep busy. A small job is spared finding the CPU quota."""
         return 1 if rows < parallel.ROWS_PER_THREAD else parallel.threads_for(rows, self.threads)
-
-    def among(self, items: NDArray[np.bool_]) -> "Job":
-        """The same job, with only the marked item codes in its baskets."""
-        job = Job(self.baskets.select(items=items), self.options, self.allowed)
-        job._mined_from, job._started = self._mined_from, self._started
-        return job
 
     def frequent_ranks(self) -> Codes:
         """The ranks to mine. Each stands for the pairs and itemsets in which it is the rarest item."""
@@ -133,12 +126,12 @@ class Job:
             rows_read=catalog.rows_read,
             rows_dropped=dict(catalog.dropped),
             baskets=len(self.baskets),
-            items=self._mined_from.n_items,
+            items=self.baskets.n_items,
             arguments=self.options.as_arguments(),
             seconds={**catalog.seconds, "build": self._build_seconds, "mine": seconds - self._build_seconds},
             items_with_partners=items_with_partners,
         )
-        assortment = Assortment.of(self._mined_from, self.allowed) if schema.kind.makes_offers else None
+        assortment = Assortment.of(self.baskets, self.allowed) if schema.kind.makes_offers else None
         rows = pa.Table.from_batches(batches)
         mined = MinedTable(
             rows, schema, run, catalog.source_files, source_table=catalog.source_table, assortment=assortment

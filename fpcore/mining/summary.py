@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from fpcore.columnar.arrays import Codes
 from fpcore.columnar.printable import printable, shortened
+from fpcore.mining.itemsets.twins import Twins
 from fpcore.mining.job import Job
 from fpcore.mining.options import MiningOptions
 from fpcore.mining.pairs.scan import map_pairs
@@ -22,8 +23,6 @@ SHOWN = 5
 THRESHOLDS = (2, *(step * 10**power for power in range(len(str(limits.MAX_BASKETS)) - 1) for step in (5, 10)))
 #: A key, an item or a label is cut to this many characters when it is printed.
 _LONGEST_TEXT = 60
-#: Baskets smaller than this hold too few pairs for twins to be worth finding.
-_HUGE_BASKET = 2000
 
 
 @dataclass(frozen=True)
@@ -128,18 +127,13 @@ def _try_thresholds(baskets: EncodedBaskets) -> list[dict[str, int]]:
 def _merge_twins(ranked: RankedBaskets) -> tuple[RankedBaskets, NDArray[np.int64]]:
     """Keep one of each group of twins, which are items in exactly the same baskets. Also give each rank's group size.
 
-    Otherwise two equal baskets of thousands of items would give millions of pairs to count one by one. Twins are known
-    by the sum of a random 64-bit number for each of their baskets.
+    Otherwise two equal baskets of thousands of items would give millions of pairs to count one by one.
     """
     n_ranks, n_baskets = len(ranked.rank_items), len(ranked.starts) - 1
-    if ranked.longest < _HUGE_BASKET:
+    twins = Twins.of(ranked)
+    if twins is None:
         return ranked, np.ones(n_ranks, np.int64)
-    numbers = np.random.default_rng(0).integers(2**64, size=n_baskets, dtype=np.uint64)
-    sums = np.zeros(n_ranks, np.uint64)
-    np.add.at(sums, ranked.paths[ranked.paths >= 0], np.repeat(numbers, ranked.sizes()))
-    _, firsts, group_sizes = np.unique(sums, return_index=True, return_counts=True)
-    n_twins = np.zeros(n_ranks, np.int64)
-    n_twins[firsts] = group_sizes
+    n_twins = np.bincount(twins.first, minlength=n_ranks)
     # Each rank stands in for an item code here, since an item has different twins in each segment.
     merged = replace(ranked, rank_items=np.arange(n_ranks, dtype=np.int32)).select(
         np.ones(n_baskets, np.bool_), n_twins > 0

@@ -43,6 +43,35 @@ def test_the_values_of_pairs_are_those_of_a_self_join(seed, by):
 
 
 @SHOPS
+def test_the_values_of_rules(seed, by):
+    lines, width = random_lines(seed), 3 if by else 2
+    baskets, segments = read(lines, by), segments_of(lines, by)
+
+    def values(**options):
+        rows = by_key(baskets.rules(min_count=2, min_confidence=0, max_right_size=2, measures=VALUES, **options), width)
+        return {key: (row["left_value"], row["right_value"]) for key, row in rows.items()}
+
+    expected = {}
+    for key in by_key(baskets.rules(min_count=2, min_confidence=0, max_right_size=2), width):
+        holders = [basket for basket in segments[key[:-2]] if count([basket], key[-2] + key[-1])]
+        expected[key] = tuple(sum(basket[item] for basket in holders for item in side) for side in key[-2:])
+    assert list(values().items()) == list(expected.items())
+    for options in {"top": 4}, {"top": 4, "rank_by": "lift"}, {"right_only": list("abcd")}, {"min_lift": 1000}:
+        assert values(**options).items() <= expected.items()
+    best = values(top=3, rank_by="left_value")
+    for segment in segments:
+        lefts = sorted((left for key, (left, _) in expected.items() if key[:-2] == segment), reverse=True)
+        assert [left for key, (left, _) in best.items() if key[:-2] == segment] == lefts[:3]
+
+
+def test_the_values_of_a_rule_with_two_items_on_the_left():
+    shop = [{"A": 5, "B": 3.2, "C": 12}, {"A": 4, "C": 4.2}, {"A": 3, "B": 10, "C": 14, "D": 8}, {"A": 2, "D": 1}]
+    baskets = read([(None, n, item, float(value)) for n, basket in enumerate(shop) for item, value in basket.items()])
+    row = by_key(baskets.rules(min_count=2, min_confidence=1, measures=VALUES), 2)[("A", "B"), ("C",)]
+    assert (row["left_value"], row["right_value"]) == (21.2, 26)
+
+
+@SHOPS
 @pytest.mark.filterwarnings("ignore:sets= has no match")
 def test_given_sets_are_counted_in_order(seed, by):
     lines, rng = random_lines(seed), random.Random(seed)

@@ -57,9 +57,7 @@ class BestRules:
         """Merge the waiting rules with those that are kept, drop all but the best, and raise the bars."""
         rules = Rules.join([self._kept, *self._waiting])
         scores = score(self._measure, rules.counts(self._job))
-        sizes = np.diff(rules.left.offsets) + np.diff(rules.right.offsets)
-        order = _best_first(rules, scores, sizes)
-        order = order[first_of_each(rules.segments[order], self._top)]
+        order = best_rows(rules, scores, self._top)
         self._kept, self._waiting = rules.take(order), []
         if len(order) > self._job.max_results:
             self._job.refuse(self._kept.segments[-1], "lower top=")
@@ -70,21 +68,26 @@ class BestRules:
         bars = self._bars.copy()  # Other threads read the bars without the lock, so they are replaced as a whole.
         bars["score"][is_full] = scores[last]
         bars["count"][is_full] = rules.both_counts[last]
-        bars["size"][is_full] = sizes[last]
+        bars["size"][is_full] = _sizes(rules)[last]
         self._bars = bars
 
 
-def _best_first(rules: Rules, scores: NDArray[np.float64], sizes: Codes) -> Codes:
+def _sizes(rules: Rules) -> Codes:
+    return np.diff(rules.left.offsets) + np.diff(rules.right.offsets)
+
+
+def best_rows(rules: Rules, scores: NDArray[np.float64], top: int) -> Codes:
+    """The rows of each segment's `top` rules, by segment and then best first."""
     keys = {
         "segment": as_arrow(rules.segments),
         "score": as_arrow(-scores),
         "count": as_arrow(-rules.both_counts),
-        "size": as_arrow(sizes),
+        "size": as_arrow(_sizes(rules)),
         "left": _sortable(rules.left),
         "right": _sortable(rules.right),
     }
-    order = pc.sort_indices(pa.table(keys), [(name, "ascending") for name in keys])
-    return as_numpy(order, np.int64).astype(np.int32)
+    order = as_numpy(pc.sort_indices(pa.table(keys), [(name, "ascending") for name in keys]), np.int64)
+    return order[first_of_each(rules.segments[order], top)].astype(np.int32)
 
 
 def _sortable(lists: ItemLists) -> pa.Array:

@@ -3,16 +3,18 @@
 import numpy as np
 import pyarrow as pa
 
+from fpcore.columnar.arrays import as_doubles
 from fpcore.mining.itemsets.recording import find_cutoff
 from fpcore.mining.job import BATCH_ROWS, Job
 from fpcore.mining.layout import Layout, measure_columns
 from fpcore.mining.rules import RULES
-from fpcore.mining.rules.best import BestRules
+from fpcore.mining.rules.best import BestRules, best_rows
 from fpcore.mining.rules.filters import RuleFilter
 from fpcore.mining.rules.options import RuleOptions
 from fpcore.mining.rules.search import RuleSearch
 from fpcore.mining.rules.splitting import NO_RULES, RuleMaker, Rules, Splits
-from fpcore.model.measures import DEFINITIONS, measure_names
+from fpcore.mining.sets.values import check_values, rule_values
+from fpcore.model.measures import DEFINITIONS, OF_VALUES, measure_names
 from fpcore.model.mined import MinedTable
 from fpcore.model.schema import Column, Role
 
@@ -64,19 +66,40 @@ class RuleTable:
 
     def __init__(self, job: Job, options: RuleOptions) -> None:
         self._job, self._options = job, options
-        self._measures = measure_names([*(options.measures or ()), options.rank_by])
-        columns = [*SIDES, *measure_columns(self._measures)]
+        self._measures = measure_names([*(options.measures or ()), options.rank_by], OF_VALUES)
+        check_values(job.baskets, self._measures)
+        self._has_values = any(name in OF_VALUES for name in self._measures)
+        columns = [*SIDES, *measure_columns(self._measures, job.baskets.amounts)]
         self._layout = Layout(job.catalog, RULES, columns, is_ranked=options.top is not None)
 
     def of(self, maker: RuleMaker) -> MinedTable:
         """The result, from all of the maker's rules or from its best."""
         job, options = self._job, self._options
-        if options.top is not None:
+        if options.top is not None and options.rank_by not in OF_VALUES:
             return self.of_ranked(_best_rules(job, maker, options.top, options.rank_by))
+        if self._has_values:
+            return self.of_ranked(self._all_at_once(maker))
         batches = self._count_and_keep_few(maker) if maker.could_exceed(job.max_results) else None
         if batches is None:
             batches = maker.map_splits(lambda splits: self._batch(Rules.of(splits)))
         return self._finish(batches)
+
+    def _all_at_once(self, maker: RuleMaker) -> Rules:
+        """The result's rules all together, since their values take a pass over the baskets.
+
+        No count bounds a value. So to rank by one, every rule that passes is listed first.
+        """
+        job, options = self._job, self._options
+
+        def listed(splits: Splits) -> Rules:
+            job.spend(len(splits.rows), splits.segments[-1], "set max_size=, raise min_confidence=")
+            return Rules.of(splits)
+
+        rules = Rules.join([NO_RULES, *maker.map_splits(listed)])
+        if options.top is None:
+            return rules
+        values = rule_values(job, rules.segments, rules.left, rules.right)[options.rank_by]
+        return rules.take(best_rows(rules, as_doubles(values), options.top))
 
     def _count_and_keep_few(self, maker: RuleMaker) -> list[pa.RecordBatch] | None:
         """Refuse too many rules before they fill the memory. Returns their batches if they are few, or else None."""
@@ -92,12 +115,18 @@ class RuleTable:
 
     def of_ranked(self, rules: Rules) -> MinedTable:
         rows = np.arange(len(rules.segments), dtype=np.int32)
-        starts = range(0, len(rows), BATCH_ROWS)
-        return self._finish([self._batch(rules.take(rows[start : start + BATCH_ROWS])) for start in starts])
+        values = rule_values(self._job, rules.segments, rules.left, rules.right) if self._has_values else {}
+        parts = [slice(start, start + BATCH_ROWS) for start in range(0, max(len(rows), 1), BATCH_ROWS)]
+        return self._finish(
+            [
+                self._batch(rules.take(rows[part]), **{name: each[part] for name, each in values.items()})
+                for part in parts
+            ]
+        )
 
-    def _batch(self, rules: Rules) -> pa.RecordBatch:
+    def _batch(self, rules: Rules, **values: pa.Array) -> pa.RecordBatch:
         counts = rules.counts(self._job)
-        numbers = {name: DEFINITIONS[name](counts) for name in self._measures}
+        numbers = {name: DEFINITIONS[name](counts) for name in self._measures if name in DEFINITIONS} | values
         return self._layout.batch(rules.segments, {"left_items": rules.left, "right_items": rules.right, **numbers})
 
     def _finish(self, batches: list[pa.RecordBatch]) -> MinedTable:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from fpcore.errors import ArgumentError
 from fpcore.mining.options import StrengthOptions, check_top
-from fpcore.model.measures import check_measure
+from fpcore.model.measures import OF_VALUES, check_measure
 from fpcore.runtime.arguments import check_int
 
 
@@ -19,7 +19,7 @@ class RuleOptions(StrengthOptions):
     def __post_init__(self) -> None:
         super().__post_init__()
         self.top = check_top("top", self.top)
-        check_measure("rank_by", self.rank_by)
+        check_measure("rank_by", self.rank_by, OF_VALUES)
         if self.top is None:
             self.require_threshold("rules")
             if self.min_confidence is None:
