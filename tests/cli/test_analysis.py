@@ -35,6 +35,11 @@ def test_values(fpcore):
     assert "left_value" not in fpcore(f"{job} --measures right_value").stdout
 
 
+def test_values_of_rules(fpcore):
+    rules = fpcore(f"rules {SOURCE} --top 1 --left-only jam --value price --quantity n")
+    assert columns(rules, "left_value", "right_value") == [("9.00", "10.00")]
+
+
 def test_categories(fpcore):
     job = f"{SOURCE} --category aisle --min-count 1"
     assert fpcore(f"pairs {job} --by-category --exclude-item oat --format plain").stdout == "pantry,drinks:3\n"

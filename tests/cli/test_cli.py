@@ -34,6 +34,8 @@ def test_the_worked_example(fpcore):
         ("itemsets --min-count 2 --kind maximal --containing C", "A,B,C:2"),
         ("itemsets --top 1 --min-size 2 --max-size 2", "A,B:3"),
         ("rules --min-count 2 --min-confidence 1 --left-only C --max-right-size 0 --min-lift 1.1 --sort lift", None),
+        ("rules --top 1 --rank-by lift --min-count 2 --left-only B", "B->C:2"),
+        ("pairs --min-count 2 --left-only E", "E,A:2"),
         ("rules --min-count 2 --min-confidence 1 --right-only B --non-redundant", "C->B:2"),
     ],
 )

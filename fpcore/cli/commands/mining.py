@@ -51,7 +51,7 @@ def itemsets(source: Source, wanted: Itemsets, output: Output, limits: Limits) -
 
 
 @command
-def rules(source: Source, wanted: Rules, output: Output, limits: Limits) -> None:
+def rules(source: SourceWithValues, wanted: Rules, output: Output, limits: Limits) -> None:
     """Find association rules.
 
     A rule says that the baskets with its left items tend to have its right ones too.
@@ -59,13 +59,15 @@ def rules(source: Source, wanted: Rules, output: Output, limits: Limits) -> None
     {SOURCE}
 
     \b
-    Example:
+    Examples:
       fpcore rules baskets.txt --min-count 10 --min-confidence 0.5 --non-redundant --sort lift
+      fpcore rules baskets.txt --min-count 10 --top 20 --rank-by lift
     """
     from fpcore.cli.job import mine
 
     any_right_size = {"max_right_size": None} if wanted.max_right_size == 0 else {}
-    mine(source, fpcore.Baskets.rules, wanted.given() | any_right_size | limits.given(), output)
+    arguments = wanted.given() | any_right_size | _with_values(source, wanted.strength) | limits.given()
+    mine(source, fpcore.Baskets.rules, arguments, output)
 
 
 @command

@@ -96,6 +96,10 @@ class Itemsets(Options, heading=WHAT_TO_FIND):
 
 class Rules(Options, heading=WHAT_TO_FIND):
     threshold: Threshold
+    top: int | None = option("--top", type=int, metavar="K", help="Keep the K best rules. It needs no threshold.")
+    rank_by: str | None = option(
+        "--rank-by", metavar="MEASURE", help="The measure that ranks them for --top. Default: support_count."
+    )
     strength: Strength
     sides: Sides
     max_size: int | None = option("--max-size", type=int, metavar="N", help="Allow at most N items in a whole rule.")
