@@ -1,6 +1,7 @@
 """Hit rates at 10 on the last two weeks, beside those of implicit's four nearest-neighbour models.
 
-Every contender's lists go through the same `evaluate`, so only the lists differ.
+Every contender's lists go through the same `evaluate`, and are filled with the same best sellers, so only the ranking
+differs. The whole range of products is known beforehand, so one that is new in those weeks has a list of best sellers.
 """
 
 from dataclasses import replace
@@ -40,7 +41,9 @@ def implicit_lists(past, model_name, n):
         "support_count": np.zeros(len(lefts), np.int64),
         "filled": np.zeros(len(lefts), np.bool_),
     }
-    return Result(replace(mined_table(past.partners(1, rank_by="cosine", fill=False)), rows=pa.table(columns)))
+    # A short list holds all of its item's partners under any ranking, so it is filled in the same way.
+    ours = mined_table(past.partners(n, rank_by="cosine"))
+    return Result(replace(ours, rows=pa.concat_tables([pa.table(columns), ours.rows.filter(ours.rows["filled"])])))
 
 
 def rates(result, held_out, task):
@@ -61,7 +64,9 @@ def run():
         )
         ratios = []
         for name in shops.TIMED:
-            past, held_out = shops.baskets_of(shops.timed_lines(name)).split(last=shops.HELD_OUT)
+            lines = shops.timed_lines(name)
+            past, held_out = shops.baskets_of(lines).split(last=shops.HELD_OUT)
+            past = past.with_categories(dict.fromkeys(lines["sku"].unique().to_pylist(), "products"))
             tuned = past.partners(n, tune_for=task)
             ours = rates(tuned, held_out, task)
             fixed = [rates(past.partners(n, rank_by=measure), held_out, task).hit_rate for measure in MEASURES]
