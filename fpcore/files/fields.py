@@ -39,17 +39,23 @@ class FieldDecoder:
         return self.normalize(DecodedValues(values, same=values if was_trimmed else None))
 
     def normalize(self, decoded: DecodedValues) -> DecodedValues:
-        """Make one value of texts that look the same: an accent can be part of its letter, and a space no-break."""
-        values = decoded.values
-        if not is_text(values.type):
+        if not is_text(decoded.values.type):
             return decoded
         if self._float_ids:
-            values = pc.replace_substring_regex(values, r"^(-?\d+)\.0+$", r"\1")
+            values = pc.replace_substring_regex(decoded.values, r"^(-?\d+)\.0+$", r"\1")
             decoded = DecodedValues(values, same=values)
-        if pc.string_is_ascii(values).false_count:
-            same = pc.replace_substring_regex(pc.utf8_normalize(values, "NFC"), r"[\x{a0}\x{202f}]", " ")
-            decoded = DecodedValues(values, same=same)
-        return replace(decoded, folds=("utf8_trim_whitespace", "nfc"))
+        return replace(unify_spellings(decoded), folds=("utf8_trim_whitespace", "nfc"))
+
+
+def unify_spellings(decoded: DecodedValues) -> DecodedValues:
+    """Make one value of texts that look the same. An accent can be part of its letter, and a space can be no-break."""
+    values = decoded.values
+    if not is_text(values.type):
+        return decoded
+    if not pc.string_is_ascii(values).false_count:
+        return replace(decoded, folds=("nfc",))
+    same = pc.replace_substring_regex(pc.utf8_normalize(values, "NFC"), r"[\x{a0}\x{202f}]", " ")
+    return DecodedValues(values, same=same, folds=("nfc",))
 
 
 def raw_fields(fields: Sequence[str]) -> pa.Array:

@@ -86,7 +86,7 @@ def format_of(start: bytes, name: str, encoding: str) -> Format:
 
 
 def _starts_with_an_object(text: str) -> bool:
-    line, line_end, _ = text.lstrip().partition("\n")
+    line, line_end, _ = text.lstrip().replace("\r", "\n").partition("\n")
     try:
         return isinstance(json.loads(line), dict)
     except (ValueError, RecursionError):

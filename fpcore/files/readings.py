@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import pairwise, zip_longest
+from itertools import pairwise, takewhile, zip_longest
 from typing import Any, NamedTuple, NoReturn
 
 from fpcore.columnar.arrays import text_array
@@ -15,6 +15,8 @@ _ITEM_NAME = re.compile(
     r"(?i)(item|product|article|sku|stock|description)s?[ _-]?(id|no|number|code|name|description|list|\d+)?"
 )
 COLUMN_NAME = re.compile(rf"(?i)({KEY_NAME.pattern[4:]}|{_ITEM_NAME.pattern[4:]}|quantity|date|unnamed: \d+)")
+#: The flags that are not also answers to a question.
+PLAIN_FLAGS = {"0", "1", "true", "false"}
 _ITEMS_SHOWN = 5
 #: A reading that names more columns than this is too long to advise.
 _COLUMNS_NAMED = 12
@@ -45,7 +47,11 @@ def shown(items: Sequence[str]) -> str:
 
 def refuse_table(grid: Grid, has_header: bool, skipped: Mapping[str, int], first_basket: Sequence[str]) -> NoReturn:
     """Refuse, with the likeliest reading first. `skipped` has the options that leave only items in the rows."""
-    cells = [[cell.strip() for cell in column] for column in zip_longest(*(row for _, row in grid.rows), fillvalue="")]
+    first, *rows = ([cell.strip() for cell in row] for _, row in grid.rows)
+    if any(map(COLUMN_NAME.fullmatch, first)):  # Where exports were joined, the columns may move under a later header.
+        names = set(map(str.casefold, first))
+        rows = list(takewhile(lambda row: set(map(str.casefold, row)) != names, rows)) or rows
+    cells = list(zip_longest(first, *rows, fillvalue=""))
     has_header = has_header or _has_names(cells)
     columns = [
         Column(column[0], column[1:]) if has_header else Column(str(number), column)
@@ -59,8 +65,8 @@ def refuse_table(grid: Grid, has_header: bool, skipped: Mapping[str, int], first
         options = options if options is baskets.options else {**header, **options}
         advice = ", ".join(f"{name}={value!r}" for name, value in options.items())
         lines.append(f"- As {layout}, it starts with {shown(basket) or 'an empty basket'}: pass {advice}")
-    names = shown([column.name for column in columns])
-    lines.append(f"{'Its' if has_header else 'With header=False, its'} columns are {names}.")
+    all_names = shown([column.name for column in columns])
+    lines.append(f"{'Its' if has_header else 'With header=False, its'} columns are {all_names}.")
     raise InputError(
         "\n".join([f"{grid.source} is a table, and can be read in more than one way.", *lines])
         + " Name any of them with basket= and item=."
@@ -90,10 +96,14 @@ def _readings(columns: Sequence[Column], baskets: Reading) -> list[Reading]:
     is_padded = len(patterns) > 1 and all(list(filled) == sorted(filled, reverse=True) for filled in patterns)
     cells = {cell for column in others for cell in column.cells}
     quantities = set(map(quantity_in, cells - {""} if is_padded else cells))
-    if len(others) > 1 and None not in quantities and 0 in quantities:
+    # A stray word among the flags is likelier than a table of attributes, and reading it as one-hot will name the cell.
+    n_plain_flags = sum(cell.lower() in PLAIN_FLAGS for column in others for cell in column.cells)
+    is_mostly_flags = 4 * n_plain_flags > 3 * len(others) * len(others[0].cells)
+    if len(others) > 1 and 0 in quantities and (None not in quantities or is_mostly_flags):
         marked = [name for name, cells in others if quantity_in(cells[0])]
         one_hot = Reading("a column for each item", marked, {"layout": "one_hot"})
-        return [*attributes, one_hot, baskets] if any(map(str.isalpha, cells)) else [one_hot, *attributes, baskets]
+        are_answers = any(map(str.isalpha, cells)) and not is_mostly_flags
+        return [*attributes, one_hot, baskets] if are_answers else [one_hot, *attributes, baskets]
     orders = list(_order_readings(columns, keys, is_padded))
     return [*orders, baskets, *attributes] if is_padded else [*orders, *attributes, baskets]
 

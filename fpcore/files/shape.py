@@ -19,7 +19,7 @@ from fpcore.encoding.layouts.one_hot import are_flags, is_key, key_candidates, q
 from fpcore.errors import InputError
 from fpcore.files.fields import NumberedRow, filled_fields
 from fpcore.files.header import HEADER_WITHIN, first_wide_row
-from fpcore.files.readings import COLUMN_NAME, Grid, refuse_table, shown
+from fpcore.files.readings import COLUMN_NAME, PLAIN_FLAGS, Grid, refuse_table, shown
 
 #: Up to this many rows have the same number of fields by chance, whatever they hold.
 TOO_FEW_TO_TELL = 3
@@ -27,6 +27,7 @@ TOO_FEW_TO_TELL = 3
 FEW_ROWS = 10
 #: Among this many rows, a row or a column that shares no item with the others is no accident.
 MANY_ROWS = 30
+MOST_TITLE_ROWS = 10
 
 _ITEM_COUNT = "each line's item count"
 _NUMBERED = re.compile(r"(\D{0,20})(\d{1,18})")
@@ -95,7 +96,7 @@ def _is_one_hot(rows: Sequence[NumberedRow]) -> bool:
     spellings = {word.strip().casefold().removesuffix(".0") for word in words} - {""}
     # Answers to questions look the same, unless some row has two marks and there are more than two columns.
     has_pair = any(sum(map(marks.__contains__, row)) > 1 for row in zip(*flags, strict=True))
-    return len(spellings) <= 2 and (spellings <= {"0", "1", "true", "false"} or (has_pair and len(flags) > 2))
+    return len(spellings) <= 2 and (spellings <= PLAIN_FLAGS or (has_pair and len(flags) > 2))
 
 
 def _is_table(rows: Sequence[NumberedRow], baskets: Sequence[list[str]], heading: int, is_spaced: bool) -> bool:
@@ -130,7 +131,7 @@ def _width(fields: Sequence[str]) -> int:
 
 
 def _heading(numbers: Sequence[int], baskets: Sequence[list[str]], first_width: int) -> int:
-    """Return 1 if the first row is a header or a title, and else 0."""
+    """Return how many of the first rows are a header or a title."""
     first = baskets[0]
     if len(first) > 1 and first[0] == "0" and _counts_up(first) and first_width >= max(map(len, baskets)):
         return 1  # pandas numbers the columns from 0, and items may be numbers too.
@@ -139,22 +140,24 @@ def _heading(numbers: Sequence[int], baskets: Sequence[list[str]], first_width: 
     strange = [all(seen[cell] == 1 for cell in basket) for basket in baskets]
     if not strange[0]:
         return 0
+    # Lines of details end at the only blank line, or at one of very few.
+    gaps = [place for place, (earlier, later) in enumerate(pairwise(numbers), 1) if later > earlier + 1]
+    if gaps and gaps[0] <= MOST_TITLE_ROWS and 2 * len(gaps) < len(numbers) and all(strange[: gaps[0]]):
+        return gaps[0]
     names_columns = any(map(COLUMN_NAME.fullmatch, first)) or (
         len(first) > 2 and not first[-1].isdigit() and _counts_up(first[-3:])
     )
-    is_title = len(first) == 1 and _stands_out(first[0], strange, numbers)
+    is_title = len(first) == 1 and _stands_out(first[0], strange)
     is_the_only_stranger = len(baskets) > MANY_ROWS and not any(strange[1:])
     tops_a_key_column = not _key_column(baskets) and _key_column(baskets[1:])
     return int(bool(names_columns or is_title or is_the_only_stranger or tops_a_key_column))
 
 
-def _stands_out(cell: str, strange: Sequence[bool], numbers: Sequence[int]) -> bool:
+def _stands_out(cell: str, strange: Sequence[bool]) -> bool:
     """Tell whether a first line of one cell, which occurs nowhere else, is more likely a title than a rare item."""
-    gaps = [later > earlier + 1 for earlier, later in pairwise(numbers)]
-    is_set_apart = any(gaps[:3]) and 2 * sum(gaps) <= len(gaps)
     is_code = re.fullmatch(r"[\w-]*\d[\w-]*", cell)
     is_rare_word = len(strange) > MANY_ROWS and 20 * sum(strange) <= len(strange) and not is_code
-    return cell.startswith(("# ", "```")) or is_set_apart or is_rare_word
+    return cell.startswith(("# ", "```")) or is_rare_word
 
 
 def _key_column(baskets: Sequence[list[str]]) -> str | None:

@@ -57,6 +57,14 @@ def test_conditions(where, params, expected):
     assert kept(where, **params) == expected
 
 
+def test_the_time_column_is_read_by_its_format():
+    text = io.StringIO("order,sku,day\n1,a,02/01/2026\n2,b,01/02/2026\n")
+    baskets = fpcore.read_file(
+        text, basket="order", item="sku", time="day", time_format="%d/%m/%Y", where="day > '2026-01-15'"
+    )
+    assert [row.items for row in baskets.itemsets(min_count=1)] == [["b"]]
+
+
 def test_long_keys_are_compared_exactly():
     assert kept('"order" = 9007199254740993', "order,sku\n9007199254740992,a\n9007199254740993,b\n") == "b"
 

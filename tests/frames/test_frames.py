@@ -159,7 +159,7 @@ def test_newer_arrow_types(kind):
 
 
 def test_only_the_needed_columns_of_a_polars_frame_are_computed():
-    frame = pl.from_arrow(LINES).with_columns(huge=pl.col("n").cast(pl.Int128))
+    frame = pl.from_arrow(LINES).with_columns(huge=pl.col("n").cast(getattr(pl, "Int128", pl.Int64)))
     lazy = frame.lazy().with_columns(fails=pl.col("sku").cast(pl.Int64))
     for source, basket in [(frame, "n"), (frame, "huge"), (lazy, "n")]:
         assert rows_of(fpcore.from_frame(source, basket=basket, item="sku").pairs(min_count=1)) == EXPECTED

@@ -61,6 +61,16 @@ def holds_lists(cells: pa.Array) -> bool:
     return not pc.match_substring_regex(cells, _list_of(_ELEMENT)).false_count
 
 
+def refuse_broken_lists(cells: pa.Array, column: str) -> None:
+    """If most of these cells are lists, refuse the first that is not, since the column is then no column of items."""
+    if is_text((cells := plain(cells)).type) and pc.match_substring_regex(cells, _SURELY_A_LIST).true_count:
+        lists = pc.and_(
+            pc.match_substring_regex(cells, _SURELY_A_LIST), pc.match_substring_regex(cells, _list_of(_ELEMENT))
+        )
+        if 2 * lists.true_count > len(cells) - cells.null_count:
+            split_lists(cells, column)
+
+
 def split_lists(cells: pa.Array, column: str) -> pa.Array:
     """Return each cell's elements as they are written, for `decode_elements`. A cell that is no list is refused."""
     cells = plain(cells).cast(pa.large_string())

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from fpcore.columnar.arrays import as_arrow, as_mask, as_numpy
+from fpcore.columnar.arrays import as_arrow, as_mask, as_numpy, is_list
 from fpcore.columnar.codes import ColumnCodes
 from fpcore.columnar.values import ordered_array
 from fpcore.encoding.canonical import Decoder
@@ -25,6 +25,7 @@ from fpcore.model.columns import DecodedValues
 CELLS_AT_ONCE = 1 << 20
 #: A column of this many different numbers is taken for a key, whatever it is called.
 SURELY_DISTINCT = 20
+COLUMNS_SHOWN = 12
 
 #: Gives the rows and the columns' places of some positions in an array of joined columns.
 Locator = Callable[[Positions], tuple[Positions, Positions]]
@@ -110,6 +111,11 @@ class OneHot(WideLayout):
     def item_cells(self, batch: Batch) -> Iterator[ItemCells]:
         alike: defaultdict[tuple[pa.DataType, Decoder], list[int]] = defaultdict(list)
         for place in sorted(batch.cells.keys() & self._item_places) if len(batch) else ():
+            if is_list(batch.cells[place].type):
+                name = self._table.names[place]
+                raise InputError(
+                    f"Column {name!r} holds lists, so the table is not one-hot. To read them, pass item={name!r}."
+                )
             alike[batch.cells[place].type, self._table.decoder(place)].append(place)
         if batch.scattered is not None and len(batch.scattered.rows):
             yield self._marked_in_scattered(batch, batch.scattered)
@@ -136,11 +142,6 @@ class OneHot(WideLayout):
         """Return the positions of the cells that mark an item. They are all of the kind of the column at `place`."""
         if cells.type == pa.bool_() and not cells.null_count:
             return as_mask(cells).nonzero()[0]
-        if pa.types.is_nested(cells.type):
-            raise InputError(
-                f"Column {self._table.names[place]!r} holds {cells.type}, so the table is not one-hot. "
-                "If each cell is a list of items, name the column with item=."
-            )
         candidates = _not_plainly_zero(cells)
         codebook = ColumnCodes(self._table.names[place])
         codes = codebook.encode(cells if candidates is None else cells.take(as_arrow(candidates)))
@@ -167,7 +168,13 @@ class OneHot(WideLayout):
         quantities = " For a quantity of each item, pass layout='one_hot'." if quantity_in(value) else ""
         return InputError(
             f"{fault}, so the table is not one-hot. For order lines, name the columns with basket= and item=."
-            f"{quantities} For a table of attributes, pass layout='attributes'."
+            f"{quantities} For a table of attributes, pass layout='attributes'. {self._list_columns()}"
+        )
+
+    def _list_columns(self) -> str:
+        names = self._table.names
+        return (
+            f"The columns are {', '.join(map(repr, names[:COLUMNS_SHOWN]))}{', ...' if names[COLUMNS_SHOWN:] else '.'}"
         )
 
     def item_decoder(self) -> Decoder:

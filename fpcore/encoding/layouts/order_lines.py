@@ -7,7 +7,7 @@ import pyarrow as pa
 from fpcore.columnar.arrays import is_list
 from fpcore.encoding.canonical import Decoder
 from fpcore.encoding.encoder import Encoder
-from fpcore.encoding.layouts.cells import Splitter, choose_splitter
+from fpcore.encoding.layouts.cells import Splitter, choose_splitter, refuse_broken_lists
 from fpcore.encoding.layouts.options import TableOptions
 from fpcore.encoding.layouts.table import Batch, Sample, Table
 from fpcore.errors import ArgumentError
@@ -16,6 +16,8 @@ from fpcore.runtime import parallel
 
 #: The encoder gets at most this many rows at once, so that its work stays in the processor's cache.
 PART_ROWS = 1 << 17
+#: How many of the first cells show whether a column is meant to hold lists.
+CELLS_CHECKED = 100
 
 
 class OrderLines:
@@ -24,6 +26,8 @@ class OrderLines:
         item = self._roles.item
         first_items = sample.values(places[item])
         self._splitter: Splitter | None = None
+        if options.check_layout:
+            refuse_broken_lists(first_items[:CELLS_CHECKED], item)
         if is_list(first_items.type):
             if options.item_sep is not None:
                 raise ArgumentError(f"item_sep= splits text, but column {item!r} holds lists already.")

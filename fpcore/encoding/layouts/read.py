@@ -29,7 +29,7 @@ def read_table(table: Table, options: TableOptions) -> EncodedBaskets:
     with ExitStack() as stack:
         row_filter = None
         if options.where is not None:
-            row_filter = stack.enter_context(closing(RowFilter(table, options.where, options.params)))
+            row_filter = stack.enter_context(closing(RowFilter(table, options.where, options.params, options.roles)))
         filtered = row_filter.places if row_filter else {}
         reading = stack.enter_context(closing(_batches(table, options, places, item_places, filtered)))
         sample = Sample(table, reading)

@@ -13,7 +13,7 @@ from fpcore.columnar.arrays import as_arrow, is_text
 from fpcore.encoding.layouts.table import Batch, Positions, Table
 from fpcore.encoding.layouts.where_types import MACROS, Node, convert_text_columns, nodes_in
 from fpcore.errors import ArgumentError, InputError, require
-from fpcore.model.columns import find_column, find_columns
+from fpcore.model.columns import Roles, find_column, find_columns
 
 #: DuckDB gets at most this many rows at once, which bounds the memory of the decoded columns.
 PART_ROWS = 1 << 20
@@ -35,9 +35,9 @@ _KEYWORDS = ("current_date", "current_timestamp", "current_time", "localtime", "
 class RowFilter:
     """One condition, for one table. Close it after use."""
 
-    def __init__(self, table: Table, where: str, params: Mapping[str, Any] | None) -> None:
+    def __init__(self, table: Table, where: str, params: Mapping[str, Any] | None, roles: Roles) -> None:
         self._duckdb = require("duckdb", "duckdb")
-        self._table, self._params = table, dict(params or {})
+        self._table, self._params, self._roles = table, dict(params or {}), roles
         self._connection = self._duckdb.connect(config=_SANDBOX)
         self._connection.execute(f"{MACROS}; SET enable_progress_bar = false; SET lock_configuration = true")
         self._condition = _PARAMETER.sub(lambda match: f"${match[1]}" if match[1] else match[0], where)
@@ -107,8 +107,11 @@ class RowFilter:
             return self._execute(self._to_sql(tree), nulls, _parameters_in(expression)).fetchall()[0]
 
         def call(macro: str, column: Node) -> Node:
-            quoted = column["column_names"][-1].replace('"', '""')
-            return self._serialize(f'SELECT {macro}("{quoted}")')["statements"][0]["node"]["select_list"][0]
+            name, time, time_format = column["column_names"][-1], self._roles.time or "", self._roles.time_format
+            arguments = _quoted(name, '"')
+            if macro == "as_time" and time_format is not None and name.casefold() == time.casefold():
+                macro, arguments = "strptime", arguments + ", " + _quoted(time_format, "'")
+            return self._serialize(f"SELECT {macro}({arguments})")["statements"][0]["node"]["select_list"][0]
 
         tree = self._parse()
         texts = {field.name.casefold() for field in rows.schema if is_text(field.type)}
@@ -150,6 +153,10 @@ class _Stream:
     def __init__(self, rows: pa.Table) -> None:
         self.__arrow_c_stream__ = rows.__arrow_c_stream__
         self.__arrow_c_schema__ = rows.schema.__arrow_c_schema__
+
+
+def _quoted(text: str, quote: str) -> str:
+    return quote + text.replace(quote, 2 * quote) + quote
 
 
 def _condition_of(tree: Node) -> Node:

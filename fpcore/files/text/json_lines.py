@@ -11,11 +11,14 @@ import pyarrow.compute as pc
 from pyarrow import json as arrow_json
 
 from fpcore.columnar.arrays import as_mask
+from fpcore.encoding.canonical import Decoder, decode_plain
 from fpcore.encoding.layouts.table import Batch, Batches, Table
 from fpcore.errors import InputError
+from fpcore.files.fields import unify_spellings
 from fpcore.files.source import FileSource
 from fpcore.files.text.blocks import blocks_of, lines_of, parse_ahead
 from fpcore.files.text.head import first_lines
+from fpcore.model.columns import DecodedValues
 
 
 class JsonLinesTable(Table):
@@ -36,12 +39,23 @@ class JsonLinesTable(Table):
                 if isinstance(rows, pa.ArrowInvalid):
                     _objects_in(lines_of(block).to_pylist(), line, self.source)
                     fault = str(rows).partition(" in row")[0]
-                    raise InputError(f"{self.source} must keep to one type for each key. From line {line} on: {fault}.")
-                n_lines = block.count(b"\n")
+                    raise InputError(
+                        f"Could not read {self.source} from line {line} on: {fault}. Use one type for each key."
+                    )
+                n_lines = len(lines_of(block)) if b"\r" in block else block.count(b"\n")
                 numbers = line + self._filled_lines(block, n_lines, len(rows))
                 cells = {place: rows[name].combine_chunks() for place, name in zip(places, names, strict=True)}
                 yield Batch(cells, numbers, "line {} of " + self.source)
                 line += n_lines
+
+    def decoder(self, place: int) -> Decoder:
+        return self._decode
+
+    def normalize(self, decoded: DecodedValues) -> DecodedValues:
+        return unify_spellings(decoded)
+
+    def _decode(self, raw: pa.Array) -> DecodedValues:
+        return unify_spellings(decode_plain(raw))
 
     def _filled_lines(self, block: bytearray, n_lines: int, n_rows: int) -> np.ndarray:
         if n_lines == n_rows:
