@@ -68,10 +68,13 @@ class Job:
         """The ranks to mine. Each stands for the pairs and itemsets in which it is the rarest item."""
         return self.ranked.frequent_ranks(self.min_counts)
 
-    def build_forest(self, merge_paths: bool = True) -> Forest:
-        """Build the FP-tree of the frequent items, in one part for each thread."""
+    def build_forest(self, merge_paths: bool = True, limits: NDArray[np.int64] | None = None) -> Forest:
+        """Build the FP-tree of the frequent items, in one part for each thread.
+
+        `limits` gives each segment's first rank to leave out, where fewer than the frequent ones are needed.
+        """
         started = time.perf_counter()
-        ranked, frequent_limits = self.ranked, self.frequent_limits
+        ranked, frequent_limits = self.ranked, self.frequent_limits if limits is None else limits
         # Every part has a header for every item, so a part pays only if it has many more rows than that.
         rows = len(ranked.paths)
         threads = min(self.threads_for(rows), 1 + rows // (1 + 4 * frequent_limits.max(initial=0)))

@@ -22,6 +22,8 @@ from fpcore.runtime import parallel
 from fpcore.runtime.arguments import check_number
 
 COLUMNS = (*PAIR_COLUMNS, *measure_columns(["support_count", "left_count", "right_count", *OF_CHANCE]))
+#: A count that reaches its expectation has a lower tail of more than this.
+_P_AT_EXPECTATION = 0.5
 
 
 @dataclass(kw_only=True)
@@ -40,10 +42,15 @@ def mine_avoided(job: Job, options: AvoidedOptions) -> MinedTable:
     layout = Layout(job.catalog, AVOIDED_PAIRS, COLUMNS, key=("left_item", "right_item"), is_directed=False)
     ranked, model = job.ranked, ChanceModel(job)
     pairs = _tested_pairs(job, model, options.min_expected)
-    q = _lower_tail_q(job, model, pairs)
+    n_tests = np.diff(np.searchsorted(pairs.left, ranked.segment_ranks))
+    max_q = options.max_q or 1
+    if max_q <= _P_AT_EXPECTATION:
+        # A test whose p-value is above `max_q` changes no q-value that is below it, so it need only be counted.
+        pairs = pairs.take(pairs.both < model.expected(pairs.left, pairs.right))
+    q = _lower_tail_q(job, model, pairs, n_tests)
     expected = model.expected(pairs.left, pairs.right)
 
-    kept = (pairs.both < expected) & (q <= (options.max_q or 1))
+    kept = (pairs.both < expected) & (q <= max_q)
     kept &= job.allowed.allows(ranked.rank_items.take(pairs.left), ranked.rank_items.take(pairs.right))
     pairs, expected, q = pairs.take(kept).by_value(ranked), expected[kept], q[kept]
     segments = ranked.rank_segments[pairs.left]
@@ -66,7 +73,7 @@ def mine_avoided(job: Job, options: AvoidedOptions) -> MinedTable:
 
 
 def _tested_pairs(job: Job, model: ChanceModel, min_expected: float) -> Pairs:
-    """Every pair that is expected at least `min_expected` times, with its count, which may be zero.
+    """Every pair that is expected at least `min_expected` times, by left rank, with its count, which may be 0.
 
     A rank's partners in those pairs are among the commonest ranks of its segment. So they are laid out as one run for
     each rank, and a scan of the pairs that do meet fills in their counts.
@@ -82,7 +89,10 @@ def _tested_pairs(job: Job, model: ChanceModel, min_expected: float) -> Pairs:
         )
     origins = starts[:-1] - firsts
     counts = np.zeros(starts[-1], np.int32)
-    forest = job.build_forest()
+    tested_ranks = np.flatnonzero(sizes)
+    rank_limits = ranked.segment_ranks[:-1].copy()
+    np.maximum.at(rank_limits, ranked.rank_segments[tested_ranks], tested_ranks + 1)
+    forest = job.build_forest(limits=rank_limits)
 
     def fill_in(ranks: Codes) -> None:
         for met in scan_pairs(job, forest, ranks[sizes[ranks] > 0]):
@@ -95,11 +105,10 @@ def _tested_pairs(job: Job, model: ChanceModel, min_expected: float) -> Pairs:
     return pairs.take(model.expected(pairs.left, pairs.right) >= min_expected)
 
 
-def _lower_tail_q(job: Job, model: ChanceModel, pairs: Pairs) -> Floats:
+def _lower_tail_q(job: Job, model: ChanceModel, pairs: Pairs, n_tests: np.ndarray) -> Floats:
     """Each pair's q-value for "fewer than expected". Pairs with the same expectation and count share their test."""
     distinct = TupleCodes(2)
     tests = distinct.encode([model.entries(pairs.left, pairs.right), pairs.both])
     entries, counts = distinct.distinct()
     p_values = at_most(counts, model.table[entries], job.threads_for(len(counts)))
-    n_tests = np.bincount(job.ranked.rank_segments.take(pairs.left), minlength=len(job.ranked.totals))
     return q_values(p_values, np.bincount(tests), model.segments_of(entries), n_tests)[tests]

@@ -18,6 +18,7 @@ class TrieCounter:
         sums: NDArray[np.int64],
         n_ranks: int,
         largest_set: int,
+        stop: NDArray[np.int64],
     ) -> Self: ...
     def count(
         self,
@@ -25,5 +26,4 @@ class TrieCounter:
         end_top: int,
         starts: NDArray[np.int64],
         cells: NDArray[np.uint32],
-        stop: NDArray[np.int64],
     ) -> None: ...

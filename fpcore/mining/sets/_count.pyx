@@ -1,8 +1,10 @@
 """Counts many given sets of ranks at once, and adds up their items' amounts.
 
 The sets are put in a trie, each with its rarest item first. The nodes just under the root are called tops. For each top
-we visit only the baskets that hold its item, and in each of those only the commoner items, which come before it. Those
-items lead straight to the top's children. Deeper nodes are reached by a walk that asks whether the basket has each.
+we visit only the baskets that hold its item, and in each of those only the commoner items, which come before it.
+
+A top's children are pairs, and most sets are no larger. They are tallied in a table by rank, with no branch to
+mispredict. Deeper nodes are reached by a walk that asks whether the basket has each.
 """
 
 import numpy as np
@@ -18,6 +20,7 @@ from fpcore.runtime._cpu cimport load, prefetch
 
 cdef enum:
     AHEAD = 8  # A basket is fetched this many visits before it is needed.
+    AMOUNTS_PER_LINE = 8  # A cache line holds this many limbs.
 
 
 # The same fields as NODE in trie.py, which says what they mean.
@@ -27,6 +30,13 @@ cdef struct Node:
     int32_t end_child
     int32_t count
     int64_t first_sum
+
+
+# The amounts of a top's item and of a commoner one, over the baskets that hold both. They are unsigned so that the
+# entries that nobody reads or clears may wrap around.
+cdef struct PairSums:
+    uint64_t top
+    uint64_t other
 
 
 def number_prefixes(const int64_t[::1] offsets, const int32_t[::1] ranks, int64_t n_ranks):
@@ -77,66 +87,129 @@ def list_cells(const int32_t[::1] paths, int64_t[::1] next_places, uint32_t[::1]
 
 @cython.final
 cdef class TrieCounter:
-    """One thread's work on a trie. Threads may share `nodes` and `sums`, so long as they count different tops."""
+    """One thread's work on a trie. Threads may share `nodes` and `sums`, so long as they take different tops.
+
+    If `sums` has any rows it adds up amounts, and otherwise it counts baskets.
+    """
 
     cdef const int32_t[::1] paths
     cdef const int64_t[:, ::1] amounts
     cdef Node[::1] nodes
     cdef int64_t[:, ::1] sums
-    cdef int32_t[::1] child_of_rank  # the present top's child for each rank, or 0
+    cdef const int64_t[::1] stop
+    cdef uint32_t[::1] pair_counts   # by the commoner item's rank
+    cdef PairSums[::1] pair_sums     # likewise
+    cdef int32_t[::1] child_of_rank  # the present top's child for each rank, if it has children itself, or else 0
     cdef uint32_t[::1] cell_of_rank  # where each rank was last seen
     cdef uint32_t[::1] path_cells    # at each depth of the walk, the cell that holds that node's item
     cdef int32_t[::1] path_nodes
     cdef int32_t[::1] next_children  # at each depth of the walk, the child to try next
 
-    def __cinit__(self, paths, amounts, nodes, sums, int64_t n_ranks, int64_t largest_set):
-        self.paths, self.amounts, self.nodes, self.sums = paths, amounts, nodes, sums
+    def __cinit__(self, paths, amounts, nodes, sums, int64_t n_ranks, int64_t largest_set, stop):
+        self.paths, self.amounts, self.nodes, self.sums, self.stop = paths, amounts, nodes, sums, stop
+        self.pair_counts = np.zeros(n_ranks, np.uint32)
+        self.pair_sums = np.zeros(n_ranks, [("top", np.uint64), ("other", np.uint64)])
         self.child_of_rank = np.zeros(n_ranks, np.int32)
         self.cell_of_rank = np.zeros(n_ranks, np.uint32)
         self.path_cells = np.empty(largest_set, np.uint32)
         self.path_nodes = np.empty(largest_set, np.int32)
         self.next_children = np.empty(largest_set, np.int32)
 
-    def count(
-        self, int64_t first_top, int64_t end_top, const int64_t[::1] starts, const uint32_t[::1] cells,
-        const int64_t[::1] stop,
-    ):
-        """Count the sets under some tops. Top i's item is in `cells[starts[i]:starts[i + 1]]`."""
-        cdef int64_t top, at
-        cdef int32_t child
-        cdef bint is_deep
+    def count(self, int64_t first_top, int64_t end_top, const int64_t[::1] starts, const uint32_t[::1] cells):
+        """Do the sets under some tops. Top i's item is in `cells[starts[i]:starts[i + 1]]`."""
+        cdef int64_t top, limb, n
         with nogil:
             for top in range(first_top, end_top):
-                is_deep = False
-                for child in range(self.nodes[top].first_child, self.nodes[top].end_child):
-                    self.child_of_rank[self.nodes[child].rank] = child
-                    is_deep |= self.nodes[child].first_child < self.nodes[child].end_child
-                for at in range(starts[top], starts[top + 1]):
-                    if load(&stop[0]):
-                        break
-                    prefetch(&self.paths[cells[min(at + AHEAD, cells.shape[0] - 1)]])
-                    self.visit_basket(<int32_t>top, cells[at], is_deep)
-                for child in range(self.nodes[top].first_child, self.nodes[top].end_child):
-                    self.child_of_rank[self.nodes[child].rank] = 0
+                n = starts[top + 1] - starts[top]
+                if self.sums.shape[0] == 0:
+                    self.count_pairs(&self.nodes[top], &cells[starts[top]], n)
+                else:
+                    for limb in range(self.sums.shape[1]):
+                        self.sum_pairs(&self.nodes[top], &cells[starts[top]], n, limb)
+                self.walk_baskets(&self.nodes[top], &cells[starts[top]], n)
 
-    cdef inline void visit_basket(self, int32_t top, int64_t top_cell, bint is_deep) noexcept nogil:
-        """Count every node under a top that one basket holds. The basket has the top's item in `top_cell`."""
+    cdef void count_pairs(self, Node* top, const uint32_t* top_cells, int64_t n) noexcept nogil:
+        """Count a top, whose item is in these `n` cells, and its children."""
         cdef const int32_t* paths = &self.paths[0]
-        cdef const int32_t* child_of_rank = &self.child_of_rank[0]
+        cdef uint32_t* counts = &self.pair_counts[0]
+        cdef int64_t i, cell, child
+        top.count = <int32_t>n
+        for child in range(top.first_child, top.end_child):
+            counts[self.nodes[child].rank] = 0
+        for i in range(n):
+            if load(&self.stop[0]):
+                return
+            prefetch(paths + top_cells[min(i + AHEAD, n - 1)])
+            cell = top_cells[i] - 1
+            while paths[cell] >= 0:
+                counts[paths[cell]] += 1
+                cell -= 1
+        for child in range(top.first_child, top.end_child):
+            self.nodes[child].count = <int32_t>counts[self.nodes[child].rank]
+
+    cdef void sum_pairs(self, const Node* top, const uint32_t* top_cells, int64_t n, int64_t limb) noexcept nogil:
+        """Add up one limb of the amounts for a top, whose item is in these `n` cells, and for its children."""
+        cdef const int32_t* paths = &self.paths[0]
+        cdef const int64_t* amounts = &self.amounts[0, limb]
+        cdef PairSums* sums = &self.pair_sums[0]
+        cdef int64_t i, cell, child, top_amount, top_total = 0, stride = self.amounts.shape[1]
+        cdef const Node* node
+        for child in range(top.first_child, top.end_child):
+            sums[self.nodes[child].rank] = PairSums(0, 0)
+        for i in range(n):
+            if load(&self.stop[0]):
+                return
+            cell = top_cells[min(i + AHEAD, n - 1)]
+            prefetch(paths + cell)
+            prefetch(amounts + cell * stride)
+            prefetch(amounts + max(cell * stride - AMOUNTS_PER_LINE, 0))
+            top_amount = amounts[top_cells[i] * stride]
+            top_total += top_amount
+            cell = top_cells[i] - 1
+            while paths[cell] >= 0:
+                sums[paths[cell]].top += <uint64_t>top_amount
+                sums[paths[cell]].other += <uint64_t>amounts[cell * stride]
+                cell -= 1
+        if top.first_sum >= 0:
+            self.sums[top.first_sum, limb] = top_total
+        for child in range(top.first_child, top.end_child):
+            node = &self.nodes[child]
+            if node.first_sum >= 0:
+                self.sums[node.first_sum, limb] = <int64_t>sums[node.rank].top
+                self.sums[node.first_sum + 1, limb] = <int64_t>sums[node.rank].other
+
+    cdef void walk_baskets(self, const Node* top, const uint32_t* top_cells, int64_t n) noexcept nogil:
+        """Do the nodes below a top's children, if there are any, basket by basket."""
+        cdef int64_t i
+        cdef int32_t child
+        cdef bint is_deep = False
+        for child in range(top.first_child, top.end_child):
+            if self.nodes[child].first_child < self.nodes[child].end_child:
+                self.child_of_rank[self.nodes[child].rank] = child
+                is_deep = True
+        if not is_deep:
+            return
+        for i in range(n):
+            if load(&self.stop[0]):
+                break
+            prefetch(&self.paths[top_cells[min(i + AHEAD, n - 1)]])
+            self.walk_basket(top_cells[i])
+        for child in range(top.first_child, top.end_child):
+            self.child_of_rank[self.nodes[child].rank] = 0
+
+    cdef inline void walk_basket(self, int64_t top_cell) noexcept nogil:
+        """Walk below each of the top's children that one basket holds. It has the top's item in `top_cell`."""
         cdef int64_t cell, first_cell = top_cell
         cdef int32_t child
-        self.record(top, 0, top_cell)
-        while is_deep and paths[first_cell - 1] >= 0:
+        while self.paths[first_cell - 1] >= 0:
             first_cell -= 1
-            self.cell_of_rank[paths[first_cell]] = <uint32_t>first_cell
-        cell = top_cell - 1
-        while paths[cell] >= 0:
-            child = child_of_rank[paths[cell]]
+            self.cell_of_rank[self.paths[first_cell]] = <uint32_t>first_cell
+        self.path_cells[0] = <uint32_t>top_cell
+        for cell in range(first_cell, top_cell):
+            child = self.child_of_rank[self.paths[cell]]
             if child:
-                self.record(child, 1, cell)
-                if is_deep:
-                    self.walk_below(child, first_cell, top_cell)
-            cell -= 1
+                self.path_cells[1] = <uint32_t>cell
+                self.walk_below(child, first_cell, top_cell)
 
     cdef void walk_below(self, int32_t child, int64_t first_cell, int64_t top_cell) noexcept nogil:
         """Count, depth first, the nodes under a top's child whose items are all in cells [first_cell, top_cell)."""

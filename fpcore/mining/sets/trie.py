@@ -78,7 +78,7 @@ class _Trie:
         self.set_sizes = np.diff(sets.offsets)
 
     def count(self, amounts: Limbs, sums: Limbs) -> None:
-        """Fill in each node's count, and add to the sums of the nodes that have them."""
+        """Fill in the sums of the nodes that have them or, if there are none, each node's count."""
         job, ranked = self._job, self._job.ranked
         top_ranks = self.nodes["rank"][: self._n_tops]
         starts = starts_of(ranked.rank_counts[top_ranks])
@@ -89,8 +89,8 @@ class _Trie:
         largest_set = int(self.set_sizes.max(initial=0))
 
         def count_tops(tops: tuple[int, int]) -> None:
-            counter = TrieCounter(ranked.paths, amounts, self.nodes, sums, self._n_ranks, largest_set)
-            counter.count(*tops, starts, cells, job.stop)
+            counter = TrieCounter(ranked.paths, amounts, self.nodes, sums, self._n_ranks, largest_set, job.stop)
+            counter.count(*tops, starts, cells)
 
         threads = job.threads_for(len(cells) + len(self.nodes))
         runs = parallel.split_evenly(starts, 1 if threads == 1 else _RUNS_PER_THREAD * threads)
