@@ -69,9 +69,8 @@ class Delivery:
             raise ArgumentError("--into needs a database to write to: give its URL or path with --into-db.")
         from fpcore.db.connect import as_connectable
 
-        as_connectable(
-            database, may_create=True
-        )  # This refuses a bad URL or a missing driver, and connects to nothing.
+        # This refuses a bad URL or a missing driver, and connects to nothing.
+        as_connectable(database, may_create=True)
         return database
 
     def check_against(self, sample: Result) -> None:
@@ -93,15 +92,15 @@ class Delivery:
             result = result.top(len(result), self.order.sort, worst=bool(self.order.worst))
         mined = mined_table(result)
         kept = Result(best_first(mined, self.order.limit)) if self.order.limit else result
-        # The table goes first: it is the likeliest to be refused, and then no file has been replaced.
+        # In this order, a refusal by any one target leaves both the table and the file of rows as they were.
         if self.files.output is not None:
             check_output(self.files.output, result=mined, allow_empty=self.allow_empty)
+        if self.files.plot is not None:
+            self._draw(result if mined.schema.kind.is_tree else kept, self.files.plot)
         if self.table.into is not None:
             self._write_table(kept, self.table.into)
         if self.files.output is not None:
             self._write_file(kept, self.files.output)
-        if self.files.plot is not None:
-            self._draw(result if mined.schema.kind.is_tree else kept, self.files.plot)
         if self.prints_rows:
             self._print(mined)
 
@@ -137,6 +136,5 @@ class Delivery:
 
     def _print(self, mined: MinedTable) -> None:
         usual_format = "table" if sys.stdout.isatty() else "csv"
-        print_rows(
-            mined, self.printing.format or ("jsonl" if self.printing.as_json else usual_format), self.order.limit
-        )
+        format = self.printing.format or ("jsonl" if self.printing.as_json else usual_format)
+        print_rows(mined, format, self.order.limit)

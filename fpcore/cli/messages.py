@@ -77,7 +77,9 @@ def say(message: str) -> None:
 
 def in_flags(message: str, command: click.Command, arguments: Sequence[str]) -> str:
     """Spell the library's `min_count=` as `--min-count`. Quoted text and the user's own arguments stay as they are."""
-    options = {option.name: option for option in command.params if isinstance(option, click.Option)}
+    options = {
+        option.name: option for option in command.get_params(click.Context(command)) if isinstance(option, click.Option)
+    }
 
     def spell(match: re.Match[str]) -> str:
         option, value = options.get(match["name"]), match["value"]

@@ -16,7 +16,7 @@ from tests.cli.conftest import COMMAND, LINES
 SINGLE_OPTIONS = [
     (name, option)
     for name, command in main.commands.items()
-    for option in command.params
+    for option in command.get_params(click.Context(command))
     if isinstance(option, click.Option) and option.opts and not (option.multiple or option.is_flag)
 ]
 

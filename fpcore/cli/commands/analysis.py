@@ -2,13 +2,13 @@
 
 import fpcore
 from fpcore.cli.options.analysis import AvoidedPairs, Before, Changes, Sets
-from fpcore.cli.options.declare import command
+from fpcore.cli.options.declare import Command
 from fpcore.cli.options.mining import Limits, Threshold
 from fpcore.cli.options.output import Output
 from fpcore.cli.options.source import Source
 
 
-@command
+@Command
 def attach_rates(source: Source, threshold: Threshold, output: Output, limits: Limits) -> None:
     """Find the categories that each item is bought with.
 
@@ -25,7 +25,7 @@ def attach_rates(source: Source, threshold: Threshold, output: Output, limits: L
     mine(source, fpcore.Baskets.attach_rates, threshold.given() | limits.given(), output)
 
 
-@command
+@Command
 def avoided_pairs(source: Source, wanted: AvoidedPairs, output: Output, limits: Limits) -> None:
     """Find the pairs that meet less often than by chance.
 
@@ -42,7 +42,7 @@ def avoided_pairs(source: Source, wanted: AvoidedPairs, output: Output, limits: 
     mine(source, fpcore.Baskets.avoided_pairs, wanted.given() | limits.given(), output)
 
 
-@command
+@Command
 def count(source: Source, sets: Sets, output: Output, limits: Limits) -> None:
     """Count the baskets that hold each of some given sets.
 
@@ -57,7 +57,7 @@ def count(source: Source, sets: Sets, output: Output, limits: Limits) -> None:
     count_sets(source, sets, output, limits)
 
 
-@command
+@Command
 def compare(source: Source, before: Before, wanted: Changes, output: Output, limits: Limits) -> None:
     """Find the pairs that differ between two periods or groups.
 

@@ -1,6 +1,6 @@
 """The commands to start with."""
 
-from fpcore.cli.options.declare import Options, argument, command, flag
+from fpcore.cli.options.declare import Command, Options, argument, flag
 from fpcore.cli.options.mining import Threads
 from fpcore.cli.options.source import Source
 
@@ -9,7 +9,7 @@ class SummaryPrinting(Options, heading="Printing"):
     as_json: bool | None = flag("--json", "Print the summary as JSON.")
 
 
-@command
+@Command
 def summary(source: Source, printing: SummaryPrinting, _: Threads) -> None:
     """Say what was read, and what a few thresholds would give.
 
@@ -29,7 +29,7 @@ class Shop(Options, heading="Shop"):
     path: str = argument(default="fpcore-demo.db")
 
 
-@command
+@Command
 def demo(shop: Shop) -> None:
     """Make a small shop in SQLite at PATH, and mine it.
 

@@ -1,7 +1,7 @@
 """The commands that find what is frequent."""
 
 import fpcore
-from fpcore.cli.options.declare import command
+from fpcore.cli.options.declare import Command
 from fpcore.cli.options.mining import Itemsets, Limits, Pairs, Rules, Strength, Threshold
 from fpcore.cli.options.output import Output
 from fpcore.cli.options.source import Source, SourceWithValues
@@ -15,7 +15,7 @@ def _with_values(source: SourceWithValues, strength: Strength) -> dict[str, list
     return {"measures": [*measures, *values]}
 
 
-@command
+@Command
 def pairs(source: SourceWithValues, wanted: Pairs, output: Output, limits: Limits) -> None:
     """Find the pairs of items that occur together.
 
@@ -31,7 +31,7 @@ def pairs(source: SourceWithValues, wanted: Pairs, output: Output, limits: Limit
     mine(source, fpcore.Baskets.pairs, wanted.given() | _with_values(source, wanted.strength) | limits.given(), output)
 
 
-@command
+@Command
 def itemsets(source: Source, wanted: Itemsets, output: Output, limits: Limits) -> None:
     """Find the frequent sets of items.
 
@@ -50,7 +50,7 @@ def itemsets(source: Source, wanted: Itemsets, output: Output, limits: Limits) -
         mine(source, fpcore.Baskets.itemsets, wanted.given() | limits.given(), output)
 
 
-@command
+@Command
 def rules(source: SourceWithValues, wanted: Rules, output: Output, limits: Limits) -> None:
     """Find association rules.
 
@@ -70,7 +70,7 @@ def rules(source: SourceWithValues, wanted: Rules, output: Output, limits: Limit
     mine(source, fpcore.Baskets.rules, arguments, output)
 
 
-@command
+@Command
 def tree(source: Source, threshold: Threshold, output: Output, limits: Limits) -> None:
     """Show the FP-tree.
 

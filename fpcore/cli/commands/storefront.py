@@ -1,14 +1,14 @@
 """The commands that make, use and judge "also bought" lists."""
 
 import fpcore
-from fpcore.cli.options.declare import command
+from fpcore.cli.options.declare import Command
 from fpcore.cli.options.mining import Limits, Threads
 from fpcore.cli.options.output import Output
 from fpcore.cli.options.source import Source
 from fpcore.cli.options.storefront import Offers, Partners, Trial
 
 
-@command
+@Command
 def partners(source: Source, wanted: Partners, output: Output, limits: Limits) -> None:
     """List each item's best partners: the "also bought" table.
 
@@ -28,7 +28,7 @@ def partners(source: Source, wanted: Partners, output: Output, limits: Limits) -
     mine(source, fpcore.Baskets.partners, wanted.given() | limits.given(), output)
 
 
-@command
+@Command
 def recommend(offers: Offers, carts: Source, output: Output, _: Threads) -> None:
     """Suggest items for one cart, or for many.
 
@@ -45,7 +45,7 @@ def recommend(offers: Offers, carts: Source, output: Output, _: Threads) -> None
     make_offers(offers, carts, output)
 
 
-@command
+@Command
 def evaluate(source: Source, trial: Trial, output: Output, limits: Limits) -> None:
     """Measure how well partners predict held-out baskets.
 

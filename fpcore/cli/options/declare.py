@@ -3,7 +3,6 @@
 import inspect
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import Field, dataclass, field, fields
-from itertools import groupby
 from typing import Any, ClassVar, Self, dataclass_transform
 
 import click
@@ -66,16 +65,20 @@ def argument(**settings: Any) -> Any:
 
 @dataclass_transform(frozen_default=True, kw_only_default=True, field_specifiers=(option, value_list, flag, argument))
 class Options:
-    """A group of options. Each subclass is a frozen dataclass, whose fields are options or further groups."""
+    """A group of options. Each subclass is a dataclass, whose fields are options or further groups."""
 
     __dataclass_fields__: ClassVar[dict[str, Field[Any]]]
-    #: The heading under which `--help` lists the group. Neighbours that have the same one share it.
+    #: The heading under which `--help` lists the group. Groups that share one must be neighbours.
     heading: ClassVar[str]
 
     def __init_subclass__(cls, heading: str | None = None) -> None:
         if heading is not None:
             cls.heading = heading
-        dataclass(frozen=True, kw_only=True, eq=False, repr=False)(cls)
+        # All groups share one `__init__`, since compiling methods for each would slow every start.
+        dataclass(init=False, kw_only=True, eq=False, repr=False)(cls)
+
+    def __init__(self, **values: Any) -> None:
+        vars(self).update(values)
 
     @classmethod
     def parameters(cls) -> Iterator[tuple[str, str, Parameter]]:
@@ -121,9 +124,26 @@ def _inner_group(declared: Field[Any]) -> type[Options] | None:
 
 
 class Command(click.Command):
-    """A command that refuses a second value for an option, where click would keep only the last."""
+    """A command whose help is a function's docstring, and whose options are those of its parameters' types."""
+
+    def __init__(self, function: Callable[..., None]) -> None:
+        groups: list[type[Options]] = [each.annotation for each in inspect.signature(function).parameters.values()]
+
+        def run(**parsed: Any) -> None:
+            function(*(group.of(parsed) for group in groups))
+
+        help = inspect.cleandoc(function.__doc__ or "").replace("{SOURCE}", SOURCE_HELP)
+        super().__init__(function.__name__.replace("_", "-"), help=help, callback=run)
+        self.groups, self.run = groups, run
+
+    def get_params(self, ctx: click.Context) -> list[click.Parameter]:
+        """Make the options on first use, since making those of every command would slow each start."""
+        if not self.params:
+            self.params = _click_parameters(self.groups, self.run)
+        return super().get_params(ctx)
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """Refuse a second value for an option, where click would keep only the last."""
         _, _, in_order = self.make_parser(ctx).parse_args(list(args))
         for param in in_order:
             if isinstance(param, click.Option) and in_order.count(param) > 1 and not _may_repeat(param):
@@ -136,20 +156,13 @@ def _may_repeat(option: click.Option) -> bool:
     return option.multiple or (option.is_flag and not option.secondary_opts)
 
 
-def command(function: Callable[..., None]) -> click.Command:
-    """Make a command whose help is the function's docstring, and whose options are those of its parameters' types."""
-    groups: list[type[Options]] = [each.annotation for each in inspect.signature(function).parameters.values()]
-
-    def run(**parsed: Any) -> None:
-        function(*(group.of(parsed) for group in groups))
-
+def _click_parameters(groups: list[type[Options]], callback: Callable[..., None]) -> list[click.Parameter]:
+    """Make the groups' arguments and options, as decorators above the callback would."""
     declared = [each for group in groups for each in group.parameters()]
-    arguments = [click.argument(name, **each.settings) for _, name, each in declared if not each.flags]
-    options = []
-    for heading, members in groupby(declared, key=lambda member: member[0]):
-        section = OptionGroup(heading)
-        options += [section.option(*each.flags, name, **each.settings) for _, name, each in members if each.flags]
-    for decorate in reversed([*arguments, *options]):
-        decorate(run)
-    help = inspect.cleandoc(function.__doc__ or "").replace("{SOURCE}", SOURCE_HELP)
-    return click.command(function.__name__.replace("_", "-"), cls=Command, help=help)(run)
+    decorators = [click.argument(name, **each.settings) for _, name, each in declared if not each.flags]
+    options = [(heading, name, each) for heading, name, each in declared if each.flags]
+    sections = {heading: OptionGroup(heading) for heading, _, _ in options}
+    decorators += [sections[heading].option(*each.flags, name, **each.settings) for heading, name, each in options]
+    for decorate in reversed(decorators):
+        decorate(callback)
+    return click.command(callback).params

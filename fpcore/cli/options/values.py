@@ -22,7 +22,7 @@ def number(text: str) -> int | float:
     try:
         return float(text)
     except ValueError:
-        raise ValueError(f"{text!r} is not a number.") from None
+        raise click.BadParameter(f"{text!r} is not a number.") from None
 
 
 def moment(text: str) -> date:
@@ -30,7 +30,7 @@ def moment(text: str) -> date:
     for kind in (date, datetime):
         with suppress(ValueError):
             return kind.fromisoformat(text)
-    raise ValueError(f"{text!r} is not a date such as 2026-01-31, or a time such as 2026-01-31T08:00.")
+    raise click.BadParameter(f"{text!r} is not a date such as 2026-01-31, or a time such as 2026-01-31T08:00.")
 
 
 def duration(text: str) -> timedelta:
@@ -40,7 +40,7 @@ def duration(text: str) -> timedelta:
         for name in ("days", "hours", "weeks"):
             if name.startswith(unit):
                 return timedelta(**{name: int(count)})
-    raise ValueError(f"{text!r} is not a length of time such as 14d, 2w or 12h.")
+    raise click.BadParameter(f"{text!r} is not a length of time such as 14d, 2w or 12h.")
 
 
 @dataclass(frozen=True)
@@ -100,7 +100,7 @@ def assignments(ctx: click.Context, param: click.Parameter, given: Sequence[str]
             raise click.BadParameter(f"the type of {name!r} must be one of {', '.join(TYPES)}.")
         try:
             values[name] = Value(text, TYPES[type_name](text) if colon else None)
-        except ValueError:
+        except (ValueError, click.BadParameter):
             raise click.BadParameter(f"the value of {name!r} is not a {type_name}.") from None
     return values or None
 
