@@ -67,6 +67,7 @@ def test_a_far_cell_that_is_only_formatted_does_not_count(tmp_path):
     book.active["XFD1048576"].number_format = "0.00"
     book.save(tmp_path / "shop.xlsx")
     assert len(fpcore.read_file(tmp_path / "shop.xlsx", **ROLES)) == 2
+    assert len(fpcore.read_file(tmp_path / "shop.xlsx", check_layout=False)) == 4
 
 
 def test_the_memory_of_a_one_hot_file_follows_its_ones(tmp_path):

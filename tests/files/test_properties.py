@@ -5,6 +5,7 @@ import io
 import json
 import random
 from collections import Counter
+from datetime import datetime, time
 from itertools import combinations
 from unittest import mock
 
@@ -13,12 +14,14 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+import xlsxwriter
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pyarrow import parquet
 
 import fpcore
 from fpcore.files.text import basket_lines, blocks, delimited
+from fpcore.files.workbooks import sheets
 from tests.support.oracle import rows_of
 
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=200)
@@ -110,6 +113,40 @@ def test_threads_keep_the_lines_in_order(monkeypatch):
     assert [row.support_count for row in baskets.pairs(min_count=1)] == [200] * 3
     with pytest.raises(fpcore.InputError, match="Line 802 "):
         fpcore.read_file(io.StringIO(text + "1,2,3,4\n" * 100), basket="order", item="sku", fill_down=True)
+
+
+PLAIN_CELLS = ["tea", " jam ", "a&b <c> 'd' \"e\" &lt;", "é", "007", "NULL", "", None, 7, -3, 0, 10**14]
+OTHER_CELLS = ["_x0041_", "a\rb", "a\x01b", "=A1", 2.5, 10**17, True, datetime(2026, 1, 2), time(3, 4), "(rich)"]
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_the_quick_way_reads_a_sheet_as_the_library_does(seed):
+    """With `constant_memory`, each cell holds its own text."""
+    rng = random.Random(seed)
+    with xlsxwriter.Workbook(
+        buffer := io.BytesIO(), {"default_date_format": "yyyy-mm-dd", "constant_memory": seed % 4 > 1}
+    ) as book:
+        sheet, top, left = book.add_worksheet(), rng.randrange(3), rng.choice([0, 1, 26])
+        styles = [None, None, book.add_format({"num_format": '#,##0 "days";[Red]-0'}), book.add_format({"bold": True})]
+        sheet.write_row(top, left, ["order", "note", "sku"])
+        for row in range(top + 1, top + 12):
+            sheet.write(row, left, rng.choice([1, 2, "x"]))
+            for column, may_be_other in [(left + 1, True), (left + 2, seed % 2 and row == top + 5)]:
+                cell = rng.choice(OTHER_CELLS if may_be_other else PLAIN_CELLS)
+                if cell == "(rich)":
+                    sheet.write_rich_string(row, column, "green ", styles[-1], "tea")
+                else:
+                    sheet.write(row, column, cell, None if may_be_other else rng.choice(styles))
+
+    def read():
+        baskets = fpcore.read_file(io.BytesIO(buffer.getvalue()), basket="order", item="sku", check_layout=False)
+        return baskets.summary(), rows_of(baskets.pairs(min_count=1))
+
+    with mock.patch.object(sheets, "_cells", wraps=sheets._cells) as library:
+        quickly = read()
+    assert library.called == bool(seed % 2)
+    with mock.patch.object(sheets, "_plain_sheets", return_value={}):
+        assert read() == quickly
 
 
 SEEDS = 25

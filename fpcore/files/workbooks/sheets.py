@@ -1,8 +1,9 @@
 """A workbook's sheets, whose cells are read as the text that a CSV export would hold."""
 
 import zipfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 from itertools import islice
 from operator import itemgetter
 from typing import Any
@@ -19,22 +20,34 @@ from fpcore.files.fields import NumberedRow, raw_fields
 from fpcore.files.header import HEADER_WITHIN, Body, FieldTable, Header, find_header, refuse_header
 from fpcore.files.options import FileOptions
 from fpcore.files.source import FileSource
+from fpcore.files.workbooks.plain_cells import PlainCells, read_plain_cells, read_shared_parts
 from fpcore.files.workbooks.survey import survey_sheet
 
 #: A double holds every whole number below this.
 _EXACT_BELOW = 2**53
+#: This stands for a cell that the quick way does not read, while a header is looked for.
+_UNREAD = "?"
 
 
 @dataclass(frozen=True)
 class Sheet:
     #: What messages call the sheet.
     source: str
-    #: Every row from the first, each as wide as the widest.
-    cells: list[list[Any]]
+    #: Returns every row from the first, each as wide as the widest. The library reads them on the first call.
+    cells: Callable[[], list[list[Any]]]
+    plain: PlainCells | None = None
+
+    @property
+    def n_rows(self) -> int:
+        return self.plain.n_rows if self.plain else len(self.cells())
 
     def rows(self, skip_rows: int, most: int | None = None) -> Iterator[NumberedRow]:
-        rows = enumerate(islice(self.cells, skip_rows, None), skip_rows + 1)
+        rows = enumerate(islice(self.cells(), skip_rows, None), skip_rows + 1)
         return ((number, list(map(_text, row))) for number, row in islice(rows, most))
+
+    def column(self, place: int, skip_rows: int) -> pa.Array:
+        fields = self.plain.column(place, skip_rows) if self.plain else None
+        return _text_column(list(map(itemgetter(place), self.cells()[skip_rows:]))) if fields is None else fields
 
 
 class SheetTable(FieldTable):
@@ -44,12 +57,11 @@ class SheetTable(FieldTable):
 
     def batches(self, places: Sequence[int]) -> Batches:
         body, above = Body(self, places), self.header.lines_above
-        rows = self._sheet.cells[above:]
-        columns = [_text_column(list(map(itemgetter(place), rows))) for place in places]
+        columns = [self._sheet.column(place, above) for place in places]
         if any(body.suspects(columns)):
             yield from body.batches(self._sheet.rows(above))
         else:
-            yield body.batch(columns, range(above + 1, above + 1 + len(rows)))
+            yield body.batch(columns, range(above + 1, above + 1 + len(columns[0])))
 
 
 def open_table(sheet: Sheet, file: FileOptions, options: TableOptions) -> SheetTable:
@@ -59,14 +71,25 @@ def open_table(sheet: Sheet, file: FileOptions, options: TableOptions) -> SheetT
 
 
 def _header_of(sheet: Sheet, file: FileOptions, options: TableOptions) -> Header | None:
-    # A cell's own line breaks do not make it more than one row.
-    rows = [(n, [" ".join(text.splitlines()) for text in row]) for n, row in sheet.rows(file.skip_rows, HEADER_WITHIN)]
-    return find_header(rows, file, options) if rows else None
+    def find(rows: Iterable[NumberedRow]) -> Header | None:
+        # A cell's own line breaks do not make it more than one row.
+        flat = [(number, [" ".join(text.splitlines()) for text in row]) for number, row in rows]
+        return find_header(flat, file, options) if flat else None
+
+    if sheet.plain:
+        rows = sheet.plain.first_rows(file.skip_rows, HEADER_WITHIN)
+        header = find(
+            enumerate(([_UNREAD if text is None else text for text in row] for row in rows), file.skip_rows + 1)
+        )
+        # A cell that was not read could be a name, unless it is below the header.
+        if not any(None in row for row in (rows[: header.lines_above - file.skip_rows] if header else rows)):
+            return header
+    return find(sheet.rows(file.skip_rows, HEADER_WITHIN))
 
 
 def choose_sheets(source: FileSource, file: FileOptions, options: TableOptions) -> list[Sheet]:
     """Return the sheets that the user named, or else the only one that has the columns, or else the longest."""
-    sheets = _load(source, file.sheets)
+    sheets = _load(source, file.sheets, may_be_plain=options.has_one_item_column and file.header)
     if file.sheets:
         return list(sheets.values())
     fitting = [name for name, sheet in sheets.items() if _header_of(sheet, file, options)]
@@ -75,22 +98,38 @@ def choose_sheets(source: FileSource, file: FileOptions, options: TableOptions) 
             f"{source.name} has data on several sheets. To read them as one, pass sheet={fitting}, or else choose one, "
             f"as in sheet={fitting[0]!r}."
         )
-    longest = max(sheets.values(), key=lambda sheet: len(sheet.cells), default=Sheet(source.name, []))
-    return [sheets[fitting[0]] if fitting else longest]
+    if fitting:
+        return [sheets[fitting[0]]]
+    return [max(sheets.values(), key=lambda sheet: sheet.n_rows, default=Sheet(source.name, list))]
 
 
-def _load(source: FileSource, names: Sequence[str]) -> dict[str, Sheet]:
+def _load(source: FileSource, names: Sequence[str], may_be_plain: bool) -> dict[str, Sheet]:
     calamine = require("python_calamine", "excel")
-    sheets = {}
     with reading_with_library(source.name), source.path.open("rb") as file:
         book = calamine.CalamineWorkbook.from_filelike(file)
         known = [sheet.name for sheet in book.sheets_metadata if sheet.typ == calamine.SheetTypeEnum.WorkSheet]
-        for name in names or known:
-            if name not in known:
-                raise InputError(f"There is no sheet {name!r} in {source.name}. {suggest(name, known)}")
-            described = f"sheet {name!r} of {source.name}" if len(names) > 1 else source.name
-            sheets[name] = Sheet(described, _cells(book, name, _may_have_merges(source, name)))
-    return sheets
+        for name in set(names) - set(known):
+            raise InputError(f"There is no sheet {name!r} in {source.name}. {suggest(name, known)}")
+        plain = _plain_sheets(source, names or known) if may_be_plain else {}
+
+    def read(name: str) -> list[list[Any]]:
+        with reading_with_library(source.name):
+            return _cells(book, name, _may_have_merges(source, name))
+
+    def described(name: str) -> str:
+        return f"sheet {name!r} of {source.name}" if len(names) > 1 else source.name
+
+    return {name: Sheet(described(name), cache(partial(read, name)), plain.get(name)) for name in names or known}
+
+
+def _plain_sheets(source: FileSource, names: Sequence[str]) -> dict[str, PlainCells | None]:
+    if not zipfile.is_zipfile(source.path):
+        return {}
+    with zipfile.ZipFile(source.path) as archive:
+        if "xl/workbook.xml" not in archive.namelist():
+            return {}
+        shared = read_shared_parts(archive)
+        return {name: read_plain_cells(archive, name, shared) for name in names}
 
 
 def _may_have_merges(source: FileSource, sheet: str) -> bool:

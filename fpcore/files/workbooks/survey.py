@@ -1,15 +1,13 @@
 """Looks over a sheet of an .xlsx file before it is loaded, since loading takes memory for every cell of its range."""
 
-import posixpath
 import zipfile
-from collections.abc import Iterator
-from xml.etree import ElementTree
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from fpcore.errors import LimitExceeded
 from fpcore.files.text.blocks import as_one_value
+from fpcore.files.workbooks.package import chunks_of, member_of
 
 #: The limit on a sheet's range, from A1 to its last filled row and column.
 MAX_CELLS = 50_000_000
@@ -17,19 +15,18 @@ MAX_CELLS = 50_000_000
 MAX_NEARLY_EMPTY_CELLS = 5_000_000
 NEARLY_EMPTY = 1 / 1000
 
-_CHUNK_BYTES = 1 << 20
 #: A cell that is formatted but empty ends in `/>`, and takes no memory.
 _FILLED_CELL = r"""^(?:\w+:)?c\s[^>]*?\br=["'](?P<column>[A-Za-z]+)(?P<row>\d{1,18})["'](?:[^>]*[^/])?>"""
 
 
 def survey_sheet(archive: zipfile.ZipFile, sheet: str, source: str) -> bool:
     """Refuse a sheet whose range is too large. Return whether it may have merged cells."""
-    member = _member_of(archive, sheet)
+    member = member_of(archive, sheet)
     # With one letter for a column, and no more rows than the sheet's bytes could fill, no range can be too large.
     digits = min(6, len(str(archive.getinfo(member).file_size // 40)))
     far_cell = rf"""r=["'](?:[A-Za-z]{{2,}}\d+["']|[A-Za-z]\d{{{digits + 1}}})"""
     has_far_cell = has_merges = False
-    for chunk in _chunks(archive, member):
+    for chunk in chunks_of(archive, member, b"row "):
         has_merges = has_merges or b"mergeCell" in chunk
         has_far_cell = has_far_cell or pc.match_substring_regex(as_one_value(chunk), far_cell).true_count > 0
     if has_far_cell:
@@ -37,31 +34,12 @@ def survey_sheet(archive: zipfile.ZipFile, sheet: str, source: str) -> bool:
     return has_merges
 
 
-def _member_of(archive: zipfile.ZipFile, sheet: str) -> str:
-    sheets = ElementTree.fromstring(archive.read("xl/workbook.xml")).iterfind(".//{*}sheet")
-    attributes = next(each.attrib for each in sheets if each.get("name") == sheet)
-    relation = next(value for key, value in attributes.items() if key.endswith("}id"))
-    relations = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
-    target = next(each.attrib["Target"] for each in relations if each.get("Id") == relation)
-    paths = {posixpath.normpath(posixpath.join(folder, target)).lstrip("/").lower() for folder in ("xl", "")}
-    return next(name for name in archive.namelist() if name.replace("\\", "/").lower() in paths)
-
-
-def _chunks(archive: zipfile.ZipFile, member: str) -> Iterator[bytes]:
-    """Yield the XML in pieces that never end inside a tag."""
-    rest = b""
-    with archive.open(member) as xml:
-        while more := xml.read(_CHUNK_BYTES):
-            chunk = rest + more
-            cut = chunk.rfind(b"<")
-            chunk, rest = (chunk[:cut], chunk[cut:]) if cut > 0 else (chunk, b"")
-            yield chunk
-
-
 def _check_range(archive: zipfile.ZipFile, member: str, sheet: str) -> None:
     n_filled, last_row, last_column = 0, 0, "A"
-    for chunk in _chunks(archive, member):
-        cells = pc.extract_regex(pc.split_pattern(as_one_value(chunk), "<").flatten(), _FILLED_CELL).drop_null()
+    for chunk in chunks_of(archive, member, b"row "):
+        cells = pc.extract_regex(
+            pc.split_pattern(as_one_value(chunk.replace(b'"></c>', b'"/>')), "<").flatten(), _FILLED_CELL
+        ).drop_null()
         if not len(cells):
             continue
         n_filled += len(cells)

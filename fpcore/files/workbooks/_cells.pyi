@@ -1,0 +1,3 @@
+import numpy as np
+
+def scan_cells(xml: bytes, dtype: np.dtype) -> tuple[np.ndarray, bytes] | None: ...
