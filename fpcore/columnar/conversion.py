@@ -45,17 +45,20 @@ def _convert_objects(values: list[Any], type: pa.DataType) -> pa.Array:
     groups = places_by_kind(values)
     if not groups:
         return pa.nulls(0, type)
-    parts = [convert(_objects_as_array([values[place] for place in places]), type) for places in groups]
+    parts = [_convert_one_kind([values[place] for place in places], type) for places in groups]
     return pa.concat_arrays(parts).take(as_arrow(inverse(np.concatenate(groups))))
 
 
-def _objects_as_array(values: list[Any]) -> pa.Array:
-    """Objects of one kind as an array. Those that Arrow has no type for are NULL, as no column can hold them."""
-    try:
-        return ordered_array("Values", values)
-    except InputError:
-        # An integer past 64 signed bits may still fit an unsigned, a decimal or a text column.
-        return text_array(list(map(str, values))) if isinstance(values[0], int) else pa.nulls(len(values))
+def _convert_one_kind(values: list[Any], type: pa.DataType) -> pa.Array:
+    """Convert objects of one Python type. One that Arrow cannot hold is NULL, since no column can have it."""
+    with suppress(InputError):
+        return convert(ordered_array("Values", values), type)
+    if isinstance(values[0], int):  # An integer past 64 signed bits may still fit another type.
+        return convert(text_array(list(map(str, values))), type)
+    if isinstance(values[0], str) and len(values) > 1:  # Only some of the texts may be invalid.
+        half = len(values) // 2
+        return pa.concat_arrays([_convert_one_kind(values[:half], type), _convert_one_kind(values[half:], type)])
+    return pa.nulls(len(values), type)
 
 
 def _parse(texts: pa.Array, type: pa.DataType) -> pa.Array:

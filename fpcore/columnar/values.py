@@ -129,6 +129,7 @@ def _column_values(column: Iterable[Any]) -> Named:
         return plain(column)
     dtype = str(getattr(column, "dtype", "")).lower()
     if isinstance(column, np.ndarray):
+        column = np.atleast_1d(column)
         is_numbers = column.ndim == 1 and column.dtype.kind in "iu" and column.dtype.isnative
         return as_arrow(column) if is_numbers else list(column)
     # Arrow would guess a type for Python objects, and show a pandas period as its ordinal.

@@ -1,5 +1,6 @@
 """Reads a time column, finds each basket's time, and reads the bounds that a user sets on it."""
 
+import re
 from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from typing import Any, NoReturn
@@ -124,7 +125,7 @@ def _parse_formatted(name: str, texts: pa.Array, time_format: str) -> pa.Array:
     def parse_one(text: str) -> int:
         try:
             return _micros_of(datetime.strptime(text, time_format))
-        except ValueError:
+        except (ValueError, re.error):  # The second is for a format that has a field twice.
             refuse(text)
 
     if time_format == "%s":

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from fpcore.columnar.arrays import as_arrow, as_mask, text_scalar
+from fpcore.columnar.arrays import as_arrow, as_mask, is_text, text_scalar
 from fpcore.columnar.equality import Equality, find
 from fpcore.columnar.text import plain_text, python_text
 from fpcore.columnar.values import Named, is_missing
@@ -55,7 +55,8 @@ def _hint(name: Any, values: pa.Array, labels: pa.Array | None) -> str | None:
         return "Give each name on its own: a comma does not separate them."
     if "*" in text or "%" in text:
         return "Names are matched whole, and not as patterns."
-    for column in columns:
+    # Numbers, dates and the like are not misspelt: one that looks alike is just another value.
+    for column in columns if is_text(values.type) else columns[1:]:
         if (similar := _most_similar(text, column)) is not None:
             return meant(similar)
     return None
