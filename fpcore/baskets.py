@@ -192,9 +192,11 @@ class Baskets:
     ) -> Result:
         """The pairs of items that occur together, commonest first.
 
-        Each pair comes once, with the rarer item on the left, or the smaller one under `orient="value"`. `directed`
-        gives both directions. So do `left_only` and `right_only`, which are the items allowed on each side, and
-        `per_item`, which keeps each item's N best partners by `rank_by`. `top` keeps the K commonest pairs.
+        Each pair comes once, with the rarer item on the left, or the smaller one under `orient="value"`. Of two
+        equally common items, the larger is on the left.
+
+        `directed` gives both directions. So do `left_only` and `right_only`, which are the items allowed on each side,
+        and `per_item`, which keeps each item's N best partners by `rank_by`. `top` keeps the K commonest pairs.
         `max_q` keeps those that meet more often than chance explains, by their `q_value`.
 
         >>> [(row.left_item, row.right_item, row.support_count) for row in baskets.pairs(min_count=2)]

@@ -108,13 +108,14 @@ class Encoder:
 
         items = canonical[roles.item]
         # Where raw items are only reordered, the rows keep their raw codes, and ranking puts those in order.
-        merged_items, item_order = (items.places, None) if items.merges else (None, items.places)
+        merged_items = items.places if items.merges else None
+        catalog_codes = None if items.merges else items.places
         grouped = self._rows.group(len(numbers), numbers.places, merged_items)
         adding = max(self._seconds_by_thread.values(), default=0)
         baskets = finish_encoding(
             grouped,
             numbers.segment_baskets,
-            item_order,
+            catalog_codes,
             catalog,
             started=self._started,
             read_seconds=started - self._started - adding,
@@ -162,8 +163,8 @@ class Encoder:
 
 def _unnest(columns: dict[str, pa.Array], roles: Roles) -> dict[str, pa.Array]:
     """A row for each listed item. An empty or NULL list gets a row with no item, so that its basket counts."""
-    for argument in roles.per_item:
-        raise ArgumentError(f"{argument}= needs one item a row, but {roles.item!r} holds lists.")
+    if roles.per_item:
+        raise ArgumentError(f"{min(roles.per_item)}= needs one item a row, but {roles.item!r} holds lists.")
     lists = columns[roles.item]
     items = lists.flatten()
     sizes = list_sizes(lists)

@@ -30,17 +30,17 @@ class GroupedRows:
 def finish_encoding(
     rows: GroupedRows,
     segment_baskets: NDArray[np.int64],
-    item_order: Codes | None,
+    catalog_codes: Codes | None,
     catalog: Catalog,
     *,
     started: float,
     read_seconds: float,
 ) -> EncodedBaskets:
-    """Rank the rows in place. `item_order` gives the catalog's code for each of the rows' codes, if those differ.
+    """Rank the rows in place. `catalog_codes` is as for `RankedBaskets.of`.
 
     Of the time since `started`, what was not spent on reading is reported as encoding.
     """
-    ranked = RankedBaskets.of(rows.paths, rows.starts, segment_baskets, len(catalog.items), item_order)
+    ranked = RankedBaskets.of(rows.paths, rows.starts, segment_baskets, len(catalog.items), catalog_codes)
     by_reason = {
         "missing basket or segment": rows.no_basket,
         "missing item": rows.no_item,

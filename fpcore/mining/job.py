@@ -31,6 +31,8 @@ MOST_THREADS = 1024
 SHORT_JOB_STEPS = 10**8
 #: About how many steps a row costs, besides one for each other item in its basket.
 STEPS_PER_ROW = 100
+#: Every part of the FP-tree has a header for every item, so a part pays only if it has this many cells for each.
+CELLS_PER_HEADER = 4
 LARGEST_BASKETS_SHOWN = 3
 
 
@@ -60,6 +62,11 @@ class Job:
         wanted = self.options.threads
         return parallel.usable_cpus() if wanted is None else parallel.capped(min(wanted, MOST_THREADS))
 
+    @property
+    def n_frequent(self) -> NDArray[np.int64]:
+        """How many ranks of each segment are frequent, by the thresholds that the job began with."""
+        return self.frequent_limits - self.ranked.segment_ranks[:-1]
+
     def threads_for(self, rows: int) -> int:
         """How many threads a pass over so many rows can keep busy. A small job is spared finding the CPU quota."""
         return 1 if rows < parallel.ROWS_PER_THREAD else parallel.threads_for(rows, self.threads)
@@ -74,10 +81,10 @@ class Job:
         `limits` gives each segment's first rank to leave out, where fewer than the frequent ones are needed.
         """
         started = time.perf_counter()
-        ranked, frequent_limits = self.ranked, self.frequent_limits if limits is None else limits
-        # Every part has a header for every item, so a part pays only if it has many more rows than that.
-        rows = len(ranked.paths)
-        threads = min(self.threads_for(rows), 1 + rows // (1 + 4 * frequent_limits.max(initial=0)))
+        ranked = self.ranked
+        frequent_limits = self.frequent_limits if limits is None else limits
+        n_cells, n_headers = len(ranked.paths), frequent_limits.max(initial=0)
+        threads = min(self.threads_for(n_cells), 1 + n_cells // (1 + CELLS_PER_HEADER * n_headers))
         parts = parallel.split_evenly(ranked.starts, threads) or [(0, 0)]
         forest = Forest(ranked.paths, ranked.starts, ranked.segment_baskets, frequent_limits, len(parts))
         parallel.run(

@@ -37,6 +37,7 @@ class RankedBaskets:
     """
 
     #: The baskets end to end, with -1 before, between and after them. Each entry is called a cell.
+    #: The tree reads the -1 before a basket as its negated weight, 1.
     paths: Codes
     #: Where each basket starts in `paths`, then the length of `paths`.
     starts: NDArray[np.uint32]
@@ -56,17 +57,17 @@ class RankedBaskets:
         starts: NDArray[np.uint32],
         segment_baskets: Sequence[int] | NDArray,
         n_items: int,
-        item_codes: Codes | None = None,
+        catalog_codes: Codes | None = None,
     ) -> Self:
         """Rank, in place, baskets of codes below `n_items`, and drop the repeats within each basket.
 
-        If the codes do not follow the items' value order, `item_codes` gives for each the one that does.
+        If those are not the catalog's own codes, `catalog_codes` gives the catalog's code for each.
         """
         limits.check_limit(n_items, limits.MAX_ITEMS, "distinct items")
         limits.check_limit(len(starts) - 1, limits.MAX_BASKETS, "baskets")
         segment_baskets = np.asarray(segment_baskets, np.int64)
         items, counts, segment_ranks = tally_items(paths, starts, segment_baskets, n_items)
-        items = items if item_codes is None else item_codes.take(items)
+        items = items if catalog_codes is None else catalog_codes.take(items)
         order = order_by(_segment_of_each(segment_ranks), ~counts, items)
         ranks = inverse(order)
         # A lone segment also has tallies for the items that it lacks. They sort last, and get no rank.

@@ -51,7 +51,7 @@ class Plan:
         """The search for every frequent itemset of this kind."""
         ranked = job.ranked
         frequent = job.frequent_ranks()
-        n_frequent = job.frequent_limits - ranked.segment_ranks[:-1]
+        n_frequent = job.n_frequent
         has_bit_paths = bool(n_frequent.max(initial=0) <= MOST_BIT_PATH_ITEMS)
         has_bitsets = kind != "all" and (
             has_bit_paths or suits_bitsets(int(n_frequent @ ranked.totals), int(ranked.rank_counts[frequent].sum()))

@@ -10,7 +10,7 @@ class PairScan:
     def __new__(
         cls,
         forest: Forest,
-        items: NDArray[np.int32],
+        ranks: NDArray[np.int32],
         rank_segments: NDArray[np.int32],
         rank_counts: NDArray[np.int32],
         segment_ranks: NDArray[np.int64],

@@ -12,21 +12,25 @@ from fpcore._tree cimport Counter, Forest, Partner, Tree, count_partners, releas
 
 @cython.final
 cdef class PairScan:
-    """One thread's pass over some items, pairing each with the items ranked before it.
+    """One thread's pass over some ranks, pairing each with the ranks before it.
 
     `min_counts` holds each segment's threshold, and may be raised between batches.
     """
 
     cdef Forest forest
-    cdef const int32_t[::1] items, rank_segments, rank_counts
+    cdef const int32_t[::1] ranks, rank_segments, rank_counts
     cdef const int64_t[::1] segment_ranks, min_counts, stop
-    cdef int64_t done  # how many of the items have been scanned
+    cdef int64_t done  # how many of the ranks have been scanned
     cdef Counter counter
     cdef Buffer lefts, rights, counts
 
-    def __cinit__(self, Forest forest, items, rank_segments, rank_counts, segment_ranks, min_counts, stop):
+    def __cinit__(
+        self, Forest forest, const int32_t[::1] ranks, const int32_t[::1] rank_segments,
+        const int32_t[::1] rank_counts, const int64_t[::1] segment_ranks, const int64_t[::1] min_counts,
+        const int64_t[::1] stop,
+    ):
         self.forest = forest
-        self.items = items
+        self.ranks = ranks
         self.rank_segments = rank_segments
         self.rank_counts = rank_counts
         self.segment_ranks = segment_ranks
@@ -42,28 +46,28 @@ cdef class PairScan:
     def next_batch(self, int64_t enough):
         """The left ranks, right ranks and counts of about `enough` more pairs, in rank order. None at the end."""
         cdef int64_t i, n_partners, segment, n = 0
-        cdef int32_t item
+        cdef int32_t rank
         cdef int32_t* lefts
         cdef int32_t* rights
         cdef int32_t* counts
         cdef const Partner* partners
         with nogil:
-            while self.done < self.items.shape[0] and n < enough and not load(&self.stop[0]):
-                item = self.items[self.done]
+            while self.done < self.ranks.shape[0] and n < enough and not load(&self.stop[0]):
+                rank = self.ranks[self.done]
                 self.done += 1
-                segment = self.rank_segments[item]
-                if self.rank_counts[item] < self.min_counts[segment]:
+                segment = self.rank_segments[rank]
+                if self.rank_counts[rank] < self.min_counts[segment]:
                     continue
                 n_partners = count_partners(
-                    &self.counter, <Tree*>self.forest.trees.data, self.forest.n_trees, item,
-                    <uint32_t>self.segment_ranks[segment], item, <int32_t>self.min_counts[segment],
+                    &self.counter, <Tree*>self.forest.trees.data, self.forest.n_trees, rank,
+                    <uint32_t>self.segment_ranks[segment], rank, <int32_t>self.min_counts[segment],
                 )
                 partners = <Partner*>self.counter.partners.data
                 lefts = <int32_t*>reserve(&self.lefts, n + n_partners, sizeof(int32_t)) + n
                 rights = <int32_t*>reserve(&self.rights, n + n_partners, sizeof(int32_t)) + n
                 counts = <int32_t*>reserve(&self.counts, n + n_partners, sizeof(int32_t)) + n
                 for i in range(n_partners):
-                    lefts[i], rights[i], counts[i] = item, partners[i].item, partners[i].count
+                    lefts[i], rights[i], counts[i] = rank, partners[i].item, partners[i].count
                 n += n_partners
         if n == 0:
             return None

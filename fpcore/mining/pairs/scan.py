@@ -53,7 +53,10 @@ class Pairs(NamedTuple):
 
 
 def scan_pairs(job: Job, forest: Forest, ranks: Codes, batch_rows: int = BATCH_ROWS) -> Iterator[Pairs]:
-    """The frequent pairs whose rarer item is one of `ranks`. That one is on the left. They come in order of both."""
+    """The frequent pairs whose rarer item is one of `ranks`. That one is on the left.
+
+    They come in order of their left rank, and then of their right rank.
+    """
     ranked = job.ranked
     scan = PairScan(
         forest, ranks, ranked.rank_segments, ranked.rank_counts, ranked.segment_ranks, job.min_counts, job.stop
