@@ -134,8 +134,9 @@ class Result:
     ) -> "Result":
         """Up to `n` items to suggest for one cart, or for each of some `Baskets`. No cart is offered what it holds.
 
-        From partners, an item's score is the sum over the cart. From pairs and rules it is that of the item's best
-        row by `rank_by`, which by default is the confidence. One cart may also be given as `cart=`.
+        From partners, an item's score is the sum over the cart, unless the scores are p-values or may be infinite.
+        Then, and from pairs and rules, an item's best row counts. For those, `rank_by` is by default the confidence.
+        One cart may also be given as `cart=`.
 
         >>> [row.item for row in baskets.pairs(min_count=1).recommend(["bun"])]
         ['tea', 'jam']

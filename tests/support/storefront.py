@@ -95,7 +95,7 @@ def from_partners(rows, cart, n, rank, rank_by, categories=None, fill=True, **li
     """A cart's (item, score) pairs, from the rows of `partners`."""
     real = [row for row in rows if not row[5]]
     offers = [row for row in real if row[0] in cart and row[2] not in cart]
-    if rank_by == "p_value" or any(math.isinf(row[3]) for row in real):
+    if rank_by in ("p_value", "odds_ratio"):
         offers.sort(key=lambda row: (-goodness(rank_by, row[3]), -row[4], rank[row[2]]))
         scores = {}
         for row in offers:

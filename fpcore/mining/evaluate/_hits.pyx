@@ -7,7 +7,7 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 
 from fpcore.mining.recommend._index cimport Offer, OfferIndex
 from fpcore.mining.recommend._recommender cimport FREE, HELD, Recommender, Tally, lowest_tie
-from fpcore.mining.top_partners._heap cimport Candidate, keep_if_among_best, sort_best_first
+from fpcore.mining.top_partners._heap cimport Candidate, keep_if_among_best, scored, sort_best_first
 from fpcore.model._measures cimport to_twelve_digits
 from fpcore.runtime._buffer cimport Buffer, release, reserve
 from fpcore.runtime._cpu cimport load
@@ -137,7 +137,7 @@ cdef class HitCounter:
         shortlist = <Candidate*>reserve(&self.shortlist, self.shortlist_size, sizeof(Candidate))
         for i in range(self.shortlist_size):
             best = self.recommender.best[i]
-            shortlist[i] = Candidate(to_twelve_digits(best.score), 0, best.item)
+            shortlist[i] = scored(best.item, to_twelve_digits(best.score))
         return 0
 
     cdef int64_t best_without(self, int32_t hidden) noexcept nogil:
@@ -168,4 +168,4 @@ cdef class HitCounter:
     cdef inline int64_t consider(self, int32_t item, double score, int64_t size) noexcept nogil:
         if size == self.n and score < lowest_tie(self.recommender.best[0].score):
             return size
-        return keep_if_among_best(self.recommender.best, size, self.n, Candidate(to_twelve_digits(score), 0, item))
+        return keep_if_among_best(self.recommender.best, size, self.n, scored(item, to_twelve_digits(score)))

@@ -6,7 +6,7 @@ cimport cython
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 
 from fpcore._tree cimport Forest, Node, Tree, header_start
-from fpcore.mining.top_partners._heap cimport Candidate
+from fpcore.mining.top_partners._heap cimport Candidate, scored
 
 
 @cython.final
@@ -58,7 +58,7 @@ cdef class SellerPools:
                 for at in range(first, first + n_found):
                     is_taken[found[at].item] = True
                 for at in range(self.take(pools[i], barred_categories[i], &is_taken[0], n_missing, &sellers[0])):
-                    lists[starts[i] + n_found + at] = Candidate(0, 0, sellers[at])
+                    lists[starts[i] + n_found + at] = scored(sellers[at], 0)
                 is_taken[lefts[i]] = False
                 for at in range(first, first + n_found):
                     is_taken[found[at].item] = False

@@ -41,29 +41,31 @@ def mine_partners(job: Job, options: PartnerOptions, top: TopPartners, ranking: 
     found = _find(job, top, ranking)
     assortment = Assortment.of(job.baskets, job.allowed, fills=options.fill)
     lefts = _left_items(job, options.fill)
-    found_starts = np.append(found.starts, found.starts[-1])
-    n_found = np.diff(found_starts)[lefts.ranks]
+    # The unsold items all have the rank after the last, so that rank gets an empty list.
+    found = PartnerLists(np.append(found.starts, found.starts[-1]), found.candidates)
+    n_found = found.sizes[lefts.ranks]
     if options.fill:
-        lists = _filled(job, options.n, assortment, lefts, replace(found, starts=found_starts))
+        lists = _filled(job, options.n, assortment, lefts, found)
     else:
         lists = PartnerLists(starts_of(n_found), found.candidates)
 
     def make_batch(part: tuple[int, int]) -> pa.RecordBatch:
-        some = lists.part(*part)
-        owners, places, partners = some.owners() + part[0], some.places(), some.candidates
-        segments, counts = lefts.segments[owners], partners["count"].astype(np.int64)
-        is_filled = places > n_found[owners]
-        scores = np.ascontiguousarray(partners["score"])
-        if ranking.measure is not None:
-            is_found, rank_counts = ~is_filled, job.ranked.rank_counts
-            left, right = rank_counts[lefts.ranks[owners[is_found]]], rank_counts[partners["item"][is_found]]
-            scores[is_found] = DEFINITIONS[ranking.measure](
-                job.counts(segments[is_found], counts[is_found], left, right)
-            )
+        first, last = part
+        some = lists.part(first, last)
+        owners, places = first + some.owners(), some.places()
+        segments, is_filled = lefts.segments.take(owners), places > n_found.take(owners)
+        right_ranks, counts = some.candidates["item"].copy(), some.candidates["count"].astype(np.int64)
+        scores = some.candidates["score"].copy()
+        if ranking.measure is not None:  # The kernel's scores are then only sort keys, so show the measure itself.
+            rows, rank_counts = np.flatnonzero(~is_filled), job.ranked.rank_counts
+            left_counts = rank_counts.take(lefts.ranks.take(owners.take(rows)))
+            right_counts = rank_counts.take(right_ranks.take(rows))
+            four_counts = job.counts(segments.take(rows), counts.take(rows), left_counts, right_counts)
+            scores[rows] = DEFINITIONS[ranking.measure](four_counts)
         values = {
-            "left_item": lefts.codes[owners],
+            "left_item": lefts.codes.take(owners),
             "rank": places,
-            "right_item": job.ranked.rank_items[partners["item"]],
+            "right_item": job.ranked.rank_items.take(right_ranks),
             "score": scores,
             "support_count": counts,
             "filled": as_arrow(is_filled.view(np.uint8)).cast(pa.bool_()),

@@ -27,6 +27,8 @@ from fpcore.model.ranking import Ranking
 UNIT_WEIGHT = 1 << 20
 #: The kernel adds weights up in 31 bits. This leaves room for those that are rounded up to 1.
 SEGMENT_WEIGHT_BITS = 30
+#: The smallest basket that holds a pair. A smaller one weighs the same.
+PAIR_SIZE = 2
 #: A basket counts as this many items larger, so that the smallest ones do not drown all the others.
 SIZE_OFFSET = 2
 #: An item counts as having this many more baskets, so that a few say less about it than many would.
@@ -87,11 +89,12 @@ class Weighting:
 
     def _weigh(self, size_power: float, freshness: NDArray[np.float64] | float) -> Weights:
         ranked = self._ranked
-        sizes = np.maximum(np.arange(ranked.longest + 1), 2)
-        by_size = UNIT_WEIGHT * ((2 + SIZE_OFFSET) / (sizes + SIZE_OFFSET)) ** size_power
-        weights = np.rint(by_size.take(self._sizes) * freshness).astype(np.int32) * self._counted
-        excess_bits = np.maximum(np.frexp(self._by_segment(weights))[1] - SEGMENT_WEIGHT_BITS, 0)
-        weights = np.maximum(weights >> np.repeat(excess_bits, ranked.totals), self._counted)
+        sizes = np.maximum(np.arange(ranked.longest + 1), PAIR_SIZE)
+        by_size = UNIT_WEIGHT * ((PAIR_SIZE + SIZE_OFFSET) / (sizes + SIZE_OFFSET)) ** size_power
+        weights = np.where(self._counted, np.rint(by_size.take(self._sizes) * freshness), 0).astype(np.int32)
+        _, total_bits = np.frexp(self._by_segment(weights))
+        excess_bits = np.repeat(np.maximum(total_bits - SEGMENT_WEIGHT_BITS, 0), ranked.totals)
+        weights = np.where(self._counted, np.maximum(weights >> excess_bits, 1), 0)
 
         of_items = weigh_items(ranked.paths, ranked.starts, weights, len(ranked.rank_items))
         of_lines = np.diff(starts_of(of_items)[ranked.segment_ranks])
@@ -105,7 +108,7 @@ class Weighting:
 
     @cached_property
     def _lines_by_segment(self) -> NDArray[np.int64]:
-        return np.maximum(self._by_segment(self._sizes * self._counted), 1)
+        return np.maximum(self._by_segment(np.where(self._counted, self._sizes, 0)), 1)
 
     @cached_property
     def _ages(self) -> NDArray[np.float64]:

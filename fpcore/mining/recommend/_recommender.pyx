@@ -8,10 +8,14 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 
 from fpcore.columnar._sort cimport sort_distinct
 from fpcore.mining.recommend._index cimport Offer, OfferIndex
-from fpcore.mining.top_partners._heap cimport Candidate, keep_if_among_best, sort_best_first
+from fpcore.mining.top_partners._heap cimport Candidate, keep_if_among_best, scored, sort_best_first
 from fpcore.model._measures cimport to_twelve_digits
 from fpcore.runtime._buffer cimport Buffer, release, reserve, reserve_cleared, to_numpy
 from fpcore.runtime._cpu cimport load, prefetch
+
+cdef enum:
+    NO_POOL = -1
+    NO_CATEGORY = -1
 
 
 @cython.final
@@ -119,7 +123,7 @@ cdef class Recommender:
         self.n_offered = 0
         for i in range(self.cart_size):
             trigger, n_items = self.cart[i], 0
-            if self.marks[trigger] != HELD:
+            if self.marks[trigger] != HELD:  # `evaluate` hides one item at a time by unmarking it.
                 continue
             for at in range(self.index.starts[trigger], self.index.filled_starts[trigger]):
                 offer = &self.index.offers[at]
@@ -134,7 +138,7 @@ cdef class Recommender:
                     self.offered[self.n_offered] = offer.item
                     self.n_offered += 1
                     tally.score = offer.score
-                tally[0] = Tally(max(tally.score, offer.score), 1, trigger + 1)
+                tally[0] = Tally(score=max(tally.score, offer.score), n_offers=1, last_trigger=trigger + 1)
                 n_items += 1
                 if n_items == n:
                     worst_useful = offer.score
@@ -157,7 +161,7 @@ cdef class Recommender:
             item = self.offered[i]
             score = tallies[item].score
             if score >= floor and self.marks[item] == FREE:
-                size = keep_if_among_best(self.best, size, n, Candidate(to_twelve_digits(score), 0, item))
+                size = keep_if_among_best(self.best, size, n, scored(item, to_twelve_digits(score)))
                 if size == n:
                     floor = lowest_tie(self.best[0].score)
         sort_best_first(self.best, size)
@@ -168,7 +172,7 @@ cdef class Recommender:
     cdef void clear_tallies(self) noexcept nogil:
         cdef int64_t i
         for i in range(self.n_offered):
-            self.tallies[self.offered[i]] = Tally(0, 0, 0)
+            self.tallies[self.offered[i]] = Tally(score=0, n_offers=0, last_trigger=0)
 
     cdef int64_t fill(self, int64_t size, int64_t n) noexcept nogil:
         """Add best sellers to the `size` items in `best`, and return the new size.
@@ -177,7 +181,7 @@ cdef class Recommender:
         """
         cdef Candidate* heap = self.best + size
         cdef int64_t i, n_filled = 0, n_held = 0
-        cdef int32_t item, pool = -1, barred = -1
+        cdef int32_t item, pool = NO_POOL, barred = NO_CATEGORY
         if size == n or self.index.sellers is None:
             return size
         for i in range(size):
@@ -191,7 +195,7 @@ cdef class Recommender:
                     pool, barred = self.index.item_pools[item], self.index.barred_categories[item]
                     n_filled = self.fill_from(pool, barred, heap, n_filled, n - size)
         if self.n_unknown or n_held == 0:
-            n_filled = self.fill_from(self.index.segment_pools[self.segment], -1, heap, n_filled, n - size)
+            n_filled = self.fill_from(self.index.segment_pools[self.segment], NO_CATEGORY, heap, n_filled, n - size)
         for i in range(self.n_sellers):
             self.marks[self.sellers[i]] = FREE
         for i in range(size):
@@ -205,6 +209,6 @@ cdef class Recommender:
         cdef int64_t i, n_taken = self.index.sellers.take(pool, barred, self.marks, n, sellers)
         for i in range(n_taken):
             self.marks[sellers[i]] = SUGGESTED
-            size = keep_if_among_best(heap, size, n, Candidate(0, 0, sellers[i]))
+            size = keep_if_among_best(heap, size, n, scored(sellers[i], 0))
         self.n_sellers += n_taken
         return size

@@ -1,6 +1,7 @@
 """Lays out the recommendations for one cart, or for many."""
 
 import time
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -40,15 +41,12 @@ def recommend_for_cart(index: Index, cart: list[Any], n: int) -> MinedTable:
     starts = np.arange(0, len(items) + 1, len(codes) + 1, dtype=np.uint32)
     lists = _recommend(index, Carts(items, starts, segments), segments.astype(np.int64), n, _NEVER_STOP)
 
-    mined, codes = index.mined, index.numbers.codes[lists.candidates["item"]]
-    arrays = [decode(values, lists.owners()) for values in index.assortment.segments.values()]
-    arrays += [
-        decode(values, codes) for values in (index.assortment.items, index.assortment.labels) if values is not None
-    ]
-    arrays += map(as_arrow, index.measures_of(lists.candidates["score"]).values())
+    mined = index.mined
     item, labels, measures = _own_columns(index)
+    # The label comes before the measures here, as it did in the tables that earlier releases made.
     columns = (*(mined.schema[name] for name in mined.schema.by), item, *labels, *measures)
-    rows = pa.Table.from_arrays(arrays, [column.name for column in columns])
+    arrays = {name: decode(values, lists.owners()) for name, values in index.assortment.segments.items()}
+    rows = pa.Table.from_batches([_as_batch(columns, arrays | _own_arrays(index, lists))])
     schema = Schema(_kind(index), columns, ("item",), is_ranked=True)
     return MinedTable(rows, schema, mined.run, mined.source_files, mined.source_table)
 
@@ -75,16 +73,16 @@ def recommend_for_carts(index: Index, baskets: EncodedBaskets, n: int) -> MinedT
         some = order[first : first + CARTS_PER_BATCH]
         lists = _recommend(index, carts, some, n, stop)
         sizes.append(len(lists.candidates))
+        # With n=1 there is at most a row for each cart, and no lower n to advise.
         if sum(sizes) > limits.DEFAULT_MAX_RESULTS and n > 1:
             raise TooManyResults(
                 f"The recommendations have more than {limits.DEFAULT_MAX_RESULTS:,} rows. Lower n=, or split the carts."
             )
-        owners, codes = some[lists.owners()], index.numbers.codes[lists.candidates["item"]]
-        arrays = [decode(column.values, column.places[owners]) for column in keys]
-        arrays += [as_arrow(lists.places()), decode(index.assortment.items, codes)]
-        arrays += map(as_arrow, index.measures_of(lists.candidates["score"]).values())
-        arrays += [decode(index.assortment.labels, codes) for _ in labels]
-        return pa.RecordBatch.from_arrays(arrays, [column.name for column in schema.columns])
+        owners = some[lists.owners()]
+        arrays = {
+            column.name: decode(key.values, key.places[owners]) for column, key in zip(key_columns, keys, strict=True)
+        }
+        return _as_batch(schema.columns, arrays | {"rank": as_arrow(lists.places())} | _own_arrays(index, lists))
 
     firsts = range(0, max(len(order), 1), CARTS_PER_BATCH)
     batches = parallel.run(
@@ -115,12 +113,25 @@ def _own_columns(index: Index) -> tuple[Column, list[Column], list[Column]]:
     return item, labels, [schema[name] for name in index.measure_names]
 
 
+def _own_arrays(index: Index, lists: PartnerLists) -> dict[str, pa.Array]:
+    """The values of those columns, by name."""
+    assortment, codes = index.assortment, index.numbers.codes[lists.candidates["item"]]
+    arrays = {name: as_arrow(values) for name, values in index.measures_of(lists.candidates["score"]).items()}
+    arrays["item"] = decode(assortment.items, codes)
+    if assortment.labels is not None:
+        arrays["label"] = decode(assortment.labels, codes)
+    return arrays
+
+
+def _as_batch(columns: Sequence[Column], arrays: Mapping[str, pa.Array]) -> pa.RecordBatch:
+    return pa.RecordBatch.from_arrays([arrays[column.name] for column in columns], [column.name for column in columns])
+
+
 def _cart_keys(baskets: EncodedBaskets) -> tuple[list[Column], list[KeyColumn]]:
     """The columns that tell carts apart, and their values: the segments, and then the basket key."""
     catalog = baskets.catalog
-    segments = np.repeat(np.arange(len(baskets.ranked.totals), dtype=np.int32), baskets.ranked.totals)
     columns = [Column(name, Role.SEGMENT, catalog.sql_types.get(name)) for name in catalog.segments]
-    keys = [KeyColumn(values, segments) for values in catalog.segments.values()]
+    keys = [KeyColumn(values, baskets.ranked.basket_segments) for values in catalog.segments.values()]
     for name, key in catalog.keys.items():
         if pa.types.is_union(key.values.type):
             raise InputError(f"The carts' key {name!r} mixes types, which one column cannot hold. Cast it to text.")

@@ -15,6 +15,8 @@ from fpcore.model.mined import MinedTable
 
 #: The struct of the same name in _index.pxd.
 OFFER = np.dtype([("score", np.float64), ("item", np.int32), ("rule", np.int32)])
+#: The kernel's score for a best seller that only fills up a cart's list.
+FILLED_PRIORITY = 0
 
 
 class Index:
@@ -34,28 +36,36 @@ class Index:
         self.measure_names = tuple(offers.measures)
         self.has_conditions = offers.rules is not None
 
-        if offers.summed is None:
-            # An offer's score is its distance from the worst, so that a score tells which offer won. 0 is for none.
-            self._worst_first = order_by(*offers.order_keys)[::-1]
-            scores = inverse(self._worst_first) + 1
-            order = order_by(offers.triggers, ~scores)
-        else:
-            scores, order = offers.measures[offers.summed], order_by(offers.triggers, *offers.order_keys)
-        filed = np.zeros(len(order), OFFER)
-        filed["score"], filed["item"] = scores.take(order), offers.items.take(order)
-        n_items = len(self.numbers.codes)
-        starts = starts_of(np.bincount(offers.triggers, minlength=n_items))
-        filled_starts = starts[1:]
-        if offers.is_filled is not None:
-            filled_starts = filled_starts - np.bincount(offers.triggers[offers.is_filled], minlength=n_items)
-        if offers.rules is not None:
-            filed["rule"] = offers.rules.take(order)
-        self.kernel = OfferIndex(filed, starts, filled_starts, adds_up=offers.summed is not None)
+        self.kernel = self._file_offers()
         if self.has_conditions:
             self.kernel.set_conditions(offers.condition_starts, offers.conditions)
         if self.assortment.fills:
             self._set_fill()
         self._idle: list[Recommender] = []
+
+    def _file_offers(self) -> OfferIndex:
+        """Sort the offers by trigger, with each trigger's best first.
+
+        Where offers are not added up, the kernel's score is a *priority*: 1 for the worst offer, and so on up. The
+        highest priority then names the offer that won, and `measures_of` looks that offer up.
+        """
+        offers = self._offers
+        if offers.summed is None:
+            self._by_priority = order_by(*offers.order_keys)[::-1]
+            scores = inverse(self._by_priority) + 1
+            order = order_by(offers.triggers, ~scores)
+        else:
+            scores, order = offers.measures[offers.summed], order_by(offers.triggers, *offers.order_keys)
+        filed = np.zeros(len(order), OFFER)
+        filed["score"], filed["item"] = scores.take(order), offers.items.take(order)
+        if offers.rules is not None:
+            filed["rule"] = offers.rules.take(order)
+        n_items = len(self.numbers.codes)
+        starts = starts_of(np.bincount(offers.triggers, minlength=n_items))
+        filled_starts = starts[1:]
+        if offers.is_filled is not None:
+            filled_starts = filled_starts - np.bincount(offers.triggers[offers.is_filled], minlength=n_items)
+        return OfferIndex(filed, starts, filled_starts, adds_up=offers.summed is not None)
 
     def _set_fill(self) -> None:
         sellers, n_segments = BestSellers(self.assortment), self.assortment.n_segments
@@ -77,11 +87,10 @@ class Index:
         """The columns to show for recommendations that the kernel gave these scores."""
         if self._offers.summed is not None:
             return {self._offers.summed: np.ascontiguousarray(scores)}
-        if self.assortment.fills:
-            columns = {name: np.zeros(len(scores), values.dtype) for name, values in self._offers.measures.items()}
-            offers = self._worst_first[scores[scores > 0].astype(np.int64) - 1]
-            for name, column in columns.items():
-                column[scores > 0] = self._offers.measures[name][offers]
-            return columns
-        offers = self._worst_first[scores.astype(np.int64) - 1]
-        return {name: values[offers] for name, values in self._offers.measures.items()}
+        priorities = scores.astype(np.int64)
+        is_offer = priorities != FILLED_PRIORITY
+        winners = self._by_priority[priorities[is_offer] - 1]
+        columns = {name: np.zeros(len(scores), values.dtype) for name, values in self._offers.measures.items()}
+        for name, column in columns.items():
+            column[is_offer] = self._offers.measures[name][winners]
+        return columns

@@ -11,13 +11,15 @@ from fpcore.columnar.arrays import Codes, as_mask, as_numpy, is_list, list_offse
 from fpcore.errors import ArgumentError
 from fpcore.mining.recommend.numbering import ItemNumbers, find_segments
 from fpcore.model.assortment import Assortment
-from fpcore.model.measures import DEFINITIONS, LOWEST_FIRST, Counts, comparable
+from fpcore.model.measures import DEFINITIONS, Counts, comparable
 from fpcore.model.mined import MinedTable
 from fpcore.model.schema import Role
 from fpcore.model.top import check_rank_by
 
 #: The measures that a recommendation from pairs or rules shows, besides the one that it is ranked by.
 SHOWN_MEASURES = ("support_count", "confidence", "lift")
+#: A sum of p-values means nothing. The other two may be infinite, which would drown every other score in a sum.
+NEVER_SUMMED = ("p_value", "conviction", "odds_ratio")
 
 
 @dataclass(frozen=True)
@@ -105,9 +107,10 @@ def _of_rules(
 
 def _of_partners(mined: MinedTable, lefts: Codes, rights: Codes, is_filled: NDArray[np.bool_]) -> Offers:
     scores, measure = _numbers(mined, "score"), mined.schema["score"].measure_name
-    # A sum of p-values means nothing, and an infinite score would drown all the others.
-    if measure not in LOWEST_FIRST and np.isfinite(scores).all():
-        return Offers(lefts, rights, {"score": scores}, (_numbers(mined, "rank"),), "score", is_filled)
+    if measure not in NEVER_SUMMED:
+        return Offers(
+            lefts, rights, {"score": scores}, order_keys=(_numbers(mined, "rank"),), summed="score", is_filled=is_filled
+        )
     by_score, by_count = _best_first(measure, scores, _numbers(mined, "support_count"))
     keys = is_filled.view(np.uint8), by_score, np.where(is_filled, 0, by_count), rights
-    return Offers(lefts, rights, {"score": scores}, keys, None, is_filled)
+    return Offers(lefts, rights, {"score": scores}, order_keys=keys, is_filled=is_filled)

@@ -1,4 +1,7 @@
-"""Counts one item's partners along its header list in the FP-tree."""
+"""Counts one item's partners along its header list in the FP-tree.
+
+Unlike `_tree.count_partners`, this also adds up the baskets' weights, and does not sort the partners.
+"""
 
 from libc.stdint cimport int32_t, int64_t, uint32_t
 from libc.string cimport memset

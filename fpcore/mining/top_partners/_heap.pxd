@@ -6,7 +6,12 @@ from libc.stdint cimport int32_t, int64_t
 cdef struct Candidate:
     double score
     int32_t count  # Of two equal scores, the one with the higher count is better.
-    int32_t item   # If the counts are equal too, the lower number is better. It belongs to the commoner item.
+    int32_t item   # The partner's rank. If the counts are equal too, the lower rank, the commoner item, is better.
+
+
+cdef inline Candidate scored(int32_t item, double score) noexcept nogil:
+    """A candidate that has no count, so that only its item breaks a tie."""
+    return Candidate(score=score, count=0, item=item)
 
 
 cdef inline bint is_worse(Candidate one, Candidate other) noexcept nogil:

@@ -35,7 +35,7 @@ class TopScan:
         min_counts: NDArray[np.int64],
         floors: NDArray[np.float32],
         per_item: int,
-        whole_rows: bool,
+        all_partners: bool,
         cells_per_node: float,
     ) -> Self: ...
     @property
@@ -44,7 +44,7 @@ class TopScan:
         self, items: NDArray[np.int32], next_item: NDArray[np.int64], most_kept: int, stop: NDArray[np.int64]
     ) -> None: ...
     def list_sizes(self) -> NDArray[np.int64]: ...
-    def pour(
+    def merge_into(
         self, starts: NDArray[np.int64], sizes: NDArray[np.int32], merged: NDArray[np.void], first: int, last: int
     ) -> None: ...
 

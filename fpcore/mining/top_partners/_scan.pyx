@@ -1,6 +1,6 @@
 """The fused top-N scan. For each item, it
 
-1. counts the item's partners into one row;
+1. counts the item's partners into one *row*, as of a matrix of items by items that is never stored;
 2. bounds each partner's score, in both directions;
 3. offers a pair to a list only if its bound reaches that list's *floor*, the worst score of a full list.
 
@@ -30,7 +30,9 @@ cdef enum:
     ROWS_PER_TURN = 16  # How many rows a thread takes at a time.
     FIRST_ROOM = 16     # A list starts with room for at most this many candidates.
     GROWTH = 4          # A list that outgrows its room moves to one that is this many times as large.
-    ROW_ARRAYS = 9      # How many arrays, of an entry for each rank, a scan works in.
+
+cdef enum:  # The arrays that a scan works in, which share one buffer. Each has four bytes for each rank.
+    COUNTERS, WEIGHT_SUMS, PARTNERS, COUNTS, WEIGHTS, FORWARD, BACKWARD, PLACES, MAXIMA, N_ARRAYS
 
 #: The floor of a list that is not full. It is above the bound that bars a pair, which is minus infinity.
 LOWEST_FLOOR = -FLT_MAX
@@ -63,7 +65,7 @@ cdef class PairGate:
         """Lower to minus infinity the bound of each pair that is not allowed."""
         cdef int32_t partner, category = self.categories[row.item]
         cdef bint is_left = self.may_be_left[row.item], is_right = self.may_be_right[row.item]
-        cdef bint has_floors = self.min_confidence > 0 or self.min_lift > 0
+        cdef bint has_thresholds = self.min_confidence > 0 or self.min_lift > 0
         cdef bint is_same, fits, forward, backward
         cdef int64_t i, partner_count
         for i in range(row.size):
@@ -72,7 +74,7 @@ cdef class PairGate:
             fits = self.allows_same if is_same else self.allows_other
             forward = fits & is_left & self.may_be_right[partner]
             backward = fits & is_right & self.may_be_left[partner]
-            if has_floors:
+            if has_thresholds:
                 partner_count = rank_counts[partner]
                 forward = forward and self.is_strong(Counts(row.counts[i], row.count, partner_count, row.total))
                 backward = backward and self.is_strong(Counts(row.counts[i], partner_count, row.count, row.total))
@@ -87,7 +89,7 @@ cdef class PairGate:
 cdef class TopScan:
     """One thread's share of the scan.
 
-    With `whole_rows` a row has all of an item's partners, and fills only that item's list. That counts each pair
+    With `all_partners` a row has all of an item's partners, and fills only that item's list. That counts each pair
     twice, so it pays only if few items are to get lists. The forest's paths must then not be merged.
     """
 
@@ -98,7 +100,7 @@ cdef class TopScan:
     cdef const int64_t[::1] segment_ranks, totals, min_counts
     cdef float[::1] floors
     cdef int64_t per_item
-    cdef bint whole_rows
+    cdef bint all_partners
 
     cdef RowCounter counter
     cdef PartnerRow row
@@ -115,26 +117,27 @@ cdef class TopScan:
     def __cinit__(
         self, Forest forest, Scorer scorer, PairGate gate, const int32_t[::1] weighted_paths,
         const int32_t[::1] rank_segments, const int64_t[::1] segment_ranks, const int64_t[::1] totals,
-        const int64_t[::1] min_counts, float[::1] floors, int64_t per_item, bint whole_rows, double cells_per_node,
+        const int64_t[::1] min_counts, float[::1] floors, int64_t per_item, bint all_partners, double cells_per_node,
     ):
         cdef int64_t length = forest.n_items + LANES
-        cdef int32_t* arrays = <int32_t*>reserve_cleared(&self.row_arrays, ROW_ARRAYS * length, sizeof(int32_t))
+        cdef int32_t* arrays = <int32_t*>reserve_cleared(&self.row_arrays, N_ARRAYS * length, sizeof(int32_t))
         reserve_cleared(&self.lists, forest.n_items, sizeof(PartnerList))
         self.forest, self.scorer, self.gate = forest, scorer, gate
         self.rank_segments, self.segment_ranks = rank_segments, segment_ranks
         self.totals, self.min_counts, self.floors = totals, min_counts, floors
-        self.per_item, self.whole_rows = per_item, whole_rows
+        self.per_item, self.all_partners = per_item, all_partners
         self.counter = RowCounter(
-            <Tree*>forest.trees.data, forest.n_trees, NULL, cells_per_node, arrays, arrays + length
+            trees=<Tree*>forest.trees.data, n_trees=forest.n_trees, weighted_paths=NULL, cells_per_node=cells_per_node,
+            counts=arrays + COUNTERS * length, weights=arrays + WEIGHT_SUMS * length,
         )
-        self.row.partners = arrays + 2 * length
-        self.row.weights = self.row.counts = arrays + 3 * length
-        self.row.forward, self.row.backward = <float*>arrays + 4 * length, <float*>arrays + 5 * length
-        self.places, self.maxima = arrays + 6 * length, <float*>arrays + 7 * length
+        self.row.partners = arrays + PARTNERS * length
+        self.row.weights = self.row.counts = arrays + COUNTS * length
+        self.row.forward, self.row.backward = <float*>arrays + FORWARD * length, <float*>arrays + BACKWARD * length
+        self.places, self.maxima = arrays + PLACES * length, <float*>arrays + MAXIMA * length
         if weighted_paths is not None:
             self.weighted_paths = weighted_paths
             self.counter.weighted_paths = &weighted_paths[0]
-            self.row.weights = arrays + 8 * length
+            self.row.weights = arrays + WEIGHTS * length
 
     def __dealloc__(self):
         release(&self.row_arrays)
@@ -155,14 +158,14 @@ cdef class TopScan:
 
     cdef int scan_row(self, int32_t item) except -1 nogil:
         cdef int64_t segment = self.rank_segments[item]
-        cdef int64_t limit = self.forest.limits[segment] if self.whole_rows else item
+        cdef int64_t limit = self.forest.limits[segment] if self.all_partners else item
         self.row.item, self.row.count, self.row.total = item, self.scorer.rank_counts[item], self.totals[segment]
         count_row(&self.counter, &self.row, self.segment_ranks[segment], limit, <int32_t>self.min_counts[segment])
         self.scorer.bound(&self.row)
         if self.gate is not None:
             self.gate.bar(&self.row, &self.scorer.rank_counts[0])
         self.offer_partners_to_item()
-        if not self.whole_rows:
+        if not self.all_partners:
             self.offer_item_to_partners()
         return 0
 
@@ -254,7 +257,9 @@ cdef class TopScan:
             sizes[item] = (<PartnerList*>self.lists.data)[item].size
         return np.asarray(sizes)
 
-    def pour(self, const int64_t[::1] starts, int32_t[::1] sizes, Candidate[::1] merged, int64_t first, int64_t last):
+    def merge_into(
+        self, const int64_t[::1] starts, int32_t[::1] sizes, Candidate[::1] merged, int64_t first, int64_t last
+    ):
         """Offer the lists of ranks [first, last) to the merged heaps, of which rank i's is at `starts[i]`."""
         cdef const PartnerList* best
         cdef int64_t item, i

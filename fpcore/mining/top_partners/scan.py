@@ -20,7 +20,7 @@ CANDIDATE = np.dtype([("score", np.float64), ("count", np.int32), ("item", np.in
 LISTS_BUDGET_BYTES = 1 << 30
 #: Merging the tree's paths pays if a basket holds at least this share of its segment's frequent items, on average.
 DENSE_SHARE = 0.1
-#: Whole rows count each pair twice, so they pay if the left items are in under this share of the order lines.
+#: Counting all of an item's partners counts each pair twice, so it pays if the left items are in under this share of the order lines.
 FEW_LEFTS_SHARE = 0.4
 
 
@@ -76,17 +76,18 @@ class TopPartners:
         job, ranked, weights = self._job, self._job.ranked, scoring.weights
         lefts = self._frequent if lefts is None else lefts[lefts < job.frequent_limits[ranked.rank_segments[lefts]]]
         lefts = lefts[self._may_be_left[lefts]]
-        whole_rows = ranked.rank_counts[lefts].sum() < FEW_LEFTS_SHARE * ranked.rank_counts[self._frequent].sum()
-        rows = lefts if whole_rows else self._frequent
+        all_partners = ranked.rank_counts[lefts].sum() < FEW_LEFTS_SHARE * ranked.rank_counts[self._frequent].sum()
+        scanned = lefts if all_partners else self._frequent
         if scoring.favours_rare:  # Lists that meet their best partners early turn away nearly all the later ones.
-            rows = rows[order_by(ranked.rank_counts[rows])]
-        forest = self._forest(merge_paths=self._is_dense and weights is None and not whole_rows)
+            scanned = scanned[order_by(ranked.rank_counts[scanned])]
+        forest = self._forest(merge_paths=self._is_dense and weights is None and not all_partners)
         weighted_paths = None
         if weights is not None:
             weighted_paths = ranked.paths.copy()
+            # A weight is complemented and not negated, so that one of 0 still ends the path before it.
             weighted_paths[ranked.starts[:-1] - 1] = ~weights
         floors = np.full(len(ranked.rank_items), LOWEST_FLOOR, np.float32)
-        next_row = np.zeros(1, np.int64)
+        next_item = np.zeros(1, np.int64)
 
         def scan_share(_: int) -> TopScan:
             scan = TopScan(
@@ -100,10 +101,10 @@ class TopPartners:
                 job.min_counts,
                 floors,
                 self._per_item,
-                whole_rows,
-                cells_per_node=self._size_of_a_rows_basket * (1 if whole_rows else 0.5),
+                all_partners,
+                cells_per_node=self._basket_size_per_line * (1 if all_partners else 0.5),
             )
-            scan.scan(rows, next_row, job.max_results, job.stop)
+            scan.scan(scanned, next_item, job.max_results, job.stop)
             return scan
 
         threads = self._threads()
@@ -115,7 +116,7 @@ class TopPartners:
         return self._forests[merge_paths]
 
     @cached_property
-    def _size_of_a_rows_basket(self) -> float:
+    def _basket_size_per_line(self) -> float:
         """The mean size of the basket that an order line is in. Large baskets have more lines, so they count more."""
         sizes = self._job.ranked.sizes().astype(np.float64)
         return float(np.square(sizes).sum() / max(sizes.sum(), 1))
@@ -138,12 +139,12 @@ class TopPartners:
         if sizes.sum() > job.max_results:
             job.refuse(int(np.bincount(job.ranked.rank_segments, sizes).argmax()), "ask for shorter lists")
         starts = starts_of(sizes)
-        merged, filled = np.empty(starts[-1], CANDIDATE), np.zeros(len(sizes), np.int32)
+        merged, heap_sizes = np.empty(starts[-1], CANDIDATE), np.zeros(len(sizes), np.int32)
 
         def merge_ranks(ranks: tuple[int, int]) -> None:
             first, last = ranks
             for scan in scans:
-                scan.pour(starts, filled, merged, first, last)
+                scan.merge_into(starts, heap_sizes, merged, first, last)
             sort_lists(starts[first : last + 1], merged)
 
         threads = job.threads_for(len(merged))

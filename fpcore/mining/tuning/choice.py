@@ -20,12 +20,14 @@ DEFAULTS = {
     "item": Ranking(size=1.25, popularity=0.1, prior=30, half_life=40, trend=0.25),
     "cart": Ranking(size=1.25, popularity=0.35, prior=10, half_life=40, trend=0.25),
 }
-#: The values that each parameter may take, from low to high. Every default is on a rung of each ladder.
+#: The values that a parameter may take, from no effect to the strongest. Every default is on a rung of each ladder.
 Ladder = list[dict[str, Any]]
 POPULARITY: Ladder = [{"popularity": power} for power in (0, 0.1, 0.2, 0.35, 0.5)]
 SIZE: Ladder = [{"size": power} for power in (0, 0.6, 1.25, 2)]
+#: A half-life of 0 turns ageing off.
+NO_RECENCY: dict[str, Any] = {"half_life": 0, "trend": 0}
 RECENCY: Ladder = [
-    {"half_life": 0, "trend": 0},
+    NO_RECENCY,
     {"half_life": 40, "trend": 0.25},
     {"half_life": 7, "trend": 0.5},
     {"half_life": 1, "trend": 0.5},
@@ -48,7 +50,7 @@ def mine_tuned_partners(job: Job, options: PartnerOptions) -> MinedTable:
 def choose_ranking(job: Job, options: PartnerOptions, top: TopPartners) -> Ranking:
     default = DEFAULTS[options.tune_for]
     if job.catalog.times is None:
-        default = replace(default, **RECENCY[0])
+        default = replace(default, **NO_RECENCY)
     held_out = hold_out(job, for_carts=options.tune_for == "cart")
     n_scored = len(held_out.scored)
     if n_scored < FEWEST_SCORED_BASKETS:
@@ -64,7 +66,7 @@ def choose_ranking(job: Job, options: PartnerOptions, top: TopPartners) -> Ranki
         summary = f"This is the default ranking: none of {climb.n_tried - 1} others did clearly better on {baskets}."
     else:
         summary = (
-            f"It did best of {climb.n_tried} rankings on {baskets}, "
+            f"It was chosen from {climb.n_tried} rankings on {baskets}, "
             f"with a hit rate of about {rate:.1%} against the default's {default_rate:.1%}."
         )
     return replace(climb.best, evidence=Evidence(summary, n_scored, climb.n_tried, rate, default_rate))
@@ -74,14 +76,14 @@ class Climb:
     def __init__(self, trial: Trial, start: Ranking) -> None:
         self.best = start
         self._trial = trial
-        self._parts: dict[Ranking, NDArray[np.float64]] = {}
+        self._terms: dict[Ranking, NDArray[np.float64]] = {}
 
     @property
     def n_tried(self) -> int:
-        return len(self._parts)
+        return len(self._terms)
 
     def hit_rate(self, ranking: Ranking) -> float:
-        return _sum(self._parts_of(ranking))
+        return _sum(self._terms_of(ranking))
 
     def along(self, ladder: Ladder) -> None:
         """Try the rungs above the best ranking, and if none of them is better those below."""
@@ -100,16 +102,16 @@ class Climb:
                 return
 
     def _is_clearly_better(self, ranking: Ranking) -> bool:
-        gains = self._parts_of(ranking) - self._parts_of(self.best)
+        gains = self._terms_of(ranking) - self._terms_of(self.best)
         error = math.sqrt(_sum(np.square(gains)))
         return _sum(gains) > max(STANDARD_ERRORS * error, LEAST_GAIN * self.hit_rate(self.best))
 
-    def _parts_of(self, ranking: Ranking) -> NDArray[np.float64]:
-        if ranking not in self._parts:
-            self._parts[ranking] = self._trial(ranking)
-        return self._parts[ranking]
+    def _terms_of(self, ranking: Ranking) -> NDArray[np.float64]:
+        if ranking not in self._terms:
+            self._terms[ranking] = self._trial(ranking)
+        return self._terms[ranking]
 
 
-def _sum(parts: NDArray[np.float64]) -> float:
+def _sum(terms: NDArray[np.float64]) -> float:
     """Add up in sorted order, so that the order of the baskets does not matter."""
-    return float(np.sort(parts).sum())
+    return float(np.sort(terms).sum())

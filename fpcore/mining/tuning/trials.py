@@ -1,6 +1,6 @@
 """Scores a ranking on held-out baskets, from lists that were mined without them.
 
-A trial gives the hit rate as a sum of independent parts. Two rankings are then compared part by part, which shows a
+A trial gives the hit rate as a sum of independent terms. Two rankings are then compared term by term, which shows a
 difference far sooner than their two totals would. Filled rows are left out, since no ranking changes them.
 """
 
@@ -63,21 +63,21 @@ def hold_out(job: Job, for_carts: bool) -> HoldOut:
     if not is_latest:
         is_held = hashed_share(job.baskets, HELD_OUT_SHARE, "tuning")
     is_scored = is_held & (sizes >= 2)
-    amount, most = (
-        (sizes[is_scored].sum(), MOST_SCORED_CART_LINES) if for_carts else (is_scored.sum(), MOST_SCORED_BASKETS)
-    )
-    if amount > most:
-        is_scored &= hashed_share(job.baskets, most / int(amount), "scoring")
+    kept_share = MOST_SCORED_BASKETS / max(int(is_scored.sum()), 1)
+    if for_carts:
+        kept_share = MOST_SCORED_CART_LINES / max(int(sizes[is_scored].sum()), 1)
+    if kept_share < 1:
+        is_scored &= hashed_share(job.baskets, kept_share, "scoring")
     return HoldOut(~is_held, np.flatnonzero(is_scored), is_latest)
 
 
 class Trial(Protocol):
     def __call__(self, ranking: Ranking) -> NDArray[np.float64]:
-        """The parts of the ranking's hit rate."""
+        """The terms that add up to the ranking's hit rate."""
 
 
 class ItemTrial:
-    """For a product page. The parts are those of a sample of the left items, each scaled up by its chance of being
+    """For a product page. There is a term for each of a sample of the left items, divided by its chance of being
     drawn, so that their sum estimates the whole (Horvitz and Thompson, 1952).
     """
 
@@ -96,13 +96,13 @@ class ItemTrial:
 
 
 def _chances_of_being_drawn(job: Job, held_out: HoldOut) -> NDArray[np.float64]:
-    """Each rank's chance, which follows its part in the held-out baskets over the root of what its list costs."""
+    """Each rank's chance, which follows its share of the held-out baskets over the root of what its list costs."""
     ranked, sizes = job.ranked, job.ranked.sizes().astype(np.int32)
     line_shares = np.zeros(len(sizes), np.int32)
     line_shares[held_out.scored] = np.maximum(UNIT_WEIGHT // sizes[held_out.scored], 1)
-    parts = weigh_items(ranked.paths, ranked.starts, line_shares, len(ranked.rank_items))
+    held_out_shares = weigh_items(ranked.paths, ranked.starts, line_shares, len(ranked.rank_items))
     costs = weigh_items(ranked.paths, ranked.starts, sizes, len(ranked.rank_items))
-    priorities = parts / np.sqrt(costs) * job.allowed.lefts_among(ranked.rank_items)
+    priorities = held_out_shares / np.sqrt(costs) * job.allowed.lefts_among(ranked.rank_items)
     # The costs count each pair from both its items, and mining counts it once.
     budget = max(TRIAL_SHARE * int(costs.sum()) / 2, LEAST_TRIAL_PAIRS)
     if costs[priorities > 0].sum() <= budget:
@@ -114,15 +114,14 @@ def _chances_of_being_drawn(job: Job, held_out: HoldOut) -> NDArray[np.float64]:
 
 
 class CartTrial:
-    """For carts. The parts are those of the held-out baskets."""
+    """For carts. There is a term for each held-out basket."""
 
     def __init__(self, job: Job, top: TopPartners, held_out: HoldOut) -> None:
         self._job, self._top, self._scored = job, top, held_out.scored
         self._weighting = Weighting(job.baskets, held_out.mined)
         ranked = job.ranked
-        segments = np.repeat(np.arange(len(ranked.totals), dtype=np.int32), ranked.totals)
-        self._carts = Carts(ranked.paths, ranked.starts, segments)
-        is_scored = np.zeros(len(segments), np.int32)
+        self._carts = Carts(ranked.paths, ranked.starts, ranked.basket_segments)
+        is_scored = np.zeros(len(job.baskets), np.int32)
         is_scored[self._scored] = 1
         in_carts = weigh_items(ranked.paths, ranked.starts, is_scored, len(ranked.rank_items))
         self._lefts: Codes = np.flatnonzero(in_carts).astype(np.int32)
