@@ -125,8 +125,14 @@ def _read_workbooks(
 
 
 def _first_rows(rows: Iterable[NumberedRow], source: str, file: FileOptions, is_spaced: bool = False) -> FirstRows:
+    nulls = set(file.null_values)
     kept = [(number, fields[file.skip_columns :]) for number, fields in rows]
-    return FirstRows(kept, source, file.skip_columns, is_spaced)
+    kept = [
+        (number, fields if nulls.isdisjoint(fields) else ["" if field in nulls else field for field in fields])
+        for number, fields in kept
+    ]
+    filled = [(number, fields) for number, fields in kept if "".join(fields).strip()]
+    return FirstRows(filled, source, file.skip_columns, is_spaced)
 
 
 def _is_table(samples: Callable[[], Iterable[FirstRows]], file: FileOptions, options: TableOptions) -> bool:

@@ -20,6 +20,8 @@ PLAIN_FLAGS = {"0", "1", "true", "false"}
 _ITEMS_SHOWN = 5
 #: A reading that names more columns than this is too long to advise.
 _COLUMNS_NAMED = 12
+#: Order lines with no header have at most this many columns, and at least this many keys and items.
+_NARROW, _MANY_VALUES = 4, 30
 
 
 class Reading(NamedTuple):
@@ -105,7 +107,8 @@ def _readings(columns: Sequence[Column], baskets: Reading) -> list[Reading]:
         are_answers = any(map(str.isalpha, cells)) and not is_mostly_flags
         return [*attributes, one_hot, baskets] if are_answers else [one_hot, *attributes, baskets]
     orders = list(_order_readings(columns, keys, is_padded))
-    return [*orders, baskets, *attributes] if is_padded else [*orders, *attributes, baskets]
+    holds_own_names = all(set(cells) <= {name, ""} for name, cells in columns)
+    return [*orders, baskets, *attributes] if is_padded or holds_own_names else [*orders, *attributes, baskets]
 
 
 def _order_readings(columns: Sequence[Column], keys: Sequence[Column], is_padded: bool) -> Iterator[Reading]:
@@ -113,6 +116,8 @@ def _order_readings(columns: Sequence[Column], keys: Sequence[Column], is_padded
     groupings = [column for column in columns if KEY_NAME.fullmatch(column.name)]
     if not (is_padded and _items_move(columns)):  # Sorted baskets start with runs of one item too.
         groupings += [column for column in columns if _has_runs(column.cells)]
+    if not groupings and 1 < len(columns) <= _NARROW and all(map(_may_be_ids, columns[:2])):
+        groupings.append(columns[0])
     basket = groupings[0] if groupings else None
     candidates = [column for column in columns if column is not basket]
     candidates = [
@@ -122,6 +127,7 @@ def _order_readings(columns: Sequence[Column], keys: Sequence[Column], is_padded
         return
     item = max(candidates, key=_item_likeness)
     keyed = {"basket": basket.name} if basket else {}
+    keys_repeat = basket is not None and len(set(basket.cells)) < len(basket.cells)
     joiners = [sep for sep in ",;|" if 2 * sum(sep in cell for cell in item.cells) > len(item.cells)]
     if holds_lists(text_array(item.cells)):
         elements = re.findall(r"""[^\s,"'\[\]{}()][^,"'\[\]{}()]*""", item.cells[0])
@@ -129,13 +135,24 @@ def _order_readings(columns: Sequence[Column], keys: Sequence[Column], is_padded
     elif joiners and not (basket and _has_runs(basket.cells)):
         pieces = [piece.strip() for piece in item.cells[0].split(joiners[0])]
         yield Reading("several items in a cell", pieces, {**keyed, "item": item.name, "item_sep": joiners[0]})
-    elif _items_move(candidates) and not (basket and _has_runs(basket.cells)):
+    elif _items_move(candidates) and (not keys_repeat or _are_numbered(candidates)):
         items = [column.cells[0] for column in candidates if column.cells[0]]
         if len(candidates) <= _COLUMNS_NAMED:
             yield Reading("an item in each column", items, {**keyed, "item": [column.name for column in candidates]})
-    elif basket:
+    elif basket and (keys_repeat or _ITEM_NAME.fullmatch(item.name)):
         items = [cell for key, cell in zip(basket.cells, item.cells, strict=True) if key == basket.cells[0]]
         yield Reading("order lines", items, {**keyed, "item": item.name})
+
+
+def _may_be_ids(column: Column) -> bool:
+    """Tell whether a column has many different values, which repeat, as those of shuffled order lines do."""
+    return _MANY_VALUES <= len(set(column.cells)) < len(column.cells) and bool(re.search(r"\d", column.cells[0]))
+
+
+def _are_numbered(columns: Sequence[Column]) -> bool:
+    """Tell whether the columns have names such as `item1` and `item2`."""
+    stems = {column.name.rstrip("0123456789") for column in columns}
+    return len(stems) == 1 and stems != {""}
 
 
 def _item_likeness(column: Column) -> tuple[bool, bool]:

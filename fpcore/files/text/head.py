@@ -17,6 +17,8 @@ from fpcore.files.text.blocks import HEAD_BYTES, blocks_of
 
 TABLE_SEPARATORS = ",;\t|"
 SEPARATOR_NAMES = {",": "commas", ";": "semicolons", "\t": "tabs", " ": "spaces", "|": "bars"}
+#: These can be part of a name too, but seldom are on every line of a file that has no other separator.
+_RARE_SEPARATORS = ":^~\x01\x1f"
 #: A comment or a line of metadata in the files of the SPMF library.
 SPMF_COMMENT = r"^\s*[@#%]"
 
@@ -82,6 +84,11 @@ class Head:
                 raise InputError(
                     f"{name} has {SEPARATOR_NAMES[other]} in its lines. If they separate items, pass "
                     f"sep={other!r}; if not, sep=','."
+                )
+        for other in _RARE_SEPARATORS if not most and len(bare) > 3 else "":
+            if 10 * sum(other in line for line in bare) > 7 * len(bare):
+                raise InputError(
+                    f"{name} has {other!r} in its lines. If that separates fields, pass sep={other!r}; if not, sep=','."
                 )
         return sep
 
