@@ -5,48 +5,14 @@ from itertools import count
 from pathlib import Path
 
 import pytest
-from sqlalchemy import create_engine, make_url
-from sqlalchemy.pool import NullPool
+from sqlalchemy import Engine, event, make_url
 
 from tests.support import servers
+from tests.support.databases import POSTGRES_DRIVERS, Db, DuckDB, MySql, Postgres, quote_lines
 from tests.support.servers import unavailable
 
 DATA = Path(os.environ.get("FPCORE_DATA", Path(__file__).parents[2] / "shared" / "data"))
-DRIVERS = ["psycopg", "psycopg2"]
 NUMBERS = count()
-
-
-class Db:
-    """A fresh, empty database."""
-
-    def __init__(self, url):
-        self.url = url.render_as_string(hide_password=False)
-        self.is_postgres = url.get_backend_name() == "postgresql"
-        self.engine = create_engine(url)
-        self._admin = create_engine(url, poolclass=NullPool, isolation_level="AUTOCOMMIT")
-
-    def run(self, *statements):
-        """Run and commit each statement, and return the last one's rows."""
-        with self._admin.connect() as connection:
-            for sql in statements:
-                result = connection.exec_driver_sql(sql, execution_options={"no_parameters": True})
-            return [tuple(row) for row in result] if result.returns_rows else None
-
-    def insert(self, table, rows):
-        marks = ", ".join(["%s" if self.is_postgres else "?"] * len(rows[0]))
-        with self.engine.begin() as connection:
-            connection.exec_driver_sql(f"INSERT INTO {table} VALUES ({marks})", list(rows))
-
-    def load(self, baskets, item_type="text"):
-        """Make the table `lines` of `basket` and `item`."""
-        self.run(f"CREATE TABLE lines (basket bigint, item {item_type})")
-        self.insert("lines", [(number, item) for number, basket in enumerate(baskets) for item in basket or [None]])
-
-    def series(self, n):
-        """A subquery whose column `n` runs from 1 to n."""
-        if self.is_postgres:
-            return f"generate_series(1, {n}) AS series(n)"
-        return f"(WITH RECURSIVE s(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM s WHERE n < {n}) SELECT n FROM s) series"
 
 
 @pytest.fixture(scope="session")
@@ -58,7 +24,7 @@ def data():
 
 @pytest.fixture(scope="session")
 def postgres_server():
-    if not any(map(find_spec, DRIVERS)):
+    if not any(map(find_spec, POSTGRES_DRIVERS)):
         pytest.skip("no Postgres driver is installed")
     with servers.postgres("fsync=off") as url:
         if url is None:
@@ -66,21 +32,41 @@ def postgres_server():
         yield url
 
 
+@pytest.fixture(scope="session")
+def mysql_server():
+    pytest.importorskip("pymysql", reason="MYSQL IS NOT TESTED: install PyMySQL")
+    with servers.mysql("innodb-flush-log-at-trx-commit=0", "debug-no-sync") as url:
+        if url is None:
+            unavailable("MYSQL IS NOT TESTED: install MariaDB, or set FPCORE_TEST_MYSQL to an administrator's URL")
+        event.listen(Engine, "before_cursor_execute", quote_lines, retval=True)
+        yield url if "+" in url.drivername else url.set(drivername=f"{url.drivername}+pymysql")
+        event.remove(Engine, "before_cursor_execute", quote_lines)
+
+
 @contextmanager
+def database_in_a_file(request, kind):
+    folder = request.getfixturevalue("tmp_path")
+    yield kind(make_url(f"{kind.kind}:///{folder}/shop{next(NUMBERS)}.{'db' if kind is Db else kind.kind}"))
+
+
+@contextmanager
+def database_on_a_server(url, kind, drop_options=""):
+    name = f"fpcore_test_{os.getpid()}_{next(NUMBERS)}"
+    kind(url).run(f"CREATE DATABASE {name}")
+    yield kind(url.set(database=name))
+    kind(url).run(f"DROP DATABASE {name} {drop_options}")
+
+
 def fresh_database(request, flavour):
     if flavour == "sqlite":
-        db = Db(make_url(f"sqlite:///{request.getfixturevalue('tmp_path')}/shop{next(NUMBERS)}.db"))
-        yield db
-        db.engine.dispose()
-        return
+        return database_in_a_file(request, Db)
+    if flavour == "mysql":
+        return database_on_a_server(request.getfixturevalue("mysql_server"), MySql)
     pytest.importorskip(flavour)
+    if flavour == "duckdb":
+        return database_in_a_file(request, DuckDB)
     url = request.getfixturevalue("postgres_server").set(drivername=f"postgresql+{flavour}")
-    name = f"fpcore_test_{os.getpid()}_{next(NUMBERS)}"
-    Db(url).run(f"CREATE DATABASE {name}")
-    db = Db(url.set(database=name))
-    yield db
-    db.engine.dispose()
-    Db(url).run(f"DROP DATABASE {name} WITH (FORCE)")
+    return database_on_a_server(url, Postgres, "WITH (FORCE)")
 
 
 def database_fixture(name, flavours):
@@ -88,14 +74,18 @@ def database_fixture(name, flavours):
     def fixture(request):
         with fresh_database(request, request.param) as db:
             yield db
+            db.engine.dispose()
 
     return fixture
 
 
-any_database = database_fixture("db", ["sqlite", *DRIVERS])
-postgres_database = database_fixture("pg", DRIVERS)
-second_postgres_database = database_fixture("other_pg", DRIVERS[:1])
+# The tests of the databases themselves widen `db` to every kind.
+any_database = database_fixture("db", ["sqlite", *POSTGRES_DRIVERS])
+postgres_database = database_fixture("pg", POSTGRES_DRIVERS)
+second_postgres_database = database_fixture("other_pg", POSTGRES_DRIVERS[:1])
 sqlite_database = database_fixture("lite", ["sqlite"])
+duckdb_database = database_fixture("duck", ["duckdb"])
+mysql_database = database_fixture("my", ["mysql"])
 
 
 @pytest.fixture

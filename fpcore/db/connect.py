@@ -10,7 +10,7 @@ from sqlalchemy.pool import SingletonThreadPool, StaticPool
 
 from fpcore.db.base.connection import Database, Link, always_in_transaction, in_transaction
 from fpcore.db.base.failures import NEEDS_BLOCKING_DRIVER, public_name, translated
-from fpcore.db.dialects import dialect_of
+from fpcore.db.dialects import FOLDERS, dialect_named, dialect_of
 from fpcore.db.urls import engine_for, parse_url
 from fpcore.errors import ArgumentError, FPCoreError, InputError
 
@@ -26,6 +26,10 @@ def as_connectable(db: Database, *, may_create: bool) -> "Engine | Connection | 
         raise ArgumentError(NEEDS_BLOCKING_DRIVER)
     if isinstance(db, Engine | Connection) or hasattr(db, "get_bind"):
         return db
+    # DuckDB's classes are in a module of its name, with or without an underscore before it.
+    package = kind.__module__.partition(".")[0].lstrip("_")
+    if package in FOLDERS and (engine_around := dialect_named(package).engine_around):
+        return engine_around(db)
     name = f"{kind.__module__}.{kind.__name__}".removeprefix("builtins.")
     raise ArgumentError(
         f"db must be a URL, a path, or SQLAlchemy's Engine, Connection or Session, not a {name}. "
@@ -37,6 +41,13 @@ def missing_file(db: "Engine | Connection | Session") -> str | None:
     """The path of the database file that connecting would create, if there is one."""
     path = dialect_of(db).file_of(db.url) if isinstance(db, Engine) else None
     return path if path and not os.path.exists(path) else None
+
+
+def database_name(connection: Connection) -> str:
+    """The database's name, or its file's real path. The host is left out, since one database can have several."""
+    url = connection.engine.url
+    path = dialect_of(connection).file_of(url)
+    return os.path.realpath(path) if path else url.database or ""
 
 
 @contextmanager

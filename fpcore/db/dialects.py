@@ -9,6 +9,9 @@ from fpcore.db.base.dialect import Dialect
 
 #: Each folder by the name that URLs give its database. It is imported on first use, so a job loads only its own.
 FOLDERS = {
+    "duckdb": "duckdb",
+    "mariadb": "mysql",
+    "mysql": "mysql",
     "postgresql": "postgres",
     "sqlite": "sqlite",
 }

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from fpcore.columnar.arrays import as_arrow, as_mask, as_numpy, is_list, is_text, starts_of, storage, without_views
 from fpcore.columnar.codes import ColumnCodes, TupleCodes
-from fpcore.db.base.values import is_binary
+from fpcore.db.base.values import is_binary, widened
 from fpcore.errors import ArgumentError, InputError, suggest
 from fpcore.model.mined import MinedTable, Run
 from fpcore.model.report import FRAME_KIND
@@ -123,13 +123,11 @@ def _decoded(values: pa.Array) -> pa.Array:
 def _usual_type(type: pa.DataType) -> pa.DataType:
     if pa.types.is_float16(type):
         return pa.float32()
-    if pa.types.is_decimal(type) and type.byte_width < pa.decimal128(1).byte_width:
-        return pa.decimal128(type.precision, type.scale)
     if pa.types.is_timestamp(type):
         return pa.timestamp("us", type.tz and "UTC")
     if pa.types.is_time(type):
         return pa.time64("us")
-    return pa.date32() if pa.types.is_date(type) else type
+    return pa.date32() if pa.types.is_date(type) else widened(type)
 
 
 def _plain_lists(name: str, lists: pa.Array) -> pa.ListArray:

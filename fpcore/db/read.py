@@ -15,12 +15,14 @@ from fpcore.db.base.failures import Fault
 from fpcore.db.base.packed import PackedReader
 from fpcore.db.base.setbacks import CannotPack
 from fpcore.db.base.source import Source
-from fpcore.db.connect import connect
+from fpcore.db.base.sql import TableName
+from fpcore.db.connect import connect, database_name
 from fpcore.db.dialects import dialect_of
 from fpcore.db.generic.read import read_rows
 from fpcore.errors import InputError
 from fpcore.model.columns import Roles
 from fpcore.model.encoded import EncodedBaskets
+from fpcore.model.source_table import SourceTable
 from fpcore.runtime.progress import status
 
 
@@ -45,9 +47,12 @@ def read_database(
             encoded = _read(link, rows, reader)
         except exc.DBAPIError as error:
             if dialect.classify(error) is Fault.PERMANENT:
-                explain_missing_names(link, rows)
+                with suppress(exc.DBAPIError):  # The first error says more than one that follows from it.
+                    explain_missing_names(link, rows)
             raise
-        return replace(encoded, catalog=replace(encoded.catalog, source_files=_source_files(link, dialect, reader)))
+        files = _source_files(link, dialect, reader)
+        table = None if rows.table is None else _source_table(link, rows.table, roles)
+        return replace(encoded, catalog=replace(encoded.catalog, source_files=files, source_table=table))
 
 
 def _read(link: Link, source: Source, reader: Reader | None) -> EncodedBaskets:
@@ -55,6 +60,10 @@ def _read(link: Link, source: Source, reader: Reader | None) -> EncodedBaskets:
         with suppress(CannotPack):
             return reader.read()
     return read_rows(link, source)
+
+
+def _source_table(link: Link, table: TableName, roles: Roles) -> SourceTable:
+    return SourceTable(database_name(link.connection), table.schema, table.name, roles.item)
 
 
 def _source_files(link: Link, dialect: Dialect, reader: Reader | None) -> tuple[Path, ...]:

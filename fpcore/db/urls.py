@@ -11,7 +11,10 @@ from fpcore.db.dialects import dialect_named
 from fpcore.errors import ArgumentError, FPCoreError, MissingExtra
 
 #: The endings that show a text to be a database file's path, and the database that each stands for.
-FILE_ENDINGS = dict.fromkeys([".db", ".db3", ".s3db", ".sl3", ".sqlite", ".sqlite3"], "sqlite")
+FILE_ENDINGS = {
+    **dict.fromkeys([".db", ".db3", ".s3db", ".sl3", ".sqlite", ".sqlite3"], "sqlite"),
+    **dict.fromkeys([".ddb", ".duckdb"], "duckdb"),
+}
 
 # libpq's `host=db password=x`, ODBC's `Server=db;Pwd=x`, and a URL that lacks its slashes. `C:\a@b` is a path.
 _CONNECTION_STRING = re.compile(
@@ -21,7 +24,12 @@ _CONNECTION_STRING = re.compile(
 )
 _ASYNC_DRIVER = re.compile(r"async|\+aio")
 #: The packages whose names differ from their modules'.
-_PACKAGES = {"psycopg": "'fpcore[postgres]'", "psycopg2": "psycopg2-binary", "MySQLdb": "mysqlclient"}
+_PACKAGES = {
+    "psycopg": "'fpcore[postgres]'",
+    "psycopg2": "psycopg2-binary",
+    "MySQLdb": "mysqlclient",
+    "pymysql": "'fpcore[mysql]'",
+}
 
 
 def parse_url(db: str | os.PathLike[str] | URL, *, may_create: bool) -> URL:
@@ -39,8 +47,9 @@ def parse_url(db: str | os.PathLike[str] | URL, *, may_create: bool) -> URL:
         if not path or "\0" in path or _CONNECTION_STRING.search(path) or (might_be_a_name and not is_plainly_a_path):
             raise ArgumentError(
                 "The database must be a URL such as postgresql://user@host/name, or a database file's path. "
-                "For a new SQLite file, give a path that ends in .db or .sqlite, or a sqlite:/// URL."
+                "For a new file, give a path that ends in .db, .sqlite or .duckdb, or a URL such as sqlite:///shop."
             )
+    # Only the ending decides. To open a SQLite file and look inside would drop this process's locks on it.
     return URL.create(backend or "sqlite", database=path)
 
 

@@ -4,7 +4,9 @@ import logging
 import os
 import time
 from collections.abc import Mapping
+from contextlib import ExitStack
 from dataclasses import dataclass, fields, replace
+from datetime import timedelta
 from decimal import MAX_PREC, Context, Decimal
 from typing import Any
 
@@ -18,7 +20,7 @@ from fpcore.db.base.failures import public_name
 from fpcore.db.base.rows import ROW_ID, Rows
 from fpcore.db.base.sql import TableName
 from fpcore.db.base.target import Target
-from fpcore.db.connect import as_connectable, connect, missing_file
+from fpcore.db.connect import as_connectable, connect, database_name, missing_file
 from fpcore.db.dialects import dialect_of
 from fpcore.db.urls import engine_for
 from fpcore.errors import ArgumentError, InputError, TargetError
@@ -101,17 +103,28 @@ class _Write:
 
     def to(self, db: Database) -> Report:
         with connect(db, TargetError, f"write {self.table}", may_create=True) as link:
-            if dialect_of(link.connection).target is None or link.policy.writing is None:
+            target_class = dialect_of(link.connection).target
+            if target_class is None or link.policy.writing is None:
                 raise _unwritable(link)
-            with link.policy.writing(link, self.lock_timeout, not self.dry_run):
-                return self._in_transaction(link)
+            with ExitStack() as after_transaction, link.policy.writing(link, self.lock_timeout, not self.dry_run):
+                return self._in_transaction(link, target_class, after_transaction)
 
-    def _in_transaction(self, link: Link) -> Report:
-        # Both tables are opened before any row changes, since in some databases creating one commits.
-        target = self._opened(link, self.table, self.rows, exclusive=True)
-        log = None if self.log is None else self._opened(link, self.log, _log_rows(), exclusive=False)
+    def _in_transaction(self, link: Link, target_class: type[Target[Any]], after_transaction: ExitStack) -> Report:
+        def opened(name: TableName, rows: Rows, *, exclusive: bool) -> Target[Any]:
+            name = name.seen_from(link.connection)
+            table = target_class(
+                link, name, rows, after_transaction, lock_timeout=self.lock_timeout, dry_run=self.dry_run
+            )
+            table.open(exclusive=exclusive)
+            return table
+
+        target = opened(self.table, self.rows, exclusive=True)
+        if self._is_source(target):
+            raise target.refuse("it is the table that the baskets were read from. Write to another.")
         if not (target.is_new or self.may_replace or self.partition):
             raise target.refuse("it exists, and if_exists='fail'.")
+        # The log is opened before any row changes, since in some databases creating a table commits.
+        log = None if self.log is None else opened(self.log, _log_rows(), exclusive=False)
         replaced = target.clear()
         if replaced:
             self._check_replacing(target, replaced)
@@ -122,13 +135,15 @@ class _Write:
             log.append(_log_rows(report))
         return report
 
-    def _opened(self, link: Link, name: TableName, rows: Rows, *, exclusive: bool) -> Target[Any]:
-        target_class = dialect_of(link.connection).target
-        assert target_class is not None
-        name = name.seen_from(link.connection)
-        target = target_class(link, name, rows, lock_timeout=self.lock_timeout, dry_run=self.dry_run)
-        target.open(exclusive=exclusive)
-        return target
+    def _is_source(self, target: Target[Any]) -> bool:
+        """Whether the target is the source. Only one that has the result's columns too can have come this far."""
+        source, connection = self.result.source_table, target.link.connection
+        if source is None or target.is_new or not target.has_column(source.item):
+            return False
+        schemas = {target.fold(schema) for schema in (source.schema, target.name.schema) if schema is not None}
+        # A name with no schema may mean any schema on the search path.
+        is_same_name = target.fold(source.name) == target.fold(target.name.name) and len(schemas) <= 1
+        return is_same_name and source.database == database_name(connection)
 
     def _check_replacing(self, target: Target[Any], replaced: int) -> None:
         if not self.may_replace:
@@ -167,8 +182,8 @@ def _unwritable(link: Link) -> ArgumentError:
         )
     driver = f"{given.driver} for asyncio" if given.is_async else given.driver
     return ArgumentError(
-        f"fpcore writes to {dialect.title} with the blocking driver {' or '.join(dialect.drivers)}, not with {driver}. "
-        "Pass a URL that names no driver."
+        f"fpcore cannot write to {dialect.title} through {driver}. "
+        f"Pass a path, or a URL that starts with {given.name}://, and it will choose a blocking driver."
     )
 
 
@@ -191,18 +206,21 @@ def _result_rows(result: MinedTable, partition: Mapping[str, Any]) -> Rows:
 def _partition_values(partition: Mapping[str, Any]) -> dict[str, pa.Array]:
     if not isinstance(partition, Mapping) or not all(isinstance(name, str) and name for name in partition):
         raise ArgumentError(f"partition= must map column names to values, not {partition!r}.")
-    # SQLite keeps a decimal as text, where 1.5 and 1.50 would be two slices.
-    plain = {
-        name: value.normalize(Context(MAX_PREC)) if isinstance(value, Decimal) else value
-        for name, value in partition.items()
-    }
     try:
-        arrays = {name: ordered_array("Values in partition=", [value]) for name, value in plain.items()}
+        arrays = {
+            name: ordered_array("Values in partition=", [_in_one_form(value)]) for name, value in partition.items()
+        }
     except InputError as error:
         raise ArgumentError(str(error)) from error
     if any(map(is_missing, partition.values())):
         raise ArgumentError("partition= cannot hold a missing value, since it is part of the key.")
     return arrays
+
+
+def _in_one_form(value: Any) -> Any:
+    if isinstance(value, Decimal):  # SQLite keeps a decimal as text, where 1.5 and 1.50 would be two slices.
+        return value.normalize(Context(MAX_PREC))
+    return str(value) if isinstance(value, timedelta) else value  # Not every database can have a duration in a key.
 
 
 def _log_rows(report: Report | None = None) -> Rows:

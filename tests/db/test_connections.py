@@ -178,14 +178,22 @@ def test_an_asyncio_engine(pg):
     asyncio.run(job())
 
 
+def test_duckdb_missing_names_its_install_command():
+    job = "import sys, fpcore; sys.modules['duckdb'] = None; fpcore.read_sql('a.duckdb', 't', basket='b', item='i')"
+    failed = subprocess.run([sys.executable, "-c", job], capture_output=True, text=True)
+    assert failed.stderr.splitlines()[-1].endswith("pip install 'fpcore[duckdb]'")
+
+
 def test_a_job_loads_only_its_own_dialect_and_no_pandas(db):
     db.load(shorthand("ab, bc"))
+    db.engine.dispose()
+    unwanted = [] if db.kind == "duckdb" else ["pandas"]  # DuckDB itself imports it.
     job = f"""
 import sys, fpcore
 pairs = fpcore.read_sql({db.url!r}, "lines", basket="basket", item="item").pairs(min_count=1)
 for _ in range(2):
     pairs.to_sql({db.url!r}, "pairs", log="runs")
-print(*sorted(name for name in sys.modules if name == "pandas" or name.endswith(".dialect")))
+print(*sorted(name for name in sys.modules if name in {unwanted} or name.endswith(".dialect")))
 """
     loaded = subprocess.run([sys.executable, "-c", job], check=True, capture_output=True, text=True).stdout.split()
-    assert loaded == ["fpcore.db.base.dialect", f"fpcore.db.{'postgres' if db.is_postgres else 'sqlite'}.dialect"]
+    assert loaded == ["fpcore.db.base.dialect", f"fpcore.db.{db.kind}.dialect"]

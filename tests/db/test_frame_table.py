@@ -1,7 +1,7 @@
 """Any frame goes into a table with the guarantees of a result."""
 
 import json
-from datetime import UTC, date, datetime, time
+from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from uuid import UUID
 
@@ -23,10 +23,12 @@ def stored(db):
     return [value for (value,) in db.run("SELECT v FROM own ORDER BY k")]
 
 
-def same(db, found, value):
+def same(found, value):
     """Whether the database gave back the value, or the text in which it keeps such values."""
     if isinstance(found, str) and not isinstance(value, str):
         return json.loads(found) == value if isinstance(value, list) else found == str(value)
+    if isinstance(found, timedelta):
+        found = (datetime.min + found).time()
     if isinstance(value, datetime) and value.tzinfo and not found.tzinfo:
         return found.replace(tzinfo=UTC) == value
     return (bytes(found) if isinstance(found, memoryview) else found) == value
@@ -65,11 +67,15 @@ def test_ordinary_types_with_nulls(db):
     arrays.append(pa.array([UUID(int=1).bytes, None, UUID(int=2).bytes], pa.uuid()))
     expected = [[first, None, second] for _, (first, second) in COLUMNS] + [[UUID(int=1), None, UUID(int=2)]]
     columns = {f"v{i}": pa.chunked_array([array[:1], array[1:]]) for i, array in enumerate(arrays)}
+    selected = [  # Older DuckDB versions need pytz to return a time with its zone.
+        f"{name} AT TIME ZONE 'UTC'" if db.kind == "duckdb" and getattr(column.type, "tz", None) else name
+        for name, column in columns.items()
+    ]
     for created in (True, False):
         assert write({"k": [1, 2, 3], **columns}, db).created == created
-        rows = db.run(f"SELECT {', '.join(columns)} FROM own ORDER BY k")
+        rows = db.run(f"SELECT {', '.join(selected)} FROM own ORDER BY k")
         for array, found, values in zip(arrays, zip(*rows, strict=True), expected, strict=True):
-            assert all(same(db, *each) for each in zip(found, values, strict=True)), (array.type, found)
+            assert all(same(*each) for each in zip(found, values, strict=True)), (array.type, found)
 
 
 def test_nan_is_missing(db):

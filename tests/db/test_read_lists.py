@@ -45,9 +45,9 @@ def test_text_that_spells_lists(db, small_chunks, either_path, spell):
     assert_reads_carts(db, "text", spell)
 
 
-@pytest.mark.parametrize("type", ["json", "jsonb"])
-def test_json_arrays(db, small_chunks, type):
-    assert_reads_carts(db, type, json.dumps)
+def test_json_arrays(db, small_chunks):
+    for type in ["json", "jsonb"] if db.is_postgres else ["json"]:
+        assert_reads_carts(db, type, json.dumps)
 
 
 def test_listed_integers_stay_integers(db):

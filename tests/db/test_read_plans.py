@@ -212,20 +212,20 @@ def test_sqlite_reals_that_no_packing_carries(lite, odd):
 
 def test_times_and_amounts_are_packed(db, chunking, packed_only):
     stored = {
-        "timestamp": datetime(2026, 2, 3, 4, 5, 6, 7),
+        "timestamp(6)": datetime(2026, 2, 3, 4, 5, 6, 7),
         "date": date(2026, 2, 3),
         "numeric(6,2)": Decimal("19.99"),
-        "numeric": Decimal("0.125"),
+        "numeric(9,3)" if db.kind == "mysql" else "numeric": Decimal("0.125"),
         "double precision": 0.1 + 0.2,
     }
     for type, value in stored.items():
         db.run("DROP TABLE IF EXISTS lines", f"CREATE TABLE lines (basket int, item {type})")
-        if not db.is_postgres:
+        if db.kind == "sqlite":
             value = str(value) if isinstance(value, date) else float(value)
         db.engine.dispose()  # Its prepared statements are for the last type.
         db.insert("lines", [(n, value if n > 70 else None) for n in range(200)])
         assert items_of(db.url) == [value]
-        if type in ("timestamp", "date"):
+        if type in ("timestamp(6)", "date"):
             query = sa.text("SELECT *, 1 AS sku FROM lines")
             times = read_database(db.url, query, Roles.of("basket", "sku", time="item")).catalog.times
             assert times.micros[times.present].tolist() == [np.datetime64(value, "us").astype(np.int64)] * 129

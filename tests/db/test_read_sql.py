@@ -36,7 +36,8 @@ def test_every_kind_of_db_and_source(db, chunking):
         sa.text("SELECT * FROM lines -- all of it"),
         sa.text("SELECT * FROM lines;"),
     ]
-    autocommit = db.engine.execution_options(isolation_level="AUTOCOMMIT")
+    # DuckDB's own connections are the ones that commit by themselves, and they have a test of their own.
+    autocommit = db.engine if db.kind == "duckdb" else db.engine.execution_options(isolation_level="AUTOCOMMIT")
     with db.engine.connect() as connection, autocommit.connect() as autocommitting, Session(db.engine) as session:
         for given in (db.url, db.engine, autocommit, connection, autocommitting, session):
             for source in sources:
@@ -200,11 +201,12 @@ def test_the_callers_uncommitted_rows_and_temporary_tables(db, small_chunks):
         connection.execute(
             LINES.insert(), [{"basket": n, "item": i} for n, items in enumerate(BASKETS) for i in items or [None]]
         )
-        settings = (
-            "SELECT current_setting('jit'), current_setting('enable_seqscan')"
-            if db.is_postgres
-            else "PRAGMA busy_timeout"
-        )
+        settings = {
+            "sqlite": "PRAGMA busy_timeout",
+            "postgres": "SELECT current_setting('jit'), current_setting('enable_seqscan')",
+            "duckdb": "SELECT txid_current()",
+            "mysql": "SELECT @@group_concat_max_len",
+        }[db.kind]
         before = connection.exec_driver_sql(settings).all()
         assert pairs(connection) == EXPECTED
         assert connection.exec_driver_sql(settings).all() == before
@@ -215,10 +217,12 @@ def test_the_callers_uncommitted_rows_and_temporary_tables(db, small_chunks):
 @pytest.mark.parametrize("source", ["lines", "seen"])
 def test_one_snapshot_while_others_write(db, small_chunks, borrowed, source):
     """Each commit moves every basket's second item on by one, so a mixed read shows several pairs."""
+    key = ", id serial PRIMARY KEY" if db.kind == "mysql" else ""  # There, only a table with a key is read in ranges.
     db.run(
-        "CREATE TABLE lines (basket int, item int)" if db.is_postgres else "PRAGMA journal_mode = WAL",
-        "CREATE TABLE IF NOT EXISTS lines (basket int, item int)",
-        f"INSERT INTO lines SELECT n % 1000, (n - 1) / 1000 FROM {db.series(2000)}",
+        *["PRAGMA journal_mode = WAL"] if db.kind == "sqlite" else [],
+        f"CREATE TABLE lines (basket int, item int {key})",
+        f"INSERT INTO lines (basket, item) SELECT n % 1000, CASE WHEN n > 1000 THEN 1 ELSE 0 END "
+        f"FROM {db.series(2000)}",
         "CREATE VIEW seen AS SELECT * FROM lines",
     )
     done = threading.Event()
@@ -226,7 +230,9 @@ def test_one_snapshot_while_others_write(db, small_chunks, borrowed, source):
     def churn():
         while not done.wait(0.003):
             with db.engine.begin() as writer:
-                writer.exec_driver_sql("INSERT INTO lines SELECT basket, -item FROM lines WHERE item > 0")
+                writer.exec_driver_sql(
+                    "INSERT INTO lines (basket, item) SELECT basket, -item FROM lines WHERE item > 0"
+                )
                 writer.exec_driver_sql("DELETE FROM lines WHERE item > 0")
                 writer.exec_driver_sql("UPDATE lines SET item = 1 - item WHERE item < 0")
 

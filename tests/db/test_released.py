@@ -8,6 +8,8 @@ from pathlib import Path
 import pytest
 import sqlalchemy as sa
 
+from tests.support.databases import not_on
+
 RELEASED = Path(__file__).parents[1] / "released"
 RELEASES = sorted(path.name.partition(".")[0] for path in RELEASED.glob("*.sqlite.sql"))
 LOG = "fpcore_runs"
@@ -32,7 +34,7 @@ def columns(db):
     return {table: repr(inspector.get_columns(table)) for table in inspector.get_table_names()}
 
 
-@pytest.mark.parametrize("db", ["sqlite", "psycopg", "psycopg2"], indirect=True)
+@not_on("duckdb", "mysql")
 @pytest.mark.parametrize("release", RELEASES)
 def test_the_released_job_runs_over_its_tables(db, release):
     load(db, release)

@@ -8,6 +8,7 @@ import pytest
 import sqlalchemy as sa
 
 import fpcore
+from tests.support.databases import not_on
 
 N_BASKETS = 600
 ROWS = f"SELECT n / 2 AS basket, n % 2 AS item FROM generate_series(0, {2 * N_BASKETS - 1}) n"
@@ -166,6 +167,7 @@ def test_a_table_that_only_a_function_reads(pg):
         assert read_across_reloads(pg, statements, query, borrowed=borrowed) == WHOLE
 
 
+@not_on("duckdb", "mysql")
 def test_the_types_are_those_of_the_rows(db, small_chunks):
     """The items turn to text just before each of the read's transactions in turn."""
     rows = f"SELECT n / 2 AS basket, CAST('0' || (n % 2) AS {{}}) AS item FROM {db.series(2 * N_BASKETS)}"

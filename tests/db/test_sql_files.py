@@ -8,7 +8,10 @@ import pytest
 import sqlalchemy as sa
 
 import fpcore
+from tests.support.databases import not_on
 from tests.support.oracle import random_baskets, rows_of, shorthand
+
+pytestmark = not_on("duckdb", "mysql")
 
 FOLDER = Path(__file__).parents[2] / "sql"
 BASKETS = fpcore.from_lists(shorthand("abec, abc, ad, ab, ae"))

@@ -3,7 +3,7 @@
 import json
 import logging
 import sys
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
 from decimal import Decimal
 
 import pyarrow as pa
@@ -13,6 +13,7 @@ from sqlalchemy.orm import Session
 
 import fpcore
 from fpcore.db.base.rows import Rows
+from tests.support.databases import not_on
 from tests.support.oracle import rows_of, shorthand
 
 OLD = fpcore.from_lists(shorthand("ab*3, bc")).pairs(min_count=1)
@@ -25,7 +26,8 @@ def holds(db, result, table="pairs", where=""):
     return sorted(db.run(f"SELECT {COLUMNS} FROM {table} {where}")) == sorted(rows_of(result))
 
 
-def create(db, item="text", count="bigint", ratio="double precision", extra=""):
+def create(db, item=None, count="bigint", ratio="double precision", extra=""):
+    item = item or db.text
     db.run(
         "DROP TABLE IF EXISTS pairs",
         f"""CREATE TABLE pairs (lift {ratio}, confidence {ratio}, support {ratio}, left_item {item}, right_item {item},
@@ -48,12 +50,9 @@ def test_large_results_in_many_batches(db, monkeypatch):
     baskets = fpcore.from_lists([[f'"{n}\\,é' for n in range(70)]])
     for _ in range(2):
         baskets.pairs(min_count=1).to_sql(db.url, "pairs")
-        (sets := baskets.itemsets(min_count=1, max_size=2)).to_sql(db.url, "sets")
+        (sets := baskets.itemsets(min_count=1, max_size=2)).to_sql(db.url, "itemsets")
     assert holds(db, baskets.pairs(min_count=1))
-    stored = [
-        (n, items if db.is_postgres else json.loads(items))
-        for n, items in db.run("SELECT id, items FROM sets ORDER BY id")
-    ]
+    stored = [(n, db.as_list(items)) for n, items in db.run("SELECT id, items FROM itemsets ORDER BY id")]
     assert stored == list(enumerate((row.items for row in sets), 1))
 
 
@@ -73,17 +72,28 @@ def test_labels_measures_and_trees(db):
     db.run("CREATE TABLE lines (basket int, item int, name text)")
     db.insert("lines", [(1, 1, "tea"), (1, 2, None)])
     baskets = fpcore.read_sql(db.url, "lines", basket="basket", item="item", label="name")
-    baskets.pairs(min_count=1, measures=["conviction"]).to_sql(db.url, "pairs")
-    assert db.run("SELECT conviction, left_label, right_label FROM pairs") == [(float("inf"), None, "tea")]
-    baskets.itemsets(min_count=1, min_size=2).to_sql(db.url, "sets")
-    assert db.run("SELECT labels FROM sets") == [(["tea", None] if db.is_postgres else '["tea",null]',)]
+    baskets.pairs(min_count=1, measures=["cosine"]).to_sql(db.url, "pairs")
+    assert db.run("SELECT cosine, left_label, right_label FROM pairs") == [(1, None, "tea")]
+    baskets.itemsets(min_count=1, min_size=2).to_sql(db.url, "itemsets")
+    assert [db.as_list(labels) for (labels,) in db.run("SELECT labels FROM itemsets")] == [["tea", None]]
     baskets.tree(min_count=1).to_sql(db.url, "tree")
     assert db.run("SELECT item FROM tree ORDER BY node") == [(None,), (1,), (2,)]
 
 
+def test_an_infinite_measure_is_kept_or_refused(db):
+    result = fpcore.from_lists([[1, 2]]).pairs(min_count=1, measures=["conviction"])
+    if db.kind == "mysql":
+        with pytest.raises(fpcore.TargetError, match="conviction has an infinite value"):
+            result.to_sql(db.url, "pairs")
+        assert db.tables() == []
+    else:
+        result.to_sql(db.url, "pairs")
+        assert db.run("SELECT conviction FROM pairs") == [(float("inf"),)]
+
+
 def test_best_partners_are_keyed_for_lookup(db):
     report = fpcore.from_lists(shorthand("abc*2, d")).pairs(min_count=1, per_item=1).to_sql(db.url, "partners")
-    assert sa.inspect(db.engine).get_pk_constraint("partners")["constrained_columns"] == ["left_item", "rank"]
+    assert db.primary_key("partners") == ["left_item", "rank"]
     assert "3 of 4 items have partners" in str(report)
 
 
@@ -115,7 +125,7 @@ def test_what_hangs_on_the_table_survives(db):
     for result in (OLD, NEW):
         result.to_sql(db.url, "pairs")
     assert holds(db, NEW, "shown", "WHERE loaded_at IS NOT NULL")
-    assert [index["name"] for index in sa.inspect(db.engine).get_indexes("pairs")] == ["by_right"]
+    assert db.indexes("pairs") == ["by_right"]
     if db.is_postgres:
         assert db.run(
             "SELECT obj_description('pairs'::regclass), has_table_privilege('public', 'pairs', 'SELECT')"
@@ -179,13 +189,17 @@ def test_a_history_with_no_key_is_not_wiped(db):
 
 
 def test_extra_columns_that_stamp_each_row_are_no_history(db):
-    stamps = ["n integer PRIMARY KEY", "token text DEFAULT (hex(randomblob(8)))", "at text DEFAULT CURRENT_TIMESTAMP"]
-    if db.is_postgres:
-        stamps = ["n serial", "m int GENERATED ALWAYS AS IDENTITY", "token uuid DEFAULT gen_random_uuid()"]
-        stamps += ["at timestamptz DEFAULT clock_timestamp()", "note json DEFAULT '{}'"]
-    create(db, extra=f", {', '.join(stamps)}, twice bigint GENERATED ALWAYS AS (2 * support_count) STORED")
+    stamps = {
+        "sqlite": "n integer PRIMARY KEY, u text DEFAULT (hex(randomblob(8))), made text DEFAULT CURRENT_TIMESTAMP",
+        "postgres": "n serial, m int GENERATED ALWAYS AS IDENTITY, u uuid DEFAULT gen_random_uuid(), "
+        "made timestamptz DEFAULT clock_timestamp(), note json DEFAULT '{}'",
+        "duckdb": "u uuid DEFAULT uuid(), made timestamp DEFAULT now()",
+        "mysql": "n serial, u char(36) DEFAULT (uuid()), made datetime DEFAULT CURRENT_TIMESTAMP",
+    }[db.kind]
+    storage = "" if db.kind == "duckdb" else "STORED"
+    create(db, extra=f", {stamps}, twice bigint GENERATED ALWAYS AS (2 * support_count) {storage}")
     OLD.to_sql(db.url, "pairs")
-    db.run("UPDATE pairs SET at = '2000-01-01' WHERE support_count = 1")
+    db.run("UPDATE pairs SET made = '2000-01-01' WHERE support_count = 1")
     NEW.to_sql(db.url, "pairs")
     assert holds(db, NEW)
 
@@ -231,6 +245,19 @@ def test_other_tables_are_refused(db):
     assert len(db.run("SELECT * FROM lines")) == 2
 
 
+def test_the_source_table_is_refused(db, tmp_path):
+    NEW.to_sql(db.url, "pairs")
+    again = fpcore.read_sql(db.url, "pairs", basket="left_item", item="right_item").pairs(min_count=1)
+    schema = {"postgres": "public", "mysql": db.engine.url.database}.get(db.kind, "main")
+    for table in ("pairs", f"{schema}.pairs"):
+        with pytest.raises(fpcore.TargetError, match="the baskets were read from"):
+            again.to_sql(db.engine, table, allow_empty=True)
+    assert holds(db, NEW)
+    for _ in range(2):
+        again.to_sql(db.url, "others")
+        again.to_sql(tmp_path / "elsewhere.db", "pairs")
+
+
 def pair_of(*items):
     return fpcore.from_lists([items, items, [items[0]]]).pairs(min_count=1)
 
@@ -238,12 +265,16 @@ def pair_of(*items):
 def test_types_that_would_change_a_value_are_refused(db):
     cases = [({"item": "bigint"}, ["007", "8"]), ({"item": "text"}, [7, 8]), ({"count": "text"}, ["a", "b"])]
     cases += [({"item": "real"}, [2**53 + 1, 1]), ({"item": "numeric"}, ["1e3", "2"])]
-    if db.is_postgres:
+    if db.kind in ("postgres", "mysql"):
         cases += [({"item": "varchar(3)"}, ["abcd", "b"]), ({"item": "varchar(3)"}, ["abc ", "b"])]
-        cases += [({"item": "char(3)"}, ["a", "b"]), ({"item": "smallint"}, [40000, 1]), ({"item": "uuid"}, ["a", "b"])]
-        cases += [({"item": "numeric(4,1)"}, [0.25, 1.0]), ({"item": "text[]"}, ["a", "b"]), ({"item": "date"}, [1, 2])]
+        cases += [({"item": "char(3)"}, ["a" if db.is_postgres else "a ", "b"])]
+    if db.has_arrays:
+        cases += [({"item": "uuid"}, ["a", "b"]), ({"item": "text[]"}, ["a", "b"])]
+    if db.kind != "sqlite":
+        cases += [({"item": "smallint"}, [40000, 1]), ({"item": "numeric(4,1)"}, [0.25, 1.0])]
         cases += [({"item": "integer"}, [7.5, 8.0]), ({"item": "integer"}, [Decimal("7.5"), Decimal(8)])]
-        cases += [({"ratio": "real"}, ["a", "b"]), ({"ratio": "bigint"}, ["a", "b"])]
+        cases += [({"item": "date"}, [1, 2]), ({"item": "date"}, [datetime(2024, 1, 1, 12), datetime(2024, 1, 2)])]
+        cases += [({"ratio": "float4"}, ["a", "b"]), ({"ratio": "bigint"}, ["a", "b"])]
     for types, items in cases:
         create(db, **types)
         with pytest.raises(fpcore.TargetError, match="column "):
@@ -252,7 +283,11 @@ def test_types_that_would_change_a_value_are_refused(db):
 
 def test_types_that_keep_every_value_are_taken(db):
     for types, items, stored in [
-        ({"item": "integer", "count": "integer", "ratio": "numeric"}, [7, 8], (8, 7)),
+        (
+            {"item": "integer", "count": "integer", "ratio": "numeric(30,20)" if db.kind != "duckdb" else "double"},
+            [7, 8],
+            (8, 7),
+        ),
         ({"item": "bigint"}, ["7", "8"], (8, 7)),
         ({"item": "integer"}, [7.0, 8.0], (8, 7)),
         ({"item": "bigint"}, [Decimal("7.0"), Decimal("8.0")], (8, 7)),
@@ -260,20 +295,22 @@ def test_types_that_keep_every_value_are_taken(db):
     ]:
         create(db, **types)
         pair_of(*items).to_sql(db.url, "pairs")
-        assert db.run("SELECT left_item, right_item, support_count, CAST(support AS float) FROM pairs") == [
-            (*stored, 2, 2 / 3)
-        ]
+        ((*found, support),) = db.run("SELECT left_item, right_item, support_count, support FROM pairs")
+        assert (*found, float(support)) == (*stored, 2, 2 / 3)
 
 
 @pytest.mark.parametrize("action", ["CASCADE", "SET NULL"])
+@not_on("duckdb")
 def test_a_cascading_delete_is_refused(db, action):
-    OLD.to_sql(db.url, "pairs")
-    db.run(f"CREATE TABLE notes (a text, b text, FOREIGN KEY (a, b) REFERENCES pairs ON DELETE {action})")
+    create(db, extra=", PRIMARY KEY (left_item, right_item)")
+    key = f"FOREIGN KEY (a, b) REFERENCES pairs (left_item, right_item) ON DELETE {action}"
+    db.run(f"CREATE TABLE notes (a {db.text}, b {db.text}, {key})")
     with pytest.raises(fpcore.TargetError, match="cascade into notes"):
         NEW.to_sql(db.url, "pairs")
 
 
 @pytest.mark.parametrize("event", ["DELETE", "INSERT"])
+@not_on("duckdb", "mysql")
 def test_a_trigger_that_skips_rows_is_refused(db, event):
     OLD.to_sql(db.url, "pairs")
     action = "BEGIN SELECT RAISE(IGNORE); END"
@@ -334,22 +371,33 @@ def test_an_older_snapshot_keeps_the_old_rows(pg):
 
 
 @pytest.mark.parametrize("opener", [sa.Engine.connect, Session])
+@not_on("duckdb")
 def test_the_caller_commits_or_rolls_back(db, opener):
+    if db.kind == "mysql":  # It cannot create a table inside a transaction.
+        EMPTY.to_sql(db.url, "pairs")
+    tables = db.tables()
+    timeout = {
+        "sqlite": "PRAGMA busy_timeout",
+        "postgres": "SHOW lock_timeout",
+        "mysql": "SELECT @@lock_wait_timeout, @@innodb_lock_wait_timeout, @@sql_mode",
+    }[db.kind]
     with opener(db.engine) as caller:
+        setting = caller.execute(sa.text(timeout)).one()
         OLD.to_sql(caller, "pairs")
         assert caller.execute(sa.text("SELECT count(*) FROM pairs")).scalar() == 2
         caller.rollback()
-        assert not sa.inspect(db.engine).has_table("pairs")
+        assert db.tables() == tables
+        assert not tables or holds(db, EMPTY)
         OLD.to_sql(caller, "pairs")
         caller.commit()
         NEW.to_sql(caller, "pairs", lock_timeout=7)
         assert holds(db, OLD)
-        setting = caller.execute(sa.text("SHOW lock_timeout" if db.is_postgres else "PRAGMA busy_timeout")).scalar()
-        assert setting == ("0" if db.is_postgres else 5000)
+        assert caller.execute(sa.text(timeout)).one() == setting
         caller.commit()
     assert holds(db, NEW)
 
 
+@not_on("duckdb")
 def test_a_failed_write_is_undone_even_if_the_caller_commits(db):
     create(db, extra=", CHECK (left_item <> 'z')")
     OLD.to_sql(db.url, "pairs")
@@ -357,12 +405,13 @@ def test_a_failed_write_is_undone_even_if_the_caller_commits(db):
     for own_work in (["SELECT 1"], ["INSERT INTO own VALUES (1)"]):
         with db.engine.begin() as caller:
             caller.exec_driver_sql(*own_work)
-            with pytest.raises(fpcore.TargetError, match=r"(?i)check constraint"):
+            with pytest.raises(fpcore.TargetError, match=r"(?i)constraint"):
                 NEW.to_sql(caller, "pairs")
         assert holds(db, OLD)
     assert db.run("SELECT * FROM own") == [(1,)]
 
 
+@not_on("duckdb")
 def test_autocommit_is_still_all_or_nothing(db):
     create(db, extra=", CHECK (left_item <> 'z')")
     engine = sa.create_engine(db.url, isolation_level="AUTOCOMMIT", pool_size=1)
@@ -413,20 +462,21 @@ def test_the_run_log(db, caplog):
     assert "Wrote 1 pairs to pairs" in caplog.text
     with pytest.raises(fpcore.TargetError, match="written to lines"):
         NEW.to_sql(db.url, "unlogged", log="lines")
-    assert not sa.inspect(db.engine).has_table("unlogged")
+    assert "unlogged" not in db.tables()
     assert "hunter" not in str(db.run("SELECT * FROM runs")) + caplog.text
     rows = db.run(
-        "SELECT kind, source, rows_read, baskets, rows_written, rows_replaced, CAST(rows_dropped AS "
-        "text), CAST(arguments AS text) FROM runs ORDER BY logged_at"
+        "SELECT kind, source, rows_read, baskets, rows_written, rows_replaced, rows_dropped, arguments "
+        "FROM runs ORDER BY logged_at"
     )
     assert [row[:6] for row in rows] == [("pairs", "a query", 4, 1, 1, 0), ("pairs", "a query", 4, 1, 1, 1)]
-    assert json.loads(rows[0][6]) == {"missing item": 1, "repeated item": 1}
-    assert json.loads(rows[0][7])["min_count"] == 1
+    dropped, arguments = (cell if db.is_postgres else json.loads(cell) for cell in rows[0][6:])
+    assert dropped == {"missing item": 1, "repeated item": 1}
+    assert arguments["min_count"] == 1
 
 
 def test_a_dry_run_checks_and_changes_nothing(db):
     assert OLD.to_sql(db.url, "pairs", dry_run=True, log="runs").created
-    assert sa.inspect(db.engine).get_table_names() == []
+    assert db.tables() == []
     OLD.to_sql(db.url, "pairs")
     assert "Would write 3 pairs to pairs (in place of 2 rows)" in str(NEW.to_sql(db.url, "pairs", dry_run=True))
     with pytest.raises(fpcore.TargetError, match="allow_empty"):

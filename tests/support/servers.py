@@ -1,4 +1,4 @@
-"""Throwaway Postgres and PgBouncer servers, from the installed binaries. The benchmarks use them too."""
+"""Throwaway Postgres, PgBouncer and MariaDB servers, from the installed binaries. The benchmarks use them too."""
 
 import os
 import shutil
@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 from sqlalchemy import make_url
 
-# Neither server will run as root.
+# The servers will not run as root.
 USER = "nobody" if hasattr(os, "geteuid") and os.geteuid() == 0 else None
 
 
@@ -36,6 +36,11 @@ def server_folder():
         yield Path(folder)
 
 
+def server_environment():
+    """A sanitizer that was preloaded for the kernels would hang a server."""
+    return {name: value for name, value in os.environ.items() if name != "LD_PRELOAD"}
+
+
 @contextmanager
 def postgres(*settings):
     """Yield a superuser's URL: FPCORE_TEST_POSTGRES, or else a new server's, or else None."""
@@ -45,8 +50,7 @@ def postgres(*settings):
     if not (initdb := find_program("initdb")):
         yield None
         return
-    # A sanitizer that was preloaded for the kernels would hang initdb.
-    environment = {name: value for name, value in os.environ.items() if name != "LD_PRELOAD"}
+    environment = server_environment()
     with server_folder() as folder:
 
         def run(program, *arguments):
@@ -80,6 +84,31 @@ def pgbouncer(url, pool_size):
                 yield url.set(host="127.0.0.1", port=port)
             finally:
                 process.kill()
+
+
+@contextmanager
+def mysql(*settings):
+    """Yield an administrator's URL: FPCORE_TEST_MYSQL, or else a new MariaDB server's, or else None."""
+    if url := os.environ.get("FPCORE_TEST_MYSQL"):
+        yield make_url(url)
+        return
+    if not (install := find_program("mariadb-install-db")):
+        yield None
+        return
+    with server_folder() as folder:
+        port = free_port()
+        common = ["--no-defaults", f"--datadir={folder}/data", f"--tmpdir={folder}", "--skip-name-resolve"]
+        process = {"user": USER, "cwd": folder, "env": server_environment(), "stdout": subprocess.DEVNULL}
+        subprocess.run([install, *common, "--auth-root-authentication-method=normal"], check=True, **process)
+        options = [f"port={port}", "bind-address=127.0.0.1", f"socket={folder}/socket", f"log-error={folder}/log"]
+        options += ["character-set-server=utf8mb4", *settings]
+        command = [find_program("mariadbd"), *common, *(f"--{option}" for option in options)]
+        with subprocess.Popen(command, stderr=subprocess.DEVNULL, **process) as server:
+            try:
+                wait_until(lambda: accepts_connections(port), 60)
+                yield make_url(f"mysql://root@127.0.0.1:{port}/mysql")
+            finally:
+                server.kill()
 
 
 def accepts_connections(port):

@@ -1,5 +1,6 @@
 """Kills, interrupts, races, full disks and locks: the table holds the old rows or the new."""
 
+import itertools
 import multiprocessing
 import os
 import random
@@ -14,12 +15,15 @@ import pytest
 import sqlalchemy as sa
 
 import fpcore
+from tests.conftest import database_fixture
+from tests.support.databases import FLAVOURS, not_on
 from tests.support.servers import wait_until
 
 pytestmark = [
     pytest.mark.skipif(sys.platform != "linux", reason="uses fork and POSIX signals"),
     pytest.mark.filterwarnings("ignore:.*multi-threaded.*:DeprecationWarning"),
 ]
+every_database = database_fixture("db", FLAVOURS)
 fork = multiprocessing.get_context("fork" if sys.platform == "linux" else None)
 
 # Result n has one count throughout, and its own number of rows.
@@ -32,15 +36,20 @@ def state(db):
     return STATES[db.run("SELECT count(*), min(support_count), max(support_count) FROM pairs")[0]]
 
 
-def slow_down_inserts(pg):
-    pg.run(
+def slow_down_inserts(db):
+    if db.kind == "mysql":
+        db.run("CREATE TRIGGER nap AFTER INSERT ON pairs FOR EACH ROW DO sleep(60)")
+        return
+    db.run(
         "CREATE FUNCTION nap() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(60); RETURN NULL; END'",
         "CREATE TRIGGER nap AFTER INSERT ON pairs EXECUTE FUNCTION nap()",
     )
 
 
-def sleepers(pg):
-    return pg.run("SELECT pid FROM pg_stat_activity WHERE wait_event = 'PgSleep' AND datname = current_database()")
+def sleepers(db):
+    if db.kind == "mysql":
+        return db.run("SELECT id FROM information_schema.processlist WHERE state = 'User sleep' AND db = database()")
+    return db.run("SELECT pid FROM pg_stat_activity WHERE wait_event = 'PgSleep' AND datname = current_database()")
 
 
 @contextmanager
@@ -68,10 +77,11 @@ def after(seconds):
     return lambda: time.monotonic() > due
 
 
-def write_for_ever(url):
-    while True:
-        for result in RESULTS.values():
-            result.to_sql(url, "pairs")
+def write_for_ever(url, current, writes):
+    """Write each result in turn, starting with the one after `current`."""
+    for n in itertools.count(current):
+        RESULTS[n % len(RESULTS) + 1].to_sql(url, "pairs")
+        writes.value += 1
 
 
 def poll(db, done, reads):
@@ -86,13 +96,19 @@ def test_fifty_kills_with_a_reader_polling(db):
     RESULTS[2].to_sql(db.url, "pairs")
     two_writes = min(time.monotonic() - started, 0.3)
     rng, done, reads, seen = random.Random(0), fork.Event(), fork.Value("i", 0), set()
-    reader = fork.Process(target=poll, args=(db, done, reads))
+    # While one process writes a DuckDB file no other can open it, so there the reader has nothing to poll.
+    polls = db.kind != "duckdb"
+    reader = fork.Process(target=poll if polls else None, args=(db, done, reads))
     reader.start()
     try:
-        for _ in range(50):
-            writer = fork.Process(target=write_for_ever, args=(db.url,))
+        for kill in range(50):
+            writes = fork.RawValue("i", 0)
+            writer = fork.Process(target=write_for_ever, args=(db.url, state(db), writes))
             writer.start()
-            time.sleep(rng.uniform(0, 2.5 * two_writes))
+            if kill % 10 == 0:  # However slow the machine is, some writers finish a write.
+                wait_until(lambda writes=writes: writes.value)
+            else:
+                time.sleep(rng.uniform(0, 2.5 * two_writes))
             writer.kill()
             writer.join()
             assert writer.exitcode == -signal.SIGKILL
@@ -103,13 +119,13 @@ def test_fifty_kills_with_a_reader_polling(db):
         done.set()
         reader.join()
     assert reader.exitcode == 0
-    assert reads.value > 50
+    assert reads.value > 50 or not polls
     assert len(seen) > 1
 
 
 @pytest.mark.parametrize("isolation", ["AUTOCOMMIT", "SERIALIZABLE"])
 def test_racing_writers_leave_one_result(db, isolation):
-    engine = sa.create_engine(db.url, isolation_level=isolation)
+    engine = db.new_engine(**{} if db.kind == "duckdb" else {"isolation_level": isolation})  # DuckDB has one level.
     for _ in range(3):
         db.run("DROP TABLE IF EXISTS pairs", "DROP TABLE IF EXISTS runs")
         start = threading.Barrier(len(RESULTS))
@@ -128,6 +144,7 @@ def test_racing_writers_leave_one_result(db, isolation):
     engine.dispose()
 
 
+@not_on("duckdb")
 def test_a_lock_not_granted_in_time(db):
     RESULTS[1].to_sql(db.url, "pairs")
     with db.engine.connect() as holder:
@@ -160,25 +177,28 @@ def test_a_full_disk(lite, isolation):
     engine.dispose()
 
 
-def test_a_terminated_backend(pg):
-    RESULTS[1].to_sql(pg.url, "pairs")
-    slow_down_inserts(pg)
+@not_on("sqlite", "duckdb")
+def test_a_terminated_backend(db):
+    RESULTS[1].to_sql(db.url, "pairs")
+    slow_down_inserts(db)
     with ThreadPoolExecutor() as pool:
-        writing = pool.submit(RESULTS[2].to_sql, pg.engine, "pairs")
-        pg.run(f"SELECT pg_terminate_backend({wait_until(lambda: sleepers(pg))[0][0]})")
+        writing = pool.submit(RESULTS[2].to_sql, db.engine, "pairs")
+        ((backend,),) = wait_until(lambda: sleepers(db))
+        db.run(f"SELECT pg_terminate_backend({backend})" if db.is_postgres else f"KILL {backend}")
         assert isinstance(writing.exception(), fpcore.TransientError)
-    assert state(pg) == 1
-    assert pg.engine.pool.checkedout() == 0
+    assert state(db) == 1
+    assert db.engine.pool.checkedout() == 0
 
 
-def test_ctrl_c_cancels_a_postgres_write(pg):
-    RESULTS[1].to_sql(pg.url, "pairs")
-    slow_down_inserts(pg)
-    with interrupted_when(lambda: sleepers(pg)):
-        RESULTS[2].to_sql(pg.engine.execution_options(isolation_level="AUTOCOMMIT"), "pairs")
-    wait_until(lambda: not sleepers(pg), 10)
-    assert state(pg) == 1
-    assert pg.engine.pool.checkedout() == 0
+@not_on("sqlite", "duckdb")
+def test_ctrl_c_cancels_a_servers_write(db):
+    RESULTS[1].to_sql(db.url, "pairs")
+    slow_down_inserts(db)
+    with interrupted_when(lambda: sleepers(db)):
+        RESULTS[2].to_sql(db.engine.execution_options(isolation_level="AUTOCOMMIT"), "pairs")
+    wait_until(lambda: not sleepers(db), 10)
+    assert state(db) == 1
+    assert db.engine.pool.checkedout() == 0
 
 
 def test_ctrl_c_cancels_a_sqlite_write(lite):
@@ -193,15 +213,12 @@ def test_ctrl_c_cancels_a_sqlite_write(lite):
 
 
 def test_ctrl_c_cancels_a_read(db):
-    slow = (
-        "SELECT 1 AS b, 1 AS i FROM pg_sleep(60)"
-        if db.is_postgres
-        else f"SELECT 1 AS b, max(n) AS i FROM {db.series(10**12)}"
-    )
-    db.run(f"CREATE VIEW slow AS {slow}")
-    with interrupted_when((lambda: sleepers(db)) if db.is_postgres else after(0.3)):
+    slow = {"postgres": "SELECT 1 AS b, 1 AS i FROM pg_sleep(60)", "mysql": "SELECT 1 AS b, sleep(60) AS i"}
+    has_server = db.kind in slow
+    db.run("CREATE VIEW slow AS " + slow.get(db.kind, f"SELECT 1 AS b, max(n % 7) AS i FROM {db.series(10**12)}"))
+    with interrupted_when((lambda: sleepers(db)) if has_server else after(0.3)):
         fpcore.read_sql(db.engine, "slow", basket="b", item="i")
-    if db.is_postgres:
+    if has_server:
         wait_until(lambda: not sleepers(db), 10)
     assert db.engine.pool.checkedout() == 0
 

@@ -85,16 +85,3 @@ def always_in_transaction(driver: Any) -> bool:
 def in_transaction(driver: Any) -> bool:
     """Whether a SQLite or Postgres driver says that a transaction is open, whatever SQLAlchemy believes."""
     return bool(getattr(driver, "in_transaction", getattr(getattr(driver, "info", None), "transaction_status", 0)))
-
-
-@contextmanager
-def unprepared(driver: Any) -> Iterator[None]:
-    """Hold off psycopg's automatic prepared statements, which break through PgBouncer."""
-    threshold = getattr(driver, "prepare_threshold", None)
-    if threshold is not None:
-        driver.prepare_threshold = None
-    try:
-        yield
-    finally:
-        if threshold is not None:
-            driver.prepare_threshold = threshold

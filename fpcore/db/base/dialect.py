@@ -38,5 +38,7 @@ class Dialect:
     classify: Callable[[BaseException], Fault]
     #: Makes the engine for a URL that the user gave.
     engine_for: Callable[[URL], Engine] = unpooled_engine
+    #: Makes an engine around a connection that a user opened with the driver itself, where that is supported.
+    engine_around: Callable[[Any], Engine] | None = None
     #: The path of the file that connecting to a URL would create if it were missing, or None.
     file_of: Callable[[URL], str | None] = lambda url: None

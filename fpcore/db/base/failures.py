@@ -45,6 +45,9 @@ def error_code(error: BaseException) -> str:
 def error_text(error: BaseException) -> str:
     """The database's own words, without the statement."""
     cause = driver_error(error)
+    match cause.args:
+        case [int(), str(words)]:  # MySQL's drivers give the error's number first.
+            cause = Exception(words)
     text = getattr(getattr(cause, "diag", None), "message_primary", None) or str(cause).strip().partition("\n")[0]
     return text.partition(" (Background on")[0][:_LONGEST_TEXT].rstrip(".")
 

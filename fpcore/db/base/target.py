@@ -2,6 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
+from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
@@ -13,7 +14,7 @@ from sqlalchemy.types import UserDefinedType
 
 from fpcore.db.base.connection import Link
 from fpcore.db.base.rows import Rows
-from fpcore.db.base.sql import TableName, run
+from fpcore.db.base.sql import Query, TableName, run
 from fpcore.errors import TargetError
 from fpcore.model.columns import SqlType
 
@@ -64,8 +65,19 @@ class TableColumn(Generic[TypeT]):
 class Target(ABC, Generic[TypeT]):
     """Every method runs inside the write's transaction."""
 
-    def __init__(self, link: Link, name: TableName, rows: Rows, *, lock_timeout: float, dry_run: bool) -> None:
+    def __init__(
+        self,
+        link: Link,
+        name: TableName,
+        rows: Rows,
+        after_transaction: ExitStack,
+        *,
+        lock_timeout: float,
+        dry_run: bool,
+    ) -> None:
         self.link, self.name, self.rows = link, name, rows
+        #: What is put here runs once the transaction has ended, for a lock or a table that does not end with it.
+        self.after_transaction = after_transaction
         self.lock_timeout, self.dry_run = lock_timeout, dry_run
         self.is_new = False
         self._columns: dict[str, TableColumn[TypeT]] = {}
@@ -88,7 +100,7 @@ class Target(ABC, Generic[TypeT]):
             return 0
         has_triggers = self.check_delete()
         self._check_history()
-        count = sa.select(sa.func.count()).select_from(self.table).where(*self._old_rows())
+        count = self.as_of_now(sa.select(sa.func.count()).select_from(self.table).where(*self._old_rows()))
         if self.dry_run:
             return self.execute(count).scalar_one()
         deleted = self.execute(sa.delete(self.table).where(*self._old_rows())).rowcount
@@ -140,6 +152,10 @@ class Target(ABC, Generic[TypeT]):
 
     def create(self) -> None:
         self.create_with_key(self.rows.key)
+
+    def as_of_now(self, query: Query) -> Query:
+        """The query, made to see the same rows as a DELETE would."""
+        return query
 
     def fold(self, name: str) -> str:
         """A form in which two names are equal if the database takes them for the same column."""
@@ -229,7 +245,7 @@ class Target(ABC, Generic[TypeT]):
                 )
             as_text = sa.cast(sa.column(sa.quoted_name(column.name, quote=True)), sa.Text)
             values = sa.select(as_text).select_from(self.table).where(*self._old_rows()).distinct().limit(2)
-            if len(self.execute(values).all()) > 1:
+            if len(self.execute(self.as_of_now(values)).all()) > 1:
                 raise self.refuse(
                     f"its extra column {column.name} holds several values, so replacing the rows would wipe a history. "
                     f"Give {column.name} a value in partition=, or delete the rows yourself."

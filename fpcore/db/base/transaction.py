@@ -1,6 +1,5 @@
 """The pieces from which each dialect builds its all-or-nothing transactions."""
 
-import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
@@ -75,15 +74,3 @@ def bracketed(
 def undoing() -> AbstractContextManager[None]:
     """Ignore a failure to undo. It means that the transaction is gone already, and must not hide the first error."""
     return suppress(exc.SQLAlchemyError)
-
-
-@contextmanager
-def pragma(driver: sqlite3.Connection, name: str, value: int) -> Iterator[None]:
-    """Change a SQLite setting for the block."""
-    (before,) = driver.execute(f"PRAGMA {name}").fetchone()
-    driver.execute(f"PRAGMA {name} = {value}")
-    try:
-        yield
-    finally:
-        with suppress(sqlite3.ProgrammingError):  # An interrupted connection has been closed.
-            driver.execute(f"PRAGMA {name} = {before}")

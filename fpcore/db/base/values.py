@@ -1,9 +1,8 @@
 """What the writers of several dialects need to know about Arrow values."""
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from fpcore.columnar.arrays import is_text
+from fpcore.columnar.arrays import is_text, null_unless
 from fpcore.columnar.text import as_json, as_text, join
 
 
@@ -16,9 +15,15 @@ def element_type(type: pa.DataType) -> pa.DataType:
     return type.value_type if pa.types.is_list(type) else type
 
 
+def widened(type: pa.DataType) -> pa.DataType:
+    """decimal128 in place of a narrower decimal, which few of Arrow's functions take. Other types stay."""
+    is_narrow = pa.types.is_decimal(type) and type.byte_width < pa.decimal128(1).byte_width
+    return pa.decimal128(type.precision, type.scale) if is_narrow else type
+
+
 def null_where_null(values: pa.Array, model: pa.Array) -> pa.Array:
     """The values, with NULL wherever `model` has it."""
-    return pc.if_else(model.is_valid(), values, pa.nulls(len(values), values.type)) if model.null_count else values
+    return null_unless(model.is_valid(), values) if model.null_count else values
 
 
 def sql_texts(values: pa.Array) -> pa.Array:

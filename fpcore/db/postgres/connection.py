@@ -5,10 +5,11 @@ import re
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from importlib.util import find_spec
+from typing import Any
 
 from sqlalchemy import URL, Connection, Engine
 
-from fpcore.db.base.connection import CONNECT_SECONDS, Link, in_transaction, unprepared, unstreamed
+from fpcore.db.base.connection import CONNECT_SECONDS, Link, in_transaction, unstreamed
 from fpcore.db.base.dialect import unpooled_engine
 from fpcore.db.base.failures import Fault, driver_error, error_code, is_operational
 from fpcore.db.base.interrupts import cancel_on_interrupt
@@ -63,8 +64,21 @@ def adjusted(connection: Connection) -> Iterator[None]:
     version = connection.dialect.server_version_info or (OLDEST_VERSION,)
     if connection.dialect.driver in DRIVERS and version < (OLDEST_VERSION,):
         raise ArgumentError(f"fpcore needs Postgres {OLDEST_VERSION} or later, and this server runs {version[0]}.")
-    with unprepared(connection.connection.driver_connection), unstreamed(connection):
+    with _unprepared(connection.connection.driver_connection), unstreamed(connection):
         yield
+
+
+@contextmanager
+def _unprepared(driver: Any) -> Iterator[None]:
+    """Hold off psycopg's automatic prepared statements, which break through PgBouncer."""
+    threshold = getattr(driver, "prepare_threshold", None)
+    if threshold is not None:
+        driver.prepare_threshold = None
+    try:
+        yield
+    finally:
+        if threshold is not None:
+            driver.prepare_threshold = threshold
 
 
 def reading(link: Link) -> AbstractContextManager[None]:

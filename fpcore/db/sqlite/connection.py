@@ -3,9 +3,10 @@
 Python's driver begins a transaction only before some statements, and lets DDL commit by itself. So we send BEGIN.
 """
 
+import sqlite3
 import time
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import replace
 from functools import partial
 
@@ -16,7 +17,7 @@ from fpcore.db.base.dialect import unpooled_engine
 from fpcore.db.base.failures import Fault, error_code
 from fpcore.db.base.interrupts import cancel_on_interrupt
 from fpcore.db.base.sql import run
-from fpcore.db.base.transaction import SAVEPOINT, TRANSACTION, Bracket, begun, bracketed, pragma
+from fpcore.db.base.transaction import SAVEPOINT, TRANSACTION, Bracket, begun, bracketed
 
 _RETRY_SECONDS = 0.002
 #: A plain BEGIN takes the write lock only at the first write, and cannot wait for it then.
@@ -37,6 +38,18 @@ def file_of(url: URL) -> str | None:
         # With a mode, SQLite itself decides whether to create the file.
         path = None if url.query.get("mode") else path.removeprefix("file:")
     return path if path and path != ":memory:" else None
+
+
+@contextmanager
+def pragma(driver: sqlite3.Connection, name: str, value: int) -> Iterator[None]:
+    """Change a SQLite setting for the block."""
+    (before,) = driver.execute(f"PRAGMA {name}").fetchone()
+    driver.execute(f"PRAGMA {name} = {value}")
+    try:
+        yield
+    finally:
+        with suppress(sqlite3.ProgrammingError):  # An interrupted connection has been closed.
+            driver.execute(f"PRAGMA {name} = {before}")
 
 
 @contextmanager

@@ -17,7 +17,7 @@ from fpcore.db.base.connection import Link, always_in_transaction
 from fpcore.db.base.setbacks import SourceChanged
 from fpcore.db.base.sharing import SnapshotConnection
 from fpcore.db.base.sql import TableName, run
-from fpcore.db.base.transaction import pragma
+from fpcore.db.sqlite.connection import pragma
 
 #: A scan reads each page once, so a larger cache would only take memory.
 _SCAN_CACHE_PAGES = 32

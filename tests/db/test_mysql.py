@@ -1,0 +1,286 @@
+"""What is particular to MySQL and MariaDB. The tests that every database shares run on them too."""
+
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from datetime import date, datetime
+from decimal import Decimal
+
+import pyarrow as pa
+import pytest
+import sqlalchemy as sa
+
+import fpcore
+from tests.db.test_to_sql import NEW, OLD, create, holds
+from tests.support import oracle, servers
+from tests.support.oracle import rows_of
+from tests.support.servers import wait_until
+
+
+def read(db, source="lines", **arguments):
+    return fpcore.read_sql(db, source, **{"basket": "basket", "item": "item"} | arguments)
+
+
+def items_of(baskets):
+    return sorted(row.items[0] for row in baskets.itemsets(min_count=1, max_size=1))
+
+
+@pytest.fixture
+def account(my):
+    """A login with no privileges, as its name and a URL."""
+    url = sa.make_url(my.url)
+    name = url.database[-30:]
+    my.run(f"CREATE USER {name} IDENTIFIED BY 'hunter2'")
+    yield name, url.set(username=name, password="hunter2")
+    my.run(f"DROP USER {name}")
+
+
+@pytest.mark.parametrize(
+    ("type", "values"),
+    [
+        ("bigint unsigned", [1, 2**64 - 1]),
+        ("mediumint", [-(2**23), 7]),
+        ("int(5) zerofill", [7, 8]),
+        ("float", [1000001.0, 1000002.0]),
+        ("double", [0.1 + 0.2, 1e300]),
+        ("decimal(50,2)", [Decimal("0.10"), Decimal(f"{10**45}.99")]),
+        ("date", [date(1960, 1, 1), date(2024, 2, 29)]),
+        ("datetime(3)", [datetime(1960, 1, 1), datetime(2024, 2, 29, 1, 2, 3, 4000)]),
+        ("time", ["-100:00:00", "12:00:00"]),
+        ("year", [1999, 2024]),
+        ("bit(9)", [1, 511]),
+        ("varbinary(9)", [b"\0'", b"\xfe\xff"]),
+        ("binary(2)", [b"\0'", b"\xfe\xff"]),
+        ("enum('z', 'it''s')", ["it's", "z"]),
+        ("varchar(9) CHARSET latin1", ["\\ÿ", "þ%s:x"]),
+        ("text CHARSET utf16", ["", "\0\U0001f600"]),
+    ],
+)
+def test_items_keep_their_values(my, chunking, type, values):
+    my.load([values, []] * 70, type)
+    my.run("CREATE VIEW seen AS SELECT * FROM lines")
+    for table, source in enumerate(["lines", "seen", sa.text("SELECT * FROM lines")]):
+        pairs = read(my.url, source).pairs(min_count=1, orient="value")
+        assert [row[:3] for row in rows_of(pairs)] == [(*values, 70)]
+        for _ in range(2):
+            pairs.to_sql(my.url, f"pairs{table}")
+        assert items_of(read(my.url, f"pairs{table}", basket="lift", item="right_item")) == values[1:]
+
+
+def test_a_result_table_has_the_sources_type_and_collation(my):
+    my.load([["Milk", "tea"]], "varchar(20) COLLATE latin1_general_ci")
+    read(my.url).pairs(min_count=1).to_sql(my.url, "pairs")
+    assert my.run("SHOW FULL COLUMNS FROM pairs")[0][1:3] == ("varchar(20)", "latin1_general_ci")
+
+
+def test_zero_dates_are_missing(my):
+    my.run(
+        "SET sql_mode = ''",
+        "CREATE TABLE lines (basket int, item date)",
+        "INSERT INTO lines VALUES (1, 0), (1, 20240102)",
+    )
+    baskets = read(my.url)
+    assert items_of(baskets) == [date(2024, 1, 2)]
+    assert baskets.summary().rows_dropped == {"missing item": 1}
+
+
+@pytest.mark.parametrize("collation", ["utf8mb4_general_ci", "utf8mb4_unicode_ci", "utf8mb4_bin", "latin1_swedish_ci"])
+def test_equal_text_is_what_the_server_calls_equal(my, collation):
+    spellings = ["Milk", "milk", "milk ", "mílk", " milk", "ss", "ß", "s", "ä", "a", "", " "]
+    my.run(f"CREATE TABLE lines (basket varchar(9) COLLATE {collation}, item varchar(9) COLLATE {collation})")
+    my.insert("lines", [(text, text) for text in spellings])
+    ((n_distinct,),) = my.run("SELECT count(DISTINCT item) FROM lines")
+    baskets = read(my.url)
+    assert len(baskets) == len(items_of(baskets)) == n_distinct < len(spellings)
+
+
+def test_an_item_is_named_by_any_equal_spelling(my):
+    my.load([["Milk", "tea"], ["milk", "tea"]], "varchar(9) COLLATE utf8mb4_general_ci")
+    for spelling in ("milk", "MÍLK "):
+        assert items_of(read(my.url).filter(exclude_items=[spelling])) == ["tea"]
+
+
+def test_long_texts_with_a_common_prefix_stay_apart(my, chunking):
+    items = [f"{'x' * 1100}{n}" for n in range(10)]
+    my.load([items] * 20)
+    assert items_of(read(my.url)) == items
+
+
+def test_text_from_elsewhere_is_never_merged_in_a_key(my):
+    items = ["Milk", "milk", "milk ", "mílk"]
+    fpcore.from_lists([items]).pairs(min_count=1, per_item=1).to_sql(my.url, "pairs")
+    assert sorted(item for (item,) in my.run("SELECT left_item FROM pairs")) == items
+    assert my.run("SELECT count(*) FROM pairs WHERE left_item = 'milk'") == [(1,)]
+
+
+def test_a_key_that_is_too_long_is_refused(my):
+    with pytest.raises(fpcore.TargetError, match=r"of type varchar\(384\), would not keep"):
+        fpcore.from_lists([["a" * 385, "b"]]).pairs(min_count=1).to_sql(my.url, "pairs")
+    assert my.tables() == []
+
+
+@pytest.mark.parametrize("limit", range(1100, 1112))
+def test_packed_values_that_are_cut_short_are_read_again(my, monkeypatch, limit):
+    """The limits put the cut inside the last value, at its edges, and just past it."""
+    monkeypatch.setattr("fpcore.db.mysql.connection.PACKED_BYTES", str(limit))
+    baskets = [[f"item {n:04}"] for n in range(111)]
+    my.load(baskets)
+    assert items_of(read(my.url)) == [item for (item,) in baskets]
+
+
+def test_a_value_that_no_chunk_can_hold_is_refused(my, monkeypatch):
+    monkeypatch.setattr("fpcore.db.mysql.connection.PACKED_BYTES", "1024")
+    my.load([["x" * 2000]])
+    with pytest.raises(fpcore.LimitExceeded, match="max_allowed_packet"):
+        read(my.url)
+
+
+@pytest.mark.parametrize(("first", "step"), [(0, 1), (-(2**63), 2**53), (2**63 - 2000, 1)])
+def test_a_keyed_table_is_read_in_ranges(my, small_chunks, first, step):
+    my.run("CREATE TABLE lines (id bigint PRIMARY KEY, basket int, item int)")
+    my.insert("lines", [(first + n * step, n // 2, n % 2) for n in range(2000)])
+    my.run("ANALYZE TABLE lines")
+    statements = []
+    sa.event.listen(my.engine, "before_cursor_execute", lambda _, __, sql, *___: statements.append(sql))
+    assert rows_of(read(my.engine).pairs(min_count=1)) == oracle.pairs([[0, 1]] * 1000, 1)
+    assert sum("BETWEEN" in sql for sql in statements) > 10
+    assert len(read(my.url, where="basket < 10 OR basket >= 990")) == 20
+
+
+def test_a_table_with_no_rollback_is_read_and_never_written(my, small_chunks):
+    OLD.to_sql(my.url, "pairs", log="runs")
+    my.run("ALTER TABLE runs ENGINE = MyISAM")
+    with pytest.raises(fpcore.TargetError, match="MyISAM, cannot undo"):
+        NEW.to_sql(my.url, "pairs", log="runs")
+    with pytest.raises(fpcore.TargetError, match="MyISAM, cannot undo"):
+        NEW.to_sql(my.url, "runs")
+    assert holds(my, OLD)
+    assert len(read(my.url, "runs", basket="kind", item="target")) == 1
+
+
+def test_a_lax_session_changes_no_value(my):
+    lax = "SET sql_mode = 'NO_BACKSLASH_ESCAPES', default_storage_engine = MyISAM"
+    engine = my.new_engine(connect_args={"init_command": lax})
+    create(my, item="varchar(9) CHARSET latin1")
+    with pytest.raises(fpcore.TargetError, match="Incorrect string value"):
+        fpcore.from_lists([["茶", "b"]]).pairs(min_count=1).to_sql(engine, "pairs")
+    fpcore.from_lists([["a\\'", "b"]]).pairs(min_count=1, orient="value").to_sql(engine, "made")
+    assert items_of(read(engine, "made", basket="lift", item="left_item")) == ["a\\'"]
+    assert "InnoDB" in my.run("SHOW CREATE TABLE made")[0][1]
+    engine.dispose()
+
+
+def test_no_table_is_created_in_a_callers_transaction(my):
+    OLD.to_sql(my.url, "pairs")
+    with my.engine.connect() as caller:
+        caller.exec_driver_sql("DELETE FROM pairs")
+        for table, log in [("new", None), ("pairs", "runs")]:
+            with pytest.raises(fpcore.TargetError, match="would commit your transaction"):
+                NEW.to_sql(caller, table, log=log)
+    assert holds(my, OLD)
+    with my.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as caller:
+        assert NEW.to_sql(caller, "made", log="runs").created
+    assert holds(my, NEW, "made")
+
+
+def test_a_callers_old_snapshot_hides_no_row_from_the_write(my):
+    OLD.to_sql(my.url, "pairs")
+    with my.engine.begin() as caller:
+        caller.exec_driver_sql("SELECT * FROM pairs").all()
+        NEW.to_sql(my.url, "pairs")
+        try:
+            assert OLD.to_sql(caller, "pairs").rows_replaced == len(NEW)
+        except fpcore.TransientError:  # Newer MariaDB servers end such a transaction.
+            OLD.to_sql(my.url, "pairs")
+    assert holds(my, OLD)
+
+
+def test_a_writer_waits_for_a_callers_uncommitted_rows(my):
+    create(my)
+    with (
+        my.engine.connect().execution_options(isolation_level="READ COMMITTED") as caller,
+        ThreadPoolExecutor() as pool,
+    ):
+        OLD.to_sql(caller, "pairs")
+        second = pool.submit(NEW.to_sql, my.url, "pairs")
+        wait_until(lambda: my.run("SELECT 1 FROM information_schema.processlist WHERE info LIKE 'DELETE%'"))
+        caller.commit()
+        assert second.result().rows_replaced == len(OLD)
+    assert holds(my, NEW)
+
+
+def test_a_read_that_waits_for_a_swap_sees_all_of_it(my):
+    my.load([[1]] * 5, "int")
+    my.run("CREATE TABLE fresh LIKE lines")
+    waiting = "SELECT 1 FROM information_schema.processlist WHERE state LIKE 'Waiting for table%' AND db = database()"
+    with my.engine.connect() as loader, ThreadPoolExecutor() as pool:
+        loader.exec_driver_sql("INSERT INTO fresh SELECT basket + 10, item FROM lines UNION SELECT * FROM lines")
+        swap = pool.submit(my.run, "RENAME TABLE lines TO stale, fresh TO lines")
+        wait_until(lambda: my.run(waiting))
+        reading = pool.submit(read, my.url)
+        wait_until(lambda: reading.done() or len(my.run(waiting)) == 2)
+        loader.commit()
+        swap.result()
+        assert len(reading.result()) in (5, 10)
+
+
+def test_a_first_write_that_fails_leaves_no_table(my):
+    with pytest.raises(fpcore.TargetError, match="Duplicate entry"):
+        fpcore.write_sql(pa.table({"k": [0.0, -0.0]}), my.url, "own", key="k")
+    assert my.tables() == []
+
+
+def test_a_declared_partition_key_needs_its_value(my):
+    create(my, extra=", day int DEFAULT 0")
+    my.run("ALTER TABLE pairs PARTITION BY HASH (day) PARTITIONS 2")
+    OLD.to_sql(my.url, "pairs", partition={"day": 1})
+    with pytest.raises(fpcore.TargetError, match="also has day"):
+        NEW.to_sql(my.url, "pairs")
+
+
+def test_statements_stay_within_the_servers_limit(my):
+    ((limit,),) = my.run("SELECT @@max_allowed_packet")
+    with pytest.raises(fpcore.TargetError, match="max_allowed_packet"):
+        fpcore.write_sql(pa.table({"k": [1], "v": [bytes(limit // 2)]}), my.url, "own", key="k")
+
+
+def test_the_privileges_that_a_job_needs(my, account, small_chunks):
+    name, url = account
+    my.run("CREATE TABLE lines (id serial PRIMARY KEY, basket int, item int)")
+    my.insert("lines", [(None, n // 2, n % 2) for n in range(400)])
+    read(my.url).pairs(min_count=1).to_sql(my.url, "pairs", log="runs")
+    grants = ["SELECT (basket, item) ON lines", "INSERT, DELETE ON pairs", "INSERT ON runs"]
+    my.run("ANALYZE TABLE lines", *(f"GRANT {grant} TO {name}" for grant in grants))
+    assert read(url).pairs(min_count=1).to_sql(url, "pairs", log="runs").rows_replaced == 1
+    with pytest.raises(fpcore.TargetError, match="denied"):
+        OLD.to_sql(url, "other")
+
+
+def test_a_wrong_password_is_not_worth_a_retry_and_an_absent_server_is(my, account):
+    _, url = account
+    for wrong, error in [(url.set(password="hunter3"), fpcore.InputError), (url.set(database="no"), fpcore.InputError)]:
+        with pytest.raises(error, match="denied") as caught:
+            read(wrong)
+        assert "hunter" not in str(caught.value)
+    with pytest.raises(fpcore.TransientError):
+        read(url.set(host="127.0.0.1", port=servers.free_port()))
+
+
+def test_a_driver_whose_rows_could_not_be_trusted_is_refused(my, monkeypatch):
+    monkeypatch.setattr("fpcore.db.mysql.connection.DRIVERS", {})
+    with pytest.raises(fpcore.ArgumentError, match="through PyMySQL or mysqlclient"):
+        read(my.engine)
+
+
+def test_a_server_that_is_too_old(my, monkeypatch):
+    for name in ("OLDEST_MYSQL", "OLDEST_MARIADB"):
+        monkeypatch.setattr(f"fpcore.db.mysql.connection.{name}", (99, 0))
+    with pytest.raises(fpcore.ArgumentError, match=r"99\.0 or later"):
+        read(my.url)
+
+
+@pytest.mark.parametrize("scheme", ["mysql", "mariadb", "mysql+pymysql"])
+def test_a_missing_driver_names_its_install_command(monkeypatch, scheme):
+    for module in ("pymysql", "MySQLdb"):
+        monkeypatch.setitem(sys.modules, module, None)
+    with pytest.raises(fpcore.MissingExtra, match=r"pip install 'fpcore\[mysql\]'"):
+        read(f"{scheme}://127.0.0.1/no_driver")
