@@ -56,6 +56,8 @@ def find_header(rows: Sequence[NumberedRow], file: FileOptions, options: TableOp
 
 def first_wide_row(rows: Sequence[NumberedRow]) -> NumberedRow | None:
     """Return the first row that fills more than half as many fields as the fullest, as a title does not."""
+    if rows and 2 * len(filled_fields(rows[0][1])) > max(len(fields) for _, fields in rows):
+        return rows[0]  # This usual case needs no look at the other rows' fields.
     widths = [len(filled_fields(fields)) for _, fields in rows]
     most = max(widths, default=0)
     return next((row for row, width in zip(rows, widths, strict=True) if 2 * width > most), None)

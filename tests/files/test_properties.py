@@ -105,6 +105,34 @@ def test_blocks_and_rows_read_flags_alike(rows, block_bytes):
     assert_both_ways_agree(text, block_bytes, sep=",", layout="one_hot", check_layout=False)
 
 
+FILES = 60
+WORDS = ["0", "1", "2", "", " ", "yes", "no", "a", "b", "order", "sku", "NaN", "T1", "[1]", '"a,b"', "x=1", "#", "1.0"]
+OPTIONS = {
+    "layout": ["baskets", "one_hot", "attributes"],
+    "basket": ["order", "1"],
+    "item": ["sku", "2", ["a", "b"], ["1", "2"]],
+    "by": ["a"],
+    "item_sep": ["|"],
+    "header": [False],
+    "fill_down": [True],
+    "skip_rows": [1],
+    "skip_columns": [1, 3],
+    "sep": [" "],
+}
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_any_text_is_read_or_refused(seed):
+    rng, kinds = random.Random(seed), Counter()
+    for _ in range(FILES):
+        words, widths = rng.sample(WORDS, rng.randint(2, 8)), rng.choice([[1], [2], [3], [5], [1, 2, 4]])
+        rows = [rng.choices(words, k=rng.choice(widths)) for _ in range(rng.choice([0, 1, 2, 4, 12]))]
+        header = rng.choice([[], [["order", "sku", "a", "b", "c"][: widths[-1]]]])
+        options = {name: rng.choice(OPTIONS[name]) for name in rng.sample(list(OPTIONS), rng.choice([0, 0, 1, 2, 3]))}
+        kinds[type(outcome("\n".join(map(",".join, header + rows)), options))] += 1
+    assert kinds.keys() == {str, tuple}
+
+
 def test_threads_keep_the_lines_in_order(monkeypatch):
     monkeypatch.setattr(blocks, "BLOCK_BYTES", 64)
     monkeypatch.setattr("fpcore.runtime.parallel.usable_cpus", lambda: 3)

@@ -74,9 +74,10 @@ def refuse_broken_lists(cells: pa.Array, column: str) -> None:
 def split_lists(cells: pa.Array, column: str) -> pa.Array:
     """Return each cell's elements as they are written, for `decode_elements`. A cell that is no list is refused."""
     cells = plain(cells).cast(pa.large_string())
-    inside = pc.utf8_slice_codeunits(pc.utf8_trim_whitespace(cells), 1, -1)
-    if pc.match_substring(cells, "null").true_count:
-        inside = pc.if_else(pc.match_substring_regex(cells, r"^\s*null\s*$"), pa.nulls(len(cells), inside.type), inside)
+    cells = pc.ascii_trim_whitespace(cells)
+    if pc.starts_with(cells, "null").true_count:
+        cells = null_unless(pc.not_equal(cells, text_scalar("null")), cells)
+    inside = pc.utf8_slice_codeunits(cells, 1, -1)
     if not pc.match_substring_regex(cells, _list_of(_ELEMENT_WITHOUT_COMMA)).false_count:
         return pc.split_pattern(inside, ",")
     others = cells.filter(pc.invert(pc.match_substring_regex(cells, _list_of(_ELEMENT))))

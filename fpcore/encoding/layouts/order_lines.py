@@ -16,6 +16,8 @@ from fpcore.runtime import parallel
 
 #: The encoder gets at most this many rows at once, so that its work stays in the processor's cache.
 PART_ROWS = 1 << 17
+#: A cell that must be split is about as much work as this many rows.
+ITEMS_IN_A_CELL = 32
 #: How many of the first cells show whether a column is meant to hold lists.
 CELLS_CHECKED = 100
 
@@ -44,9 +46,12 @@ class OrderLines:
         self.has_one_item_a_row = self._splitter is None and not is_list(first_items.type)
 
     def add(self, encoder: Encoder, batch: Batch) -> None:
-        parts = [batch.part(first, first + PART_ROWS) for first in range(0, len(batch) or 1, PART_ROWS)]
-        # Each thread can be at a different column, so more threads than columns would only wait.
-        threads = parallel.threads_for(len(batch), min(parallel.usable_cpus(), len(self._places)))
+        if self._splitter is None:
+            # Each thread can be at a different column, so more threads than columns would only wait.
+            part_rows, threads = PART_ROWS, min(parallel.threads_for(len(batch)), len(self._places))
+        else:
+            part_rows, threads = PART_ROWS // ITEMS_IN_A_CELL, parallel.threads_for(len(batch) * ITEMS_IN_A_CELL)
+        parts = [batch.part(first, first + part_rows) for first in range(0, len(batch) or 1, part_rows)]
         parallel.run(lambda part: encoder.add(self._columns(part)), parts, threads)
 
     def item_decoder(self) -> Decoder:

@@ -57,7 +57,7 @@ def _item_places(table: Table, options: TableOptions, places: Mapping[str, int])
     if options.item_columns:
         return list(dict.fromkeys(places[name] for name in options.item_columns))
     others = [place for place in table.places if place not in places.values()]
-    if not others and table.names:
+    if not others and (table.names or not options.is_one_hot):
         raise InputError(f"{table.source} has no column that could hold items. Name one with item=.")
     return others
 

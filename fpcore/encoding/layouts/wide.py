@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fpcore.columnar.arrays import as_arrow, as_mask, as_numpy, text_scalar, without_views
+from fpcore.columnar.arrays import as_arrow, as_mask, as_numpy, text_array, without_views
 from fpcore.columnar.codes import ColumnCodes
-from fpcore.columnar.text import as_text
+from fpcore.columnar.text import as_text, join
 from fpcore.encoding.canonical import Decoder, decode_plain
 from fpcore.encoding.encoder import Encoder
 from fpcore.encoding.layouts.options import TableOptions
@@ -123,14 +123,17 @@ class Attributes(WideLayout):
         return self._decode
 
     def _decode(self, raw: pa.Array) -> DecodedValues:
-        names = [self._item_names(place) for place in self._codes]
-        first_name = np.zeros(self._width, np.int64)
-        first_name[list(self._codes)] = np.cumsum([0, *map(len, names)])[:-1]
+        table = self._table
+        distinct = [codes.distinct() for codes in self._codes.values()]
+        if table.is_text:
+            values = table.decoder(self._item_places[0])(
+                pa.concat_arrays([each.cast(pa.binary()) for each in distinct])
+            ).values
+        else:
+            values = pa.concat_arrays([as_text(each) for each in distinct])
+        first_value = np.zeros(self._width, np.int64)
+        first_value[list(self._codes)] = np.cumsum([0, *map(len, distinct)])[:-1]
         codes, places = np.divmod(as_numpy(raw.cast(pa.int64()), np.int64), self._width)
-        items = pa.concat_arrays([pa.nulls(0, pa.string()), *names]).take(as_arrow(first_name[places] + codes))
-        return self._table.normalize(DecodedValues(items, same=items))
-
-    def _item_names(self, place: int) -> pa.Array:
-        values = self._codes[place].distinct()
-        values = self._table.decoder(place)(values).values if self._table.is_text else values
-        return pc.binary_join_element_wise(text_scalar(self._table.names[place]), as_text(values), text_scalar("="))
+        names = text_array(table.names).take(as_arrow(places))
+        items = join(names, "=", values.take(as_arrow(first_value[places] + codes)))
+        return table.normalize(DecodedValues(items, same=items))
