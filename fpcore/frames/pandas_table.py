@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from fpcore.columnar.arrays import as_arrow, empty_batch, plain, starts_of
+from fpcore.columnar.arrays import as_arrow, empty_batch, is_list, plain, starts_of
 from fpcore.columnar.objects import ObjectCodes
 from fpcore.columnar.values import is_missing, key_array, ordered_array
 from fpcore.encoding.canonical import Decoder, decode_plain
@@ -72,6 +72,12 @@ class PandasTable(Table):
 
     def decoder(self, place: int) -> Decoder:
         return self._decoders.get(place, decode_plain)
+
+    def values(self, batch: Batch, place: int) -> pa.Array:
+        cells = super().values(batch, place)
+        if place in self._decoders and is_list(cells.type):
+            return pa.LargeListArray.from_arrays(cells.offsets, self._decoders[place](cells.values).values)
+        return cells
 
     def _cells(self, place: int, series: Any) -> pa.Array | pa.ChunkedArray:
         import pandas

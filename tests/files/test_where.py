@@ -134,3 +134,10 @@ def test_a_one_hot_frame():
     frame = pd.DataFrame({"tea": [1, 1, 0], "jam": [1, 0, 1], "bun": [0, 1, 1]}).astype(pd.SparseDtype(int, 0))
     baskets = fpcore.from_frame(frame, where="tea = 1")
     assert (len(baskets), len(baskets.pairs(min_count=1))) == (2, 2)
+
+
+def test_python_lists_and_numpy_parameters():
+    frame = pd.DataFrame({"cart": [[7, 8], [8, 9], [7]], "n": [1, 2, 3]})
+    params = {"item": frame["cart"][0][0], "wanted": frame["n"].to_numpy()[:2]}
+    baskets = fpcore.from_frame(frame, item="cart", where="list_contains(cart, :item) AND n IN :wanted", params=params)
+    assert [row.items for row in baskets.itemsets(min_count=1, min_size=2)] == [[7, 8]]

@@ -37,7 +37,8 @@ class RowFilter:
 
     def __init__(self, table: Table, where: str, params: Mapping[str, Any] | None, roles: Roles) -> None:
         self._duckdb = require("duckdb", "duckdb")
-        self._table, self._params, self._roles = table, dict(params or {}), roles
+        self._table, self._roles = table, roles
+        self._params = {name: _as_python(value) for name, value in (params or {}).items()}
         self._connection = self._duckdb.connect(config=_SANDBOX)
         self._connection.execute(f"{MACROS}; SET enable_progress_bar = false; SET lock_configuration = true")
         self._condition = _PARAMETER.sub(lambda match: f"${match[1]}" if match[1] else match[0], where)
@@ -153,6 +154,17 @@ class _Stream:
     def __init__(self, rows: pa.Table) -> None:
         self.__arrow_c_stream__ = rows.__arrow_c_stream__
         self.__arrow_c_schema__ = rows.schema.__arrow_c_schema__
+
+
+def _as_python(value: Any) -> Any:
+    """DuckDB takes no NumPy number, and no collection but a list or a tuple."""
+    if isinstance(value, np.number | np.bool_):
+        return value.item()
+    return (
+        value
+        if isinstance(value, str | bytes | Mapping) or not isinstance(value, Iterable)
+        else list(map(_as_python, value))
+    )
 
 
 def _quoted(text: str, quote: str) -> str:
