@@ -9,6 +9,7 @@ import os
 import resource
 from collections import defaultdict
 from contextlib import ExitStack
+from typing import Any, NamedTuple
 
 import pyarrow.compute as pc
 
@@ -25,19 +26,26 @@ SHAPES = {
 }
 PEERS = {"Arrow script": peers.arrow_script, "DuckDB": peers.duckdb_script}
 PEERS_UP_TO = float(os.environ.get("FPCORE_BENCH_PEER_ROWS", "inf"))
-PEER_MEMORY = 18 << 30
+MEGABYTE = 1 << 20
+PEER_MEMORY = 18 * 1024 * MEGABYTE
 ROUNDS = 3
 #: Above this many rows a peer takes a minute or more, and runs in the first round only.
 PEERS_REPEAT_UP_TO = 2e7
 
 
+class Turn(NamedTuple):
+    outcome: Any
+    seconds: float
+    peak_bytes: int
+
+
 def repeated(db, job):
     """The job's outcome, its best time in a few runs if it is short, and the first run's memory."""
     runs = []
-    while len(runs) < 5 and sum(seconds for _, seconds, _ in runs) < 2:
+    while len(runs) < 5 and sum(run.seconds for run in runs) < 2:
         db.drop_pairs()
-        runs.append(measured(job))
-    return runs[0][0], min(seconds for _, seconds, _ in runs), runs[0][2]
+        runs.append(Turn(*measured(job)))
+    return runs[0]._replace(seconds=min(run.seconds for run in runs))
 
 
 def ours(db, min_count):
@@ -75,9 +83,9 @@ def take_turns(dbs):
             min_count = max(size // 50_000, 2)
             runs[size, "fpcore"].append(mine := apart(ours, db, min_count))
             for peer in PEERS if size <= PEERS_UP_TO and (size <= PEERS_REPEAT_UP_TO or turn == 0) else ():
-                if found := apart(theirs, peer, db, min_count, seconds=20 + 8 * mine[1]):
+                if found := apart(theirs, peer, db, min_count, seconds=20 + 8 * mine.seconds):
                     runs[size, peer].append(found)
-    return {key: min(found, key=lambda run: run[1]) for key, found in runs.items()}
+    return {key: min(found, key=lambda run: run.seconds) for key, found in runs.items()}
 
 
 def report(shape, name, best, key_bytes):
@@ -90,11 +98,15 @@ def report(shape, name, best, key_bytes):
         cells = []
         for peer in PEERS if size <= PEERS_UP_TO else ():
             if found := best.get((size, peer)):
-                assert found[0] == n_pairs
-                cells.append(beside(f"{peer}, {case}", found[1], seconds, 2) + f", {found[2] >> 20:,}")
+                assert found.outcome == n_pairs
+                cells.append(
+                    beside(f"{peer}, {case}", found.seconds, seconds, 2) + f", {found.peak_bytes // MEGABYTE:,}"
+                )
             else:
                 cells.append("gave up")
-        row(shape, size, name, n_pairs, f"{seconds:.3g}, {peak >> 20:,}", growth, per_row.replace("x", ""), *cells)
+        row(
+            shape, size, name, n_pairs, f"{seconds:.3g}, {peak // MEGABYTE:,}", growth, per_row.replace("x", ""), *cells
+        )
         earlier = seconds
 
 

@@ -145,7 +145,7 @@ cdef int build_tree(
     """
     cdef int32_t longest
     if merge_paths:
-        sort_paths(builder, tree.paths, n_paths, n_items, False, stop)
+        sort_paths(builder, tree.paths, n_paths, n_items, ordered=False, stop=stop)
     else:
         reserve_cleared(&builder.shared, n_paths, sizeof(int32_t))
     if n_paths > MANY_PATHS:  # The nodes come next, which is when memory peaks.

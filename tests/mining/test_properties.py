@@ -16,8 +16,6 @@ from tests.support.oracle import counts_of, random_baskets, rows_of
 
 pytestmark = [pytest.mark.kernel, pytest.mark.filterwarnings("ignore:.*has no match among the items")]
 KINDS = ["all", "closed", "maximal"]
-#: The two sides of a rule, and the measures that it always has.
-USUAL_COLUMNS = 8
 
 
 def wide_baskets(seed, n_items):
@@ -156,8 +154,8 @@ def test_top_rules(rank_by, monkeypatch):
     monkeypatch.setattr("fpcore.mining.rules.splitting.BATCH_ROWS", 8)
 
     def order(rule):
-        left, right, both, left_count, right_count, *_ = rule
-        return -RULE_SCORES[rank_by](both, left_count, right_count), -both, len(left + right), left, right
+        score = RULE_SCORES[rank_by](rule.both, rule.left_count, rule.right_count)
+        return -score, -rule.both, len(rule.left + rule.right), rule.left, rule.right
 
     for seed in range(70):
         rng, baskets = random.Random(seed), random_baskets(seed, most_items=7)
@@ -166,7 +164,7 @@ def test_top_rules(rank_by, monkeypatch):
         expected = sorted(oracle.rules(baskets, **{"min_count": 1, "min_confidence": 0, **arguments}), key=order)
         result = fpcore.from_lists(baskets).rules(top=top, rank_by=rank_by, **arguments)
         assert rank_by in result.columns
-        assert [rule[:USUAL_COLUMNS] for rule in rows_of(result)] == expected[:top], seed
+        assert [rule[: len(oracle.Row._fields)] for rule in rows_of(result)] == expected[:top], seed
 
 
 MINERS = {

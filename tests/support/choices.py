@@ -1,9 +1,14 @@
 """Seeded choices of arguments for the property tests."""
 
+#: No generated basket has this item.
+UNKNOWN_ITEM = 5000
+
 
 def some(rng, baskets, most):
+    """Up to `most` of the baskets' items, and now and then one that they lack."""
     items = sorted({item for basket in baskets for item in basket}) or [7]
-    return rng.sample(items, rng.randint(1, min(most, len(items)))) + [5000] * (rng.random() < 0.05)
+    chosen = rng.sample(items, rng.randint(1, min(most, len(items))))
+    return [*chosen, UNKNOWN_ITEM] if rng.random() < 0.05 else chosen
 
 
 def maybe(rng, **choices):

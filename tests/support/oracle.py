@@ -1,9 +1,12 @@
 """Brute-force answers, straight from the definitions, and seeded inputs to compare them on."""
 
 import random
-from collections import Counter
+from collections import Counter, namedtuple
 from fractions import Fraction
 from itertools import combinations
+
+#: A pair or a rule, with its usual columns.
+Row = namedtuple("Row", "left right both left_count right_count support confidence lift")
 
 
 def shorthand(text):
@@ -29,6 +32,7 @@ def random_baskets(seed, most_items=9, most_baskets=40):
 
 
 def holders_of(baskets):
+    """Each item's baskets, as the bits of an integer."""
     holders = {}
     for number, basket in enumerate(baskets):
         for item in basket:
@@ -40,7 +44,8 @@ def frequent(baskets, min_count, max_size=None):
     """Every frequent itemset, as a sorted tuple, with its count."""
     holders = holders_of(baskets)
     items = sorted(item for item in holders if holders[item].bit_count() >= min_count)
-    found, level = {}, {(): -1}
+    every_basket = (1 << len(baskets)) - 1
+    found, level = {}, {(): every_basket}
     while level and len(next(iter(level))) != max_size:
         level = {
             (*itemset, item): both
@@ -53,8 +58,9 @@ def frequent(baskets, min_count, max_size=None):
 
 
 def itemsets(baskets, min_count, kind="all", min_size=1, max_size=None, containing=()):
+    """The itemsets of a kind, with their counts."""
     found = frequent(baskets, min_count)
-    beaten = set()
+    beaten = set()  # These have a superset that is frequent, or for closed sets as common.
     for itemset, count in found.items() if kind != "all" else ():
         for subset in combinations(itemset, len(itemset) - 1):
             if kind == "maximal" or found.get(subset) == count:
@@ -70,10 +76,11 @@ def itemsets(baskets, min_count, kind="all", min_size=1, max_size=None, containi
 
 def row(left, right, both, left_count, right_count, total):
     lift = both * total / (left_count * right_count)
-    return (left, right, both, left_count, right_count, both / total, both / left_count, lift)
+    return Row(left, right, both, left_count, right_count, both / total, both / left_count, lift)
 
 
 def ranks(baskets):
+    """Each item's place in order of falling count, with ties in value order."""
     counts = Counter(item for basket in baskets for item in set(basket))
     return {item: rank for rank, item in enumerate(sorted(counts, key=lambda item: (-counts[item], item)))}
 
@@ -86,9 +93,13 @@ def pairs(baskets, min_count, min_confidence=0, min_lift=0, directed=False, orie
         one_way = pair if orient == "value" else sorted(pair, key=rank.get, reverse=True)
         for left, right in [pair, pair[::-1]] if directed or right_only is not None else [one_way]:
             made = row(left, right, found[pair], found[(left,)], found[(right,)], len(baskets))
-            if made[6] >= min_confidence and made[7] >= min_lift and (right_only is None or right in right_only):
+            if (
+                made.confidence >= min_confidence
+                and made.lift >= min_lift
+                and (right_only is None or right in right_only)
+            ):
                 rows.append(made)
-    return sorted(rows, key=lambda made: (-made[2], rank[made[0]], rank[made[1]]))
+    return sorted(rows, key=lambda made: (-made.both, rank[made.left], rank[made.right]))
 
 
 def rules(
@@ -109,8 +120,8 @@ def rules(
                 made = row(list(left), list(right), count, found[left], found[right], len(baskets))
                 smaller = (part for n in range(1, len(left)) for part in combinations(left, n))
                 if (
-                    made[6] >= min_confidence
-                    and made[7] >= min_lift
+                    made.confidence >= min_confidence
+                    and made.lift >= min_lift
                     and (left_only is None or set(left) <= set(left_only))
                     and (right_only is None or set(right) <= set(right_only))
                     and not (

@@ -53,11 +53,11 @@ cdef struct Scratch:  # The memory that one thread reuses from level to level.
     BitsetWriter writer
 
 
-cdef int find_members(Level* child, Projection* source, int32_t min_count, Scratch* scratch) except -1 nogil
-cdef int make_bitsets(Level* child, const Projection* source, Scratch* scratch) except -1 nogil
-cdef int make_bit_paths(Level* child, const Projection* source, bint add_bitsets, Scratch* scratch) except -1 nogil
+cdef int find_members(Level* child, Projection* projection, int32_t min_count, Scratch* scratch) except -1 nogil
+cdef int make_bitsets(Level* child, const Projection* projection, Scratch* scratch) except -1 nogil
+cdef int make_bit_paths(Level* child, const Projection* projection, bint add_bitsets, Scratch* scratch) except -1 nogil
 cdef int32_t make_tree(
-    Level* child, const Projection* source, bint keep_excluded, Scratch* scratch, const int64_t* stop
+    Level* child, const Projection* projection, Scratch* scratch, const int64_t* stop, bint keep_excluded
 ) except -1 nogil
 cdef void release_level(Level* level) noexcept nogil
 cdef void release_scratch(Scratch* scratch) noexcept nogil

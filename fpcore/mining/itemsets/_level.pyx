@@ -40,15 +40,15 @@ cdef enum:
     AHEAD = 8  # A walk prefetches the path of the node that it will reach this many steps later.
 
 cdef struct Walk:  # A pass over a projection's nodes, through every part of a forest.
-    const Projection* source
+    const Projection* projection
     int64_t next_tree
     const Node* node       # The current node.
     const Node* end        # The end of the header list in the current part.
     const uint32_t* paths  # The current part's paths.
 
 
-cdef inline Walk start_walk(const Projection* source) noexcept nogil:
-    return Walk(source=source, next_tree=0, node=NULL, end=NULL, paths=NULL)
+cdef inline Walk start_walk(const Projection* projection) noexcept nogil:
+    return Walk(projection=projection, next_tree=0, node=NULL, end=NULL, paths=NULL)
 
 
 cdef inline bint advance(Walk* walk) noexcept nogil:
@@ -57,39 +57,39 @@ cdef inline bint advance(Walk* walk) noexcept nogil:
     if walk.next_tree > 0:
         walk.node += 1
     while walk.node == walk.end:
-        if walk.next_tree == walk.source.parent.n_trees:
+        if walk.next_tree == walk.projection.parent.n_trees:
             return False
-        tree = walk.source.parent.trees + walk.next_tree
+        tree = walk.projection.parent.trees + walk.next_tree
         walk.next_tree += 1
-        walk.node = header_start(tree, walk.source.header)
-        walk.end = header_start(tree, walk.source.header + 1)
+        walk.node = header_start(tree, walk.projection.header)
+        walk.end = header_start(tree, walk.projection.header + 1)
         walk.paths = <const uint32_t*>tree.paths
     if walk.end - walk.node > AHEAD:
         prefetch(walk.paths + walk.node[AHEAD].path)
     return True
 
 
-cdef inline int64_t count_nodes(const Projection* source) noexcept nogil:
-    cdef const Tree* trees = source.parent.trees
+cdef inline int64_t count_nodes(const Projection* projection) noexcept nogil:
+    cdef const Tree* trees = projection.parent.trees
     cdef int64_t part, n_nodes = 0
-    for part in range(source.parent.n_trees):
-        n_nodes += header_start(trees + part, source.header + 1) - header_start(trees + part, source.header)
+    for part in range(projection.parent.n_trees):
+        n_nodes += header_start(trees + part, projection.header + 1) - header_start(trees + part, projection.header)
     return n_nodes
 
 
-cdef int find_members(Level* child, Projection* source, int32_t min_count, Scratch* scratch) except -1 nogil:
+cdef int find_members(Level* child, Projection* projection, int32_t min_count, Scratch* scratch) except -1 nogil:
     """List the parent's members that are frequent in the projection. They keep the parent's codes for now."""
-    if source.parent.has_bit_paths:
-        return find_members_in_bit_paths(child, source, min_count)
-    return find_members_in_tree(child, source, min_count, &scratch.counter)
+    if projection.parent.has_bit_paths:
+        return find_members_in_bit_paths(child, projection, min_count)
+    return find_members_in_tree(child, projection, min_count, &scratch.counter)
 
 
 cdef inline int find_members_in_tree(
-    Level* child, Projection* source, int32_t min_count, Counter* counter
+    Level* child, Projection* projection, int32_t min_count, Counter* counter
 ) except -1 nogil:
-    cdef const Level* parent = source.parent
+    cdef const Level* parent = projection.parent
     cdef int64_t n_partners = count_partners(
-        counter, parent.trees, parent.n_trees, source.header, <uint32_t>parent.first, source.limit, min_count
+        counter, parent.trees, parent.n_trees, projection.header, <uint32_t>parent.first, projection.limit, min_count
     )
     cdef const Partner* partners = <Partner*>counter.partners.data
     cdef Member* members = <Member*>reserve(&child.member_store, n_partners, sizeof(Member))
@@ -97,17 +97,19 @@ cdef inline int find_members_in_tree(
     for i in range(n_partners):
         members[n_members] = parent.members[partners[i].item]
         members[n_members].count = partners[i].count
-        n_members += partners[i].item != source.pivot
-        n_candidates += partners[i].item < source.pivot
+        n_members += partners[i].item != projection.pivot
+        n_candidates += partners[i].item < projection.pivot
     child.members, child.n_candidates, child.n_members = members, n_candidates, n_members
-    source.n_cells = counter.visited
+    projection.n_cells = counter.visited
     return 0
 
 
-cdef inline int find_members_in_bit_paths(Level* child, const Projection* source, int32_t min_count) except -1 nogil:
+cdef inline int find_members_in_bit_paths(
+    Level* child, const Projection* projection, int32_t min_count
+) except -1 nogil:
     """This also leaves the projection's paths in `child.bit_paths`, for `make_bit_paths` to finish."""
-    cdef const Level* parent = source.parent
-    cdef const Member* pivot = parent.members + source.pivot
+    cdef const Level* parent = projection.parent
+    cdef const Member* pivot = parent.members + projection.pivot
     cdef BitPaths* paths = &child.bit_paths
     cdef Member* members = <Member*>reserve(&child.member_store, WORD_BITS, sizeof(Member))
     cdef int32_t counts[WORD_BITS]
@@ -118,10 +120,10 @@ cdef inline int find_members_in_bit_paths(Level* child, const Projection* source
         parent.bit_paths.words, parent.bit_paths.weights, parent.bit_paths.size,
         bit_at(pivot.code), paths.words, paths.weights,
     )
-    for i in range(parent.first, source.pivot):
+    for i in range(parent.first, projection.pivot):
         candidate_bits |= bit_at(parent.members[i].code)
     count_bits(paths.words, paths.weights, paths.size, highest_bit(candidate_bits) + 1, counts)
-    for i in range(parent.first, source.pivot):
+    for i in range(parent.first, projection.pivot):
         members[n_members] = parent.members[i]
         members[n_members].count = counts[parent.members[i].code]
         n_members += counts[parent.members[i].code] >= min_count
@@ -129,20 +131,22 @@ cdef inline int find_members_in_bit_paths(Level* child, const Projection* source
     return 0
 
 
-cdef int make_bitsets(Level* child, const Projection* source, Scratch* scratch) except -1 nogil:
+cdef int make_bitsets(Level* child, const Projection* projection, Scratch* scratch) except -1 nogil:
     """Give each of the child's members a tid bitset. The parent's paths are not merged, so a node is one basket."""
-    cdef Walk walk = start_walk(source)
-    start_child_bitsets(child, source, count_nodes(source), scratch)
+    cdef Walk walk = start_walk(projection)
+    start_child_bitsets(child, projection, count_nodes(projection), scratch)
     while advance(&walk):
-        add_path(&scratch.writer, walk.paths + walk.node.path, 0, source.limit, NULL)
+        add_path(&scratch.writer, walk.paths + walk.node.path, 0, projection.limit, NULL)
     return finish_child_bitsets(child, scratch)
 
 
-cdef int start_child_bitsets(Level* child, const Projection* source, int64_t n_nodes, Scratch* scratch) except -1 nogil:
+cdef int start_child_bitsets(
+    Level* child, const Projection* projection, int64_t n_nodes, Scratch* scratch
+) except -1 nogil:
     cdef int64_t stride = stride_for(n_nodes)
     cdef uint64_t* words = <uint64_t*>reserve(&scratch.bitset_store, child.n_members * stride, sizeof(uint64_t))
     scratch.bitsets = TidBitsets(words=words, stride=stride, n_baskets=n_nodes)
-    return start_bitsets(&scratch.writer, scratch.bitsets, child.members, child.n_members, source.limit)
+    return start_bitsets(&scratch.writer, scratch.bitsets, child.members, child.n_members, projection.limit)
 
 
 cdef int finish_child_bitsets(Level* child, Scratch* scratch) except -1 nogil:
@@ -154,17 +158,17 @@ cdef int finish_child_bitsets(Level* child, Scratch* scratch) except -1 nogil:
     return cover_all(&child.cover, scratch.writer.n_paths)
 
 
-cdef int make_bit_paths(Level* child, const Projection* source, bint add_bitsets, Scratch* scratch) except -1 nogil:
+cdef int make_bit_paths(Level* child, const Projection* projection, bint add_bitsets, Scratch* scratch) except -1 nogil:
     """Write the projection as bit paths over the child's candidates, of which there are at most 64.
 
     With `add_bitsets`, the same walk does the work of `make_bitsets` too.
     """
     child.has_bit_paths = True
     sort_commonest_first(child.members, child.n_candidates)
-    if source.parent.has_bit_paths:
+    if projection.parent.has_bit_paths:
         keep_candidate_bits(child)
         return 0
-    return bit_paths_from_tree(child, source, add_bitsets, scratch)
+    return bit_paths_from_tree(child, projection, add_bitsets, scratch)
 
 
 cdef inline void sort_commonest_first(Member* members, int64_t n_members) noexcept nogil:
@@ -192,26 +196,26 @@ cdef inline void keep_candidate_bits(Level* child) noexcept nogil:
 
 
 cdef int bit_paths_from_tree(
-    Level* child, const Projection* source, bint add_bitsets, Scratch* scratch
+    Level* child, const Projection* projection, bint add_bitsets, Scratch* scratch
 ) except -1 nogil:
     cdef Member* members = child.members
     cdef BitPaths* paths = &child.bit_paths
-    cdef uint64_t* bit_of = <uint64_t*>reserve_zeroed(&scratch.code_map, source.limit, sizeof(uint64_t))
-    cdef Walk walk = start_walk(source)
+    cdef uint64_t* bit_of = <uint64_t*>reserve_zeroed(&scratch.code_map, projection.limit, sizeof(uint64_t))
+    cdef Walk walk = start_walk(projection)
     cdef const uint32_t* cell
     cdef uint64_t word
-    cdef uint32_t pivot = <uint32_t>source.pivot
-    cdef int64_t i, n_paths = 0, n_nodes = count_nodes(source)
+    cdef uint32_t pivot = <uint32_t>projection.pivot
+    cdef int64_t i, n_paths = 0, n_nodes = count_nodes(projection)
     reserve_bit_paths(paths, n_nodes)
     if add_bitsets:
-        start_child_bitsets(child, source, n_nodes, scratch)
+        start_child_bitsets(child, projection, n_nodes, scratch)
     for i in range(child.n_candidates):
         bit_of[members[i].code] = bit_at(i)
 
     while advance(&walk):
         cell, word = walk.paths + walk.node.path, 0
         if add_bitsets:
-            word = add_path(&scratch.writer, cell, 0, source.limit, bit_of)
+            word = add_path(&scratch.writer, cell, 0, projection.limit, bit_of)
         else:
             while cell[0] < pivot:
                 word |= bit_of[cell[0]]
@@ -229,18 +233,19 @@ cdef int bit_paths_from_tree(
 
 
 cdef int32_t make_tree(
-    Level* child, const Projection* source, bint keep_excluded, Scratch* scratch, const int64_t* stop
+    Level* child, const Projection* projection, Scratch* scratch, const int64_t* stop, bint keep_excluded
 ) except -1 nogil:
     """Build the child's conditional tree as an FP-tree. Returns how many baskets hold all of its candidates.
 
     With `keep_excluded` the paths keep the excluded members too, and are not merged.
     """
-    cdef int32_t* code_map = <int32_t*>reserve_zeroed(&scratch.code_map, source.limit, sizeof(int32_t))
+    cdef int32_t* code_map = <int32_t*>reserve_zeroed(&scratch.code_map, projection.limit, sizeof(int32_t))
+    cdef uint32_t limit = projection.limit if keep_excluded else <uint32_t>projection.pivot
     cdef int32_t full_count = 0
     cdef int64_t i, n_paths
     for i in range(child.n_members):
         code_map[child.members[i].code] = <int32_t>i + 1  # Zero stands for an item that is not a member.
-    n_paths = copy_paths(child, source, source.limit if keep_excluded else <uint32_t>source.pivot, scratch, &full_count)
+    n_paths = copy_paths(child, projection, limit, scratch, &full_count)
     for i in range(child.n_members):
         code_map[child.members[i].code] = 0
         child.members[i].code = <int32_t>i
@@ -251,18 +256,18 @@ cdef int32_t make_tree(
 
 
 cdef inline int64_t copy_paths(
-    Level* child, const Projection* source, uint32_t limit, Scratch* scratch, int32_t* full_count
+    Level* child, const Projection* projection, uint32_t limit, Scratch* scratch, int32_t* full_count
 ) except -1 nogil:
     """Copy the projection's paths in the child's codes, and make an insertion of each. Returns how many there are.
 
     The weight of the paths that have every candidate goes to `full_count`.
     """
-    cdef int64_t n_nodes = count_nodes(source)
+    cdef int64_t n_nodes = count_nodes(projection)
     # Each path needs a weight cell. One more ends the last path, and one takes a cell that is written on trial.
-    cdef int32_t* paths = <int32_t*>reserve(&child.path_store, source.n_cells + n_nodes + 2, sizeof(int32_t))
+    cdef int32_t* paths = <int32_t*>reserve(&child.path_store, projection.n_cells + n_nodes + 2, sizeof(int32_t))
     cdef Insertion* insertions = <Insertion*>reserve(&scratch.builder.insertions, n_nodes, sizeof(Insertion))
     cdef const int32_t* code_map = <int32_t*>scratch.code_map.data
-    cdef Walk walk = start_walk(source)
+    cdef Walk walk = start_walk(projection)
     cdef const uint32_t* cell
     cdef uint32_t n_candidates = <uint32_t>child.n_candidates
     cdef int64_t end, start = 1, n_paths = 0

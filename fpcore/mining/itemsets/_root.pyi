@@ -7,7 +7,7 @@ from fpcore._tree import Forest
 
 MOST_BIT_PATH_ITEMS: int
 
-def suits_bitsets(n_bits: int, n_cells: int) -> bool: ...
+def root_suits_bitsets(n_bits: int, n_cells: int) -> bool: ...
 
 @final
 class Root:

@@ -24,7 +24,7 @@ from fpcore.runtime._cpu cimport bit_at, lowest_bit
 MOST_BIT_PATH_ITEMS = WORD_BITS
 
 
-def suits_bitsets(int64_t n_bits, int64_t n_cells):
+def root_suits_bitsets(int64_t n_bits, int64_t n_cells):
     """Whether the baskets are so dense that closed and maximal sets are best judged by tid bitsets from the root on."""
     return bitsets_pay(n_bits, n_cells)
 
@@ -98,7 +98,7 @@ cdef class Root:
                 word |= bit_at(cell[0] - first)
                 cell += 1
             added.words[basket], added.weights[basket] = word, 1
-        merge_bit_paths(&added, &self.slots, True)
+        merge_bit_paths(&added, &self.slots, keep_lone_items=True)
         self.part(segment).first_path, self.part(segment).n_paths = n_earlier, added.size
         self.bit_paths.size += added.size
         return 0

@@ -143,11 +143,11 @@ cdef class Search:
                 task = self.board.claim_task(thread)
                 if task == NO_TASK:
                     break
-                self.mine_task(task, False)
+                self.mine_task(task, is_helping=False)
             for other in range(self.board.running.shape[0]):
                 task = self.board.unfinished_task(other)
                 if task != NO_TASK and not self.is_stopped():
-                    self.mine_task(task, True)
+                    self.mine_task(task, is_helping=True)
 
     cdef inline bint is_stopped(self) noexcept nogil:
         return load(&self.stop[0]) != 0
@@ -202,35 +202,40 @@ cdef class Search:
         """
         cdef Level* level = self.level_at(depth)
         cdef Level* child = level + 1
-        cdef Projection source = self.project(level)
+        cdef Projection projection = self.project(level)
         cdef int32_t min_count = <int32_t>self.min_counts[self.segment]
-        cdef int32_t count = self.add_to_prefix(level, &source)
+        cdef int32_t count = self.add_to_prefix(level, &projection)
+
+        # Prune the branch if nothing in it can be wanted.
         if count < min_count or not self.can_reach_min_size(level.current - level.first):
             return False
         if depth == ROOT_DEPTH and not self.is_prefix_accepted():
             return False
-
         child.n_candidates = child.n_members = 0
         child.has_bitsets = level.has_bitsets
         if level.has_bitsets:
             intersect(&child.cover, &level.cover, &self.scratch.bitsets, level.members + level.current)
-            if self.excluded_item_reaches(child, count, count):
+            if self.excluded_item_reaches(child, count, least=count):
                 return False  # That item's branch finds every closed set from here on.
-        if self.needs_members(&source):
-            find_members(child, &source, min_count, &self.scratch)
+
+        # Find the items that are frequent together with the prefix.
+        if self.needs_members(&projection):
+            find_members(child, &projection, min_count, &self.scratch)
             self.drop_rejected_members(child)
         if not self.take_perfect_extensions(child, count) or n_required(self.prefix) > self.collector.max_size:
             return False
 
+        # Report the prefix's family.
         if not self.is_silent and (self.kind != MAXIMAL or self.is_maximal(child, count, min_count)):
             self.collector.report(count)
 
+        # Prepare the level below.
         if not self.can_grow(child):
             return False
         child.height, child.n_perfect = self.prefix.height, self.prefix.n_perfect
         if not self.needs_tree(child):
             return True
-        return self.make_conditional_tree(child, &source, count, min_count)
+        return self.make_conditional_tree(child, &projection, count, min_count)
 
     cdef inline Level* level_at(self, int64_t depth) except NULL nogil:
         """The level at this depth. The stack grows if need be, so that the level below it exists too."""
@@ -251,13 +256,13 @@ cdef class Search:
         cdef int64_t limit = level.n_members if self.has_excluded_on_paths(level) else level.current
         return Projection(parent=level, pivot=level.current, header=level.current, limit=<uint32_t>limit, n_cells=0)
 
-    cdef inline int32_t add_to_prefix(self, const Level* level, Projection* source) noexcept nogil:
+    cdef inline int32_t add_to_prefix(self, const Level* level, Projection* projection) noexcept nogil:
         """Make the prefix the level's own plus its current candidate. Returns how many baskets hold that."""
         pop_to(self.prefix, level.height, level.n_perfect)
         if self.containing is not None and level == self.levels + ROOT_DEPTH:
             # The root has a header list for each segment, of the baskets that hold all the wanted items. Those
             # items will turn up as perfect extensions.
-            source.header = self.segment
+            projection.header = self.segment
             return <int32_t>(header_start(level.trees, self.segment + 1) - header_start(level.trees, self.segment))
         push_required(self.prefix, level.members[level.current].rank)
         return level.members[level.current].count
@@ -265,10 +270,10 @@ cdef class Search:
     cdef inline bint can_reach_min_size(self, int64_t n_candidates) noexcept nogil:
         return self.prefix.height + n_candidates >= self.collector.min_size
 
-    cdef inline bint needs_members(self, const Projection* source) noexcept nogil:
+    cdef inline bint needs_members(self, const Projection* projection) noexcept nogil:
         """Whether the projection has other items, and they could extend the prefix or show that it is not closed."""
-        cdef int64_t n_others = source.limit - source.parent.first
-        if source.pivot < source.limit:
+        cdef int64_t n_others = projection.limit - projection.parent.first
+        if projection.pivot < projection.limit:
             n_others -= 1
         return n_others > 0 and (self.kind != ALL or n_required(self.prefix) < self.collector.max_size)
 
@@ -325,7 +330,7 @@ cdef class Search:
         """Whether no other item is frequent with the prefix, which is known to be closed."""
         if child.n_members > 0:
             return False
-        return count == min_count or not self.excluded_item_reaches(child, count, min_count)
+        return count == min_count or not self.excluded_item_reaches(child, count, least=min_count)
 
     cdef bint excluded_item_reaches(self, const Level* child, int32_t count, int32_t least) noexcept nogil:
         """Whether the tid bitsets show an excluded item in `least` of the `count` baskets of the child's cover.
@@ -358,21 +363,21 @@ cdef class Search:
         return self.kind != ALL or n_required(self.prefix) + 1 < self.collector.max_size
 
     cdef int make_conditional_tree(
-        self, Level* child, const Projection* source, int32_t count, int32_t min_count
+        self, Level* child, const Projection* projection, int32_t count, int32_t min_count
     ) except -1 nogil:
         """Give the child its paths, in the form that suits them. Returns False if a shortcut settles the child."""
         cdef bint add_bitsets = self.has_excluded_on_paths(child) and suits_bitsets(child, count)
         cdef int32_t full_count = 0  # How many baskets hold all the candidates.
         if self.has_excluded_on_paths(child) and not add_bitsets:
-            make_tree(child, source, True, &self.scratch, &self.stop[0])
+            make_tree(child, projection, &self.scratch, &self.stop[0], keep_excluded=True)
             return True
 
         if child.n_candidates > WORD_BITS:
             if add_bitsets:
-                make_bitsets(child, source, &self.scratch)
-            full_count = make_tree(child, source, False, &self.scratch, &self.stop[0])
+                make_bitsets(child, projection, &self.scratch)
+            full_count = make_tree(child, projection, &self.scratch, &self.stop[0], keep_excluded=False)
         else:
-            make_bit_paths(child, source, add_bitsets, &self.scratch)
+            make_bit_paths(child, projection, add_bitsets, &self.scratch)
             if self.kind == ALL and suits_table(child.n_candidates, count) and not self.has_constrained_member(child):
                 self.report_all_subsets(child)
                 return False
@@ -383,7 +388,7 @@ cdef class Search:
             self.report_all_candidates(child, full_count, min_count)
             return False
         if child.has_bit_paths:
-            merge_bit_paths(&child.bit_paths, &self.scratch.slots, False)
+            merge_bit_paths(&child.bit_paths, &self.scratch.slots, keep_lone_items=False)
         return True
 
     cdef inline int report_all_subsets(self, const Level* child) except -1 nogil:
@@ -404,6 +409,6 @@ cdef class Search:
         for i in range(child.n_candidates):
             push_required(self.prefix, child.members[i].rank)
             intersect(&child.cover, &child.cover, &self.scratch.bitsets, child.members + i)
-        if not self.is_silent and not self.excluded_item_reaches(child, count, min_count):
+        if not self.is_silent and not self.excluded_item_reaches(child, count, least=min_count):
             self.collector.report(count)
         return 0

@@ -11,7 +11,7 @@ from fpcore._tree import Forest
 from fpcore.columnar.arrays import Codes, inverse, starts_of
 from fpcore.mining.itemsets._collectors import Collector
 from fpcore.mining.itemsets._constraints import Constraint
-from fpcore.mining.itemsets._root import MOST_BIT_PATH_ITEMS, Root, suits_bitsets
+from fpcore.mining.itemsets._root import MOST_BIT_PATH_ITEMS, Root, root_suits_bitsets
 from fpcore.mining.itemsets._search import Search
 from fpcore.mining.itemsets._tasks import TaskBoard
 from fpcore.mining.itemsets.options import ItemsetKind
@@ -26,7 +26,7 @@ AnyCollector = TypeVar("AnyCollector", bound=Collector)
 FEW_CELLS = 1000
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Plan:
     """One search. Copies with other sizes, tasks or higher thresholds share its root, which is the costly part."""
 
@@ -38,8 +38,8 @@ class Plan:
     task_segments: Codes
     #: Each segment's threshold.
     min_counts: NDArray[np.int64]
-    min_size: int
     max_size: int
+    min_size: int = 1
     #: Marks the ranks that every itemset must have. There is then one task for each segment, and no `task_ranks`.
     containing: NDArray[np.uint8] | None = None
     #: Only a search for all itemsets can have one.
@@ -54,7 +54,8 @@ class Plan:
         n_frequent = job.n_frequent
         has_bit_paths = bool(n_frequent.max(initial=0) <= MOST_BIT_PATH_ITEMS)
         has_bitsets = kind != "all" and (
-            has_bit_paths or suits_bitsets(int(n_frequent @ ranked.totals), int(ranked.rank_counts[frequent].sum()))
+            has_bit_paths
+            or root_suits_bitsets(int(n_frequent @ ranked.totals), int(ranked.rank_counts[frequent].sum()))
         )
         # Without tid bitsets, closed and maximal sets are judged on the paths, which must then stay apart.
         forest = _unbuilt_forest(job) if has_bit_paths else job.build_forest(merge_paths=kind == "all" or has_bitsets)
@@ -66,7 +67,15 @@ class Plan:
         # The rarest items go first. Their tasks are the largest on dense data, and an explosion shows there soonest.
         rarest_first = frequent[::-1]
         tasks = rarest_first[np.argsort(ranked.rank_segments[rarest_first], kind="stable")]
-        return cls(job, kind, root, tasks, ranked.rank_segments[tasks], job.min_counts, 1, ranked.longest)
+        return cls(
+            job=job,
+            kind=kind,
+            root=root,
+            task_ranks=tasks,
+            task_segments=ranked.rank_segments[tasks],
+            min_counts=job.min_counts,
+            max_size=ranked.longest,
+        )
 
     @classmethod
     def of_supersets(cls, job: Job, kind: ItemsetKind, codes: Codes) -> Self:
@@ -80,7 +89,16 @@ class Plan:
         root = _build_root(job, kind, forest, has_bit_paths=False, has_bitsets=False)
         segments = np.flatnonzero(np.diff(headers)).astype(np.int32)
         containing = is_wanted[ranked.rank_items].view(np.uint8)
-        return cls(job, kind, root, np.empty(0, np.int32), segments, job.min_counts, 1, ranked.longest, containing)
+        return cls(
+            job=job,
+            kind=kind,
+            root=root,
+            task_ranks=np.empty(0, np.int32),
+            task_segments=segments,
+            min_counts=job.min_counts,
+            max_size=ranked.longest,
+            containing=containing,
+        )
 
     @property
     def threads(self) -> int:

@@ -53,7 +53,7 @@ cdef class Linker:
             for segment in range(forest.limits.shape[0]):
                 first, last = forest.segment_baskets[segment], forest.segment_baskets[segment + 1]
                 n_paths = forest.gather(&self.builder, segment, first, last)
-                sort_paths(&self.builder, &forest.paths[0], n_paths, forest.n_items, True, &stop[0])
+                sort_paths(&self.builder, &forest.paths[0], n_paths, forest.n_items, ordered=True, stop=&stop[0])
                 if load(&stop[0]):
                     break
                 n_new = self.count_nodes(n_paths)
