@@ -1,34 +1,25 @@
 """`Baskets`: transactions, read once and mined as often as you like.
 
-Each method only names its arguments and hands them on. The work is in `encoding/` and `mining/`.
+Each method only names its arguments and hands them on. The work is in `encoding/` and `mining/`. A method imports its
+miner only when it is called, so that a short job does not spend its time loading all the others.
 """
 
 from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from datetime import date, timedelta
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from fpcore.columnar.printable import printable
 from fpcore.columnar.values import optional_list
 from fpcore.encoding.categories import by_category, with_categories
 from fpcore.encoding.subsets import filter_baskets, split_baskets
 from fpcore.errors import ArgumentError
-from fpcore.mining.attach.miner import mine_attach_rates
-from fpcore.mining.avoided.miner import AvoidedOptions, mine_avoided
-from fpcore.mining.compare.miner import CompareOptions, compare
-from fpcore.mining.itemsets.miner import count_itemsets, mine_itemsets
 from fpcore.mining.itemsets.options import ItemsetKind, ItemsetOptions
 from fpcore.mining.job import Job
 from fpcore.mining.options import MiningOptions
-from fpcore.mining.pairs.miner import mine_pairs
 from fpcore.mining.pairs.options import Orient, PairOptions
 from fpcore.mining.partners.options import PartnerOptions, TuneFor
-from fpcore.mining.rules.miner import mine_rules
 from fpcore.mining.rules.options import RuleOptions
-from fpcore.mining.sets.miner import count_given
-from fpcore.mining.summary import Summary, summarise
-from fpcore.mining.tree.outline import outline_tree
-from fpcore.mining.tuning.choice import mine_tuned_partners
 from fpcore.model.encoded import EncodedBaskets
 from fpcore.model.limits import DEFAULT_MAX_RESULTS
 from fpcore.model.measures import MeasureName, PairMeasureName, RuleMeasureName
@@ -36,6 +27,9 @@ from fpcore.model.pair_filter import CategoryRule
 from fpcore.model.ranking import Ranking
 from fpcore.result import Result
 from fpcore.runtime.progress import status
+
+if TYPE_CHECKING:
+    from fpcore.mining.summary import Summary
 
 #: Some items: a list, a Series, an Arrow array or a frame of one column.
 Items = Iterable[Any] | None
@@ -154,6 +148,8 @@ class Baskets:
         >>> [(row.right_item, row.filled) for row in baskets.partners(2, left_only=["oat"])]
         [('jam', False), ('tea', True)]
         """
+        from fpcore.mining.tuning.choice import mine_tuned_partners
+
         options = PartnerOptions(
             n=n,
             rank_by=rank_by,
@@ -202,6 +198,8 @@ class Baskets:
         >>> [(row.left_item, row.right_item, row.support_count) for row in baskets.pairs(min_count=2)]
         [('tea', 'jam', 2), ('bun', 'tea', 2)]
         """
+        from fpcore.mining.pairs.miner import mine_pairs
+
         options = PairOptions(
             min_count=min_count,
             min_support=min_support,
@@ -238,6 +236,8 @@ class Baskets:
         >>> [(row.category, row.confidence) for row in shelved.attach_rates(min_count=1) if row.item == "bun"]
         [('drinks', 1.0), ('pantry', 0.5)]
         """
+        from fpcore.mining.attach.miner import mine_attach_rates
+
         options = MiningOptions(min_count=min_count, min_support=min_support, threads=threads, max_results=max_results)
         options.require_threshold("attach_rates")
         with self._status(progress):
@@ -262,6 +262,8 @@ class Baskets:
         >>> [(row.left_item, row.right_item, row.support_count) for row in shop.avoided_pairs()]
         [('bun', 'pie', 0), ('coffee', 'tea', 0)]
         """
+        from fpcore.mining.avoided.miner import AvoidedOptions, mine_avoided
+
         options = AvoidedOptions(
             min_expected=min_expected,
             max_q=max_q,
@@ -293,6 +295,8 @@ class Baskets:
         >>> [(row.left_item, row.support_count_before, row.support_count) for row in changes]
         [('bun', 0, 2), ('jam', 1, 2), ('oat', 2, 0)]
         """
+        from fpcore.mining.compare.miner import CompareOptions, compare
+
         if not isinstance(before, Baskets):
             raise ArgumentError(f"compare takes the earlier Baskets, not a {type(before).__name__}.")
         options = CompareOptions(
@@ -314,6 +318,8 @@ class Baskets:
         >>> [row.support_count for row in baskets.count([["tea", "jam"], ["tea", "oat"], ["jam"]])]
         [2, 0, 3]
         """
+        from fpcore.mining.sets.miner import count_given
+
         with self._status(progress):
             return Result(count_given(self._encoded, sets, MiningOptions(threads=threads, max_results=max_results)))
 
@@ -339,6 +345,8 @@ class Baskets:
         >>> sorted(row.items for row in baskets.itemsets(min_count=2, kind="maximal"))
         [['bun', 'tea'], ['jam', 'tea']]
         """
+        from fpcore.mining.itemsets.miner import mine_itemsets
+
         options = ItemsetOptions(
             min_count=min_count,
             min_support=min_support,
@@ -381,6 +389,8 @@ class Baskets:
         >>> [(row.left_items, row.right_items) for row in baskets.rules(min_count=2, min_confidence=0.9)]
         [(['bun'], ['tea'])]
         """
+        from fpcore.mining.rules.miner import mine_rules
+
         options = RuleOptions(
             min_count=min_count,
             min_support=min_support,
@@ -414,6 +424,8 @@ class Baskets:
         >>> baskets.count_itemsets(min_count=1)
         {1: 4, 2: 4, 3: 1}
         """
+        from fpcore.mining.itemsets.miner import count_itemsets
+
         options = ItemsetOptions(min_count=min_count, min_support=min_support, max_size=max_size, threads=threads)
         with self._status(progress):
             return count_itemsets(Job(self._encoded, options), options)
@@ -432,17 +444,21 @@ class Baskets:
         >>> [(row.item, row.count, row.parent) for row in baskets.tree(min_count=3)]
         [(None, 0, 0), ('jam', 3, 0), ('tea', 2, 1), ('tea', 1, 0)]
         """
+        from fpcore.mining.tree.outline import outline_tree
+
         options = MiningOptions(min_count=min_count, min_support=min_support, threads=threads, max_results=max_results)
         options.require_threshold("tree")
         with self._status(progress):
             return Result(outline_tree(Job(self._encoded, options)))
 
-    def summary(self) -> Summary:
+    def summary(self) -> "Summary":
         """What was read and dropped, the largest baskets, the commonest items, and what some thresholds would give.
 
         >>> baskets.summary().thresholds
         [{'min_count': 2, 'items': 3, 'pairs': 2}]
         """
+        from fpcore.mining.summary import summarise
+
         return summarise(self._encoded)
 
     def _status(self, progress: bool) -> AbstractContextManager[None]:

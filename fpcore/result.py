@@ -1,6 +1,6 @@
 """`Result`: mined rows, and the ways to look at them, use them and write them.
 
-Each method imports its sink or its view only when it is called, which keeps start-up short.
+Each method imports its sink, its view or its recommender only when it is called, which keeps start-up short.
 """
 
 from collections import namedtuple
@@ -15,9 +15,6 @@ import pyarrow as pa
 from fpcore.columnar.arrays import as_arrow
 from fpcore.columnar.values import as_list
 from fpcore.errors import ArgumentError, require
-from fpcore.mining.evaluate.hit_rates import evaluate
-from fpcore.mining.recommend.carts import recommend_for_cart, recommend_for_carts
-from fpcore.mining.recommend.index import Index
 from fpcore.model.encoded import EncodedBaskets
 from fpcore.model.measures import MeasureName
 from fpcore.model.mined import MinedTable, Run
@@ -31,6 +28,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from fpcore.db.base.connection import Database
+    from fpcore.mining.recommend.index import Index
     from fpcore.model.report import Report
     from fpcore.views.pictures.styles import PictureStyle
 
@@ -144,6 +142,8 @@ class Result:
         >>> [(row.basket, row.item) for row in baskets.partners().recommend(carts, n=1)]
         [(0, 'tea'), (1, 'jam')]
         """
+        from fpcore.mining.recommend.carts import recommend_for_cart, recommend_for_carts
+
         if (carts is None) == (cart is None):
             raise ArgumentError("recommend takes one cart, such as ['tea', 'jam'], or Baskets.")
         n, index = check_int("n", n), self._index(rank_by)
@@ -162,11 +162,15 @@ class Result:
         >>> [(row.task, row.hit_rate, row.best_sellers) for row in baskets.partners().evaluate(held_out, n=1)]
         [('item', 0.5, 0.25), ('cart', 0.5, 0.25)]
         """
+        from fpcore.mining.evaluate.hit_rates import evaluate
+
         if not hasattr(held_out, "_encoded"):
             raise ArgumentError(f"evaluate takes Baskets, such as those from split(), not a {type(held_out).__name__}.")
         return Result(evaluate(self._index(rank_by), held_out._encoded, check_int("n", n)))
 
-    def _index(self, rank_by: str | None) -> Index:
+    def _index(self, rank_by: str | None) -> "Index":
+        from fpcore.mining.recommend.index import Index
+
         if not isinstance(rank_by, str | None):
             raise ArgumentError(f"rank_by= must be the name of a column, not {rank_by!r}.")
         if rank_by not in self._indexes:

@@ -12,7 +12,7 @@ from fpcore.columnar.printable import printable, shortened
 from fpcore.mining.itemsets.twins import Twins
 from fpcore.mining.job import Job
 from fpcore.mining.options import MiningOptions
-from fpcore.mining.pairs.scan import map_pairs
+from fpcore.mining.pairs.scan import map_pairs, pair_source
 from fpcore.model import limits
 from fpcore.model.encoded import EncodedBaskets
 from fpcore.model.ranked import RankedBaskets
@@ -116,7 +116,7 @@ def _try_thresholds(baskets: EncodedBaskets) -> list[dict[str, int]]:
     job = Job(EncodedBaskets(merged, baskets.catalog), MiningOptions(min_count=thresholds[0]))
     among_twins = reaching(merged.rank_counts, n_twins * (n_twins - 1) // 2)
     between = map_pairs(
-        job, job.build_forest(), lambda pairs: reaching(pairs.both, n_twins[pairs.left] * n_twins[pairs.right])
+        job, pair_source(job), lambda pairs: reaching(pairs.both, n_twins[pairs.left] * n_twins[pairs.right])
     )
     return [
         {"min_count": threshold, "items": int(items), "pairs": int(pairs)}

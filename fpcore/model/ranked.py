@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -35,6 +35,9 @@ class RankedBaskets:
     after another, so an item has a rank in each segment that holds it. Segments then share nothing, and one tree and
     one search serve them all.
     """
+
+    #: This is False for a shard of the baskets, whose counts are those of them all.
+    has_all_baskets: ClassVar[bool] = True
 
     #: The baskets end to end, with -1 before, between and after them. Each entry is called a cell.
     #: The tree reads the -1 before a basket as its negated weight, 1.

@@ -8,6 +8,8 @@
 #include <string.h>
 
 enum { FP_PORTABLE, FP_AVX2 };
+/* A byte counts up to 8 bits for each vector of 4 words, so it cannot overflow within a bitset of this length. */
+enum { FP_BITSET_WORDS = 120 };
 
 #if defined(_MSC_VER) && !defined(__clang__)
 #include <intrin.h>
@@ -173,6 +175,27 @@ FP_AVX2_FN int64_t fp_places_reaching_avx2(const float *values, int64_t n, float
     return found;
 }
 
+/* Each half of a byte looks its number of bits up in a table (Mula, Kurz and Lemire, 2018). */
+FP_AVX2_FN void fp_add_common_bits_avx2(const uint64_t *one, const uint64_t *others, int64_t n_others, int64_t n_words,
+                                        int32_t *counts) {
+    const __m256i table = _mm256_broadcastsi128_si256(_mm_setr_epi8(0, 1, 1, 2, 1, 2, 2, 3, 1, 2, 2, 3, 2, 3, 3, 4));
+    const __m256i low_halves = _mm256_set1_epi8(15);
+    for (int64_t other = 0; other < n_others; other++, others += FP_BITSET_WORDS) {
+        __m256i sums = _mm256_setzero_si256();
+        int64_t i = 0, count = 0;
+        for (; i + 4 <= n_words; i += 4) {
+            __m256i both = _mm256_and_si256(FP_LOAD8(one + i), FP_LOAD8(others + i));
+            __m256i low = _mm256_shuffle_epi8(table, _mm256_and_si256(both, low_halves));
+            __m256i high = _mm256_shuffle_epi8(table, _mm256_and_si256(_mm256_srli_epi16(both, 4), low_halves));
+            sums = _mm256_add_epi8(sums, _mm256_add_epi8(low, high));
+        }
+        for (; i < n_words; i++) count += _mm_popcnt_u64(one[i] & others[i]);
+        sums = _mm256_sad_epu8(sums, _mm256_setzero_si256());
+        __m128i halves = _mm_add_epi64(_mm256_castsi256_si128(sums), _mm256_extracti128_si256(sums, 1));
+        counts[other] += (int32_t)(count + _mm_cvtsi128_si64(halves) + _mm_extract_epi64(halves, 1));
+    }
+}
+
 #else /* Never called: the level is always FP_PORTABLE. */
 #define fp_best_level() FP_PORTABLE
 #define fp_count_bits_avx2(...) abort()
@@ -183,6 +206,7 @@ FP_AVX2_FN int64_t fp_places_reaching_avx2(const float *values, int64_t n, float
 #define fp_covers_avx2(...) (abort(), 0)
 #define fp_drain_counters_avx2(...) (abort(), 0)
 #define fp_places_reaching_avx2(...) (abort(), 0)
+#define fp_add_common_bits_avx2(...) abort()
 #endif
 
 /* Each extension that uses the vector kernels sets its own copy when it is imported. */

@@ -7,6 +7,8 @@ cdef extern from "_cpu.h" nogil:
     enum:
         FP_PORTABLE
         FP_AVX2
+    enum:
+        BITSET_WORDS "FP_BITSET_WORDS"  # How far apart the bitsets of `add_common_bits` lie.
     int fp_level
     int fp_best_level()
 
@@ -25,6 +27,7 @@ cdef extern from "_cpu.h" nogil:
     int fp_covers_avx2(const uint64_t*, const uint64_t*, const int32_t*, int64_t, int64_t)
     int64_t fp_drain_counters_avx2(int32_t*, int64_t, int64_t, int32_t, int32_t*, int32_t*)
     int64_t fp_places_reaching_avx2(const float*, int64_t, float, int32_t*)
+    void fp_add_common_bits_avx2(const uint64_t*, const uint64_t*, int64_t, int64_t, int32_t*)
 
 cdef enum:
     LANES = 8  # How many 32-bit values a vector holds. Some loops read or write this far past an array's end.
@@ -192,3 +195,19 @@ cdef inline int64_t places_reaching(const float* values, int64_t n, float least,
         places[found] = <int32_t>i
         found += values[i] >= least
     return found
+
+
+cdef inline void add_common_bits(
+    const uint64_t* one, const uint64_t* others, int64_t n_others, int64_t n_words, int32_t* counts
+) noexcept nogil:
+    """Add to `counts[i]` the number of bits that `one` shares with bitset i of `others`, in their first `n_words`."""
+    cdef int64_t other, i
+    cdef int32_t count
+    if fp_level == FP_AVX2:
+        fp_add_common_bits_avx2(one, others, n_others, n_words, counts)
+        return
+    for other in range(n_others):
+        count = 0
+        for i in range(n_words):
+            count += popcount(one[i] & others[other * BITSET_WORDS + i])
+        counts[other] += count

@@ -174,3 +174,10 @@ def test_bad_input():
         baskets.itemsets(min_count=1).recommend(["a"])
     with pytest.raises(fpcore.ArgumentError, match="'rank' has the name of a result column"):
         partners.recommend(fpcore.from_frame(pa.table({"Rank": [1], "sku": ["a"]}), basket="Rank", item="sku"))
+
+
+def test_a_segment_column_named_like_a_result_column_is_refused():
+    frame = pa.table({"order": [1, 1], "sku": ["a", "b"], "name": ["A", "B"], "label": ["x", "x"]})
+    pairs = fpcore.from_frame(frame, basket="order", item="sku", label="name", by="label").pairs(min_count=1)
+    with pytest.raises(fpcore.ArgumentError, match="'label' has the name of a result column"):
+        pairs.recommend(["a"])

@@ -17,7 +17,7 @@ from fpcore.mining.compare.alignment import align
 from fpcore.mining.job import Job
 from fpcore.mining.layout import PAIR_COLUMNS, Layout
 from fpcore.mining.options import MiningOptions
-from fpcore.mining.pairs.scan import Pairs, collect_pairs
+from fpcore.mining.pairs.scan import Pairs, collect_pairs, pair_source
 from fpcore.mining.sets.trie import RankSets, count_sets
 from fpcore.model.encoded import EncodedBaskets
 from fpcore.model.measures import comparable
@@ -118,7 +118,7 @@ def _frequent_in_either(now: Job, before: Job) -> tuple[_ItemPairs, Codes, Codes
 
 
 def _frequent_pairs(job: Job) -> Pairs:
-    return collect_pairs(job, job.build_forest(), "compare categories", lambda pairs: pairs.by_value(job.ranked))
+    return collect_pairs(job, pair_source(job), "compare categories", lambda pairs: pairs.by_value(job.ranked))
 
 
 def _figures(job: Job, pairs: _ItemPairs, known_counts: Codes) -> _Figures:

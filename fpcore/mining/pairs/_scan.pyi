@@ -4,12 +4,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fpcore._tree import Forest
+from fpcore.mining.dense._table import PairTable
 
 @final
 class PairScan:
     def __new__(
         cls,
-        forest: Forest,
+        forest: Forest | None,
+        table: PairTable | None,
         ranks: NDArray[np.int32],
         rank_segments: NDArray[np.int32],
         rank_counts: NDArray[np.int32],

@@ -1,10 +1,11 @@
-"""Counts pairs along the FP-tree's header lists."""
+"""Counts pairs along the FP-tree's header lists, or reads them from a table of all pairs."""
 
 import numpy as np
 
 cimport cython
 from libc.stdint cimport int32_t, int64_t, uint32_t
 
+from fpcore.mining.dense._table cimport PairTable, row_of
 from fpcore.runtime._buffer cimport Buffer, release, reserve, to_numpy
 from fpcore.runtime._cpu cimport load
 from fpcore._tree cimport Counter, Forest, Partner, Tree, count_partners, release_counter
@@ -17,7 +18,8 @@ cdef class PairScan:
     `min_counts` holds each segment's threshold, and may be raised between batches.
     """
 
-    cdef Forest forest
+    cdef Forest forest    # The pairs are counted in this, unless there is a table.
+    cdef PairTable table
     cdef const int32_t[::1] ranks, rank_segments, rank_counts
     cdef const int64_t[::1] segment_ranks, min_counts, stop
     cdef int64_t done  # how many of the ranks have been scanned
@@ -25,11 +27,11 @@ cdef class PairScan:
     cdef Buffer lefts, rights, counts
 
     def __cinit__(
-        self, Forest forest, const int32_t[::1] ranks, const int32_t[::1] rank_segments,
+        self, Forest forest, PairTable table, const int32_t[::1] ranks, const int32_t[::1] rank_segments,
         const int32_t[::1] rank_counts, const int64_t[::1] segment_ranks, const int64_t[::1] min_counts,
         const int64_t[::1] stop,
     ):
-        self.forest = forest
+        self.forest, self.table = forest, table
         self.ranks = ranks
         self.rank_segments = rank_segments
         self.rank_counts = rank_counts
@@ -58,10 +60,7 @@ cdef class PairScan:
                 segment = self.rank_segments[rank]
                 if self.rank_counts[rank] < self.min_counts[segment]:
                     continue
-                n_partners = count_partners(
-                    &self.counter, <Tree*>self.forest.trees.data, self.forest.n_trees, rank,
-                    <uint32_t>self.segment_ranks[segment], rank, <int32_t>self.min_counts[segment],
-                )
+                n_partners = self.find_partners(rank, self.segment_ranks[segment], <int32_t>self.min_counts[segment])
                 partners = <Partner*>self.counter.partners.data
                 lefts = <int32_t*>reserve(&self.lefts, n + n_partners, sizeof(int32_t)) + n
                 rights = <int32_t*>reserve(&self.rights, n + n_partners, sizeof(int32_t)) + n
@@ -76,3 +75,20 @@ cdef class PairScan:
             to_numpy(&self.rights, n, np.int32),
             to_numpy(&self.counts, n, np.int32),
         )
+
+    cdef int64_t find_partners(self, int32_t rank, int64_t first, int32_t min_count) except -1 nogil:
+        """Put in `counter.partners` the ranks from `first` that share enough baskets with `rank`. Return how many."""
+        cdef Partner* partners
+        cdef const int32_t* counts
+        cdef int64_t i, n = 0
+        if self.table is None:
+            return count_partners(
+                &self.counter, <Tree*>self.forest.trees.data, self.forest.n_trees, rank,
+                <uint32_t>first, rank, min_count,
+            )
+        partners = <Partner*>reserve(&self.counter.partners, rank - first, sizeof(Partner))
+        counts = row_of(self.table, rank)
+        for i in range(rank - first):
+            partners[n] = Partner(item=<int32_t>(first + i), count=counts[i])
+            n += counts[i] >= min_count
+        return n

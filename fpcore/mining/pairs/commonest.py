@@ -5,11 +5,10 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from fpcore._tree import Forest
 from fpcore.columnar.arrays import Codes, first_of_each
 from fpcore.columnar.ordering import order_by
 from fpcore.mining.job import BATCH_ROWS, Job
-from fpcore.mining.pairs.scan import Pairs, scan_pairs
+from fpcore.mining.pairs.scan import Pairs, PairSource, scan_pairs
 from fpcore.runtime import parallel
 
 #: Small batches let the thresholds rise soon, but smaller ones than this cost more than that saves.
@@ -23,7 +22,9 @@ def commonest_first(job: Job, pairs: Pairs, in_scan_order: bool) -> NDArray[np.i
     return order_by(*segments, ~pairs.both, *ranks)
 
 
-def commonest_pairs(job: Job, forest: Forest, top: int, select: Callable[[Pairs], Pairs], in_scan_order: bool) -> Pairs:
+def commonest_pairs(
+    job: Job, source: PairSource, top: int, select: Callable[[Pairs], Pairs], in_scan_order: bool
+) -> Pairs:
     """Scan from the commonest items on, and raise each segment's threshold to its K-th best count so far.
 
     `in_scan_order` says that `select` only drops pairs. A later pair then loses every tie, and so must beat that count.
@@ -43,7 +44,7 @@ def commonest_pairs(job: Job, forest: Forest, top: int, select: Callable[[Pairs]
 
     def scan(ranks: Codes) -> Pairs:
         best, waiting, n_waiting = Pairs.join([]), [], 0
-        for pairs in map(select, scan_pairs(job, forest, ranks, min(max(top, _LEAST_BATCH_ROWS), BATCH_ROWS))):
+        for pairs in map(select, scan_pairs(job, source, ranks, min(max(top, _LEAST_BATCH_ROWS), BATCH_ROWS))):
             waiting.append(pairs)
             n_waiting += len(pairs.left)
             if n_waiting >= len(best.left):  # Sorting no sooner keeps the work in proportion to the pairs scanned.

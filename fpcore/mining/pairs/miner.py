@@ -6,7 +6,6 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from fpcore._tree import Forest
 from fpcore.columnar.arrays import as_arrow, as_doubles, first_of_each, places_in_groups
 from fpcore.mining.chance.model import ChanceModel, adjusted_lift
 from fpcore.mining.job import BATCH_ROWS, Job
@@ -14,7 +13,7 @@ from fpcore.mining.layout import PAIR_COLUMNS, Layout, Values, measure_columns
 from fpcore.mining.pairs import PAIRS
 from fpcore.mining.pairs.commonest import commonest_first, commonest_pairs
 from fpcore.mining.pairs.options import PairOptions
-from fpcore.mining.pairs.scan import Pairs, collect_pairs
+from fpcore.mining.pairs.scan import Pairs, PairSource, collect_pairs, pair_source
 from fpcore.mining.pairs.significance import UpperTailTests
 from fpcore.mining.sets.values import check_values, pair_values
 from fpcore.mining.top_partners.scan import TopPartners
@@ -40,7 +39,7 @@ class PairMiner:
         self._layout = self._make_layout()
         # Both must see the thresholds before a search for the commonest pairs raises them.
         self._model = ChanceModel(job) if needed & set(OF_CHANCE) else None
-        self._tests = UpperTailTests(job, self._forest, self._model) if self._model and "q_value" in needed else None
+        self._tests = UpperTailTests(job, self._source, self._model) if self._model and "q_value" in needed else None
 
     def _make_layout(self) -> Layout:
         job, options = self._job, self._options
@@ -51,8 +50,8 @@ class PairMiner:
         return Layout(job.catalog, PAIRS, columns, key=("left_item", "right_item"), is_directed=options.is_directed)
 
     @cached_property
-    def _forest(self) -> Forest:
-        return self._job.build_forest()
+    def _source(self) -> PairSource:
+        return pair_source(self._job)
 
     def mine(self) -> MinedTable:
         job, options = self._job, self._options
@@ -63,9 +62,9 @@ class PairMiner:
             return job.finish(self._layout.schema, batches, int(np.count_nonzero(places == 1)))
         in_scan_order = not options.is_directed and options.orient == "rarer"
         if options.top:
-            pairs = commonest_pairs(job, self._forest, options.top, self._select, in_scan_order)
+            pairs = commonest_pairs(job, self._source, options.top, self._select, in_scan_order)
         else:
-            pairs = collect_pairs(job, self._forest, "keep only the best with per_item= or top=", self._select)
+            pairs = collect_pairs(job, self._source, "keep only the best with per_item= or top=", self._select)
         return job.finish(self._layout.schema, self._batches(pairs, commonest_first(job, pairs, in_scan_order)))
 
     def _select(self, pairs: Pairs) -> Pairs:
@@ -91,7 +90,7 @@ class PairMiner:
             lists = top.find(scoring_by(options.rank_by, self.ranked))
             return Pairs(lists.owners(), lists.candidates["item"], lists.candidates["count"])
         # That kernel sees only a pair's four counts. For anything more, all the candidates are listed and sorted.
-        pairs = collect_pairs(job, self._forest, "rank by a measure of the counts", self._select)
+        pairs = collect_pairs(job, self._source, "rank by a measure of the counts", self._select)
         scores = comparable(options.rank_by, self._as_doubles(options.rank_by, pairs))
         order = np.lexsort((pairs.right, ~pairs.both, -scores, pairs.left))
         return pairs.take(order[first_of_each(pairs.left[order], n)])

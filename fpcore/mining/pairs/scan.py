@@ -1,4 +1,4 @@
-"""Scans the FP-tree for the frequent pairs. Every miner of pairs starts here."""
+"""Scans the FP-tree, or for dense data a table of all pairs, for the frequent ones. Every miner of pairs starts here."""
 
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple, Self, TypeVar
@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 
 from fpcore._tree import Forest
 from fpcore.columnar.arrays import Codes, starts_of
+from fpcore.mining.dense._table import PairTable
+from fpcore.mining.dense.table import pair_table
 from fpcore.mining.job import BATCH_ROWS, Job
 from fpcore.mining.pairs._scan import PairScan
 from fpcore.model.measures import Counts
@@ -15,6 +17,7 @@ from fpcore.model.ranked import RankedBaskets
 from fpcore.runtime import parallel
 
 Outcome = TypeVar("Outcome")
+PairSource = Forest | PairTable
 
 #: Each thread takes several runs of ranks, so that none waits long for the others at the end.
 _RUNS_PER_THREAD = 4
@@ -52,14 +55,20 @@ class Pairs(NamedTuple):
         return job.counts(self.segments(job), self.both, rank_counts.take(self.left), rank_counts.take(self.right))
 
 
-def scan_pairs(job: Job, forest: Forest, ranks: Codes, batch_rows: int = BATCH_ROWS) -> Iterator[Pairs]:
+def pair_source(job: Job) -> PairSource:
+    """What the job's pairs are quickest to count from."""
+    return pair_table(job) or job.build_forest()
+
+
+def scan_pairs(job: Job, source: PairSource, ranks: Codes, batch_rows: int = BATCH_ROWS) -> Iterator[Pairs]:
     """The frequent pairs whose rarer item is one of `ranks`. That one is on the left.
 
     They come in order of their left rank, and then of their right rank.
     """
     ranked = job.ranked
+    forest, table = (source, None) if isinstance(source, Forest) else (None, source)
     scan = PairScan(
-        forest, ranks, ranked.rank_segments, ranked.rank_counts, ranked.segment_ranks, job.min_counts, job.stop
+        forest, table, ranks, ranked.rank_segments, ranked.rank_counts, ranked.segment_ranks, job.min_counts, job.stop
     )
     while batch := scan.next_batch(batch_rows):
         yield Pairs(*batch)
@@ -75,17 +84,17 @@ def share_out(job: Job) -> list[Codes]:
     ]
 
 
-def map_pairs(job: Job, forest: Forest, work: Callable[[Pairs], Outcome]) -> list[Outcome]:
+def map_pairs(job: Job, source: PairSource, work: Callable[[Pairs], Outcome]) -> list[Outcome]:
     """Call `work` with each batch of the frequent pairs, on the job's threads. The outcomes are in the pairs' order."""
 
     def scan_run(ranks: Codes) -> list[Outcome]:
-        return [work(pairs) for pairs in scan_pairs(job, forest, ranks)]
+        return [work(pairs) for pairs in scan_pairs(job, source, ranks)]
 
     runs = parallel.run(scan_run, share_out(job), job.threads_for(len(job.ranked.paths)), job.stop_if_long)
     return [outcome for run in runs for outcome in run]
 
 
-def collect_pairs(job: Job, forest: Forest, advice: str, select: Callable[[Pairs], Pairs]) -> Pairs:
+def collect_pairs(job: Job, source: PairSource, advice: str, select: Callable[[Pairs], Pairs]) -> Pairs:
     """What `select` keeps of each batch of the frequent pairs. Past `max_results`, the job is refused with `advice`."""
 
     def keep(pairs: Pairs) -> Pairs:
@@ -93,4 +102,4 @@ def collect_pairs(job: Job, forest: Forest, advice: str, select: Callable[[Pairs
         job.spend(len(kept.left), job.ranked.rank_segments[pairs.left[-1]], advice)
         return kept
 
-    return Pairs.join(map_pairs(job, forest, keep))
+    return Pairs.join(map_pairs(job, source, keep))

@@ -4,12 +4,11 @@ import threading
 
 import numpy as np
 
-from fpcore._tree import Forest
 from fpcore.columnar.codes import TupleCounts
 from fpcore.mining.chance.model import ChanceModel
 from fpcore.mining.chance.significance import Floats, all_pairs_of, at_least, q_values
 from fpcore.mining.job import Job
-from fpcore.mining.pairs.scan import Pairs, map_pairs
+from fpcore.mining.pairs.scan import Pairs, PairSource, map_pairs
 
 
 class UpperTailTests:
@@ -18,11 +17,11 @@ class UpperTailTests:
     Pairs with the same expectation and the same count share a test, and only those tests are kept.
     """
 
-    def __init__(self, job: Job, forest: Forest, model: ChanceModel) -> None:
+    def __init__(self, job: Job, source: PairSource, model: ChanceModel) -> None:
         self._model = model
         self._tests = TupleCounts(2)
         self._lock = threading.Lock()
-        map_pairs(job, forest, self._add)
+        map_pairs(job, source, self._add)
         entries, counts = self._tests.codes.distinct()
         p_values = at_least(counts, model.table[entries], job.threads_for(len(counts)))
         n_tests = all_pairs_of(np.diff(job.ranked.segment_ranks))

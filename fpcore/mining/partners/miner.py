@@ -17,7 +17,7 @@ from fpcore.mining.partners.fill import BestSellers
 from fpcore.mining.partners.options import PartnerOptions
 from fpcore.mining.partners.weighting import Weighting
 from fpcore.mining.top_partners.scan import CANDIDATE, PartnerLists, TopPartners
-from fpcore.mining.top_partners.scorers import scoring_by
+from fpcore.mining.top_partners.scorers import Scoring, scoring_by
 from fpcore.model.assortment import Assortment
 from fpcore.model.measures import DEFINITIONS
 from fpcore.model.mined import MinedTable
@@ -36,9 +36,12 @@ class LeftItems:
     ranks: Codes
 
 
-def mine_partners(job: Job, options: PartnerOptions, top: TopPartners, ranking: Ranking) -> MinedTable:
+def mine_partners(
+    job: Job, options: PartnerOptions, top: TopPartners, ranking: Ranking, scoring: Scoring | None = None
+) -> MinedTable:
+    """Give the ranking's `scoring` if it cannot be worked out from the job's baskets, as in a shard of them."""
     layout = _layout(job, ranking)
-    found = _find(job, top, ranking)
+    found = _find(job, top, ranking) if scoring is None else top.find(scoring)
     assortment = Assortment.of(job.baskets, job.allowed, fills=options.fill)
     lefts = _left_items(job, options.fill)
     # The unsold items all have the rank after the last, so that rank gets an empty list.

@@ -96,12 +96,15 @@ class Weighting:
         excess_bits = np.repeat(np.maximum(total_bits - SEGMENT_WEIGHT_BITS, 0), ranked.totals)
         weights = np.where(self._counted, np.maximum(weights >> excess_bits, 1), 0)
 
-        of_items = weigh_items(ranked.paths, ranked.starts, weights, len(ranked.rank_items))
+        of_items = self._by_item(weights)
         of_lines = np.diff(starts_of(of_items)[ranked.segment_ranks])
         units = np.maximum(of_lines / self._lines_by_segment, 1)
         of_segments = np.maximum(self._by_segment(weights), 1) / units
         segments = ranked.rank_segments
         return Weights(weights, units[segments], of_items / units[segments], of_segments[segments])
+
+    def _by_item(self, weights: NDArray[np.int32]) -> NDArray[np.int64]:
+        return weigh_items(self._ranked.paths, self._ranked.starts, weights, len(self._ranked.rank_items))
 
     def _by_segment(self, of_baskets: NDArray) -> NDArray[np.int64]:
         return np.diff(starts_of(of_baskets)[self._ranked.segment_baskets])

@@ -45,6 +45,7 @@ def recommend_for_cart(index: Index, cart: list[Any], n: int) -> MinedTable:
     item, labels, measures = _own_columns(index)
     # The label comes before the measures here, as it did in the tables that earlier releases made.
     columns = (*(mined.schema[name] for name in mined.schema.by), item, *labels, *measures)
+    _check_names(columns[: len(mined.schema.by)], columns[len(mined.schema.by) :])
     arrays = {name: decode(values, lists.owners()) for name, values in index.assortment.segments.items()}
     rows = pa.Table.from_batches([_as_batch(columns, arrays | _own_arrays(index, lists))])
     schema = Schema(_kind(index), columns, ("item",), is_ranked=True)
@@ -57,10 +58,7 @@ def recommend_for_carts(index: Index, baskets: EncodedBaskets, n: int) -> MinedT
     key_columns, keys = _cart_keys(baskets)
     item, labels, measures = _own_columns(index)
     own = (Column("rank", Role.DETAIL), item, *measures, *labels)
-    if clash := {column.name.casefold() for column in key_columns} & {column.name for column in own}:
-        raise ArgumentError(
-            f"The carts' column {min(clash)!r} has the name of a result column. Rename it in the source."
-        )
+    _check_names(key_columns, own)
     key = (*(column.name for column in key_columns if column.role is Role.BASKET), "rank")
     schema = Schema(_kind(index), (*key_columns, *own), key, is_ranked=True)
     carts = index.numbers.locate(baskets, "carts")
@@ -121,6 +119,11 @@ def _own_arrays(index: Index, lists: PartnerLists) -> dict[str, pa.Array]:
     if assortment.labels is not None:
         arrays["label"] = decode(assortment.labels, codes)
     return arrays
+
+
+def _check_names(key_columns: Sequence[Column], own: Sequence[Column]) -> None:
+    if clash := {column.name.casefold() for column in key_columns} & {column.name for column in own}:
+        raise ArgumentError(f"The column {min(clash)!r} has the name of a result column. Rename it in the source.")
 
 
 def _as_batch(columns: Sequence[Column], arrays: Mapping[str, pa.Array]) -> pa.RecordBatch:

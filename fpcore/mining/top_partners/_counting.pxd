@@ -4,7 +4,7 @@ Unlike `_tree.count_partners`, this also adds up the baskets' weights, and does 
 """
 
 from libc.stdint cimport int32_t, int64_t, uint32_t
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
 from fpcore._tree cimport Node, Tree, header_start
 from fpcore.mining.top_partners._scorers cimport PartnerRow
@@ -78,6 +78,14 @@ cdef inline void count_row(
         for part in range(counter.n_trees):
             add_paths(counter, counter.trees + part, row, <uint32_t>limit, False)
         collect_all(counter, row, first, limit, min_count)
+
+
+cdef inline void copy_row(
+    RowCounter* counter, PartnerRow* row, const int32_t* counts, int64_t first, int32_t min_count
+) noexcept nogil:
+    """Fill the row from `counts`, which has the item's count with each rank from `first` up to its own."""
+    memcpy(counter.counts + first, counts, (row.item - first) * sizeof(int32_t))
+    collect_all(counter, row, first, row.item, min_count)
 
 
 cdef inline void collect_touched(RowCounter* counter, PartnerRow* row, int32_t min_count) noexcept nogil:

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fpcore._tree import Forest
+from fpcore.mining.dense._table import PairTable
 from fpcore.mining.top_partners._scorers import Scorer
 
 LOWEST_FLOOR: float
@@ -25,7 +26,9 @@ class PairGate:
 class TopScan:
     def __new__(
         cls,
-        forest: Forest,
+        forest: Forest | None,
+        table: PairTable | None,
+        limits: NDArray[np.int64],
         scorer: Scorer,
         gate: PairGate | None,
         weighted_paths: NDArray[np.int32] | None,

@@ -17,7 +17,8 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t, uint8_t
 
 from fpcore._tree cimport Forest, Tree
-from fpcore.mining.top_partners._counting cimport RowCounter, count_row
+from fpcore.mining.dense._table cimport PairTable, row_of
+from fpcore.mining.top_partners._counting cimport RowCounter, copy_row, count_row
 from fpcore.mining.top_partners._heap cimport Candidate, is_worse, keep_if_among_best, sort_best_first
 from fpcore.mining.top_partners._scorers cimport PartnerRow, Scorer
 from fpcore.model._measures cimport CONFIDENCE, LIFT, Counts, value_of
@@ -90,10 +91,13 @@ cdef class TopScan:
     """One thread's share of the scan.
 
     With `all_partners` a row has all of an item's partners, and fills only that item's list. That counts each pair
-    twice, so it pays only if few items are to get lists. The forest's paths must then not be merged.
+    twice, so it pays only if few items are to get lists. It cannot use a table.
     """
 
-    cdef Forest forest
+    cdef Forest forest    # The pairs are counted in this, unless there is a table.
+    cdef PairTable table
+    cdef const int64_t[::1] limits  # Each segment's first rank that is not frequent.
+    cdef int64_t n_ranks            # The highest of those limits.
     cdef Scorer scorer
     cdef PairGate gate  # It is None if every pair is allowed.
     cdef const int32_t[::1] rank_segments, weighted_paths
@@ -115,21 +119,25 @@ cdef class TopScan:
     cdef readonly int64_t n_kept
 
     def __cinit__(
-        self, Forest forest, Scorer scorer, PairGate gate, const int32_t[::1] weighted_paths,
-        const int32_t[::1] rank_segments, const int64_t[::1] segment_ranks, const int64_t[::1] totals,
+        self, Forest forest, PairTable table, const int64_t[::1] limits, Scorer scorer, PairGate gate,
+        const int32_t[::1] weighted_paths, const int32_t[::1] rank_segments,
+        const int64_t[::1] segment_ranks, const int64_t[::1] totals,
         const int64_t[::1] min_counts, float[::1] floors, int64_t per_item, bint all_partners, double cells_per_node,
     ):
-        cdef int64_t length = forest.n_items + LANES
+        self.n_ranks = np.max(limits, initial=0)
+        cdef int64_t length = self.n_ranks + LANES
         cdef int32_t* arrays = <int32_t*>reserve_cleared(&self.row_arrays, N_ARRAYS * length, sizeof(int32_t))
-        reserve_cleared(&self.lists, forest.n_items, sizeof(PartnerList))
-        self.forest, self.scorer, self.gate = forest, scorer, gate
+        reserve_cleared(&self.lists, self.n_ranks, sizeof(PartnerList))
+        self.forest, self.table, self.limits, self.scorer, self.gate = forest, table, limits, scorer, gate
         self.rank_segments, self.segment_ranks = rank_segments, segment_ranks
         self.totals, self.min_counts, self.floors = totals, min_counts, floors
         self.per_item, self.all_partners = per_item, all_partners
         self.counter = RowCounter(
-            trees=<Tree*>forest.trees.data, n_trees=forest.n_trees, weighted_paths=NULL, cells_per_node=cells_per_node,
+            trees=NULL, n_trees=0, weighted_paths=NULL, cells_per_node=cells_per_node,
             counts=arrays + COUNTERS * length, weights=arrays + WEIGHT_SUMS * length,
         )
+        if table is None:
+            self.counter.trees, self.counter.n_trees = <Tree*>forest.trees.data, forest.n_trees
         self.row.partners = arrays + PARTNERS * length
         self.row.weights = self.row.counts = arrays + COUNTS * length
         self.row.forward, self.row.backward = <float*>arrays + FORWARD * length, <float*>arrays + BACKWARD * length
@@ -158,9 +166,14 @@ cdef class TopScan:
 
     cdef int scan_row(self, int32_t item) except -1 nogil:
         cdef int64_t segment = self.rank_segments[item]
-        cdef int64_t limit = self.forest.limits[segment] if self.all_partners else item
+        cdef int32_t min_count = <int32_t>self.min_counts[segment]
+        cdef int64_t first = self.segment_ranks[segment]
+        cdef int64_t limit = self.limits[segment] if self.all_partners else item
         self.row.item, self.row.count, self.row.total = item, self.scorer.rank_counts[item], self.totals[segment]
-        count_row(&self.counter, &self.row, self.segment_ranks[segment], limit, <int32_t>self.min_counts[segment])
+        if self.table is None:
+            count_row(&self.counter, &self.row, first, limit, min_count)
+        else:
+            copy_row(&self.counter, &self.row, row_of(self.table, item), first, min_count)
         self.scorer.bound(&self.row)
         if self.gate is not None:
             self.gate.bar(&self.row, &self.scorer.rank_counts[0])
@@ -253,7 +266,7 @@ cdef class TopScan:
         """How many candidates each rank's list holds."""
         cdef int64_t[::1] sizes = np.zeros(self.floors.shape[0], np.int64)
         cdef int64_t item
-        for item in range(self.forest.n_items):
+        for item in range(self.n_ranks):
             sizes[item] = (<PartnerList*>self.lists.data)[item].size
         return np.asarray(sizes)
 
@@ -264,7 +277,7 @@ cdef class TopScan:
         cdef const PartnerList* best
         cdef int64_t item, i
         with nogil:
-            for item in range(first, min(last, self.forest.n_items)):
+            for item in range(first, min(last, self.n_ranks)):
                 best = <PartnerList*>self.lists.data + item
                 for i in range(best.start, best.start + best.size):
                     sizes[item] = <int32_t>keep_if_among_best(

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from fpcore._tree import Forest
 from fpcore.columnar.arrays import Codes, starts_of
 from fpcore.columnar.ordering import order_by
+from fpcore.mining.dense.table import pair_table
 from fpcore.mining.job import Job
 from fpcore.mining.top_partners._scan import LOWEST_FLOOR, PairGate, TopScan, sort_lists
 from fpcore.mining.top_partners.scorers import Scoring
@@ -18,8 +19,6 @@ from fpcore.runtime import parallel
 CANDIDATE = np.dtype([("score", np.float64), ("count", np.int32), ("item", np.int32)])
 #: Each thread has a list for every item. Fewer threads are used if together their lists could pass this size.
 LISTS_BUDGET_BYTES = 1 << 30
-#: Merging the tree's paths pays if a basket holds at least this share of its segment's frequent items, on average.
-DENSE_SHARE = 0.1
 #: Counting all of an item's partners counts each pair twice, so it pays if the left items are in under this share of the order lines.
 FEW_LEFTS_SHARE = 0.4
 
@@ -55,7 +54,6 @@ class TopPartners:
 
     def __init__(self, job: Job, per_item: int, *, min_confidence: float = 0, min_lift: float = 0) -> None:
         self._job, self._per_item = job, per_item
-        self._forests: dict[bool, Forest] = {}
         self._frequent = job.frequent_ranks()
         codes, allowed = job.ranked.rank_items, job.allowed
         self._may_be_left = allowed.lefts_among(codes)
@@ -76,11 +74,13 @@ class TopPartners:
         job, ranked, weights = self._job, self._job.ranked, scoring.weights
         lefts = self._frequent if lefts is None else lefts[lefts < job.frequent_limits[ranked.rank_segments[lefts]]]
         lefts = lefts[self._may_be_left[lefts]]
-        all_partners = ranked.rank_counts[lefts].sum() < FEW_LEFTS_SHARE * ranked.rank_counts[self._frequent].sum()
+        are_few = ranked.rank_counts[lefts].sum() < FEW_LEFTS_SHARE * ranked.rank_counts[self._frequent].sum()
+        all_partners = are_few or not ranked.has_all_baskets  # A shard can count only for its own left items.
         scanned = lefts if all_partners else self._frequent
         if scoring.favours_rare:  # Lists that meet their best partners early turn away nearly all the later ones.
             scanned = scanned[order_by(ranked.rank_counts[scanned])]
-        forest = self._forest(merge_paths=self._is_dense and weights is None and not all_partners)
+        table = pair_table(job) if weights is None and not all_partners else None
+        forest = self._forest if table is None else None
         weighted_paths = None
         if weights is not None:
             weighted_paths = ranked.paths.copy()
@@ -92,6 +92,8 @@ class TopPartners:
         def scan_share(_: int) -> TopScan:
             scan = TopScan(
                 forest,
+                table,
+                job.frequent_limits,
                 scoring.make_scorer(),
                 self._gate,
                 weighted_paths,
@@ -110,22 +112,16 @@ class TopPartners:
         threads = self._threads()
         return self._merge(parallel.run(scan_share, range(threads), threads, job.stop_if_long))
 
-    def _forest(self, merge_paths: bool) -> Forest:
-        if merge_paths not in self._forests:
-            self._forests[merge_paths] = self._job.build_forest(merge_paths)
-        return self._forests[merge_paths]
+    @cached_property
+    def _forest(self) -> Forest:
+        """Its paths are not merged, so that each node is one basket. Data that merging would shrink suits a table."""
+        return self._job.build_forest(merge_paths=False)
 
     @cached_property
     def _basket_size_per_line(self) -> float:
         """The mean size of the basket that an order line is in. Large baskets have more lines, so they count more."""
         sizes = self._job.ranked.sizes().astype(np.float64)
         return float(np.square(sizes).sum() / max(sizes.sum(), 1))
-
-    @property
-    def _is_dense(self) -> bool:
-        ranked = self._job.ranked
-        n_frequent = self._job.frequent_limits - ranked.segment_ranks[:-1]
-        return bool(ranked.rank_counts[self._frequent].sum() >= DENSE_SHARE * (n_frequent * ranked.totals).sum())
 
     def _threads(self) -> int:
         n_items = len(self._frequent)

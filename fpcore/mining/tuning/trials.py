@@ -59,7 +59,7 @@ def hold_out(job: Job, for_carts: bool) -> HoldOut:
         is_held = times.present & (times.micros > cut)
         if not is_held.any():
             is_held = times.present & (times.micros == cut)
-    is_latest = 0 < np.count_nonzero(is_held) <= len(sizes) // 2
+    is_latest = 0 < int(np.count_nonzero(is_held)) <= len(sizes) // 2
     if not is_latest:
         is_held = hashed_share(job.baskets, HELD_OUT_SHARE, "tuning")
     is_scored = is_held & (sizes >= 2)

@@ -1,0 +1,1 @@
+"""Counts pairs by intersecting bitsets, where there are few items and each is in many baskets."""
