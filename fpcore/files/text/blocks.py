@@ -32,7 +32,10 @@ def blocks_of(source: FileSource, skip_lines: int, block_bytes: int | None = Non
     with source.reading(), source.open() as stream:
         if source.encoding != "utf-8":
             stream = pa.transcoding_input_stream(pa.input_stream(stream, None), source.encoding, "utf-8")
-        for block in _whole_lines(stream, block_bytes or BLOCK_BYTES, source.name):
+        block_bytes = block_bytes or BLOCK_BYTES
+        if source.compression is None:  # Clearing a whole block would take longer than reading a small file.
+            block_bytes = min(block_bytes, max(source.path.stat().st_size, HEAD_BYTES))
+        for block in _whole_lines(stream, block_bytes, source.name):
             if 0 in block:
                 raise InputError(
                     f"{source.name} has NUL characters, so it is damaged or is not {source.encoding.upper()} text. "
