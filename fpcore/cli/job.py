@@ -29,6 +29,8 @@ def mine(
     other_inputs: Sequence[str] = (),
 ) -> None:
     """Call a method of `Baskets` on the source. All that can be refused without reading is refused first."""
+    if output.order.worst and "top" in arguments:
+        raise ArgumentError("--top finds only the best rows. For --worst, give a threshold and --limit instead.")
     reader = Reader(source, arguments)
     delivery = Delivery(output, [*reader.files, *other_inputs], reader.database)
     delivery.check_against(rehearse(reader, method, arguments))

@@ -1,6 +1,6 @@
 """Gives each `--param` a type, without guessing.
 
-Postgres and most other databases read a text parameter as the type that it is compared with. SQLite does so only for
+The other databases read a text parameter as the type that it is compared with. SQLite does so only for
 some columns: elsewhere it holds any text to be greater than any number. So there `2026` may select one set of rows as
 text and another as a number. Where the rows are the same both ways, the type does not matter. Where they are not,
 only the user knows which is meant.

@@ -91,3 +91,9 @@ def test_a_picture_of_one_segment(fpcore, tmp_path):
     drawn = (tmp_path / "out.svg").read_text()
     assert (">oat<" in drawn, ">tea<" in drawn) == (True, False)
     assert "Choose from '1', '2'" in fpcore(f"{job} --segment 3 --dry-run", 2).stderr
+
+
+def test_a_duckdb_file_by_its_path(fpcore):
+    pytest.importorskip("duckdb")
+    fpcore("itemsets example.txt --min-count 3 --into sets --into-db shop.duckdb")
+    assert fpcore("itemsets shop.duckdb --table sets --item items --top 2 --format plain").stdout == "A:2\nB:2\n"

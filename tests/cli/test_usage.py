@@ -47,6 +47,7 @@ def test_a_second_value_for_any_single_option_is_refused(fpcore):
         ("--exact-text -o x.parquet", "--exact-text is for -o"),
         ("-o x.csv --format jsonl", "-o prints none"),
         ("--json --format csv", "not both"),
+        ("--worst", "--top finds only the best rows"),
         ("--format dot", "only a tree"),
         ("--min-lift many", "'many' is not a number"),
         ("-o ''", "must end in"),

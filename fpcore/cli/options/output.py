@@ -51,7 +51,9 @@ class TableWrite(Options, heading="Writing a table"):
     """The options that only `--into` has a use for."""
 
     into_db: str | None = option(
-        "--into-db", metavar="URL", help="The table's database. Default: $FPCORE_TARGET_URL, or else the source."
+        "--into-db",
+        metavar="URL",
+        help="The table's database, as a URL or a file. Default: $FPCORE_TARGET_URL, or else the source.",
     )
     if_exists: str | None = option(
         "--if-exists",
