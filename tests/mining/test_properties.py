@@ -94,8 +94,10 @@ def rule_filters(rng, baskets, most_allowed):
     )  # fmt: skip
 
 
-def test_rules():
-    for seed in range(400):
+@pytest.mark.parametrize("anchor_share", [0, 1], ids=["seldom anchored", "always anchored"])
+def test_rules(anchor_share, monkeypatch):
+    monkeypatch.setattr("fpcore.mining.rules.search.MOST_ANCHOR_SHARE", anchor_share)
+    for seed in range(250):
         rng, baskets = random.Random(seed), random_baskets(seed, most_items=7)
         arguments = {"min_count": rng.randint(1, 5), "min_confidence": rng.choice([0, 0.5, 0.75, 1])}
         arguments |= rule_filters(rng, baskets, 6)
@@ -104,7 +106,8 @@ def test_rules():
 
 
 @pytest.mark.parametrize("n_items", [12, 60, 70])
-def test_rules_of_a_pruned_search(n_items):
+def test_rules_of_a_pruned_search(n_items, monkeypatch):
+    monkeypatch.setattr("fpcore.mining.rules.search.MOST_ANCHOR_SHARE", 0.5)
     for seed in range(0, 16, 2):
         rng, baskets = random.Random(seed), wide_baskets(seed, n_items)
         arguments = {"min_count": 2, "min_confidence": 0.3, **rule_filters(rng, baskets, n_items)}

@@ -100,7 +100,8 @@ def with_outlier(n_items):
 @pytest.mark.parametrize(
     ("arguments", "n_rules"),
     [
-        ({"right_only": [-1]}, 1),
+        ({"right_only": [-2]}, 1),
+        ({"right_only": [-1, -2]}, 2),
         ({"left_only": [-2]}, 1),
         ({"left_only": [0, 1]}, 3 * 58 + 2),
         ({"min_lift": 11, "max_right_size": None}, 0),

@@ -39,6 +39,11 @@ class RuleFilter:
         )
 
     @property
+    def usable(self) -> NDArray[np.bool_]:
+        """Marks the item codes that are allowed on some side."""
+        return self.may_be_left | self.may_be_right
+
+    @property
     def restricts_sides(self) -> bool:
         return not (self.may_be_left.all() and self.may_be_right.all())
 

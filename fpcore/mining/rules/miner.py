@@ -48,7 +48,8 @@ def _commonest_rules(search: RuleSearch, rule_filter: RuleFilter, top: int) -> R
     n_unions = top
     while True:
         floors = find_cutoff(plan, n_unions).floors
-        rules = _best_rules(job, RuleMaker(job, rule_filter, *search.record(floors)), top, "support_count")
+        unions, rests = search.record(floors)
+        rules = _best_rules(job, RuleMaker(search.job, rule_filter, unions, rests), top, "support_count")
         has_enough = np.bincount(rules.segments, minlength=len(floors)) == top
         if (has_enough | (floors == job.min_counts)).all():
             return rules

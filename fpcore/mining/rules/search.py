@@ -23,6 +23,8 @@ from fpcore.model import limits
 
 #: With more itemsets than this, searching again to leave out those that only give redundant rules is worth it.
 MANY_ITEMSETS = 1_000_000
+#: Anchors that are in more than this share of the order lines spare less than their second search costs.
+MOST_ANCHOR_SHARE = 0.1
 
 
 class RuleItemsets(NamedTuple):
@@ -41,9 +43,13 @@ class RuleSearch:
 
     def __init__(self, job: Job, rule_filter: RuleFilter) -> None:
         self._filter = rule_filter
-        self._anchors = _choose_anchors(job, rule_filter) if rule_filter.restricts_sides else None
+        self._plan(job, with_anchors=rule_filter.restricts_sides and _anchors_pay(job, rule_filter))
+
+    def _plan(self, job: Job, with_anchors: bool) -> None:
+        rule_filter = self._filter
+        self._anchors = _choose_anchors(job, rule_filter) if with_anchors else None
         if self._anchors is not None:
-            job = _with_anchors_last(job, self._anchors, rule_filter.may_be_left | rule_filter.may_be_right)
+            job = _with_anchors_last(job, self._anchors, rule_filter.usable)
         #: The job that the itemsets belong to, which may rank the items in its own way.
         self.job = job
 
@@ -69,6 +75,9 @@ class RuleSearch:
         """Find the itemsets behind the rules that reach these counts."""
         room = most_itemsets(self.job)
         unions = Recording.of(replace(self.union_plan, min_counts=min_counts), room)
+        if unions.n_rows > room and self._filter.restricts_sides and self._anchors is None:
+            self._plan(self.job, with_anchors=True)  # However little they prune, it may be enough.
+            return self.record(min_counts)
         if self._filter.non_redundant and self._anchors is None and unions.n_rows > MANY_ITEMSETS:
             unions = self._without_long_unions(unions)
         self._check_room(unions, room)
@@ -112,9 +121,15 @@ class RuleSearch:
 
 def _choose_anchors(job: Job, rule_filter: RuleFilter) -> NDArray[np.bool_]:
     """Mark the item codes of the side whose items are in fewer baskets, since that side prunes more."""
-    ranked = job.ranked
-    sides = (rule_filter.may_be_right, rule_filter.may_be_left)
-    return min(sides, key=lambda allowed: int(ranked.rank_counts[allowed[ranked.rank_items]].sum()))
+    item_counts = job.baskets.item_counts
+    return min(rule_filter.may_be_right, rule_filter.may_be_left, key=lambda side: int(item_counts[side].sum()))
+
+
+def _anchors_pay(job: Job, rule_filter: RuleFilter) -> bool:
+    if not rule_filter.usable.all():  # Ranking the items anew leaves these out too.
+        return True
+    item_counts = job.baskets.item_counts
+    return bool(item_counts[_choose_anchors(job, rule_filter)].sum() <= MOST_ANCHOR_SHARE * item_counts.sum())
 
 
 def _with_anchors_last(job: Job, anchors: NDArray[np.bool_], usable: NDArray[np.bool_]) -> Job:
