@@ -36,6 +36,7 @@ setup(
     ext_modules=cythonize(
         extensions,
         build_dir="build/checked" if CHECKED else "build/cython",
+        nthreads=os.cpu_count() if sys.platform == "linux" else 0,  # Elsewhere, its workers would rerun this script.
         emit_linenums=CHECKED,
         compiler_directives={
             "language_level": 3,

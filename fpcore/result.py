@@ -82,9 +82,10 @@ class Result:
     def __getitem__(self, rows: int | slice) -> Any:
         if not isinstance(rows, slice | int | np.integer):
             raise ArgumentError(f"A result takes a row number or a slice, not {rows!r}. For columns, use to_pandas().")
+        if not isinstance(rows, slice):
+            place = range(len(self))[rows]
+            return next(iter(self[place : place + 1]))
         chosen, table = range(len(self))[rows], self._mined.rows
-        if isinstance(chosen, int):
-            return next(iter(self[chosen : chosen + 1]))
         if chosen.step == 1 and chosen.start == 0:
             return self.head(len(chosen))
         if chosen.step == 1:
@@ -92,7 +93,7 @@ class Result:
         else:
             table = table.take(as_arrow(np.arange(chosen.start, chosen.stop, chosen.step)))
         # These are no longer the best rows by any measure, so no picture's title may say that they are.
-        return Result(replace(self._mined, rows=table, schema=replace(self._mined.schema, ranked_by=None)))
+        return Result(replace(self._mined.with_rows(table, rows), schema=replace(self._mined.schema, ranked_by=None)))
 
     def __repr__(self) -> str:
         from fpcore.views.display import as_table

@@ -33,6 +33,8 @@ def convert(values: Named, type: pa.DataType) -> pa.Array:
         return plain_text(values).cast(type)
     if is_text(values.type):
         return _parse(values, type)
+    if type == pa.uuid() and _family(values.type) == "binary":  # Polars holds a UUID as its bytes.
+        return type.wrap_array(_cast_what_fits(values, type.storage_type))
     if is_number(values.type) and is_number(type):
         return _convert_numbers(values, type)
     if _family(values.type) != _family(type):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from decimal import Decimal
 from functools import partial
 
 import numpy as np
@@ -57,8 +58,11 @@ def find(wanted: Named, values: pa.Array, equality: Equality = EXACT) -> Codes:
     """The place in `values` of each wanted value, or -1. Wanted values are first converted to the type of `values`."""
     if pa.types.is_union(values.type):
         return _find_in_union(wanted, values)
-    wanted = convert(wanted, values.type)
+    given, wanted = wanted, convert(wanted, values.type)
     places = _index_in(wanted, values)
+    if is_text(values.type) and (spelled := _decimals_as_spelled(given)) is not None:
+        exact = _index_in(spelled.cast(values.type), values)
+        places = np.where(exact >= 0, exact, places)
     if equality.spellings and is_text(values.type):
         merged = text_array(list(equality.spellings)).cast(values.type)
         shown = text_array(list(equality.spellings.values())).cast(values.type)
@@ -78,6 +82,13 @@ def places_in(argument: str, wanted: Named, values: pa.Array, equality: Equality
             if not is_missing(value):
                 raise ArgumentError(f"{argument}= must hold values of type {values.type}, not {value!r}.")
     return places
+
+
+def _decimals_as_spelled(wanted: Named) -> pa.Array | None:
+    """Decimals as text with their trailing zeros, which converting drops. It is None if they are not all decimals."""
+    if not isinstance(wanted, list):
+        return wanted.cast(pa.string()) if pa.types.is_decimal(wanted.type) else None
+    return text_array(list(map(str, wanted))) if wanted and all(isinstance(each, Decimal) for each in wanted) else None
 
 
 def _index_in(wanted: pa.Array, values: pa.Array) -> Codes:

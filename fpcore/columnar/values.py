@@ -98,8 +98,8 @@ def frame_columns(frame: Any) -> list[tuple[str, Named]]:
     """The name and the values of each column of a small frame, such as a list of products."""
     if hasattr(type(frame), "iloc"):
         return [(str(name), _column_values(column)) for name, column in frame.items()]
-    if hasattr(type(frame), "collect"):  # a Polars LazyFrame
-        frame = frame.collect()
+    if hasattr(type(frame), "collect_schema"):  # Polars
+        return [(column.name, _column_values(column)) for column in frame.lazy().collect()]
     if not hasattr(frame, "__arrow_c_stream__"):
         raise ArgumentError(f"A {type(frame).__name__} cannot be read here. Give a pandas, Polars or PyArrow frame.")
     table = pa.RecordBatchReader.from_stream(frame).read_all()
@@ -132,8 +132,12 @@ def _column_values(column: Iterable[Any]) -> Named:
         column = np.atleast_1d(column)
         is_numbers = column.ndim == 1 and column.dtype.kind in "iu" and column.dtype.isnative
         return as_arrow(column) if is_numbers else list(column)
-    # Arrow would guess a type for Python objects, and show a pandas period as its ordinal.
-    if hasattr(column, "__arrow_c_stream__") and dtype.startswith(("int", "uint", "float", "str")):
+    # Arrow would guess a type for Python objects, show a pandas period as its ordinal, and refuse Polars' Int128.
+    if (
+        hasattr(column, "__arrow_c_stream__")
+        and dtype.startswith(("int", "uint", "float", "str"))
+        and "128" not in dtype
+    ):
         return plain(pa.chunked_array(column))
     return list(column)
 

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, fields
-from typing import Any, get_args
+from typing import Any, ClassVar, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +19,9 @@ MOST_ITEMS_LOGGED = 20
 
 @dataclass(kw_only=True)
 class MiningOptions:
+    #: The thresholds that the method takes, as advice names them.
+    THRESHOLDS: ClassVar[str] = "min_count= or min_support="
+
     min_count: int | None = None
     min_support: float | None = None
     threads: int | None = None

@@ -5,8 +5,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
+from fpcore.columnar.arrays import as_mask
 from fpcore.model.assortment import Assortment
 from fpcore.model.encoded import EncodedBaskets
 from fpcore.model.ranking import Ranking
@@ -45,6 +48,8 @@ class MinedTable:
     source_table: SourceTable | None = None
     #: It is None unless the table can recommend.
     assortment: Assortment | None = None
+    #: Marks the rows that only fill up a list, in a table that has no column to say so.
+    filled_rows: NDArray[np.bool_] | None = None
 
     def __len__(self) -> int:
         return self.rows.num_rows
@@ -52,21 +57,40 @@ class MinedTable:
     @property
     def has_findings(self) -> bool:
         """Whether the rows say anything. Without `allow_empty`, only a table that does may replace an older one."""
-        if (flag := self.schema.filled_flag) is None:
-            return len(self) > 0
-        return any(chunk.false_count for chunk in self.rows[flag].chunks)
+        filled = self.filled()
+        return len(self) > 0 if filled is None else not filled.all()
 
-    def with_rows(self, rows: pa.Table) -> Self:
-        return replace(self, rows=rows)
+    def filled(self) -> NDArray[np.bool_] | None:
+        """Marks the rows that only fill up a list. It is None if the table has no such rows."""
+        flag = self.schema.filled_flag
+        return self.filled_rows if flag is None else as_mask(self.rows[flag].combine_chunks())
+
+    def with_rows(self, rows: pa.Table, places: NDArray[np.int64] | slice | None = None) -> Self:
+        """A table of some of these rows. Given their `places` in this one, it still knows which are filled."""
+        filled_rows = None if self.filled_rows is None or places is None else self.filled_rows[places]
+        return replace(self, rows=rows, filled_rows=filled_rows)
 
     def head(self, n: int) -> Self:
-        return self.with_rows(self.rows[:n])
+        return self.with_rows(self.rows[:n], slice(n))
 
     def applied_to(
-        self, baskets: EncodedBaskets, rows: pa.Table, schema: Schema, arguments: dict[str, Any], started: float
+        self,
+        baskets: EncodedBaskets,
+        noun: str,
+        rows: pa.Table,
+        schema: Schema,
+        arguments: dict[str, Any],
+        started: float,
     ) -> "MinedTable":
-        """A table of what this one says about other baskets. Its run is this one's, with that step added."""
+        """A table of what this one says about other baskets, called `noun`. Its run is this one's, with that added."""
         seconds = self.run.seconds | {"apply": time.perf_counter() - started}
-        run = replace(self.run, arguments=self.run.arguments | arguments, seconds=seconds, items_with_partners=None)
+        dropped = {f"{reason}, in the {noun}": n for reason, n in baskets.catalog.dropped.items()}
+        run = replace(
+            self.run,
+            rows_dropped=self.run.rows_dropped | dropped,
+            arguments=self.run.arguments | arguments,
+            seconds=seconds,
+            items_with_partners=None,
+        )
         source_files = (*self.source_files, *baskets.catalog.source_files)
         return MinedTable(rows, schema, run, source_files, self.source_table)

@@ -6,6 +6,7 @@ had no metadata. Later releases must read every earlier format.
 
 import base64
 import json
+import zlib
 from collections.abc import Mapping
 from dataclasses import asdict, replace
 from typing import Any
@@ -39,6 +40,7 @@ def as_stored(mined: MinedTable) -> pa.Table:
         "kind": schema.kind.name,
         "main_measure": schema.kind.main_measure,
         "columns": [_column_as_json(column) for column in schema.columns],
+        "rows": len(mined),
         "key": schema.key,
         "is_ranked": schema.is_ranked,
         "is_directed": schema.is_directed,
@@ -47,6 +49,9 @@ def as_stored(mined: MinedTable) -> pa.Table:
         "run": {name: getattr(mined.run, name) for name in _RUN_FIELDS},
         "ranking": ranking and str(ranking),
         "evidence": ranking and ranking.evidence and asdict(ranking.evidence),
+        "filled_rows": None
+        if mined.filled_rows is None
+        else _pack({"filled": as_arrow(mined.filled_rows.view(np.uint8))}),
         "assortment": mined.assortment and _assortment_as_json(mined.assortment),
     }
     return mined.rows.replace_schema_metadata({METADATA_KEY: json.dumps(facts)})
@@ -70,13 +75,16 @@ def from_stored(table: pa.Table, kinds: Mapping[str, Kind], source: str) -> Mine
         ranking = facts["ranking"] and Ranking.parse(facts["ranking"])
         if facts["evidence"]:
             ranking = replace(ranking, evidence=Evidence(**facts["evidence"]))
-        run = Run(**facts["run"], ranking=ranking)
+        n_rows, run = facts["rows"], Run(**facts["run"], ranking=ranking)
         assortment = facts["assortment"] and _assortment_from_json(facts["assortment"])
-    except (ValueError, KeyError, TypeError, OSError) as error:
+        filled_rows = facts["filled_rows"] and as_numpy(_unpack(facts["filled_rows"])["filled"], np.bool_)
+    except (ValueError, KeyError, TypeError, zlib.error) as error:
         raise InputError(f"The record of how {source} was mined is damaged: {error!r}.") from error
-    if table.column_names != [column.name for column in schema.columns]:
-        raise InputError(f"The columns of {source} were changed after fpcore wrote it. Read it as a plain frame.")
-    return MinedTable(table.replace_schema_metadata(), schema, run, assortment=assortment)
+    if table.column_names != [column.name for column in schema.columns] or len(table) != n_rows:
+        raise InputError(
+            f"The rows or columns of {source} were changed after fpcore wrote it. Read it as a plain frame."
+        )
+    return MinedTable(table.replace_schema_metadata(), schema, run, assortment=assortment, filled_rows=filled_rows)
 
 
 def _column_as_json(column: Column) -> dict[str, Any]:
@@ -142,14 +150,14 @@ def _assortment_from_json(facts: dict[str, Any]) -> Assortment:
 
 
 def _pack(columns: Mapping[str, pa.Array]) -> str:
-    """Columns of one length, as a compressed Arrow stream in Base64."""
+    """Columns of one length, as an Arrow stream in zlib and then Base64. zlib's checksum shows any damage."""
     batch, sink = pa.RecordBatch.from_arrays(list(columns.values()), list(columns)), pa.BufferOutputStream()
-    with pa.ipc.new_stream(sink, batch.schema, options=pa.ipc.IpcWriteOptions(compression="zstd")) as writer:
+    with pa.ipc.new_stream(sink, batch.schema) as writer:
         writer.write_batch(batch)
-    return base64.b64encode(sink.getvalue()).decode()
+    return base64.b64encode(zlib.compress(sink.getvalue(), level=1)).decode()
 
 
 def _unpack(text: str) -> dict[str, pa.Array]:
-    batch = pa.ipc.open_stream(base64.b64decode(text)).read_next_batch()
+    batch = pa.ipc.open_stream(zlib.decompress(base64.b64decode(text))).read_next_batch()
     batch.validate(full=True)
     return dict(zip(batch.schema.names, batch.columns, strict=True))

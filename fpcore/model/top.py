@@ -22,7 +22,7 @@ def top_rows(mined: MinedTable, n: int, rank_by: str | None = None, *, worst: bo
         candidates = np.flatnonzero(~(losses > np.partition(losses, n)[n]))
     best = candidates[np.argsort(losses[candidates], kind="stable")[:n]]
     schema = replace(mined.schema, is_ranked=True, ranked_by=rank_by, is_worst_first=worst)
-    return replace(mined, rows=_take(mined.rows, best), schema=schema)
+    return replace(mined.with_rows(_take(mined.rows, best), best), schema=schema)
 
 
 def best_first(mined: MinedTable, n: int) -> MinedTable:
@@ -49,8 +49,8 @@ def _losses(mined: MinedTable, name: str, worst: bool) -> NDArray[np.float64]:
     losses = scores.copy() if worst else -scores
     if column.null_count:
         losses[as_mask(column.is_null())] = np.nan
-    if mined.schema.filled_flag is not None:
-        losses[as_mask(mined.rows[mined.schema.filled_flag].combine_chunks())] = np.nan
+    if (filled := mined.filled()) is not None:
+        losses[filled] = np.nan
     return losses
 
 

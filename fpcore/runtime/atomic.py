@@ -48,7 +48,7 @@ def check_writable(path: FilePath, source_files: Iterable[FilePath] = ()) -> Non
         elif stat.S_ISDIR(existing.st_mode):
             raise TargetError(f"Could not write {text}: it is a folder. Name a file in it.")
         elif any(_is_same_file(existing, source) for source in source_files):
-            raise TargetError(f"Could not write {text}: the baskets are read from that file. Choose another name.")
+            raise TargetError(f"Could not write {text}: this job reads that file. Choose another name.")
         elif not os.access(os.path.expanduser(text), os.W_OK):
             raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
         if not _is_stream(existing) and not os.access(target.parent, os.W_OK):

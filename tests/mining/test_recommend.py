@@ -13,7 +13,7 @@ from tests.support.choices import maybe
 from tests.support.oracle import rows_of, shorthand
 from tests.support.storefront import assert_close, in_stores, shop
 
-pytestmark = [pytest.mark.kernel, pytest.mark.filterwarnings("ignore:No item of the cart")]
+pytestmark = [pytest.mark.kernel, pytest.mark.filterwarnings("ignore:cart= has no match")]
 
 
 def some_carts(seed):
@@ -162,7 +162,7 @@ def test_bad_input():
     for use in (partners.recommend, partners.evaluate):
         with pytest.raises(fpcore.InputError, match=r"such as 'x'.* such as 'a'"):
             use(strangers)
-    with pytest.warns(UserWarning, match="No item of the cart"):
+    with pytest.warns(UserWarning, match="cart= has no match"):
         partners.recommend(["x"])
     with pytest.raises(fpcore.InputError, match="None of the 1 held-out baskets has two items"):
         partners.evaluate(fpcore.from_lists([["a"]]))
@@ -181,3 +181,26 @@ def test_a_segment_column_named_like_a_result_column_is_refused():
     pairs = fpcore.from_frame(frame, basket="order", item="sku", label="name", by="label").pairs(min_count=1)
     with pytest.raises(fpcore.ArgumentError, match="'label' has the name of a result column"):
         pairs.recommend(["a"])
+
+
+def test_offers_that_are_all_filled_count_as_empty(lite, tmp_path):
+    baskets, carts = fpcore.from_lists([[1, 2], [1, 2], [3]]), fpcore.from_lists([[1], [2]])
+    offers = baskets.partners(2, rank_by="p_value").recommend(carts)
+    assert [row.item for row in offers.top(2)] == [2, 1]
+    offers.to_sql(lite.url, "offers")
+    offers[1::2].to_file(tmp_path / "filled.parquet")
+    for filled in (baskets.partners(min_count=99).recommend(carts), fpcore.read_result(tmp_path / "filled.parquet")):
+        with pytest.raises(fpcore.TargetError, match="allow_empty"):
+            filled.to_sql(lite.url, "offers")
+
+
+def test_an_unknown_item_does_not_lift_the_category_rule():
+    categories = {"bag": "bags", "tote": "bags", "hat": "hats"}
+    baskets = fpcore.from_lists([["bag", "hat"], ["tote"]]).with_categories(categories)
+    assert [row.item for row in baskets.partners(category_rule="different").recommend(["bag", "postage"])] == ["hat"]
+
+
+def test_rows_dropped_from_the_carts_are_reported():
+    carts = fpcore.from_frame(pa.table({"cart": [1, None], "sku": [1, 2]}), basket="cart", item="sku")
+    offers = fpcore.from_lists([[1, 2]]).partners().recommend(carts)
+    assert offers.run.rows_dropped == {"missing basket or segment, in the carts": 1}

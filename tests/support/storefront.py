@@ -105,7 +105,7 @@ def from_partners(rows, cart, n, rank, rank_by, categories=None, fill=True, **li
         scores = {row[2]: sum(each[3] for each in offers if each[2] == row[2]) for row in offers}
         best = sorted(scores, key=lambda item: (-twelve_digits(scores[item]), rank[item]))
     known = rank.keys() | {row[0] for row in rows}
-    lefts = [item if item in known else None for item in cart] or [None]
+    lefts = [item for item in cart if item in known] or [None]
     for item in rank if fill else ():
         if (
             item not in cart

@@ -106,7 +106,6 @@ cdef class HitCounter:
             hits += self.is_recommended(self.recommender.cart[i])
             self.recommender.marks[self.recommender.cart[i]] = HELD
         if self.recommender.n_unknown:  # Hiding an unknown item is a miss, but what it was offered counts as offered.
-            self.recommender.n_unknown -= 1
             self.is_recommended(NOTHING)
         if self.index.adds_up:
             self.recommender.clear_tallies()

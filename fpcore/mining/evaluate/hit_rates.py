@@ -124,7 +124,9 @@ def evaluate(index: Index, held_out: EncodedBaskets, n: int) -> MinedTable:
     arrays.append(as_arrow(np.diff(bounds)[row_segments].astype(np.int64)))
     schema = Schema(EVALUATION, (*columns, *own), ("task",), is_ranked=True)
     rows = pa.Table.from_arrays(arrays, [column.name for column in schema.columns])
-    return index.mined.applied_to(held_out, rows, schema, {"held_out": len(held_out), "hit_rate_at": n}, started)
+    return index.mined.applied_to(
+        held_out, "held-out baskets", rows, schema, {"held_out": len(held_out), "hit_rate_at": n}, started
+    )
 
 
 def _ranks_of(assortment: Assortment, segment: int) -> slice:

@@ -14,6 +14,8 @@ TuneFor = Literal["item", "cart"]
 
 @dataclass(kw_only=True)
 class PartnerOptions(FilterOptions):
+    THRESHOLDS = "min_count="
+
     n: int = 10
     rank_by: str | Ranking = "auto"
     tune_for: TuneFor = "item"

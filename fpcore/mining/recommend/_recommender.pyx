@@ -167,6 +167,7 @@ cdef class Recommender:
         sort_best_first(self.best, size)
         for i in range(size):
             self.best[i].score = tallies[self.best[i].item].score
+            self.best[i].count = 1  # This tells it from a best seller that `fill` adds.
         return size
 
     cdef void clear_tallies(self) noexcept nogil:
@@ -177,7 +178,7 @@ cdef class Recommender:
     cdef int64_t fill(self, int64_t size, int64_t n) noexcept nogil:
         """Add best sellers to the `size` items in `best`, and return the new size.
 
-        A best seller suits the cart if the list of any one of its items could hold it.
+        A best seller suits the cart if the list of any one of its known items could hold it.
         """
         cdef Candidate* heap = self.best + size
         cdef int64_t i, n_filled = 0, n_held = 0
@@ -194,7 +195,7 @@ cdef class Recommender:
                 if pool != self.index.item_pools[item] or barred != self.index.barred_categories[item]:
                     pool, barred = self.index.item_pools[item], self.index.barred_categories[item]
                     n_filled = self.fill_from(pool, barred, heap, n_filled, n - size)
-        if self.n_unknown or n_held == 0:
+        if n_held == 0:
             n_filled = self.fill_from(self.index.segment_pools[self.segment], NO_CATEGORY, heap, n_filled, n - size)
         for i in range(self.n_sellers):
             self.marks[self.sellers[i]] = FREE

@@ -21,6 +21,7 @@ from fpcore.model import limits
 from fpcore.model.catalog import ROW_NUMBER, KeyColumn
 from fpcore.model.encoded import EncodedBaskets
 from fpcore.model.mined import MinedTable
+from fpcore.model.names import warn_of_misses
 from fpcore.model.schema import Column, Kind, Role, Schema
 from fpcore.runtime import parallel
 
@@ -34,7 +35,9 @@ def recommend_for_cart(index: Index, cart: list[Any], n: int) -> MinedTable:
     """Up to `n` items for one cart, in each segment."""
     codes = index.numbers.codes_of_cart(cart)
     if codes and max(codes) < 0 and len(index.assortment.items):
-        warn(f"No item of the cart, such as {cart[0]!r}, is among the mined items.")
+        warn_of_misses(
+            "cart", cart, np.ones(len(cart), np.bool_), "item", index.assortment.items, index.assortment.labels
+        )
     # There is a copy of the cart for each segment, and each ends with the -1 that parts one basket from the next.
     segments = np.arange(index.assortment.n_segments, dtype=np.int32)
     items = index.numbers.look_up(segments[:, np.newaxis], np.array([*codes, -1])).ravel()
@@ -49,7 +52,7 @@ def recommend_for_cart(index: Index, cart: list[Any], n: int) -> MinedTable:
     arrays = {name: decode(values, lists.owners()) for name, values in index.assortment.segments.items()}
     rows = pa.Table.from_batches([_as_batch(columns, arrays | _own_arrays(index, lists))])
     schema = Schema(_kind(index), columns, ("item",), is_ranked=True)
-    return MinedTable(rows, schema, mined.run, mined.source_files, mined.source_table)
+    return MinedTable(rows, schema, mined.run, mined.source_files, mined.source_table, filled_rows=_filled(lists))
 
 
 def recommend_for_carts(index: Index, baskets: EncodedBaskets, n: int) -> MinedTable:
@@ -67,7 +70,7 @@ def recommend_for_carts(index: Index, baskets: EncodedBaskets, n: int) -> MinedT
     order = order_by(*(inverse(sort_order(column.values))[column.places] for column in keys))
     stop, sizes = parallel.stop_flag(), []
 
-    def make_batch(first: int) -> pa.RecordBatch:
+    def make_batch(first: int) -> tuple[pa.RecordBatch, NDArray[np.bool_]]:
         some = order[first : first + CARTS_PER_BATCH]
         lists = _recommend(index, carts, some, n, stop)
         sizes.append(len(lists.candidates))
@@ -80,15 +83,15 @@ def recommend_for_carts(index: Index, baskets: EncodedBaskets, n: int) -> MinedT
         arrays = {
             column.name: decode(key.values, key.places[owners]) for column, key in zip(key_columns, keys, strict=True)
         }
-        return _as_batch(schema.columns, arrays | {"rank": as_arrow(lists.places())} | _own_arrays(index, lists))
+        arrays |= {"rank": as_arrow(lists.places()), **_own_arrays(index, lists)}
+        return _as_batch(schema.columns, arrays), _filled(lists)
 
     firsts = range(0, max(len(order), 1), CARTS_PER_BATCH)
-    batches = parallel.run(
-        make_batch, firsts, parallel.threads_for(len(carts.items) * WORK_PER_ITEM), stop if len(firsts) > 1 else None
-    )
-    return index.mined.applied_to(
-        baskets, pa.Table.from_batches(batches), schema, {"carts": len(baskets), "per_cart": n}, started
-    )
+    threads = parallel.threads_for(len(carts.items) * WORK_PER_ITEM)
+    batches, filled = zip(*parallel.run(make_batch, firsts, threads, stop if len(firsts) > 1 else None), strict=True)
+    arguments = {"carts": len(baskets), "per_cart": n}
+    mined = index.mined.applied_to(baskets, "carts", pa.Table.from_batches(batches), schema, arguments, started)
+    return replace(mined, filled_rows=np.concatenate(filled))
 
 
 def _recommend(index: Index, carts: Carts, some: NDArray[np.int64], n: int, stop: parallel.StopFlag) -> PartnerLists:
@@ -96,6 +99,11 @@ def _recommend(index: Index, carts: Carts, some: NDArray[np.int64], n: int, stop
     sizes, candidates = recommender.for_carts(*carts, some, min(n, limits.MAX_ITEMS), stop)
     index.give_back(recommender)
     return PartnerLists(starts_of(sizes), candidates.view(CANDIDATE))
+
+
+def _filled(lists: PartnerLists) -> NDArray[np.bool_]:
+    """Marks the best sellers that only fill up a list. The kernel gives each other item a count of 1."""
+    return lists.candidates["count"] == 0
 
 
 def _kind(index: Index) -> Kind:
