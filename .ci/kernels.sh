@@ -27,7 +27,8 @@ sanitizers() (
     export LD_PRELOAD="$(gcc -print-file-name=libasan.so) $(gcc -print-file-name=libstdc++.so)" ASAN_OPTIONS=detect_leaks=0
     "$BIN/python" -m pytest "${ON_ALL_CORES[@]}" --capture sys -m kernel
     FPCORE_CPU=portable "$BIN/python" -m pytest "${ON_ALL_CORES[@]}" --capture sys -m kernel -k "switch or dense or many_items"
-    "$BIN/python" -m pytest "${ON_ALL_CORES[@]}" --capture sys tests/db/test_{sql_types,to_sql}.py -k "not psycopg2"
+    "$BIN/python" -m pytest "${ON_ALL_CORES[@]}" --capture sys tests/db/test_{sql_types,to_sql}.py \
+        tests/files/test_properties.py -k "not (psycopg2 or mariadb or mysql or duckdb)"
 )
 
 with_clang() (

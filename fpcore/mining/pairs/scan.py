@@ -1,4 +1,4 @@
-"""Scans the FP-tree, or for dense data a table of all pairs, for the frequent ones. Every miner of pairs starts here."""
+"""Scans the FP-tree, or for dense data a table of all pairs, for the frequent ones."""
 
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple, Self, TypeVar

@@ -19,7 +19,8 @@ from fpcore.runtime import parallel
 CANDIDATE = np.dtype([("score", np.float64), ("count", np.int32), ("item", np.int32)])
 #: Each thread has a list for every item. Fewer threads are used if together their lists could pass this size.
 LISTS_BUDGET_BYTES = 1 << 30
-#: Counting all of an item's partners counts each pair twice, so it pays if the left items are in under this share of the order lines.
+#: Counting all of an item's partners counts each pair twice. It pays if the left items are in under this share of the
+#: order lines.
 FEW_LEFTS_SHARE = 0.4
 
 
