@@ -1,6 +1,7 @@
 # Steps of .ci/run that install fpcore as a user would.
 
-NOT_SLOW="not fifty_kills and not is_the_self_join"
+# The slowest tests, and those in a browser, run only once: in the step `tests`.
+NOT_SLOW="not (fifty_kills or is_the_self_join or leak_nothing or test_explorer)"
 
 # Run the main job outside the checkout with the environment $1, and nothing else on the path.
 main_job_in() (

@@ -15,6 +15,7 @@ SUITES = [
     "explorer",
     "released",
     "nightly",
+    "other_databases",
     "files",
     "sweep",
     "scale",
