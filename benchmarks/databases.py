@@ -38,6 +38,7 @@ class Database:
         self.settle(name)
 
     def settle(self, name):
+        """Do the upkeep that a new table would otherwise get in the middle of a timed run."""
         self.run(*([f"VACUUM ANALYZE {name}", "CHECKPOINT"] if self.name == "Postgres" else ["ANALYZE"]))
 
     def drop_pairs(self):

@@ -1,6 +1,7 @@
-"""From a table of order lines to a new pairs table."""
+"""Times the main job, from a table of order lines to a new pairs table, on Postgres and SQLite."""
 
 from functools import partial
+from itertools import product
 
 import sqlalchemy as sa
 
@@ -8,9 +9,11 @@ import fpcore
 from benchmarks import data, databases, peers
 from benchmarks.timing import apart, beside, measured, race, row, table
 
-#: The data, the minimum count, and the targets against the Arrow script, pandas and the self-join.
+#: Each case is the data, the minimum count, and the target against each of `PEERS`. None leaves that peer out.
 CASES = [("online_retail", 100, (2, 10, 25)), ("retail", 20, (2, 10, 25)), ("retail", 3, (1, 8, None))]
 PEERS = {"Arrow script": peers.arrow_script, "pandas": peers.pandas_script, "self-join": peers.self_join}
+ORDERS = {"in order": lambda lines: lines, "shuffled": data.shuffled}
+CASE_COLUMNS = ["Data, minimum count", "Rows", "Database"]
 
 
 def job(db, min_count, source="order_lines", basket="order_id", **options):
@@ -34,56 +37,43 @@ def peak_bytes(db, min_count):
     return measured(lambda: job(db, min_count))[2]
 
 
+def race_peers(db, case, min_count, targets):
+    """Print the case's row against the peers, and return the report of fpcore's quickest run."""
+    reports = []
+
+    def ours():
+        reports.append(job(db, min_count))
+        return reports[-1].rows_written
+
+    target_of = dict(zip(PEERS, targets, strict=True))
+    rivals = {peer: partial(script, db, min_count) for peer, script in PEERS.items() if target_of[peer]}
+    times = race({"fpcore": ours, **rivals}, db.drop_pairs, rounds=9, seconds=3)
+    ratios = [
+        beside(f"{peer}, {case}", times[peer], times["fpcore"], target) if target else None
+        for peer, target in target_of.items()
+    ]
+    row(*case, reports[0].rows_written, times["fpcore"], *ratios)
+    return min(reports, key=lambda report: sum(report.seconds.values()))
+
+
+def costs(db, min_count, report):
+    """The milliseconds of each stage and of a rerun over the existing table, and then the peak memory in MB."""
+    db.drop_pairs()
+    peak = apart(peak_bytes, db, min_count)
+    rerun = race({"rerun": partial(rows_written, db, min_count)}, rounds=3)["rerun"]
+    return [*(round(1000 * seconds) for seconds in (*report.seconds.values(), rerun)), round(peak / 2**20)]
+
+
 def run():
-    stages = []
-    table("Table to table (seconds)", "Data, minimum count", "Rows", "Database", "Pairs", "fpcore", *PEERS)
+    cost_rows = []
+    table("Table to table (seconds)", *CASE_COLUMNS, "Pairs", "fpcore", *PEERS)
     with databases.both() as both:
-        for name, min_count, targets in CASES:
-            for order, arrange in (("in order", lambda lines: lines), ("shuffled", data.shuffled)):
-                for db in both:
-                    db.load(arrange(data.lines(name)))
-                    reports = []
-                    contenders = {
-                        "fpcore": lambda db=db, reports=reports, n=min_count: (
-                            reports.append(job(db, n)) or reports[-1].rows_written
-                        )
-                    }
-                    contenders |= {
-                        peer: partial(PEERS[peer], db, min_count)
-                        for peer, target in zip(PEERS, targets, strict=True)
-                        if target
-                    }
-                    times = race(contenders, db.drop_pairs, rounds=9, seconds=3)
-                    case = [f"{name}, {min_count}", order, db.name]
-                    ratios = [
-                        target and beside(f"{peer}, {case}", times[peer], times["fpcore"], target)
-                        for peer, target in zip(PEERS, targets, strict=True)
-                    ]
-                    row(*case, reports[0].rows_written, times["fpcore"], *ratios)
-                    db.drop_pairs()
-                    peak = apart(peak_bytes, db, min_count)
-                    rerun = race({"rerun": partial(rows_written, db, min_count)}, rounds=3)["rerun"]
-                    best = min(reports, key=lambda report: sum(report.seconds.values()))
-                    stages.append(
-                        [
-                            *case,
-                            *(round(1000 * seconds) for seconds in best.seconds.values()),
-                            round(1000 * rerun),
-                            round(peak / 2**20),
-                        ]
-                    )
-    table(
-        "Where fpcore's time goes (milliseconds)",
-        "Data, minimum count",
-        "Rows",
-        "Database",
-        "Read",
-        "Encode",
-        "Build",
-        "Mine",
-        "Write",
-        "Whole rerun",
-        "Peak MB",
-    )
-    for cells in stages:
+        for (name, min_count, targets), (order, arrange), db in product(CASES, ORDERS.items(), both):
+            db.load(arrange(data.lines(name)))
+            case = [f"{name}, {min_count}", order, db.name]
+            quickest = race_peers(db, case, min_count, targets)
+            cost_rows.append([*case, *costs(db, min_count, quickest)])
+    stages = ["Read", "Encode", "Build", "Mine", "Write"]
+    table("Where fpcore's time goes (milliseconds)", *CASE_COLUMNS, *stages, "Whole rerun", "Peak MB")
+    for cells in cost_rows:
         row(*cells)

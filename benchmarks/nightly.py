@@ -1,4 +1,4 @@
-"""What real schemas and reruns cost, against the plain job."""
+"""Times what real schemas and reruns cost, against the plain job."""
 
 from functools import partial
 
@@ -35,14 +35,23 @@ def prepare(db):
     db.settle("uuid_lines")
 
 
+def unchecked(work):
+    """A contender that returns nothing, so that the race does not compare its number of rows with the others'."""
+
+    def contender():
+        work()
+
+    return contender
+
+
 def own_time(db, query):
-    """The query's rows made and thrown away, on the server."""
+    """A contender that has the server make the query's rows and throw them away."""
     return partial(db.run, f"SELECT count(order_id), count(sku) FROM ({query}) q")
 
 
 def schemas(db):
     def mined(min_count=MIN_COUNT, **options):
-        return lambda: job(db, min_count, **options) and None
+        return unchecked(partial(job, db, min_count, **options))
 
     segmented = {"source": "receipts", "basket": "receipt", "by": "store"}
     db.drop_pairs()
@@ -77,7 +86,7 @@ def schemas(db):
 
 
 def rerun(db, min_count):
-    """Against reading and mining, plus a DELETE and ADBC's bulk load of a ready table."""
+    """Time a rerun against reading and mining, plus a DELETE and ADBC's bulk load of a ready table."""
 
     def mine():
         return fpcore.read_sql(db.url, "order_lines", basket="order_id", item="sku").pairs(min_count=min_count)
@@ -95,7 +104,7 @@ def rerun(db, min_count):
         db.drop_pairs()
         job(db, min_count)
 
-    times = race({"fpcore": lambda: job(db, min_count) and None, "bare": bare}, fresh_table, rounds=5, seconds=6)
+    times = race({"fpcore": unchecked(partial(job, db, min_count)), "bare": bare}, fresh_table, rounds=5, seconds=6)
     row(
         db.name,
         f"rerun of {len(pairs):,} pairs",

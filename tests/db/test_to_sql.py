@@ -13,6 +13,7 @@ from sqlalchemy.orm import Session
 
 import fpcore
 from fpcore.db.base.rows import Rows
+from fpcore.model.report import LOG_SCHEMA
 from tests.support.databases import not_on
 from tests.support.oracle import rows_of, shorthand
 
@@ -463,7 +464,7 @@ def test_the_run_log(db, caplog):
     with pytest.raises(fpcore.TargetError, match="written to lines"):
         NEW.to_sql(db.url, "unlogged", log="lines")
     assert "unlogged" not in db.tables()
-    assert "hunter" not in str(db.run("SELECT * FROM runs")) + caplog.text
+    assert "hunter" not in str(db.run(f"SELECT {', '.join(LOG_SCHEMA.names[1:])} FROM runs")) + caplog.text
     rows = db.run(
         "SELECT kind, source, rows_read, baskets, rows_written, rows_replaced, rows_dropped, arguments "
         "FROM runs ORDER BY logged_at"

@@ -36,11 +36,11 @@ def copy_in(driver: Any, destination: str, batches: Iterable[pa.RecordBatch], co
         return cursor.rowcount
 
 
-def _blocks(batches: Iterable[pa.RecordBatch], columns: Sequence[CopyColumn]) -> Iterator[bytes]:
+def _blocks(batches: Iterable[pa.RecordBatch], columns: Sequence[CopyColumn]) -> Iterator[bytes | memoryview]:
     yield _HEADER
     for batch in batches:
         fields = [_field(values, column) for values, column in zip(batch.columns, columns, strict=True)]
-        yield copy_rows(fields, len(batch)).tobytes()
+        yield copy_rows(fields, len(batch)).data
     yield _TRAILER
 
 
@@ -58,13 +58,13 @@ def _presence(values: pa.Array) -> NDArray[np.uint8]:
     return as_mask(values.is_valid()).view(np.uint8) if values.null_count else np.ones(len(values), np.uint8)
 
 
-def _copy_with_psycopg2(cursor: Any, sql: str, blocks: Iterator[bytes]) -> None:
+def _copy_with_psycopg2(cursor: Any, sql: str, blocks: Iterator[bytes | memoryview]) -> None:
     """psycopg2 reports any exception from the data's reader as a failed query, so we raise the real one, Ctrl-C too."""
     raised: list[BaseException] = []
 
     def read(size: int = -1) -> bytes:
         try:
-            return next(filter(None, blocks), b"")
+            return bytes(next(filter(None, blocks), b""))
         except BaseException as error:
             raised.append(error)
             raise
