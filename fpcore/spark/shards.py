@@ -1,220 +1,207 @@
-"""What Spark's executors run: cut baskets into shards, and mine each with the one-machine kernels.
+"""Cuts the baskets into shards, and puts each shard together again as a job for the one-machine miners.
 
-Shard g mines the sets whose rarest item has a rank of g modulo the number of shards. For that it needs,
-of each basket, the part up to the last such item.
+Each rank belongs to one shard. For pairs, itemsets and rules, a shard mines the sets whose rarest item is its own, so
+it needs each basket only up to its last item there. For lists of partners, it makes those of its own items, and needs
+their baskets whole.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TypeVar
+from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
+from pyspark import TaskContext
 
 from fpcore.columnar._take import take_runs
-from fpcore.columnar.arrays import (
-    Codes,
-    as_arrow,
-    as_mask,
-    as_numpy,
-    inverse,
-    list_offsets,
-    starts_of,
-    string_buffers,
-    strings_from,
-)
-from fpcore.columnar.codes import ColumnCodes
-from fpcore.errors import LimitExceeded
-from fpcore.mining.itemsets.miner import mine_itemsets
+from fpcore.columnar.arrays import Codes, as_arrow, as_numpy, list_offsets, starts_of, string_buffers, strings_from
+from fpcore.columnar.ordering import order_by
+from fpcore.errors import LimitExceeded, TransientError
 from fpcore.mining.itemsets.options import ItemsetOptions
-from fpcore.mining.itemsets.recording import Itemsets
 from fpcore.mining.job import Job
-from fpcore.mining.pairs.miner import mine_pairs
 from fpcore.mining.pairs.options import PairOptions
-from fpcore.mining.rules.filters import RuleFilter
-from fpcore.mining.rules.miner import RuleTable, mine_rules
+from fpcore.mining.partners.options import PartnerOptions
 from fpcore.mining.rules.options import RuleOptions
-from fpcore.mining.rules.search import RuleSearch
-from fpcore.mining.rules.splitting import RuleMaker
 from fpcore.model._ranking import rank_baskets
-from fpcore.model.catalog import Catalog
 from fpcore.model.encoded import EncodedBaskets
-from fpcore.model.mined import MinedTable
-from fpcore.model.ranked import RankedBaskets, lay_out
+from fpcore.model.pair_filter import PairFilter
+from fpcore.model.ranked import lay_out
+from fpcore.runtime import parallel
+from fpcore.spark.grouping import ROWS_CHANGED
+from fpcore.spark.ranking import RankFinder, codes_of
+from fpcore.spark.weights import SizeWeights
 
-Converted = TypeVar("Converted")
-Batches = Iterable[pa.RecordBatch]
-Options = PairOptions | ItemsetOptions | RuleOptions
+Batches: TypeAlias = Iterable[pa.RecordBatch]
+Options: TypeAlias = PairOptions | ItemsetOptions | RuleOptions | PartnerOptions
 
 PATHS_SCHEMA = "shard int, paths binary"
-ITEMSETS_SCHEMA = "shard int, items binary, count int, rest binary"
+#: Baskets are gathered until there are this many, so that each row that is shuffled is large.
 BASKETS_AT_ONCE = 100_000
-#: The kernels find a path by a 32-bit offset.
+#: Long baskets are cut fewer at a time, so that all their copies together have about this many cells.
+CELLS_AT_ONCE = 1 << 24
+#: The kernels find a path by an unsigned 32-bit offset.
 MOST_CELLS = 2**32 - 2
-SHARD_TOO_LARGE = "One shard has more rows than the 4 billion that it can hold. Give from_frame a higher shards=."
+#: This is the cell before each path, which says that the path is one basket.
+PATH_START = -1
+CELL_BYTES = 4
+
+
+def makes_lists(options: Options) -> bool:
+    """Whether the result is a list of partners for each item."""
+    return isinstance(options, PartnerOptions) or (isinstance(options, PairOptions) and options.per_item is not None)
 
 
 @dataclass(frozen=True)
 class Setup:
-    """What every executor is told. It grows with the frequent items, not with the baskets."""
+    """What every executor is told. It grows with the frequent items, and not with the baskets."""
 
     options: Options
-    #: The frequent items, in value order.
-    items: pa.Array
-    rank_items: Codes
-    rank_counts: Codes
-    total: int
+    #: These hold no basket, only the ranks and the catalog.
+    baskets: EncodedBaskets
+    allowed: PairFilter
     #: For each shard, a key that Spark hashes to a partition of its own.
     shard_keys: Codes
     most_cells: int
+    #: This is given for a ranking that weighs the baskets.
+    weights: SizeWeights | None = None
 
     @cached_property
-    def item_ranks(self) -> Codes:
-        return inverse(self.rank_items)
-
-
-@dataclass(frozen=True)
-class ShardBaskets(RankedBaskets):
-    """Some baskets' first parts, with the ranks, counts and total of all the baskets."""
-
-    total: int
+    def rank_finder(self) -> RankFinder:
+        return RankFinder(self.baskets)
 
     @cached_property
-    def totals(self) -> NDArray[np.int64]:
-        return np.array([self.total], np.int64)
+    def item_shards(self) -> NDArray[np.int64]:
+        """For lists of partners, each item code's shard. Dealing them out from the commonest evens the work."""
+        shards = np.empty(len(self.baskets.catalog.items), np.int64)
+        shards[order_by(~self.baskets.item_counts)] = np.arange(len(shards)) % len(self.shard_keys)
+        return shards
 
-
-class ShardJob(Job):
-    def __init__(self, setup: Setup, key: int, paths: Codes) -> None:
-        paths = np.append(paths, np.int32(-1))
-        starts = (np.flatnonzero(paths < 0) + 1).astype(np.uint32)
-        bounds = [np.array([0, n], np.int64) for n in (len(starts) - 1, len(setup.items))]
-        ranked = ShardBaskets(paths, starts, bounds[0], bounds[1], setup.rank_items, setup.rank_counts, setup.total)
-        super().__init__(EncodedBaskets(ranked, Catalog(setup.items, {}, "Spark", 0)), setup.options)
-        self._own = slice(setup.shard_keys.tolist().index(key), None, len(setup.shard_keys))
-
-    def frequent_ranks(self) -> Codes:
-        return super().frequent_ranks()[self._own].copy()
+    @cached_property
+    def rank_shards(self) -> NDArray[np.int64]:
+        rank_items = self.baskets.ranked.rank_items
+        if makes_lists(self.options):
+            return self.item_shards[rank_items]
+        return np.arange(len(rank_items), dtype=np.int64) % len(self.shard_keys)
 
 
 def cut_into_shards(setup: Setup, batches: Batches) -> Iterator[pa.RecordBatch]:
-    """From lists of distinct items to one packed run of paths for each shard."""
-    waiting: list[pa.Array] = []
+    """Turn baskets into one packed run of paths for each shard."""
+    for baskets in _gathered(batches):
+        sizes = np.diff(list_offsets(baskets["items"])).astype(np.int64)
+        cells_before = starts_of((sizes + 1) * np.minimum(sizes, len(setup.shard_keys)) + 1)
+        for first, last in parallel.split_evenly(cells_before, 1 + int(cells_before[-1]) // CELLS_AT_ONCE):
+            yield _cut(setup, *_ranked_paths(setup, baskets.slice(first, last - first)))
+
+
+def _gathered(batches: Batches) -> Iterator[pa.RecordBatch]:
+    waiting: list[pa.RecordBatch] = []
     for batch in batches:
-        waiting.append(batch[0])
-        if sum(map(len, waiting)) >= BASKETS_AT_ONCE:
-            yield _cut(setup, pa.concat_arrays(waiting))
+        waiting.append(batch)
+        is_large = sum(each.nbytes for each in waiting) >= CELLS_AT_ONCE * CELL_BYTES
+        if is_large or sum(map(len, waiting)) >= BASKETS_AT_ONCE:
+            yield from pa.Table.from_batches(waiting).combine_chunks().to_batches()
             waiting = []
     if waiting:
-        yield _cut(setup, pa.concat_arrays(waiting))
+        yield from pa.Table.from_batches(waiting).combine_chunks().to_batches()
 
 
-def _cut(setup: Setup, baskets: pa.ListArray) -> pa.RecordBatch:
-    found = pc.index_in(baskets.flatten(), setup.items)
-    sizes = np.diff(starts_of(as_mask(found.is_valid()))[list_offsets(baskets)])
-    paths, starts = lay_out(sizes)
-    basket_of = np.repeat(np.arange(len(sizes)), sizes)
-    cells = np.arange(len(basket_of)) + basket_of + 1
-    paths[cells] = as_numpy(found.drop_null(), np.int32)
-    rank_baskets(paths, starts, setup.item_ranks)
-
-    n_shards = len(setup.shard_keys)
-    wanted, from_the_end = np.unique(
-        (paths[cells] % n_shards * np.int64(len(sizes)) + basket_of)[::-1], return_index=True
-    )
-    shard, basket = np.divmod(wanted, max(len(sizes), 1))
-    bounds = np.column_stack((starts[basket] - 1, cells[::-1][from_the_end] + 1)).astype(np.int64).ravel()
-    offsets, prefixes = take_runs(bounds, paths, np.arange(0, len(bounds), 2, dtype=np.int32))
-    packed = _as_binary(offsets[np.searchsorted(shard, np.arange(n_shards + 1))], prefixes)
-    return pa.record_batch([as_arrow(setup.shard_keys), packed], ["shard", "paths"])
+def _ranked_paths(setup: Setup, baskets: pa.RecordBatch) -> tuple[Codes, NDArray[np.uint32]]:
+    """The `paths` and `starts` of these baskets, without the items that have no rank."""
+    offsets = list_offsets(baskets["items"])
+    segments = np.repeat(as_numpy(baskets["segment"], np.int32), np.diff(offsets))
+    ranks = setup.rank_finder.find(segments, codes_of(baskets["items"].flatten(), setup.baskets.catalog.items))
+    has_rank = ranks >= 0
+    paths, starts = lay_out(np.diff(starts_of(has_rank)[offsets]))
+    holds_item = np.ones(len(paths), np.bool_)
+    holds_item[starts - 1] = False
+    paths[holds_item] = ranks[has_rank]
+    rank_baskets(paths, starts, np.arange(len(setup.rank_shards), dtype=np.int32))  # This only sorts each basket.
+    return paths, starts
 
 
-def _as_binary(offsets: NDArray, codes: Codes) -> pa.Array:
-    return strings_from(4 * offsets.astype(np.int64), codes.view(np.uint8)).cast(pa.binary())
+def _cut(setup: Setup, paths: Codes, starts: NDArray[np.uint32]) -> pa.RecordBatch:
+    cells = np.flatnonzero(paths != PATH_START)
+    baskets = np.repeat(np.arange(len(starts) - 1), np.diff(starts) - 1)
+    shards = setup.rank_shards[paths[cells]]
+    order = order_by(shards)
+    cells, baskets, shards = cells[order], baskets[order], shards[order]
+    # A shard gets one copy of a basket, for its last item there.
+    is_last = np.ones(len(cells), np.bool_)
+    is_last[:-1] = (baskets[1:] != baskets[:-1]) | (shards[1:] != shards[:-1])
+    cells, baskets, shards = cells[is_last], baskets[is_last], shards[is_last]
+
+    ends = starts[baskets + 1] - 1 if makes_lists(setup.options) else cells + 1
+    # These bounds alternate between a copy's start and its end, so the even runs are the copies.
+    bounds = np.column_stack((starts[baskets] - 1, ends)).astype(np.int64).ravel()
+    offsets, copies = take_runs(bounds, paths, np.arange(0, len(bounds), 2, dtype=np.int32))
+    first_copies = np.searchsorted(shards, np.arange(len(setup.shard_keys) + 1))
+    return pa.record_batch([as_arrow(setup.shard_keys), pack(offsets[first_copies], copies)], ["shard", "paths"])
 
 
-def _from_binary(lists: pa.Array) -> tuple[NDArray, Codes]:
-    offsets, data = string_buffers(lists)
-    return (offsets - offsets[0]) // 4, data[offsets[0] : offsets[-1]].view(np.int32)
+def pack(offsets: NDArray, cells: Codes) -> pa.Array:
+    """Runs of cells as binary values, which Spark moves and compares far faster than arrays."""
+    return strings_from(CELL_BYTES * offsets.astype(np.int64), cells.view(np.uint8)).cast(pa.binary())
 
 
-def each_shard(
-    mine: Callable[[Setup, int, pa.Table], Batches], setup: Setup, batches: Batches
-) -> Iterator[pa.RecordBatch]:
-    """Run `mine` on each shard of a partition, which normally has just one."""
-    if received := list(batches):
-        rows = pa.Table.from_batches(received)
-        keys = rows["shard"].unique().to_pylist()
-        for key in keys:
-            yield from mine(setup, key, rows if len(keys) == 1 else rows.filter(pc.field("shard") == key))
+def unpack(runs: pa.Array) -> tuple[Codes, Codes]:
+    """The offsets and cells of packed runs."""
+    offsets, data = string_buffers(runs)
+    return ((offsets - offsets[0]) // CELL_BYTES).astype(np.int32), data[offsets[0] : offsets[-1]].view(np.int32)
 
 
-def _job(setup: Setup, key: int, rows: pa.Table) -> ShardJob:
-    runs = [_from_binary(chunk)[1] for chunk in rows["paths"].chunks]
+class ShardJob(Job):
+    """One shard's part of a job. A `shard` of None owns no item, and so gives just the result's columns."""
+
+    def __init__(self, setup: Setup, shard: int | None, baskets: EncodedBaskets) -> None:
+        allowed = setup.allowed
+        #: Marks the ranks that this shard mines as the rarest of a set. For lists, it has them all.
+        self._mines = setup.rank_shards == shard
+        if makes_lists(setup.options):
+            may_be_left = allowed.lefts_among(np.arange(len(setup.item_shards), dtype=np.int32))
+            allowed = replace(allowed, may_be_left=may_be_left & (setup.item_shards == shard))
+            self._mines[:] = True
+        task = TaskContext.get()
+        threads = setup.options.threads or (task.cpus() if task else 1)
+        super().__init__(baskets, replace(setup.options, threads=threads), allowed)
+
+    def frequent_ranks(self) -> Codes:
+        ranks = super().frequent_ranks()
+        return ranks[self._mines[ranks]]
+
+
+def shard_baskets(setup: Setup, shard: int, packed: pa.ChunkedArray) -> EncodedBaskets:
+    """The baskets that a shard was sent."""
+    runs = [unpack(chunk)[1] for chunk in packed.chunks]
     if sum(map(len, runs)) > setup.most_cells:
-        raise LimitExceeded(SHARD_TOO_LARGE)
-    return ShardJob(setup, key, np.concatenate(runs))
+        raise LimitExceeded(f"A shard has more than {setup.most_cells:,} rows. Give from_frame a higher shards=.")
+    _check_counts(setup, shard, runs)
+    ranked = setup.baskets.ranked
+    segment_baskets = np.zeros(len(ranked.totals) + 1, np.int64)
+    paths = np.concatenate([*runs, np.array([PATH_START], np.int32)])
+    starts = np.flatnonzero(paths == PATH_START) + 1
+    segments = ranked.rank_segments[paths[starts[:-1]]]
+    np.cumsum(np.bincount(segments, minlength=len(ranked.totals)), out=segment_baskets[1:])
+    if len(ranked.totals) > 1:
+        paths, starts = _reordered(paths, starts, order_by(segments))
+    ranked = replace(ranked, paths=paths, starts=starts.astype(np.uint32), segment_baskets=segment_baskets)
+    return replace(setup.baskets, ranked=ranked)
 
 
-def mine(job: Job, options: Options) -> MinedTable:
-    if isinstance(options, PairOptions):
-        return mine_pairs(job, options)
-    return mine_rules(job, options) if isinstance(options, RuleOptions) else mine_itemsets(job, options)
+def _reordered(paths: Codes, starts: NDArray[np.int64], order: NDArray[np.int64]) -> tuple[Codes, NDArray[np.int64]]:
+    """The same baskets in another order. They are taken in parts, since one call takes under 2**31 cells."""
+    new_starts = starts_of(np.diff(starts)[order]) + 1
+    parts = parallel.split_evenly(new_starts, 1 + len(paths) // CELLS_AT_ONCE)
+    runs = [take_runs(starts, paths, order[first:last].astype(np.int32))[1] for first, last in parts]
+    return np.concatenate([paths[:1], *runs]), new_starts
 
 
-@dataclass(frozen=True)
-class ListedItemsets:
-    batches: list[Itemsets]
-
-    @property
-    def n_rows(self) -> int:
-        return sum(len(batch.counts) for batch in self.batches)
-
-    def map_batches(self, convert: Callable[[Itemsets], Converted]) -> list[Converted]:
-        return [convert(batch) for batch in self.batches]
-
-
-def mine_shard(setup: Setup, key: int, rows: pa.Table) -> Batches:
-    job = _job(setup, key, rows)
-    return mine(job, setup.options).rows.to_batches()
-
-
-def itemsets_for_rules(setup: Setup, key: int, rows: pa.Table) -> Batches:
-    """Each itemset, and its `rest` without its rarest item: the one subset whose count the shard lacks."""
-    assert isinstance(setup.options, RuleOptions)
-    # Other shards need the counts of these itemsets, so only the size limit may prune them.
-    unpruned = replace(setup.options, left_only=None, right_only=None, min_lift=None, non_redundant=False)
-    job = _job(replace(setup, options=unpruned), key, rows)
-    unions = RuleSearch(job, RuleFilter.of(job, unpruned)).record(job.min_counts).unions
-    for offsets, codes, counts, _ in unions.map_batches(lambda batch: batch):
-        ranks = setup.item_ranks[codes]
-        is_rest = ranks != np.repeat(np.maximum.reduceat(ranks, offsets[:-1]), np.diff(offsets))
-        rests = _as_binary(offsets - np.arange(len(offsets)), codes[is_rest])
-        columns = [as_arrow(np.full(len(counts), key, np.int32)), _as_binary(offsets, codes), as_arrow(counts), rests]
-        yield pa.record_batch(columns, ["shard", "items", "count", "rest"])
-
-
-def rules_of_shard(setup: Setup, key: int, rows: pa.Table) -> Batches:
-    """A subset of one of the shard's itemsets is another of them or, without the rarest item, another's rest."""
-    distinct = ColumnCodes("items")
-
-    def new_itemsets(table: pa.Table) -> ListedItemsets:
-        batches = []
-        for lists, counts in (batch.columns for batch in table.to_batches()):
-            known = len(distinct)
-            codes, first = np.unique(distinct.encode(lists), return_index=True)
-            if len(new := first[codes >= known]):
-                offsets, items = _from_binary(lists.take(as_arrow(new)))
-                segments = np.zeros(len(new), np.int32)
-                batches.append(Itemsets(offsets.astype(np.int32), items, as_numpy(counts, np.int32)[new], segments))
-        return ListedItemsets(batches)
-
-    unions = new_itemsets(rows.select(["items", "count"]))
-    rests = new_itemsets(rows.select(["rest", "rest_count"]).drop_null())
-    job, options = ShardJob(setup, key, np.empty(0, np.int32)), setup.options
-    assert isinstance(options, RuleOptions)
-    maker = RuleMaker(job, RuleFilter.of(job, options), unions, rests)
-    return RuleTable(job, options).of(maker).rows.to_batches()
+def _check_counts(setup: Setup, shard: int, runs: list[Codes]) -> None:
+    """A shard has every basket of its own items. Unless those are cached, Spark has read them anew since it counted."""
+    rank_counts = setup.baskets.ranked.rank_counts
+    counts = np.zeros(len(rank_counts), np.int64)
+    for run in runs:
+        np.add.at(counts, run[run != PATH_START], 1)
+    if (counts != rank_counts)[setup.rank_shards == shard].any():
+        raise TransientError(ROWS_CHANGED)

@@ -1,0 +1,122 @@
+"""Counts the items in the cluster, and ranks them on the driver. The executors are then told those ranks."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+from pyspark.sql import functions as sql
+
+from fpcore.columnar.arrays import Codes, as_arrow, as_numpy, starts_of
+from fpcore.columnar.ordering import order_by, sort_order
+from fpcore.model.catalog import Catalog, Categories
+from fpcore.model.encoded import EncodedBaskets
+from fpcore.model.ranked import RankedBaskets, lay_out
+from fpcore.spark.grouping import GroupedBaskets, integers
+
+
+@dataclass(frozen=True)
+class SomeBaskets(RankedBaskets):
+    """Some of the baskets, or none, with the ranks, counts and totals of them all."""
+
+    has_all_baskets: ClassVar[bool] = False
+    all_totals: NDArray[np.int64]
+
+    @cached_property
+    def totals(self) -> NDArray[np.int64]:
+        return self.all_totals
+
+
+class RankFinder:
+    """Finds an item's rank in a segment."""
+
+    def __init__(self, baskets: EncodedBaskets) -> None:
+        ranked = baskets.ranked
+        self._by_code: Codes | None = None
+        if len(ranked.totals) == 1:  # A table is much quicker than a search. Its last entry is for the code -1.
+            self._by_code = np.full(len(baskets.catalog.items) + 1, -1, np.int32)
+            self._by_code[ranked.rank_items] = np.arange(len(ranked.rank_items))
+            return
+        order = order_by(ranked.rank_segments, ranked.rank_items)
+        # One more key, above all the others, gives every search a place to end.
+        self._keys = np.append(pair_keys(ranked.rank_segments, ranked.rank_items)[order], np.iinfo(np.int64).max)
+        self._ranks = np.append(order, -1).astype(np.int32)
+
+    def find(self, segments: NDArray, codes: Codes) -> Codes:
+        """The rank of each item code in its segment, or -1 if it has none. The code -1 has none."""
+        if self._by_code is not None:
+            return self._by_code[codes]
+        wanted = pair_keys(segments, codes)
+        places = np.searchsorted(self._keys, wanted)
+        return np.where(self._keys[places] == wanted, self._ranks[places], np.int32(-1))
+
+
+def pair_keys(segments: NDArray, numbers: NDArray) -> NDArray[np.int64]:
+    """One number for each pair of a segment and a 32-bit number. They sort as the pairs do."""
+    return (segments.astype(np.int64) << 32) + numbers
+
+
+def codes_of(values: pa.Array, known: pa.Array) -> Codes:
+    """Each value's place in `known`, or -1. Spark may give a timestamp's zone differently from place to place."""
+    return as_numpy(pc.index_in(values, known.cast(values.type)).fill_null(-1), np.int32)
+
+
+def rank_items(grouped: GroupedBaskets, min_counts: NDArray[np.int64]) -> EncodedBaskets:
+    """Encoded baskets that hold no basket, but rank every item that reaches its segment's count."""
+    counted = _count_items(grouped, min_counts)
+    items = _in_value_order(counted["item"])
+    segments, counts = integers(counted["segment"]), integers(counted["count"]).astype(np.int32)
+    codes = codes_of(counted["item"].combine_chunks(), items)
+    order = order_by(segments, ~counts, codes)
+    n_segments = len(grouped.totals)
+    paths, starts = lay_out(np.empty(0, np.int32))
+    ranked = SomeBaskets(
+        paths=paths,
+        starts=starts,
+        segment_baskets=np.zeros(n_segments + 1, np.int64),
+        segment_ranks=starts_of(np.bincount(segments, minlength=n_segments)),
+        rank_items=codes[order],
+        rank_counts=counts[order],
+        all_totals=grouped.totals,
+    )
+
+    # An item has a row for each segment that it is in, and any of those has its details.
+    details = counted.take(as_arrow(np.unique(codes, return_index=True)[1]))
+    catalog = Catalog(
+        items=items,
+        keys={},
+        source="Spark",
+        rows_read=grouped.n_rows,
+        item_column=grouped.roles.item,
+        labels=details["label"].combine_chunks() if grouped.roles.label else None,
+        segments=grouped.segment_values,
+        categories=_categories(details["category"]) if grouped.roles.category else None,
+    )
+    return EncodedBaskets(ranked, catalog)
+
+
+def _count_items(grouped: GroupedBaskets, min_counts: NDArray[np.int64]) -> pa.Table:
+    """A row for each frequent item of each segment, with its count and its details."""
+    counted = grouped.numbered.select("segment", sql.explode("items").alias("item")).groupBy("segment", "item").count()
+    if len(distinct := np.unique(min_counts)) == 1:
+        counted = counted.where(sql.col("count") >= int(distinct[0]))
+    else:
+        numbers = np.arange(len(min_counts), dtype=np.int32)
+        thresholds = grouped.spark.createDataFrame(pa.table({"segment": numbers, "least": min_counts}))
+        counted = counted.join(sql.broadcast(thresholds), "segment").where("count >= least")
+    if grouped.item_details is not None:
+        counted = counted.join(grouped.item_details, "item", "left")
+    return counted.toArrow()
+
+
+def _in_value_order(column: pa.ChunkedArray) -> pa.Array:
+    values = pc.unique(column).drop_null()
+    return values.take(as_arrow(sort_order(values)))
+
+
+def _categories(of_items: pa.ChunkedArray) -> Categories:
+    values = _in_value_order(of_items)
+    return Categories(values, codes_of(of_items.combine_chunks(), values))
