@@ -464,7 +464,8 @@ def test_the_run_log(db, caplog):
     with pytest.raises(fpcore.TargetError, match="written to lines"):
         NEW.to_sql(db.url, "unlogged", log="lines")
     assert "unlogged" not in db.tables()
-    assert "hunter" not in str(db.run(f"SELECT {', '.join(LOG_SCHEMA.names[1:])} FROM runs")) + caplog.text
+    texts = ", ".join(f'"{column.name}"' for column in LOG_SCHEMA if column.type == pa.string())
+    assert "hunter" not in str(db.run(f"SELECT {texts} FROM runs")) + caplog.text
     rows = db.run(
         "SELECT kind, source, rows_read, baskets, rows_written, rows_replaced, rows_dropped, arguments "
         "FROM runs ORDER BY logged_at"
