@@ -28,7 +28,7 @@ from fpcore.runtime.progress import status
 
 def read_database(
     db: Database,
-    source: Any,
+    table_or_query: Any,
     roles: Roles,
     *,
     where: Any = None,
@@ -37,21 +37,21 @@ def read_database(
     progress: bool = False,
 ) -> EncodedBaskets:
     """Read order lines from one snapshot of a table, view or query."""
-    rows = Source.of(source, roles, where, params, item_sep)
-    with status(f"Reading {rows}", progress), connect(db, InputError, f"read {rows}") as link:
+    source = Source.of(table_or_query, roles, where, params, item_sep)
+    with status(f"Reading {source}", progress), connect(db, InputError, f"read {source}") as link:
         dialect = dialect_of(link.connection)
-        rows = rows.seen_from(link.connection)
-        reader = None if dialect.reader is None else dialect.reader(link, rows)
+        source = source.seen_from(link.connection)
+        reader = None if dialect.reader is None else dialect.reader(link, source)
         try:
-            check_brackets(link, rows)
-            encoded = _read(link, rows, reader)
+            check_brackets(link, source)
+            encoded = _read(link, source, reader)
         except exc.DBAPIError as error:
             if dialect.classify(error) is Fault.PERMANENT:
                 with suppress(exc.DBAPIError):  # The first error says more than one that follows from it.
-                    explain_missing_names(link, rows)
+                    explain_missing_names(link, source)
             raise
         files = _source_files(link, dialect, reader)
-        table = None if rows.table is None else _source_table(link, rows.table, roles)
+        table = None if source.table is None else _source_table(link, source.table, roles)
         return replace(encoded, catalog=replace(encoded.catalog, source_files=files, source_table=table))
 
 

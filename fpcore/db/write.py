@@ -140,9 +140,9 @@ class _Write:
         source, connection = self.result.source_table, target.link.connection
         if source is None or target.is_new or not target.has_column(source.item):
             return False
-        schemas = {target.fold(schema) for schema in (source.schema, target.name.schema) if schema is not None}
+        schemas = {target.column_key(schema) for schema in (source.schema, target.name.schema) if schema is not None}
         # A name with no schema may mean any schema on the search path.
-        is_same_name = target.fold(source.name) == target.fold(target.name.name) and len(schemas) <= 1
+        is_same_name = target.column_key(source.name) == target.column_key(target.name.name) and len(schemas) <= 1
         return is_same_name and source.database == database_name(connection)
 
     def _check_replacing(self, target: Target[Any], replaced: int) -> None:

@@ -1,4 +1,4 @@
-"""Lets Ctrl-C end a query while the driver waits for the database."""
+"""Lets Ctrl-C, or the command's SIGTERM, end a query while the driver waits for the database."""
 
 import signal
 import socket
@@ -6,25 +6,27 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
+from fpcore.runtime.termination import stopping_signals
+
 
 @contextmanager
 def cancel_on_interrupt(cancel: Callable[[], object]) -> Iterator[None]:
-    """Call `cancel` from another thread if Ctrl-C is pressed during the block.
+    """Call `cancel` from another thread if a signal that stops the job arrives during the block.
 
     Some drivers wait in C, where Python's signal handler cannot run. The signal still reaches the
     wake-up socket, on which that thread listens.
     """
-    in_main_thread = threading.current_thread() is threading.main_thread()
-    if not (in_main_thread and signal.getsignal(signal.SIGINT) is signal.default_int_handler):
+    stopping = stopping_signals() if threading.current_thread() is threading.main_thread() else {}
+    if not stopping:
         yield
         return
     listener, speaker = socket.socketpair()
-    interrupted = threading.Event()
+    interrupts: list[type[KeyboardInterrupt]] = []
 
     def listen() -> None:
         while heard := listener.recv(64):
-            if signal.SIGINT in heard:
-                interrupted.set()
+            for number in stopping.keys() & set(heard):
+                interrupts.append(stopping[number])
                 with suppress(Exception):
                     cancel()
 
@@ -38,8 +40,8 @@ def cancel_on_interrupt(cancel: Callable[[], object]) -> Iterator[None]:
                 signal.set_wakeup_fd(previous)
             yield
         except Exception:
-            if interrupted.is_set():  # A driver can lose the interrupt while it builds its own error.
-                raise KeyboardInterrupt from None
+            if interrupts:  # A driver can lose the interrupt while it builds its own error.
+                raise interrupts[0] from None
             raise
         finally:
             signal.set_wakeup_fd(previous)

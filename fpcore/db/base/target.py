@@ -90,7 +90,7 @@ class Target(ABC, Generic[TypeT]):
         self.is_new = not self.find(exclusive=exclusive)
         if self.is_new:
             self.create()
-        self._columns = {self.fold(column.name): column for column in self.describe()}
+        self._columns = {self.column_key(column.name): column for column in self.describe()}
         self._check_columns()
         self.check_values()
 
@@ -157,7 +157,7 @@ class Target(ABC, Generic[TypeT]):
         """The query, made to see the same rows as a DELETE would."""
         return query
 
-    def fold(self, name: str) -> str:
+    def column_key(self, name: str) -> str:
         """A form in which two names are equal if the database takes them for the same column."""
         return name.lower()
 
@@ -185,10 +185,10 @@ class Target(ABC, Generic[TypeT]):
         self.execute(CreateTable(self._table([*columns, sa.PrimaryKeyConstraint(*key)], **dialect_options)))
 
     def has_column(self, name: str) -> bool:
-        return self.fold(name) in self._columns
+        return self.column_key(name) in self._columns
 
     def column(self, name: str) -> TableColumn[TypeT]:
-        return self._columns[self.fold(name)]
+        return self._columns[self.column_key(name)]
 
     def source_type(self, name: str) -> SqlType | None:
         """The column's type in the source, if that was a database of this kind."""
@@ -216,7 +216,7 @@ class Target(ABC, Generic[TypeT]):
         return [self.table.c[name] == self.literal(name, value) for name, value in self.rows.constants.items()]
 
     def _extra_columns(self) -> list[TableColumn[TypeT]]:
-        written = set(map(self.fold, self.rows.schema.names))
+        written = set(map(self.column_key, self.rows.schema.names))
         return [column for name, column in self._columns.items() if name not in written]
 
     def _check_columns(self) -> None:

@@ -35,7 +35,7 @@ class PostgresTarget(Target[PostgresType]):
     #: How each column is sent. `check_values` works these out.
     _copy_columns: list[CopyColumn]
 
-    def fold(self, name: str) -> str:
+    def column_key(self, name: str) -> str:
         return name
 
     def find(self, *, exclusive: bool) -> bool:
