@@ -5,7 +5,8 @@ import gc
 import os
 import signal
 import sys
-from typing import NoReturn
+
+from fpcore.runtime.termination import raise_terminated
 
 #: Imports make many objects and little garbage, so the collector runs far less often than by default.
 OBJECTS_BETWEEN_COLLECTIONS = 200_000
@@ -20,12 +21,8 @@ def run() -> None:
     sys.stderr = sys.stderr or open(os.devnull, "w")  # noqa: SIM115
 
     from fpcore.cli import main
-    from fpcore.cli.messages import Terminated
 
-    def terminate(*_: object) -> NoReturn:
-        raise Terminated
-
-    signal.signal(signal.SIGTERM, terminate)
+    signal.signal(signal.SIGTERM, raise_terminated)
     main()
 
 

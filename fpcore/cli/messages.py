@@ -22,11 +22,7 @@ from fpcore.errors import (
     TransientError,
     hide_passwords,
 )
-
-
-class Terminated(KeyboardInterrupt):
-    """Raised by SIGTERM. Like Ctrl-C, it stops the threads, rolls back a write and removes scratch files."""
-
+from fpcore.runtime.termination import Terminated
 
 EXIT_CODES: dict[type[BaseException], int] = {
     ArgumentError: 2,

@@ -3,6 +3,8 @@
 import signal
 import subprocess
 import sys
+import time
+from pathlib import Path
 
 import click
 import pytest
@@ -12,6 +14,7 @@ from fpcore.cli import main
 from fpcore.cli.messages import in_flags
 from fpcore.runtime.parallel import capped
 from tests.cli.conftest import COMMAND, LINES
+from tests.support.servers import wait_until
 
 SINGLE_OPTIONS = [
     (name, option)
@@ -181,6 +184,22 @@ def test_sigterm_stops_the_job_cleanly(tmp_path):
         run.stdout.readline()  # The job cannot end, since nobody reads the rest of its rows.
         run.send_signal(signal.SIGTERM)
         _, said = run.communicate()
+    assert (run.returncode, said.splitlines()[-1]) == (143, b"Terminated.")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
+def test_sigterm_ends_a_query_that_waits_in_c(lite):
+    lite.run("CREATE TABLE lines (basket, item)")
+    endless = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT i AS b, i FROM n WHERE i < 0"
+    job = [*COMMAND, "pairs", lite.url, "--query", endless, "--basket", "b", "--item", "i", "--top", "1"]
+    with subprocess.Popen(job, stderr=subprocess.PIPE) as run:
+        try:
+            wait_until(lambda: any(path.resolve().suffix == ".db" for path in Path(f"/proc/{run.pid}/fd").iterdir()))
+            time.sleep(0.5)  # The query starts soon after the file is opened.
+            run.send_signal(signal.SIGTERM)
+            _, said = run.communicate(timeout=30)
+        finally:
+            run.kill()
     assert (run.returncode, said.splitlines()[-1]) == (143, b"Terminated.")
 
 
