@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from fpcore.columnar.arrays import as_arrow, text_array
+from fpcore.columnar.html_tables import html_table
 from fpcore.columnar.text import python_text
 from fpcore.model.mined import Run
 from fpcore.version import VERSION
@@ -77,6 +78,10 @@ class Report(Run):
         sentences.append("Seconds: " + ", ".join(f"{stage} {seconds:.2f}" for stage, seconds in self.seconds.items()))
         return ". ".join(sentences) + "."
 
+    def _repr_html_(self) -> str:
+        facts = ((name, value) for name, value in self.to_dict().items() if value not in (None, {}))
+        return html_table(str(self), ((name, _in_words(value)) for name, value in facts))
+
     def _origin(self) -> str:
         dropped = "".join(f", {rows:,} dropped ({reason})" for reason, rows in self.rows_dropped.items())
         return f"from {self.baskets:,} baskets: {self.rows_read:,} rows read{dropped}"
@@ -86,6 +91,13 @@ class Report(Run):
         row |= {name: json.dumps(row[name]) for name in LOG_JSON_COLUMNS}
         cells = [_cell(row[column.name], column.type) for column in LOG_SCHEMA]
         return pa.RecordBatch.from_arrays(cells, schema=LOG_SCHEMA)
+
+
+def _in_words(value: Any) -> Any:
+    """Spell out a mapping, such as the arguments, without its braces and quotes."""
+    if isinstance(value, dict):
+        return ", ".join(f"{name}: {_in_words(each)}" for name, each in value.items() if each is not None)
+    return f"{value:.3g}" if isinstance(value, float) else value
 
 
 def _cell(value: str | int | None, type: pa.DataType) -> pa.Array:

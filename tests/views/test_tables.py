@@ -53,6 +53,13 @@ def test_a_notebook_gets_the_same_order():
     assert re.findall(r"<th [^>]*>(\w+)", LONG_RULES._repr_html_())[:2] == ["left_labels", "right_labels"]
 
 
+def test_a_report_shows_its_fields_in_a_notebook(lite):
+    shown = LONG_RULES.to_sql(lite.url, "<b>rules")._repr_html_()
+    assert re.search(rf">rows_written</td><td [^>]*>{len(LONG_RULES)}<", shown)
+    assert "min_count: 1" in shown
+    assert "&lt;b&gt;rules" in shown and "<b>" not in shown
+
+
 def test_an_html_table_escapes_text_and_aligns_numbers():
     table = html_table("<i>", [["<b>", 1234]], ["<u>", "n"])
     assert not re.search("<[ibu]>", table)
