@@ -187,7 +187,7 @@ def test_the_types_are_those_of_the_rows(db, small_chunks):
         engine.dispose()
 
 
-def read_under_a_loader(db, statements, n_reads):
+def read_under_a_loader(db, statements, n_reads=200):
     """The outcomes of reads of every kind of source, while the statements are committed over and over."""
     done = threading.Event()
 
@@ -217,7 +217,7 @@ def read_under_a_loader(db, statements, n_reads):
 def test_postgres_under_a_loader(other_pg, small_chunks, reload):
     tables, statements = RELOADS[reload]
     other_pg.run(*tables, f"ALTER DATABASE {other_pg.engine.url.database} SET deadlock_timeout = 20")
-    outcomes = read_under_a_loader(other_pg, statements, n_reads=30)
+    outcomes = read_under_a_loader(other_pg, statements)
     assert outcomes
     assert outcomes == [WHOLE] * len(outcomes)
 
@@ -234,6 +234,6 @@ def test_sqlite_under_a_loader(lite, small_chunks, journal, reload):
         "swap": [f"CREATE TABLE fresh AS {rows}", *swap],
     }[reload]
     lite.run(f"PRAGMA journal_mode = {journal}", f"CREATE TABLE lines AS {rows}", view)
-    outcomes = read_under_a_loader(lite, ["BEGIN IMMEDIATE", *statements], n_reads=34)
+    outcomes = read_under_a_loader(lite, ["BEGIN IMMEDIATE", *statements])
     assert outcomes
     assert outcomes == [WHOLE] * len(outcomes)

@@ -20,7 +20,7 @@ from fpcore.columnar.arrays import as_arrow, inverse
 from fpcore.columnar.ordering import sort_order
 from fpcore.db.base.cells import notice_lists
 from fpcore.db.base.connection import Link
-from fpcore.db.base.plan import Range, ReadPlan
+from fpcore.db.base.plan import RangeBounds, ReadPlan
 from fpcore.db.base.setbacks import NeedsSmallerChunks, Setback, Setbacks
 from fpcore.db.base.sharing import SnapshotConnection, share_ranges
 from fpcore.db.base.source import Source
@@ -59,9 +59,9 @@ class PackedReader(ABC):
     def plan(self, setbacks: Setbacks) -> ReadPlan:
         """Choose each column's packing and the query that packs them."""
 
-    def chunks(self, connection: Connection, plan: ReadPlan, each: Range) -> Chunks:
+    def chunks(self, connection: Connection, plan: ReadPlan, bounds: RangeBounds) -> Chunks:
         """Run the plan's query for one range."""
-        with self.source.execute(connection, plan.query, each) as result:
+        with self.source.execute(connection, plan.query, bounds) as result:
             yield from result
 
     def snapshot_connections(self, n: int, after_transaction: ExitStack) -> list[SnapshotConnection]:

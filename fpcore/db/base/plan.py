@@ -13,7 +13,7 @@ from fpcore.db.base.sql import Query, sql_column
 ONE_CHUNK_ROWS = 4_000_000
 
 #: The values of a query's own parameters for one run of it, such as the first and last page of a table's range.
-Range = Mapping[str, int]
+RangeBounds = Mapping[str, int]
 #: Each column's packing by its name, in the order of `Source.names`.
 Packings = Mapping[str, Packing]
 
@@ -24,7 +24,7 @@ class ReadPlan:
     #: Each row of this query is a chunk: the aggregates of every packing, over some rows of the source.
     query: Query
     #: The query is run once for each of these, and the runs together cover the source.
-    ranges: Sequence[Range] = ({},)
+    ranges: Sequence[RangeBounds] = ({},)
     #: Whether other connections on the same snapshot would find the same rows in a range.
     is_shareable: bool = False
     #: Whether one run gives many chunks, which must then be fetched one at a time.

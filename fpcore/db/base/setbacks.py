@@ -23,7 +23,9 @@ class Setbacks:
     safer_packings: Mapping[str, Callable[..., Packing]] = field(default_factory=dict)
     #: If set, the source must be read by one statement, in chunks of about 2**chunk_bits rows.
     chunk_bits: int | None = None
+    #: If set, the source was reloaded during a try, so the next one must lock it before it takes its snapshot.
     source_changed: bool = False
+    #: If set, each value of the item column spells a list, and is to be split.
     cells_are_lists: bool = False
 
     @property

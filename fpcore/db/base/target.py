@@ -98,13 +98,13 @@ class Target(ABC, Generic[TypeT]):
         """Delete the rows that the new ones replace, and return how many there were. A dry run only counts them."""
         if self.is_new:
             return 0
-        has_triggers = self.check_delete()
+        self.check_delete()
         self._check_history()
         count = self.as_of_now(sa.select(sa.func.count()).select_from(self.table).where(*self._old_rows()))
         if self.dry_run:
             return self.execute(count).scalar_one()
         deleted = self.execute(sa.delete(self.table).where(*self._old_rows())).rowcount
-        if has_triggers and self.execute(count).scalar_one():
+        if self.has_triggers() and self.execute(count).scalar_one():
             raise self.refuse("a trigger kept some of the old rows from being deleted.")
         return deleted
 
@@ -135,8 +135,12 @@ class Target(ABC, Generic[TypeT]):
         """The type that a new table gives to the column, as DDL spells it."""
 
     @abstractmethod
-    def check_delete(self) -> bool:
-        """Refuse if a DELETE would miss rows or reach other tables. Return whether triggers might keep rows."""
+    def check_delete(self) -> None:
+        """Refuse if a DELETE would miss rows or reach other tables."""
+
+    @abstractmethod
+    def has_triggers(self) -> bool:
+        """Whether the table has triggers, which might keep rows from a DELETE."""
 
     @abstractmethod
     def check_values(self) -> None:

@@ -73,8 +73,11 @@ class DuckDBTarget(Target[str]):
             types = [column.column_type for column in self.run(f"DESCRIBE {_VIEW}").all()]
         return dict(zip(self.rows.schema.names, types, strict=True))
 
-    def check_delete(self) -> bool:
-        """DuckDB's foreign keys never cascade. Counting is quick, so we always check that the rows are gone."""
+    def check_delete(self) -> None:
+        """DuckDB's foreign keys never cascade, so there is nothing to refuse."""
+
+    def has_triggers(self) -> bool:
+        """DuckDB counts rows so quickly that it is simplest to assume triggers, and see that the rows are gone."""
         return True
 
     def check_values(self) -> None:

@@ -163,9 +163,11 @@ class MySqlTarget(Target[MySqlType]):
             return False
         return True
 
-    def check_delete(self) -> bool:
+    def check_delete(self) -> None:
         if referrer := catalog.cascades_into(self.link.connection, self.name):
             raise self.refuse_cascade(referrer)
+
+    def has_triggers(self) -> bool:
         return catalog.has_triggers(self.link.connection, self.name)
 
     def as_of_now(self, query: Query) -> Query:

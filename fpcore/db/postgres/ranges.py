@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 
 from sqlalchemy import BigInteger, Connection, bindparam, cast, func, select, text, true
 
-from fpcore.db.base.plan import Packings, Range, packed
+from fpcore.db.base.plan import Packings, RangeBounds, packed
 from fpcore.db.base.source import Source
 from fpcore.db.base.sql import Prefixed, Query, TableName, run, sql_column
 
@@ -52,7 +52,7 @@ class _TableSize(NamedTuple):
 
 @dataclass(frozen=True)
 class QueryPlan:
-    """What EXPLAIN says of the source's query."""
+    """What EXPLAIN says of the source's query. That is the server's plan, from which we choose our `ReadPlan`."""
 
     root: dict[str, Any]
 
@@ -97,10 +97,10 @@ class PageRanges:
     last: int
     is_shareable: bool
 
-    def one_at_a_time(self) -> list[Range]:
+    def one_at_a_time(self) -> list[RangeBounds]:
         return [{"fpcore_first": number, "fpcore_last": number} for number in range(self.last + 1)]
 
-    def all_at_once(self) -> list[Range]:
+    def all_at_once(self) -> list[RangeBounds]:
         return [{"fpcore_first": 0, "fpcore_last": self.last}]
 
     def query(self, rows: Query, packings: Packings) -> Query:

@@ -8,7 +8,7 @@ from fpcore.db.base.cells import CellPacking, splits_cells
 from fpcore.db.base.failures import error_code
 from fpcore.db.base.packed import Chunks, PackedReader
 from fpcore.db.base.packing import Packing
-from fpcore.db.base.plan import Packings, Range, ReadPlan, fits_one_chunk, one_chunk_plan, sorted_chunks_plan
+from fpcore.db.base.plan import Packings, RangeBounds, ReadPlan, fits_one_chunk, one_chunk_plan, sorted_chunks_plan
 from fpcore.db.base.setbacks import NeedsSmallerChunks, Setbacks
 from fpcore.db.base.sharing import SnapshotConnection
 from fpcore.db.base.sql import Prefixed, Query, run
@@ -82,20 +82,20 @@ class PostgresReader(PackedReader):
             return one_chunk_plan(rows, packings)
         return sorted_chunks_plan(rows, packings, setbacks.bits_per_chunk, keep_order=not self.source.roles.basket)
 
-    def chunks(self, connection: Connection, plan: ReadPlan, each: Range) -> Chunks:
+    def chunks(self, connection: Connection, plan: ReadPlan, bounds: RangeBounds) -> Chunks:
         try:
             if plan.is_streamed:
-                yield from self._fetch_by_cursor(connection, plan.query, each)
+                yield from self._fetch_by_cursor(connection, plan.query, bounds)
             else:
-                yield from super().chunks(connection, plan, each)
+                yield from super().chunks(connection, plan, bounds)
         except exc.DBAPIError as error:
-            is_by_ranges = bool(each)
+            is_by_ranges = bool(bounds)
             if error_code(error) == _VALUE_OVER_1_GB or (is_by_ranges and error_code(error) == _NOT_SUPPORTED):
                 raise NeedsSmallerChunks from error
             raise
 
-    def _fetch_by_cursor(self, connection: Connection, query: Query, each: Range) -> Chunks:
-        self.source.execute(connection, Prefixed("DECLARE fpcore_chunks NO SCROLL CURSOR FOR", query), each)
+    def _fetch_by_cursor(self, connection: Connection, query: Query, bounds: RangeBounds) -> Chunks:
+        self.source.execute(connection, Prefixed("DECLARE fpcore_chunks NO SCROLL CURSOR FOR", query), bounds)
         while chunk := run(connection, "FETCH fpcore_chunks").first():
             yield chunk
         run(connection, "CLOSE fpcore_chunks")

@@ -85,8 +85,12 @@ class PostgresTarget(Target[PostgresType]):
                 collation = f" COLLATE {source.collation}"
         return f"{type}[]{collation}" if pa.types.is_list(column.type) else f"{type}{collation}"
 
-    def check_delete(self) -> bool:
-        hazards = catalog.delete_hazards(self.link.connection, self.name)
+    @cached_property
+    def _delete_hazards(self) -> catalog.DeleteHazards:
+        return catalog.delete_hazards(self.link.connection, self.name)
+
+    def check_delete(self) -> None:
+        hazards = self._delete_hazards
         if hazards.has_row_security:
             raise self.refuse(
                 "row-level security could hide old rows from DELETE. Write as a role that it does not bind."
@@ -100,7 +104,9 @@ class PostgresTarget(Target[PostgresType]):
             raise self.refuse("a rule rewrites DELETE on it.")
         if hazards.has_snapshot and self._snapshot_may_hide_rows():
             raise self._refuse_stale_snapshot()
-        return hazards.has_triggers
+
+    def has_triggers(self) -> bool:
+        return self._delete_hazards.has_triggers
 
     def _refuse_stale_snapshot(self) -> TargetError:
         return self.refuse(

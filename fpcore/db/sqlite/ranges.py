@@ -8,7 +8,7 @@ from itertools import pairwise
 
 from sqlalchemy import Connection, text
 
-from fpcore.db.base.plan import Packings, Range, packed
+from fpcore.db.base.plan import Packings, RangeBounds, packed
 from fpcore.db.base.source import Source
 from fpcore.db.base.sql import Query, TableName, run
 from fpcore.db.sqlite.explain import plan_steps
@@ -32,7 +32,7 @@ class RowidRanges:
     cuts: Sequence[int]
     is_shareable: bool
 
-    def one_at_a_time(self) -> list[Range]:
+    def one_at_a_time(self) -> list[RangeBounds]:
         bounds = pairwise([_LEAST_ROWID, *self.cuts, _END_ROWID])
         return [{"fpcore_first": first, "fpcore_last": end - 1} for first, end in bounds]
 

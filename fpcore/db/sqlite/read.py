@@ -10,7 +10,7 @@ from fpcore.db.base.cells import CellPacking, splits_cells
 from fpcore.db.base.failures import error_code
 from fpcore.db.base.packed import Chunks, PackedReader
 from fpcore.db.base.packing import Packing
-from fpcore.db.base.plan import Packings, Range, ReadPlan, one_chunk_plan, sorted_chunks_plan
+from fpcore.db.base.plan import Packings, RangeBounds, ReadPlan, one_chunk_plan, sorted_chunks_plan
 from fpcore.db.base.setbacks import NeedsSaferPacking, NeedsSmallerChunks, Setbacks
 from fpcore.db.base.sharing import SnapshotConnection
 from fpcore.db.base.sql import Query, sql_column
@@ -70,9 +70,9 @@ class SqliteReader(PackedReader):
             return sorted_chunks_plan(rows, packings, bits, keep_order=not source.roles.basket)
         return ReadPlan(packings=packings, query=query, is_streamed=True)
 
-    def chunks(self, connection: Connection, plan: ReadPlan, each: Range) -> Chunks:
+    def chunks(self, connection: Connection, plan: ReadPlan, bounds: RangeBounds) -> Chunks:
         try:
-            yield from super().chunks(connection, plan, each)
+            yield from super().chunks(connection, plan, bounds)
         except exc.DBAPIError as error:
             said = str(error.orig)
             if "JSON cannot hold BLOB" in said:  # SQLite does not say in which column.

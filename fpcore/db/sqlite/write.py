@@ -78,13 +78,15 @@ class SqliteTarget(Target[str]):
         type = storage_class(column.type) if self._changed_values(column, source.name) else source.name
         return f"{type} COLLATE {source.collation}" if source.collation else type
 
-    def check_delete(self) -> bool:
+    def check_delete(self) -> None:
         referrers = f"""
             SELECT min(t.name) FROM {self._catalog} t, pragma_foreign_key_list(t.name, \0) k
             WHERE t.type = 'table' AND k."table" = \0 COLLATE NOCASE
                 AND k.on_delete IN ('CASCADE', 'SET NULL', 'SET DEFAULT')"""
         if referrer := self.run(referrers, self.home, self.name.name).scalar():
             raise self.refuse_cascade(referrer)
+
+    def has_triggers(self) -> bool:
         triggers = f"SELECT count(*) FROM {self._catalog} WHERE type = 'trigger' AND tbl_name = \0 COLLATE NOCASE"
         return bool(self.run(triggers, self.name.name).scalar())
 
