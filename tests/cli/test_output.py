@@ -27,7 +27,7 @@ def test_the_source_is_never_the_output(fpcore, tmp_path, output):
     (tmp_path / "hard.csv").hardlink_to(source)
     refusal = fpcore(f"pairs in.csv --top 1 {output}", 4).stderr
     assert refusal.startswith("Error")
-    assert "read from that file" in refusal
+    assert "reads that file" in refusal
     assert source.read_text() == EXAMPLE
 
 

@@ -55,18 +55,20 @@ def sleepers(db):
 @contextmanager
 def interrupted_when(condition):
     """Send Ctrl-C once the condition holds, and expect it to end the block promptly."""
-    sent = []
+    sent, ended = [], threading.Event()
 
     def send():
-        wait_until(condition)
-        sent.append(time.monotonic())
-        os.kill(os.getpid(), signal.SIGINT)
+        wait_until(lambda: ended.is_set() or condition())
+        if not ended.is_set():  # Otherwise the signal would end the whole test run.
+            sent.append(time.monotonic())
+            os.kill(os.getpid(), signal.SIGINT)
 
     thread = threading.Thread(target=send)
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     with pytest.raises(KeyboardInterrupt):
         thread.start()
         yield
+        ended.set()
     thread.join()
     signal.signal(signal.SIGINT, previous)
     assert time.monotonic() - sent[0] < 10  # against a minute or for ever
@@ -227,8 +229,8 @@ SEARCHES = {
     "count": lambda baskets: baskets.count_itemsets(min_count=1),
     "closed": lambda baskets: baskets.itemsets(min_count=1, kind="closed", min_size=60),
     "maximal": lambda baskets: baskets.itemsets(min_count=9, kind="maximal", min_size=50),
-    "rules": lambda _: fpcore.from_lists([range(21)]).rules(
-        min_count=1, min_confidence=0, min_lift=2, max_right_size=None
+    "rules": lambda _: fpcore.from_lists([range(21), [21]]).rules(
+        min_count=1, min_confidence=0, max_right_size=None, top=1, rank_by="lift", max_results=2 * 10**9
     ),
     "pairs": lambda _: fpcore.from_lists([range(300_000)]).pairs(min_count=1, per_item=1),
 }
