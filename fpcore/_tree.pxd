@@ -10,6 +10,11 @@ before its own item, which take one sequential read. docs/search.md has an examp
 from libc.stdint cimport int32_t, int64_t, uint32_t
 
 from fpcore.runtime._buffer cimport Buffer
+from fpcore.runtime._cpu cimport prefetch
+
+cdef enum:
+    NODES_AHEAD = 12     # A path is fetched from memory this many nodes before it is read.
+    CELLS_PER_LINE = 16  # How many path cells a cache line holds.
 
 
 cdef struct Node:
@@ -20,6 +25,7 @@ cdef struct Node:
 cdef struct Tree:
     const int32_t* paths  # The array of paths, which the tree only borrows.
     Buffer nodes          # Node: all the nodes, grouped by item. Each group is that item's header list.
+    int64_t n_nodes
     Buffer headers        # uint32: where each item's nodes start, and then where the last item's end.
 
 
@@ -71,6 +77,16 @@ cdef void release_counter(Counter* counter) noexcept nogil
 cdef inline const Node* header_start(const Tree* tree, int64_t item) noexcept nogil:
     """The first node of the item's header list. The list ends where the next item's starts."""
     return <Node*>tree.nodes.data + (<uint32_t*>tree.headers.data)[item]
+
+
+cdef inline void prefetch_later_path(const Tree* tree, const Node* node, const uint32_t* paths) noexcept nogil:
+    """Start to fetch the path of a later node, from its weight cell on.
+
+    That node may be in the next item's list. Most lists are short, and the next one is usually read next.
+    """
+    if node - <Node*>tree.nodes.data + NODES_AHEAD < tree.n_nodes:
+        prefetch(paths + node[NODES_AHEAD].path - 1)
+        prefetch(paths + node[NODES_AHEAD].path - 1 + CELLS_PER_LINE)
 
 
 cdef class Forest:

@@ -19,7 +19,6 @@ CPU_LEVEL = choose_level()
 
 cdef enum:
     AHEAD = 8               # A loop prefetches the path that it will read this many turns later.
-    NEXT_CACHE_LINE = 12    # This many cells into a path, its second cache line has usually begun.
     PATH_ENDED = 0          # The sort key of a path with no item at some depth. An item's key is its code plus one.
     MANY_PATHS = 100_000    # Above this, scratch memory is worth freeing as soon as it has been used.
     SWEEP_WIDTH = 64        # `at_least` tests this many counters at once.
@@ -197,6 +196,7 @@ cdef int fill_header_lists(
     cdef const int32_t* path
     cdef int64_t i
     cdef int32_t depth, count
+    tree.n_nodes = headers[n_items]
     for i in range(n_paths - 1, -1, -1):
         if load(stop):
             return 0
@@ -244,9 +244,7 @@ cdef inline int64_t add_up_paths(
         paths = <const uint32_t*>trees[part].paths
         node, end = header_start(trees + part, item), header_start(trees + part, item + 1)
         while node < end:
-            if end - node > AHEAD:
-                prefetch(paths + node[AHEAD].path)
-                prefetch(paths + node[AHEAD].path + NEXT_CACHE_LINE)
+            prefetch_later_path(trees + part, node, paths)
             cell, weight = paths + node.path, node.count
             while cell[0] < limit:
                 counts[cell[0]] += weight
@@ -394,6 +392,7 @@ cdef class Forest:
         cdef Tree* tree = <Tree*>self.trees.data
         cdef Node* nodes = <Node*>reserve(&tree.nodes, path_starts.shape[0], sizeof(Node))
         cdef int64_t i, n_headers = headers.shape[0]
+        tree.n_nodes = path_starts.shape[0]
         memcpy(reserve(&tree.headers, n_headers, sizeof(uint32_t)), &headers[0], n_headers * sizeof(uint32_t))
         for i in range(path_starts.shape[0]):
             nodes[i] = Node(path=path_starts[i], count=1)

@@ -48,7 +48,8 @@ def _sort_packed(keys: list[_Key], order: NDArray[np.int64] | None, row_bits: in
         digits = np.subtract(values, key.least, dtype=packed.dtype, casting="unsafe")
         packed |= np.left_shift(digits, shift, out=digits)
         shift += key.bits
-    packed.sort()
+    if (packed[1:] < packed[:-1]).any():  # Rows often come in order, and this test is far quicker than a sort.
+        packed.sort()
     packed &= (1 << row_bits) - 1
     rows = packed.astype(np.int64) if is_narrow else packed.view(np.int64)
     return rows if order is None else order.take(rows)

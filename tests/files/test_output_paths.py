@@ -39,7 +39,7 @@ def test_the_source_is_never_the_output(tmp_path, link):
         lambda: result.plot(picture),
         lambda: check_output(table, ["gone", source]),
     ):
-        with pytest.raises(fpcore.TargetError, match="read from that file"):
+        with pytest.raises(fpcore.TargetError, match="reads that file"):
             attempt()
     assert source.read_text() == table.read_text() == picture.read_text() == "a,b\n"
 

@@ -14,6 +14,11 @@ from tests.support.storefront import assert_close, in_stores, shop
 pytestmark = pytest.mark.kernel
 
 
+@pytest.fixture(params=[0, 10**9], ids=["half rows", "whole rows"])
+def either_scan(request, monkeypatch):
+    monkeypatch.setattr("fpcore.mining.top_partners.scan.FEW_PAIRS_PER_PLACE", request.param)
+
+
 def some_limits(rng):
     return maybe(
         rng,
@@ -26,8 +31,8 @@ def some_limits(rng):
 
 
 @pytest.mark.parametrize("rank_by", storefront.MEASURES)
-def test_every_argument(rank_by):
-    for seed in range(60):
+def test_every_argument(either_scan, rank_by):
+    for seed in range(40):
         rng, (lists, categories) = random.Random(seed), shop(seed, n_items=[14, 60][seed % 2])
         n, limits = rng.choice([1, 2, 3, 20, 10**12]), some_limits(rng)
         found = fpcore.from_lists(lists).with_categories(categories).partners(n, rank_by=rank_by, **limits)
@@ -36,7 +41,7 @@ def test_every_argument(rank_by):
 
 
 @pytest.mark.parametrize("rank_by", ["support_count", "cosine", "jaccard", "log_likelihood", "p_value"])
-def test_many_items_on_several_threads(monkeypatch, rank_by):
+def test_many_items_on_several_threads(either_scan, monkeypatch, rank_by):
     monkeypatch.setattr("fpcore.runtime.parallel.ROWS_PER_THREAD", 10)
     rng = random.Random(1)
     lists = [[int(400 ** rng.random()) for _ in range(rng.choice([2, 3, 5, 30]))] for _ in range(120)]
@@ -45,7 +50,7 @@ def test_many_items_on_several_threads(monkeypatch, rank_by):
         assert_close(fpcore.from_lists(lists).partners(4, rank_by=rank_by, threads=threads), expected)
 
 
-def test_segments():
+def test_segments(either_scan):
     for seed in range(25):
         rng, categories = random.Random(seed), shop(seed)[1]
         stores, limits = {store: shop(seed * 7 + store)[0] for store in range(3)}, some_limits(rng)
@@ -54,14 +59,22 @@ def test_segments():
         assert_close(found, [(store, *row) for store in stores for row in each[store]])
 
 
-def test_a_weighted_ranking_treats_each_segment_on_its_own():
+def test_a_weighted_ranking_treats_each_segment_on_its_own(either_scan):
     stores = {store: shop(store)[0] for store in range(4)}
     ranking = "size=1,popularity=0.3,prior=5"
     apart = [(store, *row) for store in stores for row in fpcore.from_lists(stores[store]).partners(3, rank_by=ranking)]
     assert rows_of(in_stores(stores).partners(3, rank_by=ranking)) == apart
 
 
-def test_pairs_keep_to_the_same_limits():
+def test_both_scans_give_the_same_weighted_lists(monkeypatch):
+    baskets, found = fpcore.from_lists(shop(3, n_items=60)[0]), []
+    for few_pairs in (0, 10**9):
+        monkeypatch.setattr("fpcore.mining.top_partners.scan.FEW_PAIRS_PER_PLACE", few_pairs)
+        found.append(rows_of(baskets.partners(5, rank_by="size=1,popularity=0.3,prior=5")))
+    assert found[0] == found[1] != []
+
+
+def test_pairs_keep_to_the_same_limits(either_scan):
     for seed in range(40):
         rng, (lists, categories) = random.Random(seed), shop(seed)
         limits = {"min_count": 1} | some_limits(rng)
@@ -74,13 +87,13 @@ def test_pairs_keep_to_the_same_limits():
         assert sorted(row[:3] for row in listed) == sorted((row[0], row[2], row[4]) for row in expected)
 
 
-def test_equal_cosines_go_to_the_higher_count():
+def test_equal_cosines_go_to_the_higher_count(either_scan):
     lists = [["a", "x"]] * 7 + [["x"]] * 42 + [["a", "y"]] * 10 + [["y"]] * 90 + [["a"]] * 1214
     best = fpcore.from_lists(lists).pairs(min_count=1, per_item=2, rank_by="cosine", left_only=["a"])
     assert [row.right_item for row in best] == ["y", "x"]
 
 
-def test_p_values_that_underflow_tie():
+def test_p_values_that_underflow_tie(either_scan):
     lists = [["a", "x", "y"]] * 900 + [["a", "y"]] * 100 + [["y"]] * 500 + [["z"]] * 20_000
     best = fpcore.from_lists(lists).partners(2, rank_by="p_value", left_only=["a"])
     assert [(row.right_item, row.score) for row in best] == [("y", 0), ("x", 0)]

@@ -73,6 +73,8 @@ def parameters(column: pa.Array) -> list[Any]:
     """The values as the driver takes them. Equal values share one object, unless they are plain numbers."""
     if isinstance(column, pa.ListArray):
         return json_lists(column).to_pylist()
+    if column.type == pa.bool_():  # The driver would search for an adapter for each one, which is slow.
+        column = column.cast(pa.int64())
     if column.type in (pa.int64(), pa.float64()) and not column.null_count:
         return as_numpy(column, np.int64 if column.type == pa.int64() else np.float64).tolist()
     codes = ColumnCodes("parameters")

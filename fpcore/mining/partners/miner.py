@@ -19,7 +19,7 @@ from fpcore.mining.partners.weighting import Weighting
 from fpcore.mining.top_partners.scan import CANDIDATE, PartnerLists, TopPartners
 from fpcore.mining.top_partners.scorers import Scoring, scoring_by
 from fpcore.model.assortment import Assortment
-from fpcore.model.measures import DEFINITIONS
+from fpcore.model.measures import DEFINITIONS, Counts
 from fpcore.model.mined import MinedTable
 from fpcore.model.ranking import Ranking
 from fpcore.model.schema import Column, Role
@@ -51,22 +51,27 @@ def mine_partners(
         lists = _filled(job, options.n, assortment, lefts, found)
     else:
         lists = PartnerLists(starts_of(n_found), found.candidates)
+    rank_counts = np.append(job.ranked.rank_counts, 0).astype(np.int64)
+    left_counts = rank_counts[lefts.ranks]
 
     def make_batch(part: tuple[int, int]) -> pa.RecordBatch:
         first, last = part
         some = lists.part(first, last)
-        owners, places = first + some.owners(), some.places()
-        segments, is_filled = lefts.segments.take(owners), places > n_found.take(owners)
-        right_ranks, counts = some.candidates["item"].copy(), some.candidates["count"].astype(np.int64)
-        scores = some.candidates["score"].copy()
-        if ranking.measure is not None:  # The kernel's scores are then only sort keys, so show the measure itself.
-            rows, rank_counts = np.flatnonzero(~is_filled), job.ranked.rank_counts
-            left_counts = rank_counts.take(lefts.ranks.take(owners.take(rows)))
-            right_counts = rank_counts.take(right_ranks.take(rows))
-            four_counts = job.counts(segments.take(rows), counts.take(rows), left_counts, right_counts)
-            scores[rows] = DEFINITIONS[ranking.measure](four_counts)
+        places, sizes = some.places(), some.sizes
+
+        def for_each_row(of_lefts: NDArray) -> NDArray:
+            return np.repeat(of_lefts[first:last], sizes)
+
+        segments, is_filled = for_each_row(lefts.segments), places > for_each_row(n_found)
+        right_ranks, counts = some.candidates["item"].astype(np.intp), some.candidates["count"].astype(np.int64)
+        if ranking.measure is None:
+            scores = some.candidates["score"].copy()
+        else:  # The kernel's scores are then only sort keys, so show the measure itself.
+            totals = job.totals_of(segments)
+            four_counts = Counts(counts, for_each_row(left_counts), rank_counts.take(right_ranks), totals)
+            scores = np.where(is_filled, 0.0, DEFINITIONS[ranking.measure](four_counts))
         values = {
-            "left_item": lefts.codes.take(owners),
+            "left_item": for_each_row(lefts.codes),
             "rank": places,
             "right_item": job.ranked.rank_items.take(right_ranks),
             "score": scores,

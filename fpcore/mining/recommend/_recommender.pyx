@@ -100,12 +100,12 @@ cdef class Recommender:
         cdef Tally* tallies = self.tallies
         cdef int32_t* offered = self.offered
         cdef const Offer* offer
-        cdef int64_t i, at, n_offered = 0
+        cdef int64_t i, at, first, to_next_list, n_offered = 0, last_offer = self.index.offers.shape[0] - 1
         for i in range(self.cart_size):
-            if self.index.starts[self.cart[i]] < self.index.offers.shape[0]:
-                prefetch(&self.index.offers[self.index.starts[self.cart[i]]])
-        for i in range(self.cart_size):
-            for at in range(self.index.starts[self.cart[i]], self.index.filled_starts[self.cart[i]]):
+            first = self.index.starts[self.cart[i]]
+            to_next_list = self.index.starts[self.cart[min(i + 1, self.cart_size - 1)]] - first
+            for at in range(first, self.index.filled_starts[self.cart[i]]):
+                prefetch(&self.index.offers[min(at + to_next_list, last_offer)])
                 offer = &self.index.offers[at]
                 offered[n_offered] = offer.item
                 n_offered += tallies[offer.item].n_offers == 0

@@ -6,13 +6,11 @@ Unlike `_tree.count_partners`, this also adds up the baskets' weights, and does 
 from libc.stdint cimport int32_t, int64_t, uint32_t
 from libc.string cimport memcpy, memset
 
-from fpcore._tree cimport Node, Tree, header_start
+from fpcore._tree cimport Node, Tree, header_start, prefetch_later_path
 from fpcore.mining.top_partners._scorers cimport PartnerRow
-from fpcore.runtime._cpu cimport drain_counters, prefetch
+from fpcore.runtime._cpu cimport drain_counters
 
 cdef enum:
-    AHEAD = 8               # How many nodes ahead a path is fetched from memory.
-    CELLS_PER_LINE = 16     # How many path cells a cache line holds.
     COUNTERS_PER_CELL = 12  # Sweeping this many counters costs as much as noting that one cell's counter was touched.
 
 
@@ -43,9 +41,7 @@ cdef inline int64_t add_paths(
     cdef int32_t count, weight
     cdef uint32_t partner
     while node < end:
-        if end - node > AHEAD:
-            prefetch(paths + node[AHEAD].path - 1)
-            prefetch(paths + node[AHEAD].path - 1 + CELLS_PER_LINE)
+        prefetch_later_path(tree, node, paths)
         cell, count = paths + node.path, node.count
         weight = ~paths[node.path - 1]
         node += 1

@@ -30,10 +30,11 @@ choose_level()
 cdef enum:
     ROWS_PER_TURN = 16  # How many rows a thread takes at a time.
     FIRST_ROOM = 16     # A list starts with room for at most this many candidates.
+    HANDS_PER_PLACE = 3  # See `likely_floor`.
     GROWTH = 4          # A list that outgrows its room moves to one that is this many times as large.
 
 cdef enum:  # The arrays that a scan works in, which share one buffer. Each has four bytes for each rank.
-    COUNTERS, WEIGHT_SUMS, PARTNERS, COUNTS, WEIGHTS, FORWARD, BACKWARD, PLACES, MAXIMA, N_ARRAYS
+    COUNTERS, WEIGHT_SUMS, PARTNERS, COUNTS, WEIGHTS, FORWARD, BACKWARD, PLACES, MAXIMA, SPARE_MAXIMA, N_ARRAYS
 
 #: The floor of a list that is not full. It is above the bound that bars a pair, which is minus infinity.
 LOWEST_FLOOR = -FLT_MAX
@@ -43,6 +44,26 @@ cdef struct PartnerList:  # One item's best partners so far, as a heap.
     int64_t start  # Where its candidates are in the pool.
     int32_t size
     int32_t room
+
+
+cdef float nth_largest(float* values, int64_t size, int64_t n, float* spare) noexcept nogil:
+    """Find it by quickselect, counting from 1. Both arrays are overwritten. The partition has no branch to mispredict."""
+    cdef int64_t i, n_above, n_below
+    cdef float pivot, value
+    while True:
+        pivot, n_above, n_below = values[size // 2], 0, 0
+        for i in range(size):
+            value = values[i]
+            values[n_above] = spare[n_below] = value
+            n_above += value > pivot
+            n_below += value < pivot
+        if n <= n_above:
+            size = n_above
+        elif n <= size - n_below:
+            return pivot
+        else:
+            n -= size - n_below
+            values, spare, size = spare, values, n_below
 
 
 @cython.final
@@ -91,7 +112,7 @@ cdef class TopScan:
     """One thread's share of the scan.
 
     With `all_partners` a row has all of an item's partners, and fills only that item's list. That counts each pair
-    twice, so it pays only if few items are to get lists. It cannot use a table.
+    twice, so it pays only if few items are to get lists, or the rows are short. It cannot use a table.
     """
 
     cdef Forest forest    # The pairs are counted in this, unless there is a table.
@@ -109,7 +130,8 @@ cdef class TopScan:
     cdef RowCounter counter
     cdef PartnerRow row
     cdef int32_t* places  # The places in the row whose bounds reach some floor.
-    cdef float* maxima    # See `likely_floor`.
+    cdef float* maxima    # These two are for `likely_floor`.
+    cdef float* spare_maxima
     cdef Buffer row_arrays
 
     cdef Buffer lists     # PartnerList: one for each rank.
@@ -142,6 +164,7 @@ cdef class TopScan:
         self.row.weights = self.row.counts = arrays + COUNTS * length
         self.row.forward, self.row.backward = <float*>arrays + FORWARD * length, <float*>arrays + BACKWARD * length
         self.places, self.maxima = arrays + PLACES * length, <float*>arrays + MAXIMA * length
+        self.spare_maxima = <float*>arrays + SPARE_MAXIMA * length
         if weighted_paths is not None:
             self.weighted_paths = weighted_paths
             self.counter.weighted_paths = &weighted_paths[0]
@@ -191,21 +214,20 @@ cdef class TopScan:
         return 0
 
     cdef float likely_floor(self) noexcept nogil:
-        """A bound that at least N partners reach: deal the row into N hands, and take the least of their maxima."""
+        """A bound that N partners reach, and few more. The row is dealt into hands, and this is the Nth best maximum."""
         cdef const float* bounds = self.row.forward
         cdef float* maxima = self.maxima
-        cdef int64_t hand, deal, n_hands = self.per_item
-        cdef float least = FLT_MAX
-        if self.row.size < 2 * n_hands:
+        cdef int64_t hand, first, n_hands = min(HANDS_PER_PLACE * self.per_item, self.row.size)
+        if self.row.size <= self.per_item:
             return -FLT_MAX
         for hand in range(n_hands):
             maxima[hand] = bounds[hand]
-        for deal in range(1, self.row.size // n_hands):
-            for hand in range(n_hands):
-                maxima[hand] = max(maxima[hand], bounds[deal * n_hands + hand])
-        for hand in range(n_hands):
-            least = min(least, maxima[hand])
-        return least
+        first = n_hands
+        while first < self.row.size:
+            for hand in range(min(n_hands, self.row.size - first)):
+                maxima[hand] = max(maxima[hand], bounds[first + hand])
+            first += n_hands
+        return nth_largest(maxima, n_hands, self.per_item, self.spare_maxima)
 
     cdef int offer_partners_from(self, float least, float offered) except -1 nogil:
         """Offer the partners whose bounds reach `least`. Those that reach a finite `offered` were offered before."""

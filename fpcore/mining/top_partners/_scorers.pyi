@@ -15,6 +15,9 @@ class MeasureScorer(Scorer):
     def __new__(cls, rank_counts: NDArray[np.int32], measure: Measure) -> Self: ...
 
 @final
+class CountScorer(Scorer): ...
+
+@final
 class ProductScorer(MeasureScorer):
     def __new__(cls, rank_counts: NDArray[np.int32], measure: Measure, factors: NDArray[np.void]) -> Self: ...
 

@@ -59,6 +59,32 @@ cdef class MeasureScorer(Scorer):
         return value if ties_exactly(self.measure) else to_twelve_digits(value)
 
 
+@cython.final
+cdef class CountScorer(Scorer):
+    """For a measure that, within one item's list, rises with the pair's count alone, as confidence does.
+
+    Most partners of a rare item have the same count, and no bound could tell them apart. So the score breaks the tie
+    itself: it is the count, less a fraction that grows with the partner's rank.
+    """
+
+    cdef double fraction_per_rank
+
+    def __cinit__(self, const int32_t[::1] rank_counts):
+        self.fraction_per_rank = 1.0 / (rank_counts.shape[0] + 1)
+
+    cdef void bound(self, PartnerRow* row) noexcept nogil:
+        cdef float fraction_per_rank = <float>self.fraction_per_rank, own_fraction = row.item * fraction_per_rank
+        cdef float count
+        cdef int64_t i
+        for i in range(row.size):
+            count = row.counts[i] * FLOAT_SLACK
+            row.forward[i] = count - row.partners[i] * fraction_per_rank
+            row.backward[i] = count - own_fraction
+
+    cdef double score(self, int32_t left, int32_t right, Counts counts, int32_t weight) noexcept nogil:
+        return counts.both - right * self.fraction_per_rank
+
+
 cdef struct Factors:  # An item's part in a score of the form (weight + right.prior) * left.as_left * right.as_right.
     float as_left
     float as_right

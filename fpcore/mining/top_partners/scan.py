@@ -22,6 +22,9 @@ LISTS_BUDGET_BYTES = 1 << 30
 #: Counting all of an item's partners counts each pair twice. It pays if the left items are in under this share of the
 #: order lines.
 FEW_LEFTS_SHARE = 0.4
+#: It also pays if there are fewer pairs to count than this for each place in a list. Most of the work is then in the
+#: lists, and one that is filled from a single row stays in the cache.
+FEW_PAIRS_PER_PLACE = 300
 
 
 @dataclass(frozen=True)
@@ -75,12 +78,15 @@ class TopPartners:
         job, ranked, weights = self._job, self._job.ranked, scoring.weights
         lefts = self._frequent if lefts is None else lefts[lefts < job.frequent_limits[ranked.rank_segments[lefts]]]
         lefts = lefts[self._may_be_left[lefts]]
-        are_few = ranked.rank_counts[lefts].sum() < FEW_LEFTS_SHARE * ranked.rank_counts[self._frequent].sum()
+        n_lines = int(ranked.rank_counts[self._frequent].sum())
+        are_few = ranked.rank_counts[lefts].sum() < FEW_LEFTS_SHARE * n_lines
         all_partners = are_few or not ranked.has_all_baskets  # A shard can count only for its own left items.
-        scanned = lefts if all_partners else self._frequent
-        if scoring.favours_rare:  # Lists that meet their best partners early turn away nearly all the later ones.
-            scanned = scanned[order_by(ranked.rank_counts[scanned])]
         table = pair_table(job) if weights is None and not all_partners else None
+        if table is None and n_lines * self._basket_size_per_line < FEW_PAIRS_PER_PLACE * len(lefts) * self._per_item:
+            all_partners = True
+        scanned = lefts if all_partners else self._frequent
+        if scoring.favours_rare and not all_partners:  # A list that meets its best partners early turns away the rest.
+            scanned = scanned[order_by(ranked.rank_counts[scanned])]
         forest = self._forest if table is None else None
         weighted_paths = None
         if weights is not None:

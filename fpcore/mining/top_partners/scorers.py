@@ -7,7 +7,14 @@ from functools import partial
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fpcore.mining.top_partners._scorers import JaccardScorer, MeasureScorer, ProductScorer, Scorer, SignificanceScorer
+from fpcore.mining.top_partners._scorers import (
+    CountScorer,
+    JaccardScorer,
+    MeasureScorer,
+    ProductScorer,
+    Scorer,
+    SignificanceScorer,
+)
 from fpcore.model._measures import Measure
 from fpcore.model.ranked import RankedBaskets
 
@@ -28,15 +35,11 @@ class Scoring:
 #: The struct of the same name in _scorers.pyx.
 FACTORS = np.dtype([("as_left", np.float32), ("as_right", np.float32), ("prior", np.float32)])
 
-#: The measures that are a pair's count times powers of the left count, the right count and the total.
-_POWERS = {
-    Measure.SUPPORT_COUNT: (0, 0, 0),
-    Measure.SUPPORT: (0, 0, -1),
-    Measure.CONFIDENCE: (-1, 0, 0),
-    Measure.LIFT: (-1, -1, 1),
-    Measure.COSINE: (-0.5, -0.5, 0),
-}
-_FAVOUR_COMMON = (Measure.SUPPORT_COUNT, Measure.SUPPORT, Measure.CONFIDENCE, Measure.RIGHT_COUNT)
+#: The measures that order an item's partners as their counts do.
+_FOLLOW_COUNT = (Measure.SUPPORT_COUNT, Measure.SUPPORT, Measure.CONFIDENCE)
+#: The measures that are a pair's count times a power of both items' counts and a power of the total.
+_POWERS = {Measure.LIFT: (-1, 1), Measure.COSINE: (-0.5, 0)}
+_FAVOUR_COMMON = (*_FOLLOW_COUNT, Measure.RIGHT_COUNT)
 #: Stirling's formula is off by under 0.003 for each of the nine terms of a significance bound.
 _STIRLING_SLACK = 0.03
 #: How much of the largest term the rounding of those nine can add up to.
@@ -51,10 +54,12 @@ def scoring_by(name: str, ranked: RankedBaskets) -> Scoring:
 
 def _scorer_maker(measure: Measure, ranked: RankedBaskets) -> Callable[[], Scorer]:
     counts = ranked.rank_counts
+    if measure in _FOLLOW_COUNT:
+        return partial(CountScorer, counts)
     if measure in _POWERS:
-        left_power, right_power, total_power = _POWERS[measure]
-        totals, doubles = ranked.totals[ranked.rank_segments].astype(np.float64), counts.astype(np.float64)
-        factors = factor_table(doubles**left_power * totals**total_power, doubles**right_power)
+        count_power, total_power = _POWERS[measure]
+        of_items = counts.astype(np.float64) ** count_power
+        factors = factor_table(of_items * ranked.totals[ranked.rank_segments] ** total_power, of_items)
         return partial(ProductScorer, counts, measure, factors)
     if measure in (Measure.LOG_LIKELIHOOD, Measure.P_VALUE):
         terms = _significance_terms(measure, int(ranked.totals.max(initial=1)))
