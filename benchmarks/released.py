@@ -19,9 +19,13 @@ CARTS, CARTS_TIMED_ONE_BY_ONE = 20_000, 40
 
 
 def table_job(url, min_count):
-    return lambda: (
-        fpcore.read_sql(url, "order_lines", **ROLES).pairs(min_count=int(min_count)).to_sql(url, "item_pairs")
-    )
+    """Each run makes a table of its own, so that none pays for the dead rows of another."""
+
+    def job():
+        pairs = fpcore.read_sql(url, "order_lines", **ROLES).pairs(min_count=int(min_count))
+        pairs.to_sql(url, f"pairs_{time.time_ns()}")
+
+    return job
 
 
 def lists_job(name, method, arguments):
@@ -62,11 +66,16 @@ def best_seconds(work):
 
 def side_by_side(release, job, *arguments):
     """The best seconds of the release, and of this tree."""
+    from benchmarks.data import FOLDER
+
     command = [sys.executable, "-P", __file__, job.__name__, *map(str, arguments)]
     times = {release: [], ROOT: []}
     for _ in range(TURNS):
         for folder, taken in times.items():
-            environment = os.environ | {"PYTHONPATH": os.pathsep.join([str(folder), str(ROOT)])}
+            environment = os.environ | {
+                "PYTHONPATH": os.pathsep.join([str(folder), str(ROOT)]),
+                "FPCORE_DATA": str(FOLDER),
+            }
             taken.append(float(subprocess.run(command, env=environment, stdout=subprocess.PIPE, check=True).stdout))
     return min(times[release]), min(times[ROOT])
 
@@ -90,7 +99,6 @@ def run():
         for db in both:
             for name, min_count in [("online_retail", 100), ("retail", 20), ("retail", 3)]:
                 db.load(data.lines(name))
-                db.drop_pairs()
                 compare(f"{db.name} table to table, {name} at {min_count}", table_job, db.url, min_count)
     for name in ("chess", "retail", "online_retail"):
         count = f"min_count={data.THRESHOLDS[name][name != 'chess']}"

@@ -284,3 +284,12 @@ def test_a_missing_driver_names_its_install_command(monkeypatch, scheme):
         monkeypatch.setitem(sys.modules, module, None)
     with pytest.raises(fpcore.MissingExtra, match=r"pip install 'fpcore\[mysql\]'"):
         read(f"{scheme}://127.0.0.1/no_driver")
+
+
+def test_learning_the_types_costs_no_scan(my):
+    n_rows = 5000
+    my.run(f"CREATE TABLE lines AS SELECT n DIV 2 AS basket, n % 2 AS item FROM {my.series(n_rows)}")
+    with my.engine.connect() as connection:
+        read(connection)
+        status = connection.exec_driver_sql("SHOW SESSION STATUS LIKE 'Handler_read_rnd_next'").one()
+    assert n_rows <= int(status.Value) < 2.5 * n_rows  # The server reads the table, and then its own copy of the rows.

@@ -69,7 +69,8 @@ class MySqlReader(PackedReader):
     def _columns(self) -> dict[str, MySqlColumn]:
         """Learn each column's type and collation from one row of NULLs."""
         connection, names = self.link.connection, self.source.names
-        no_rows = self.source.no_rows().subquery("s")
+        # Without the limit, MariaDB would merge the subquery into the join, and scan the whole table for a match.
+        no_rows = self.source.no_rows().limit(0).subquery("s")
         one_row = select(literal_column("1")).subquery("one").outerjoin(no_rows, true())
         query = select(*no_rows.c, *map(func.collation, no_rows.c)).select_from(one_row)
         with self.source.execute(connection, query) as result:
