@@ -1,7 +1,7 @@
 # Steps of .ci/run that install fpcore as a user would.
 
 # The slowest tests, and those in a browser, run only once: in the step `tests`.
-NOT_SLOW="not (fifty_kills or is_the_self_join or leak_nothing or test_explorer)"
+NOT_SLOW="not (fifty_kills or is_the_self_join or leak_nothing or under_a_loader or test_explorer)"
 
 # Run the main job outside the checkout with the environment $1, and nothing else on the path.
 main_job_in() (
@@ -76,5 +76,6 @@ oldest_dependencies() (
     "$BIN/python" -m venv "$SCRATCH/oldest"
     "$SCRATCH/oldest/bin/pip" install --quiet --constraint "$SCRATCH/oldest.txt" "$(echo "$SCRATCH"/wheelhouse/*.whl)[test,spark]"
     go_beside ':!fpcore'
-    "$SCRATCH/oldest/bin/pytest" "${ON_ALL_CORES[@]}" -k "$NOT_SLOW"
+    "$SCRATCH/oldest/bin/pytest" "${ON_ALL_CORES[@]}" -m "not spark" -k "$NOT_SLOW"
+    "$SCRATCH/oldest/bin/pytest" -q -m spark -k "test_arrays_of_numbers or test_segments_labels_and_categories"
 )

@@ -4,9 +4,8 @@ from libc.stdint cimport INT64_MAX, int64_t
 from libc.stdlib cimport free, realloc
 from libc.string cimport memcpy, memset
 
-
-cdef extern from "_cpu.h" nogil:
-    void prefer_huge_pages "fp_prefer_huge_pages" (void* data, int64_t size)
+cdef enum:
+    LEAST_BYTES = 64
 
 
 cdef struct Buffer:
@@ -17,16 +16,12 @@ cdef struct Buffer:
 cdef inline int grow(Buffer* buffer, int64_t count, int64_t size) except -1 nogil:
     cdef void* grown = NULL
     cdef int64_t capacity = 0
-    if 0 <= count < INT64_MAX // 4 // size:
-        capacity = max(count * size, buffer.capacity + buffer.capacity // 2, 64)
-        if capacity >= 16 << 20:  # with malloc's header, whole huge pages, which Linux can move without splitting them
-            capacity = ((capacity + 32) | ((2 << 20) - 1)) - 31
+    if 0 <= count < INT64_MAX // 4 // size:  # This leaves the capacity room to grow without overflowing.
+        capacity = max(count * size, buffer.capacity + buffer.capacity // 2, LEAST_BYTES)
         grown = realloc(buffer.data, capacity)
     if grown == NULL:
         with gil:
             raise MemoryError(f"fpcore could not allocate {count} x {size} bytes.")
-    if capacity >= 4 << 20:
-        prefer_huge_pages(grown, capacity)
     buffer.data = grown
     buffer.capacity = capacity
     return 0

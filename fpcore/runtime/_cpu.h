@@ -33,14 +33,6 @@ static inline int fp_highest_bit(uint64_t x) { unsigned long i; _BitScanReverse6
 #define fp_highest_bit(x) (63 - __builtin_clzll(x))
 #endif
 
-#ifdef __linux__ /* Random reads of a large buffer otherwise miss the TLB too. It is only a hint. */
-#include <sys/mman.h>
-#define fp_prefer_huge_pages(data, size) \
-    (void)madvise((void *)((uintptr_t)(data) & ~(uintptr_t)4095), (size) + 24, MADV_HUGEPAGE)
-#else
-#define fp_prefer_huge_pages(data, size) (void)0
-#endif
-
 #if defined(__x86_64__) || defined(_M_X64)
 #include <immintrin.h>
 #define FP_AVX2_FN FP_TARGET("avx2,bmi2,popcnt") static inline
