@@ -47,7 +47,7 @@ cdef struct PartnerList:  # One item's best partners so far, as a heap.
 
 
 cdef float nth_largest(float* values, int64_t size, int64_t n, float* spare) noexcept nogil:
-    """Find it by quickselect, counting from 1. Both arrays are overwritten. The partition has no branch to mispredict."""
+    """Find it by quickselect, counting from 1. This overwrites both arrays, so that partitioning need not branch."""
     cdef int64_t i, n_above, n_below
     cdef float pivot, value
     while True:
@@ -214,7 +214,7 @@ cdef class TopScan:
         return 0
 
     cdef float likely_floor(self) noexcept nogil:
-        """A bound that N partners reach, and few more. The row is dealt into hands, and this is the Nth best maximum."""
+        """A bound that N partners reach, and few more: the Nth best maximum when the row is dealt into hands."""
         cdef const float* bounds = self.row.forward
         cdef float* maxima = self.maxima
         cdef int64_t hand, first, n_hands = min(HANDS_PER_PLACE * self.per_item, self.row.size)
