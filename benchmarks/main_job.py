@@ -7,12 +7,14 @@ import sqlalchemy as sa
 
 import fpcore
 from benchmarks import data, databases, peers
-from benchmarks.timing import apart, beside, measured, race, row, table
+from benchmarks.timing import apart, beside, geometric_mean, measured, race, row, table
 
 #: Each case is the data, the minimum count, and the target against each of `PEERS`. None leaves that peer out.
 CASES = [("online_retail", 100, (2, 10, 25)), ("retail", 20, (2, 10, 25)), ("retail", 3, (1, 8, None))]
 PEERS = {"Arrow script": peers.arrow_script, "pandas": peers.pandas_script, "self-join": peers.self_join}
 ORDERS = {"in order": lambda lines: lines, "shuffled": data.shuffled}
+#: The mean against the Arrow script covers the cases with at most this many pairs. Beyond it, writing is most of a job.
+FEW_PAIRS = 100_000
 CASE_COLUMNS = ["Data, minimum count", "Rows", "Database"]
 
 
@@ -38,7 +40,7 @@ def peak_bytes(db, min_count):
 
 
 def race_peers(db, case, min_count, targets):
-    """Print the case's row against the peers, and return the report of fpcore's quickest run."""
+    """Print the case's row against the peers, and return the report of fpcore's quickest run, and everyone's times."""
     reports = []
 
     def ours():
@@ -53,7 +55,7 @@ def race_peers(db, case, min_count, targets):
         for peer, target in target_of.items()
     ]
     row(*case, reports[0].rows_written, times["fpcore"], *ratios)
-    return min(reports, key=lambda report: sum(report.seconds.values()))
+    return min(reports, key=lambda report: sum(report.seconds.values())), times
 
 
 def costs(db, min_count, report):
@@ -65,14 +67,17 @@ def costs(db, min_count, report):
 
 
 def run():
-    cost_rows = []
+    cost_rows, ratios = [], []
     table("Table to table (seconds)", *CASE_COLUMNS, "Pairs", "fpcore", *PEERS)
     with databases.both() as both:
         for (name, min_count, targets), (order, arrange), db in product(CASES, ORDERS.items(), both):
             db.load(arrange(data.lines(name)))
             case = [f"{name}, {min_count}", order, db.name]
-            quickest = race_peers(db, case, min_count, targets)
+            quickest, times = race_peers(db, case, min_count, targets)
+            if quickest.rows_written <= FEW_PAIRS:
+                ratios.append(times["Arrow script"] / times["fpcore"])
             cost_rows.append([*case, *costs(db, min_count, quickest)])
+    geometric_mean(f"up to {FEW_PAIRS:,} pairs against the Arrow script", ratios, 3)
     stages = ["Read", "Encode", "Build", "Mine", "Write"]
     table("Where fpcore's time goes (milliseconds)", *CASE_COLUMNS, *stages, "Whole rerun", "Peak MB")
     for cells in cost_rows:

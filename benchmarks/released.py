@@ -28,6 +28,17 @@ def table_job(url, min_count):
     return job
 
 
+def rerun_job(url, min_count):
+    """The table is new for each turn, so that both sides meet as many dead rows."""
+    name = f"pairs_{time.time_ns()}"
+
+    def job():
+        fpcore.read_sql(url, "order_lines", **ROLES).pairs(min_count=int(min_count)).to_sql(url, name)
+
+    job()
+    return job
+
+
 def lists_job(name, method, arguments):
     from benchmarks import data
 
@@ -89,10 +100,10 @@ def run():
         return
     ratios = []
 
-    def compare(title, job, *arguments):
+    def compare(title, job, *arguments, target=0.9):
         before, now = side_by_side(release, job, *arguments)
         ratios.append(before / now)
-        row(title, 1000 * before, 1000 * now, judge(f"{title}, against the release", ratios[-1], 0.9))
+        row(title, 1000 * before, 1000 * now, judge(f"{title}, against the release", ratios[-1], target))
 
     table("Against the last release (milliseconds)", "Job", "Release", "Now", "Times as fast")
     with databases.both() as both:
@@ -100,6 +111,8 @@ def run():
             for name, min_count in [("online_retail", 100), ("retail", 20), ("retail", 3)]:
                 db.load(data.lines(name))
                 compare(f"{db.name} table to table, {name} at {min_count}", table_job, db.url, min_count)
+            target = 1.3 if db.name == "Postgres" else 0.9
+            compare(f"{db.name} rerun, retail at 3", rerun_job, db.url, 3, target=target)
     for name in ("chess", "retail", "online_retail"):
         count = f"min_count={data.THRESHOLDS[name][name != 'chess']}"
         compare(f"pairs, {name}", lists_job, name, "pairs", count)
