@@ -1,5 +1,11 @@
 # Steps of .ci/run that run the kernel tests on other builds.
 
+# The kernels that read and write databases and files are reached through these tests.
+SOURCE_TESTS=(
+    tests/db/test_{sql_types,to_sql}.py tests/files/test_properties.py
+    -k "not (psycopg2 or mariadb or mysql or duckdb)"
+)
+
 # Copy the project to $SCRATCH/$1, go there, and build the extensions in place.
 build_copy() {
     mkdir "$SCRATCH/$1"
@@ -15,8 +21,10 @@ kernel_coverage() (
     for path in portable avx2; do
         FPCORE_CPU=$path "$BIN/python" -m pytest "${ON_ALL_CORES[@]}" -m kernel
     done
+    "$BIN/python" -m pytest "${ON_ALL_CORES[@]}" "${SOURCE_TESTS[@]}"
+    # The C name of every Cython function starts with two underscores, so gcovr would take it for the compiler's own.
     "$BIN/gcovr" --filter 'fpcore/.*\.(pyx|pxd)' --gcov-ignore-errors all --gcov-ignore-parse-errors all \
-        --merge-mode-functions separate --fail-under-line 90 --txt
+        --include-internal-functions --merge-lines --merge-mode-functions separate --fail-under-line 90 --txt
 )
 
 sanitizers() (
@@ -27,8 +35,7 @@ sanitizers() (
     export LD_PRELOAD="$(gcc -print-file-name=libasan.so) $(gcc -print-file-name=libstdc++.so)" ASAN_OPTIONS=detect_leaks=0
     "$BIN/python" -m pytest "${ON_ALL_CORES[@]}" --capture sys -m kernel
     FPCORE_CPU=portable "$BIN/python" -m pytest "${ON_ALL_CORES[@]}" --capture sys -m kernel -k "switch or dense or many_items"
-    "$BIN/python" -m pytest "${ON_ALL_CORES[@]}" --capture sys tests/db/test_{sql_types,to_sql}.py \
-        tests/files/test_properties.py -k "not (psycopg2 or mariadb or mysql or duckdb)"
+    "$BIN/python" -m pytest "${ON_ALL_CORES[@]}" --capture sys "${SOURCE_TESTS[@]}"
 )
 
 with_clang() (

@@ -4,10 +4,13 @@ import json
 from itertools import pairwise
 
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fpcore.db.base._unpack import parse_hex, parse_json_integers, split, split_json
+
+pytestmark = pytest.mark.kernel
 
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=200)
 

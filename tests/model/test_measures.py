@@ -11,6 +11,8 @@ from scipy import stats
 import fpcore
 from fpcore.model.measures import DEFINITIONS, Counts, MeasureName, comparable
 
+pytestmark = pytest.mark.kernel
+
 INF = math.inf
 
 
