@@ -15,7 +15,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 import xlsxwriter
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from pyarrow import parquet
 
@@ -78,6 +78,7 @@ def assert_both_ways_agree(text, block_bytes, **options):
     st.sampled_from([8, 30, 1 << 20]),
     st.sampled_from([{"basket": "order", "item": "sku"}, {"item": ["sku", "note"]}]),
 )
+@example([(["a", "a", " "], "\n")], ",", 8, {"item": ["sku", "note"]})
 def test_blocks_and_rows_read_a_table_alike(rows, sep, block_bytes, roles):
     text = "".join(sep.join(fields) + end for fields, end in [(["order", "note", "sku"], "\n"), *rows])
     assert_both_ways_agree(text, block_bytes, sep=sep, check_layout=False, **roles)

@@ -64,9 +64,9 @@ def _repeated(columns: Mapping[str, pa.Array], rows: Positions) -> dict[str, pa.
 
 
 def _filled_cells(table: Table, batch: Batch, place: int) -> ItemCells:
-    """Return the cells that are not plainly blank. Text stays raw, so that only its distinct values are decoded."""
+    """Return the cells that hold more than spaces. Text stays raw, so that only its distinct values are decoded."""
     cells = batch.column(place) if table.is_text else table.values(batch, place)
-    filled = pc.binary_length(cells).cast(pa.bool_()) if table.is_text else cells.is_valid()
+    filled = pc.greater(pc.binary_length(cells), pc.count_substring(cells, " ")) if table.is_text else cells.is_valid()
     return np.flatnonzero(as_mask(filled)), cells.filter(filled)
 
 
