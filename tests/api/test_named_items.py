@@ -10,6 +10,7 @@ import pytest
 import fpcore
 
 ONE, TWO = UUID(int=1), UUID(int=2)
+WIDEST_INTEGER = getattr(pl, "Int128", pl.Int64)
 
 
 @pytest.mark.parametrize(
@@ -18,8 +19,8 @@ ONE, TWO = UUID(int=1), UUID(int=2)
         (["1.10", "1.1"], [Decimal("1.10")]),
         (["1.10", "2"], pa.array([Decimal("1.10")])),
         ([ONE, TWO], pl.Series([ONE.bytes])),
-        ([1, 2], pl.Series([1], dtype=pl.Int128)),
-        ([1, 2], pl.DataFrame({"sku": pl.Series([1], dtype=pl.Int128)})),
+        ([1, 2], pl.Series([1], dtype=WIDEST_INTEGER)),
+        ([1, 2], pl.DataFrame({"sku": pl.Series([1], dtype=WIDEST_INTEGER)})),
     ],
 )
 def test_they_are_converted(items, named):
