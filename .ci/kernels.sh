@@ -65,6 +65,7 @@ on_arm() (
     export CC=aarch64-linux-gnu-gcc LDSHARED="aarch64-linux-gnu-gcc -shared"
     export CFLAGS="-I$root/usr/include/$python -idirafter $root/usr/include"
     build_copy aarch64
-    PYTHONPATH=$root/site qemu-aarch64 -L "$root" "$root/usr/bin/$python" -m pytest -q \
-        tests/columnar tests/model tests/mining/test_{cases,pairs,partners,properties}.py
+    # pytest cannot start workers under qemu, so xargs shares out the files.
+    printf '%s\n' tests/mining/test_{properties,partners,cases,pairs}.py tests/columnar tests/model |
+        PYTHONPATH=$root/site xargs -n 1 -P "$(nproc)" qemu-aarch64 -L "$root" "$root/usr/bin/$python" -m pytest -q
 )
