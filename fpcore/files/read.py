@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
+from functools import cache
 from itertools import islice
 
 from fpcore.columnar.arrays import text_array
@@ -27,7 +28,6 @@ from fpcore.files.text import delimited
 from fpcore.files.text.basket_lines import BasketLines, list_lines
 from fpcore.files.text.head import SEPARATOR_NAMES, Head
 from fpcore.files.text.rows import Dialect, first_rows
-from fpcore.files.workbooks import sheets
 from fpcore.model.encoded import EncodedBaskets
 from fpcore.runtime.progress import status
 
@@ -88,6 +88,7 @@ def _read_text(sources: Sequence[FileSource], name: str, file: FileOptions, opti
         baskets = encode_basket_lines(lists, name, lambda raw: decoder.normalize(decode_elements(raw)))
         return _described(baskets, "a list on each line")
 
+    @cache
     def lines_of(head: Head) -> BasketLines:
         sep = head.separator() if options.layout == "baskets" or not options.check_layout else head.table_separator()
         dialect = Dialect(head.source, sep, head.skip_lines, file.null_values, options.check_layout)
@@ -110,6 +111,8 @@ def _read_text(sources: Sequence[FileSource], name: str, file: FileOptions, opti
 def _read_workbooks(
     sources: Sequence[FileSource], name: str, file: FileOptions, options: TableOptions
 ) -> EncodedBaskets:
+    from fpcore.files.workbooks import sheets  # Its XML and zip modules would slow the start of every other read.
+
     chosen = [sheet for source in sources for sheet in sheets.choose_sheets(source, file, options)]
 
     def samples() -> Iterable[FirstRows]:

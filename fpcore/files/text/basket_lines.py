@@ -1,6 +1,5 @@
 """A text file with one basket a line. Each batch has one column, of lists."""
 
-import re
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
@@ -34,7 +33,7 @@ class BasketLines:
         return read_delimited(self.dialect, self._parse_block, self._parse_rows)
 
     def without_comments(self, rows: Iterable[NumberedRow]) -> Iterator[NumberedRow]:
-        return (row for row in rows if not (self.has_comments and re.match(SPMF_COMMENT, "".join(row[1]))))
+        return (row for row in rows if not (self.has_comments and SPMF_COMMENT.match("".join(row[1]))))
 
     def _parse_rows(self, rows: Iterable[NumberedRow]) -> Iterator[Batch]:
         dialect = self.dialect

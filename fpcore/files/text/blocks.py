@@ -22,6 +22,8 @@ HEAD_BYTES = 1 << 16
 MAX_LINE_BYTES = 16 << 20
 #: One thread encodes what these parse, and could not keep up with more.
 MOST_THREADS = 8
+#: Compressed text grows about this many times when it is read.
+USUAL_COMPRESSION = 8
 
 Parsed = TypeVar("Parsed")
 Blocks = Generator[bytearray, None, None]
@@ -100,9 +102,10 @@ def parse_ahead(
     parse: Callable[[bytearray], Parsed], blocks: Blocks, source: FileSource
 ) -> Generator[tuple[bytearray, Parsed], None, None]:
     """Yield each block with what `parse` makes of it, in order. Only a block or so for each thread is in memory."""
-    threads = min(parallel.usable_cpus(), MOST_THREADS)
     with closing(blocks):
-        if threads == 1 or source.path.stat().st_size < BLOCK_BYTES // (8 if source.compression else 1):
+        is_small = source.path.stat().st_size < BLOCK_BYTES // (USUAL_COMPRESSION if source.compression else 1)
+        threads = 1 if is_small else min(parallel.usable_cpus(), MOST_THREADS)
+        if threads == 1:
             yield from ((block, parse(block)) for block in blocks)
             return
 

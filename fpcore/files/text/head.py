@@ -20,7 +20,7 @@ SEPARATOR_NAMES = {",": "commas", ";": "semicolons", "\t": "tabs", " ": "spaces"
 #: These can be part of a name too, but seldom are on every line of a file that has no other separator.
 _RARE_SEPARATORS = ":^~\x01\x1f"
 #: A comment or a line of metadata in the files of the SPMF library.
-SPMF_COMMENT = r"^\s*[@#%]"
+SPMF_COMMENT = re.compile(r"\s*[@#%]")
 
 #: Long lines are read past the usual size until there are this many, or they are very long.
 _FEWEST_LINES = 30
@@ -28,7 +28,7 @@ _MOST_BYTES = 1 << 20
 _NUMBERS = re.compile(r"[\d\s]*")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Head:
     source: FileSource
     #: The first lines with their ends, from after the skipped ones.
@@ -47,7 +47,7 @@ class Head:
 
     def has_spmf_comments(self) -> bool:
         """Tell whether this is a file of numbered items, in which no item can start as a comment does."""
-        numbers = [line for line in self.lines if not re.match(SPMF_COMMENT, line)]
+        numbers = [line for line in self.lines if not SPMF_COMMENT.match(line)]
         if not all(map(_NUMBERS.fullmatch, numbers)):
             return False
         return any(map(str.strip, numbers)) or "".join(self.lines[:1]).startswith(("@CONVERTED_FROM", "@ITEM="))
