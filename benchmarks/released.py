@@ -4,6 +4,7 @@ FPCORE_BENCH_RELEASE names a folder that holds the release's `fpcore` package, b
 one job with whichever fpcore it finds, and so uses only what both have.
 """
 
+import compileall
 import os
 import subprocess
 import sys
@@ -79,7 +80,7 @@ def side_by_side(release, job, *arguments):
     """The best seconds of the release, and of this tree."""
     from benchmarks.data import FOLDER
 
-    command = [sys.executable, "-P", __file__, job.__name__, *map(str, arguments)]
+    command = [sys.executable, "-P", "-W", "ignore", __file__, job.__name__, *map(str, arguments)]
     times = {release: [], ROOT: []}
     for _ in range(TURNS):
         for folder, taken in times.items():
@@ -98,6 +99,7 @@ def run():
     if not (release := os.environ.get("FPCORE_BENCH_RELEASE")):
         print("\nSkipped the comparison with the last release: set FPCORE_BENCH_RELEASE to its folder.")
         return
+    compileall.compile_dir(Path(release, "fpcore"), quiet=1)
     ratios = []
 
     def compare(title, job, *arguments, target=0.9):
@@ -123,7 +125,7 @@ def run():
     compare("CSV of order lines", file_job, data.public("online_retail.csv.gz"), "InvoiceNo", "StockCode")
     compare("one basket a line", file_job, data.public("fimi/retail.dat.gz"))
     compare("the command, cold", command_job, data.public("files/groceries.csv"))
-    geometric_mean("against the release", ratios, 1)
+    geometric_mean("against the release", ratios, 0.9)
 
     sample, now = side_by_side(release, carts_job)
     before = sample * CARTS / CARTS_TIMED_ONE_BY_ONE
