@@ -4,6 +4,7 @@ Grouping is a counting sort: one pass counts each basket's rows, and a second pu
 packed form is described in _grouping.pyx.
 """
 
+import mmap
 from collections.abc import Callable
 from itertools import pairwise
 
@@ -23,6 +24,8 @@ _SPEED = 8
 _SAMPLE_ROWS = 2000
 #: Fewer rows than this are grouped too quickly for Ctrl-C to matter.
 _LONG_JOB_ROWS = 10**7
+#: Fewer cells than this would waste too much of their last page.
+_FEWEST_MAPPED_CELLS = 8192
 
 #: The baskets from a first one up to, and not including, a last one.
 BasketRange = tuple[int, int]
@@ -36,7 +39,7 @@ class CodedRows:
     def add(self, baskets: Codes, items: Codes) -> None:
         """Keep some rows, where -1 is a missing basket or item. Any thread may call this."""
         if len(items):
-            self._batches.append(pack_rows(baskets, items))
+            self._batches.append(_off_the_heap(pack_rows(baskets, items)))
             self._batch_rows.append(len(items))
 
     def group(self, n_baskets: int, new_baskets: Codes | None, new_items: Codes | None) -> GroupedRows:
@@ -77,3 +80,19 @@ class CodedRows:
 
         is_long = sum(self._batch_rows) > _LONG_JOB_ROWS
         return sum(parallel.run(scan_range, ranges, len(ranges), stop if is_long else None))
+
+
+def _off_the_heap(cells: Codes) -> Codes:
+    """Copy cells to pages of their own.
+
+    On the heap they would lie among the reader's short-lived buffers, and keep the gaps from going back to the system.
+    That would add up to a third to a job's peak memory.
+    """
+    if len(cells) < _FEWEST_MAPPED_CELLS:
+        return cells
+    try:
+        copy = np.frombuffer(mmap.mmap(-1, cells.nbytes, access=mmap.ACCESS_COPY), cells.dtype)
+    except OSError as error:
+        raise MemoryError("No memory is left for more rows.") from error
+    copy[:] = cells
+    return copy
