@@ -51,7 +51,7 @@ def mine_partners(
         lists = _filled(job, options.n, assortment, lefts, found)
     else:
         lists = PartnerLists(starts_of(n_found), found.candidates)
-    rank_counts = np.append(job.ranked.rank_counts, np.int64(0))
+    rank_counts = np.append(job.ranked.rank_counts.astype(np.int64), 0)
     left_counts = rank_counts[lefts.ranks]
 
     def make_batch(part: tuple[int, int]) -> pa.RecordBatch:
