@@ -9,6 +9,7 @@ import os
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import fpcore
@@ -19,23 +20,18 @@ TURNS, SECONDS_A_TURN = 2, 0.7
 CARTS, CARTS_TIMED_ONE_BY_ONE = 20_000, 40
 
 
+def write_pairs(url, min_count, table):
+    fpcore.read_sql(url, "order_lines", **ROLES).pairs(min_count=int(min_count)).to_sql(url, table)
+
+
 def table_job(url, min_count):
     """Each run makes a table of its own, so that none pays for the dead rows of another."""
-
-    def job():
-        pairs = fpcore.read_sql(url, "order_lines", **ROLES).pairs(min_count=int(min_count))
-        pairs.to_sql(url, f"pairs_{time.time_ns()}")
-
-    return job
+    return lambda: write_pairs(url, min_count, f"pairs_{time.time_ns()}")
 
 
 def rerun_job(url, min_count):
     """The table is new for each turn, so that both sides meet as many dead rows."""
-    name = f"pairs_{time.time_ns()}"
-
-    def job():
-        fpcore.read_sql(url, "order_lines", **ROLES).pairs(min_count=int(min_count)).to_sql(url, name)
-
+    job = partial(write_pairs, url, min_count, f"pairs_{time.time_ns()}")
     job()
     return job
 
@@ -125,7 +121,7 @@ def run():
     compare("CSV of order lines", file_job, data.public("online_retail.csv.gz"), "InvoiceNo", "StockCode")
     compare("one basket a line", file_job, data.public("fimi/retail.dat.gz"))
     compare("the command, cold", command_job, data.public("files/groceries.csv"))
-    geometric_mean("against the release", ratios, 0.9)
+    geometric_mean("against the release", ratios, 1)
 
     sample, now = side_by_side(release, carts_job)
     before = sample * CARTS / CARTS_TIMED_ONE_BY_ONE
