@@ -1,9 +1,11 @@
 """No option is ignored or misread, and each mistake gets one message."""
 
+import os
 import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import click
@@ -187,6 +189,12 @@ def test_sigterm_stops_the_job_cleanly(tmp_path):
     assert (run.returncode, said.splitlines()[-1]) == (143, b"Terminated.")
 
 
+def open_files(pid):
+    for descriptor in Path(f"/proc/{pid}/fd").iterdir():
+        with suppress(FileNotFoundError):  # The process may have closed the file since the folder was listed.
+            yield os.readlink(descriptor)
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
 def test_sigterm_ends_a_query_that_waits_in_c(lite):
     lite.run("CREATE TABLE lines (basket, item)")
@@ -194,7 +202,7 @@ def test_sigterm_ends_a_query_that_waits_in_c(lite):
     job = [*COMMAND, "pairs", lite.url, "--query", endless, "--basket", "b", "--item", "i", "--top", "1"]
     with subprocess.Popen(job, stderr=subprocess.PIPE) as run:
         try:
-            wait_until(lambda: any(path.resolve().suffix == ".db" for path in Path(f"/proc/{run.pid}/fd").iterdir()))
+            wait_until(lambda: any(name.endswith(".db") for name in open_files(run.pid)))
             time.sleep(0.5)  # The query starts soon after the file is opened.
             run.send_signal(signal.SIGTERM)
             _, said = run.communicate(timeout=30)
