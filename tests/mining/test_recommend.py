@@ -3,6 +3,7 @@
 import random
 import statistics
 from concurrent.futures import ThreadPoolExecutor
+from decimal import Decimal
 
 import pyarrow as pa
 import pytest
@@ -204,3 +205,14 @@ def test_rows_dropped_from_the_carts_are_reported():
     carts = fpcore.from_frame(pa.table({"cart": [1, None], "sku": [1, 2]}), basket="cart", item="sku")
     offers = fpcore.from_lists([[1, 2]]).partners().recommend(carts)
     assert offers.run.rows_dropped == {"missing basket or segment, in the carts": 1}
+
+
+@pytest.mark.parametrize("number", [int, float, Decimal])
+@pytest.mark.parametrize(("method", "options"), [("pairs", {"directed": True}), ("rules", {"min_confidence": 0})])
+def test_offers_are_ranked_by_values_of_any_type(method, options, number):
+    lines = pa.table({"order": [1, 1, 1, 2, 2], "sku": list("abcab"), "price": list(map(number, "12913"))})
+    baskets = fpcore.from_frame(lines, basket="order", item="sku", value="price")
+    mined = getattr(baskets, method)(min_count=1, measures=["right_value"], **options)
+    offers = mined.recommend(["a"], rank_by="right_value")
+    assert [(row.item, row.right_value) for row in offers] == [("c", 9), ("b", 5)]
+    assert offers.to_arrow()["right_value"].type == mined.to_arrow()["right_value"].type

@@ -122,7 +122,7 @@ def _own_columns(index: Index) -> tuple[Column, list[Column], list[Column]]:
 def _own_arrays(index: Index, lists: PartnerLists) -> dict[str, pa.Array]:
     """The values of those columns, by name."""
     assortment, codes = index.assortment, index.numbers.codes[lists.candidates["item"]]
-    arrays = {name: as_arrow(values) for name, values in index.measures_of(lists.candidates["score"]).items()}
+    arrays = index.measures_of(lists.candidates["score"])
     arrays["item"] = decode(assortment.items, codes)
     if assortment.labels is not None:
         arrays["label"] = decode(assortment.labels, codes)

@@ -1,9 +1,10 @@
 """Files a mined table's offers under their triggers, once, so that a cart looks only at its own items' offers."""
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
-from fpcore.columnar.arrays import inverse, starts_of
+from fpcore.columnar.arrays import as_arrow, inverse, starts_of
 from fpcore.columnar.ordering import order_by
 from fpcore.errors import ArgumentError
 from fpcore.mining.partners.fill import NO_CATEGORY, BestSellers
@@ -34,6 +35,7 @@ class Index:
         self.numbers = ItemNumbers(self.assortment)
         self._offers = offers = read_offers(mined, self.assortment, self.numbers, rank_by)
         self.measure_names = tuple(offers.measures)
+        self._types = {name: mined.rows[name].type for name in self.measure_names}
         self.has_conditions = offers.rules is not None
 
         self.kernel = self._file_offers()
@@ -83,14 +85,16 @@ class Index:
     def give_back(self, recommender: Recommender) -> None:
         self._idle.append(recommender)
 
-    def measures_of(self, scores: NDArray[np.float64]) -> dict[str, NDArray]:
+    def measures_of(self, scores: NDArray[np.float64]) -> dict[str, pa.Array]:
         """The columns to show for recommendations that the kernel gave these scores."""
         if self._offers.summed is not None:
-            return {self._offers.summed: np.ascontiguousarray(scores)}
+            return {self._offers.summed: as_arrow(scores)}
         priorities = scores.astype(np.int64)
         is_offer = priorities != FILLED_PRIORITY
         winners = self._by_priority[priorities[is_offer] - 1]
-        columns = {name: np.zeros(len(scores), values.dtype) for name, values in self._offers.measures.items()}
-        for name, column in columns.items():
-            column[is_offer] = self._offers.measures[name][winners]
+        columns = {}
+        for name, values in self._offers.measures.items():
+            column = np.zeros(len(scores), values.dtype)
+            column[is_offer] = values[winners]
+            columns[name] = as_arrow(column, self._types[name])
         return columns

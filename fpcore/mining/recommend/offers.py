@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from fpcore.columnar.arrays import Codes, as_mask, as_numpy, is_list, list_offsets
+from fpcore.columnar.arrays import Codes, as_arrow, as_doubles, as_numpy, is_list, list_offsets
 from fpcore.errors import ArgumentError
 from fpcore.mining.recommend.numbering import ItemNumbers, find_segments
 from fpcore.model.assortment import Assortment
@@ -48,13 +48,13 @@ def read_offers(mined: MinedTable, assortment: Assortment, numbers: ItemNumbers,
     if is_list(lefts.type):
         return _of_rules(mined, numbers, segments, lefts, rights, _checked(mined, rank_by))
     triggers, items = numbers.of_rows(segments, lefts), numbers.of_rows(segments, rights)
-    if mined.schema.filled_flag is None:
+    if (is_filled := mined.filled()) is None:
         return _of_pairs(mined, triggers, items, _checked(mined, rank_by))
     if rank_by not in (None, "score"):
         raise ArgumentError(
             f"Partners are recommended by their score, not by {rank_by!r}. Pass rank_by= to partners()."
         )
-    return _of_partners(mined, triggers, items, as_mask(rows[mined.schema.filled_flag].combine_chunks()))
+    return _of_partners(mined, triggers, items, is_filled)
 
 
 def _checked(mined: MinedTable, rank_by: str | None) -> str:
@@ -62,7 +62,10 @@ def _checked(mined: MinedTable, rank_by: str | None) -> str:
 
 
 def _numbers(mined: MinedTable, name: str) -> NDArray:
+    """A column's values. NumPy has no decimals, so those stay as their bytes."""
     column = mined.rows[name].combine_chunks()
+    if pa.types.is_decimal(column.type):
+        return as_numpy(column, f"V{column.type.byte_width}")
     return as_numpy(column, np.int64 if pa.types.is_integer(column.type) else np.float64)
 
 
@@ -71,14 +74,17 @@ def _best_first(rank_by: str, values: NDArray, counts: NDArray) -> tuple[NDArray
     return ~np.unique(comparable(rank_by, values), return_inverse=True)[1], ~counts
 
 
-def _ranked_by(triggers: Codes, items: Codes, measures: Mapping[str, NDArray], rank_by: str) -> Offers:
-    return Offers(triggers, items, measures, _best_first(rank_by, measures[rank_by], measures["support_count"]))
+def _ranked_by(
+    mined: MinedTable, triggers: Codes, items: Codes, measures: Mapping[str, NDArray], rank_by: str
+) -> Offers:
+    values = as_doubles(as_arrow(measures[rank_by], mined.rows[rank_by].type))
+    return Offers(triggers, items, measures, _best_first(rank_by, values, measures["support_count"]))
 
 
 def _of_pairs(mined: MinedTable, lefts: Codes, rights: Codes, rank_by: str) -> Offers:
     measures = {name: _numbers(mined, name) for name in (*SHOWN_MEASURES, rank_by)}
     if mined.schema.is_directed:
-        return _ranked_by(lefts, rights, measures, rank_by)
+        return _ranked_by(mined, lefts, rights, measures, rank_by)
 
     # Each row stands for the opposite direction too, if that is confident enough.
     if rank_by not in DEFINITIONS:
@@ -89,7 +95,7 @@ def _of_pairs(mined: MinedTable, lefts: Codes, rights: Codes, rank_by: str) -> O
     turned = Counts(both, _numbers(mined, "right_count"), _numbers(mined, "left_count"), totals)
     kept = DEFINITIONS["confidence"](turned) >= float(mined.run.arguments.get("min_confidence", 0))
     measures = {name: np.append(values, DEFINITIONS[name](turned)[kept]) for name, values in measures.items()}
-    return _ranked_by(np.append(lefts, rights[kept]), np.append(rights, lefts[kept]), measures, rank_by)
+    return _ranked_by(mined, np.append(lefts, rights[kept]), np.append(rights, lefts[kept]), measures, rank_by)
 
 
 def _of_rules(
@@ -101,7 +107,7 @@ def _of_rules(
     rules = np.repeat(np.arange(len(segments), dtype=np.int32), right_sizes)
     triggers = np.maximum.reduceat(conditions, left_starts[:-1])[rules]
     measures = {name: _numbers(mined, name)[rules] for name in (*SHOWN_MEASURES, rank_by)}
-    offers = _ranked_by(triggers, numbers.of_rows(segments[rules], rights.flatten()), measures, rank_by)
+    offers = _ranked_by(mined, triggers, numbers.of_rows(segments[rules], rights.flatten()), measures, rank_by)
     return replace(offers, rules=rules, condition_starts=left_starts, conditions=conditions)
 
 
