@@ -196,3 +196,9 @@ def test_comparisons_that_are_refused():
     ]:
         with pytest.raises(fpcore.FPCoreError, match=message):
             baskets.compare(before, min_count=1)
+
+
+def test_too_many_avoided_pairs_get_advice_that_the_method_takes():
+    shop = fpcore.from_lists([[drink, food] for drink in ("tea", "coffee") for food in ("bun", "pie")] * 50)
+    with pytest.raises(fpcore.TooManyResults, match="Raise min_expected=, lower max_q=, "):
+        shop.avoided_pairs(max_results=1)

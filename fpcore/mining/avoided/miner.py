@@ -28,6 +28,8 @@ _P_AT_EXPECTATION = 0.5
 
 @dataclass(kw_only=True)
 class AvoidedOptions(FilterOptions):
+    THRESHOLDS = "min_expected="
+
     min_expected: float = 5
     max_q: float | None = 0.05
 
@@ -55,7 +57,7 @@ def mine_avoided(job: Job, options: AvoidedOptions) -> MinedTable:
     pairs, expected, q = pairs.take(kept).by_value(ranked), expected[kept], q[kept]
     segments = ranked.rank_segments[pairs.left]
     if len(segments):
-        job.spend(len(segments), segments[-1], "lower max_q= or raise min_expected=")
+        job.spend(len(segments), segments[-1], "lower max_q=")
     columns: dict[str, np.ndarray] = {
         "left_item": ranked.rank_items[pairs.left],
         "right_item": ranked.rank_items[pairs.right],
