@@ -1,14 +1,14 @@
 """How `partners` ranks each item's partners, and why."""
 
 import math
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 from fpcore.errors import ArgumentError, suggest
 from fpcore.model.measures import DEFINITIONS
 from fpcore.runtime.arguments import check_number
 
-#: The highest value that each parameter may have.
+#: The highest value that each parameter may have. A ranking's text gives them in this order.
 _HIGHEST = {"size": 3, "popularity": 1, "prior": 1000, "half_life": 100_000, "trend": 2}
 
 
@@ -49,6 +49,10 @@ class Ranking:
     #: It is None unless the ranking was tuned.
     evidence: Evidence | None = field(default=None, compare=False)
 
+    def __post_init__(self) -> None:
+        if self.measure is not None and (given := [name for name in _HIGHEST if getattr(self, name)]):
+            raise ArgumentError(f"A ranking by the measure {self.measure!r} takes no {given[0]}=.")
+
     @classmethod
     def parse(cls, text: Any) -> Self:
         """The ranking that `rank_by=` names."""
@@ -78,7 +82,7 @@ class Ranking:
     def __str__(self) -> str:
         if self.measure is not None:
             return self.measure
-        values = {each.name: getattr(self, each.name) for each in fields(self) if each.name in _HIGHEST}
+        values = {name: getattr(self, name) for name in _HIGHEST}
         shown = (f"{name}={value!r}".removesuffix(".0") for name, value in values.items() if value or name == "size")
         return ",".join(shown)
 

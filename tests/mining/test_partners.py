@@ -147,3 +147,8 @@ def test_nothing_to_list(lists):
 def test_bad_arguments(arguments, message):
     with pytest.raises(fpcore.ArgumentError, match=message):
         fpcore.from_lists(shorthand("ab")).partners(**arguments)
+
+
+def test_a_ranking_by_a_measure_refuses_the_parameters_that_it_would_ignore():
+    with pytest.raises(fpcore.ArgumentError, match="'cosine' takes no size="):
+        fpcore.Ranking(measure="cosine", size=2)
