@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
-from functools import cache
 from itertools import islice
 
 from fpcore.columnar.arrays import text_array
@@ -88,11 +87,10 @@ def _read_text(sources: Sequence[FileSource], name: str, file: FileOptions, opti
         baskets = encode_basket_lines(lists, name, lambda raw: decoder.normalize(decode_elements(raw)))
         return _described(baskets, "a list on each line")
 
-    @cache
     def lines_of(head: Head) -> BasketLines:
-        sep = head.separator() if options.layout == "baskets" or not options.check_layout else head.table_separator()
+        sep = head.separator if options.layout == "baskets" or not options.check_layout else head.table_separator
         dialect = Dialect(head.source, sep, head.skip_lines, file.null_values, options.check_layout)
-        return BasketLines(dialect, file.skip_columns, has_comments=sep == " " and head.has_spmf_comments())
+        return BasketLines(dialect, file.skip_columns, has_comments=sep == " " and head.has_spmf_comments)
 
     def sample(head: Head) -> FirstRows:
         lines = lines_of(head)

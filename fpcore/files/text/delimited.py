@@ -55,7 +55,7 @@ class DelimitedTable(FieldTable):
 def open_table(head: Head, file: FileOptions, options: TableOptions) -> DelimitedTable:
     """Find the header. Where columns are named, the separator is the one under which a line has them all."""
     is_named = file.header and len(options.named_columns) > 0
-    separators = head.given_sep or (TABLE_SEPARATORS if is_named else head.table_separator())
+    separators = head.given_sep or (TABLE_SEPARATORS if is_named else head.table_separator)
     tried: list[NumberedRow] = []
     for sep in separators:
         rows = _loose_rows(head, sep)

@@ -6,12 +6,14 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 
 from fpcore.encoding.layouts.table import SAMPLE_ROWS
 from fpcore.errors import InputError
 from fpcore.files.header import HEADER_WITHIN
 from fpcore.files.options import FileOptions
+from fpcore.files.shape import TOO_FEW_TO_TELL
 from fpcore.files.source import FileSource
 from fpcore.files.text.blocks import HEAD_BYTES, blocks_of
 
@@ -28,7 +30,7 @@ _MOST_BYTES = 1 << 20
 _NUMBERS = re.compile(r"[\d\s]*")
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class Head:
     source: FileSource
     #: The first lines with their ends, from after the skipped ones.
@@ -45,32 +47,35 @@ class Head:
             return cls(source, lines[1:], file.skip_rows + 1, file.sep or hint[1])
         return cls(source, lines, file.skip_rows, file.sep)
 
+    @cached_property
     def has_spmf_comments(self) -> bool:
-        """Tell whether this is a file of numbered items, in which no item can start as a comment does."""
+        """Whether this is a file of numbered items, in which no item can start as a comment does."""
         numbers = [line for line in self.lines if not SPMF_COMMENT.match(line)]
         if not all(map(_NUMBERS.fullmatch, numbers)):
             return False
         return any(map(str.strip, numbers)) or "".join(self.lines[:1]).startswith(("@CONVERTED_FROM", "@ITEM="))
 
+    @cached_property
     def table_separator(self) -> str:
-        """Return the one separator that every line has equally often, or else the commonest."""
+        """The one separator that every line has equally often, or else the commonest."""
         bare = self._bare_lines(HEADER_WITHIN)
         even = [
             sep
             for sep in TABLE_SEPARATORS
             if len(counts := {line.count(sep) for line in bare}) == 1 and 0 not in counts
         ]
-        if self.given_sep is None and len(even) == 1 and len(bare) > 3:
+        if self.given_sep is None and len(even) == 1 and len(bare) > TOO_FEW_TO_TELL:
             return even[0]
-        return self.separator()
+        return self.separator
 
+    @cached_property
     def separator(self) -> str:
-        """Return the commonest separator. Spaces and bars can be part of a name, so they are never assumed."""
+        """The commonest separator. Spaces and bars can be part of a name, so they are never assumed."""
         if self.given_sep is not None:
             return self.given_sep
         bare, name = self._bare_lines(), self.source.name
         uses = Counter({sep: sum(sep in line for line in bare) for sep in SEPARATOR_NAMES})
-        is_spmf = any(line.startswith("@") for line in bare) and self.has_spmf_comments()
+        is_spmf = any(line.startswith("@") for line in bare) and self.has_spmf_comments
         if is_spmf or (self.source.has_suffix(".dat") and uses[" "] >= max(uses[","], uses[";"])):
             return " "
         (sep, most), (other, fewer) = Counter({sep: uses[sep] for sep in ",;\t"}).most_common(2)
@@ -85,7 +90,7 @@ class Head:
                     f"{name} has {SEPARATOR_NAMES[other]} in its lines. If they separate items, pass "
                     f"sep={other!r}; if not, sep=','."
                 )
-        for other in _RARE_SEPARATORS if not most and len(bare) > 3 else "":
+        for other in _RARE_SEPARATORS if not most and len(bare) > TOO_FEW_TO_TELL else "":
             if 10 * sum(other in line for line in bare) > 7 * len(bare):
                 raise InputError(
                     f"{name} has {other!r} in its lines. If that separates fields, pass sep={other!r}; if not, sep=','."
