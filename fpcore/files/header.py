@@ -103,6 +103,9 @@ class FieldTable(Table):
         self.header = header
         #: Whether a row may end before its last wanted column, as one with fewer items than columns does.
         self.allows_short_rows = len(options.item_columns) > 1 and options.layout is None
+        #: Whether the items are in all the columns that have no other role, so that none may be passed over.
+        self.needs_every_column = not options.item_columns
+        self.skip_columns = file.skip_columns
         self._decoder = FieldDecoder(file)
 
     @property
@@ -199,6 +202,11 @@ class Body:
         shared = self._names.intersection(names)
         if 2 * len(shared) <= len(self._names) and not (len(shared) > 1 and shared.issuperset(self._wanted)):
             return False
+        if self._table.needs_every_column and (new := set(names[self._table.skip_columns :]) - self._names - {""}):
+            raise InputError(
+                f"Line {number} of {self._table.source} is another header, with a column that the first does not "
+                f"have: {fields[names.index(min(new))].strip()!r}. Give the joined exports the same names."
+            )
         if all(names[place : place + 1] == [name] for place, name in zip(self._places, self._wanted, strict=True)):
             self._positions = self._places
         else:

@@ -75,14 +75,16 @@ def _read_typed(sources: Sequence[FileSource], name: str, _: FileOptions, option
         return _read_tables(open_tables(sources), name, options)
     from fpcore.files.text.json_lines import JsonLinesTable
 
-    return _read_tables([JsonLinesTable(source) for source in sources], name, options)
+    return _read_tables([JsonLinesTable(source, options) for source in sources], name, options)
 
 
 def _read_text(sources: Sequence[FileSource], name: str, file: FileOptions, options: TableOptions) -> EncodedBaskets:
     heads = [Head.of(source, file) for source in sources]
     decoder = FieldDecoder(file)
-    if options.may_be_baskets and _are_lists(heads[0], options.check_layout):
+    if options.may_be_baskets and any(_are_lists(head, options.check_layout) for head in heads):
         _refuse_where(options)
+        if file.skip_columns:
+            raise ArgumentError(f"skip_columns= needs columns, but {name} has a list on each line.")
         lists = (list_lines(head.source, head.skip_lines) for head in heads)
         baskets = encode_basket_lines(lists, name, lambda raw: decoder.normalize(decode_elements(raw)))
         return _described(baskets, "a list on each line")

@@ -282,3 +282,28 @@ def test_parquet_files_whose_types_differ(tmp_path):
 def test_json_keeps_text_that_looks_like_a_date_and_prices_that_start_whole():
     lines = '{"order": 1, "sku": "2026-01-02", "price": 1}\n' * 3000 + '\n{"order": 1, "sku": "tea", "price": 0.5}\n'
     assert pair_counts(fpcore.read_file(source(lines), **ROLES, where="price > 0")) == counts_in("2026-01-02,tea")
+
+
+@pytest.mark.parametrize("layout", ["one_hot", "attributes"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        '{"tea": 1, "jam": 1}\n' * 3000 + '{"tea": 1, "Bun": 1}\n',
+        "tea,jam\n" + "1,1\n" * 3000 + "tea,jam,Bun\n1,0,1\n",
+    ],
+    ids=["JSON Lines", "joined exports"],
+)
+def test_a_column_of_items_that_starts_far_down_is_not_lost(text, layout):
+    with pytest.raises(fpcore.InputError, match="'Bun'"):
+        fpcore.read_file(source(text), layout=layout)
+    assert len(fpcore.read_file(source(text), layout=layout, item=["tea", "jam"])) == 3001
+
+
+def test_lists_after_an_empty_file():
+    baskets = fpcore.read_file([source("\n"), source("[1, 2]\n")])
+    assert pair_counts(baskets) == {frozenset([1, 2]): 1}
+
+
+def test_lists_have_no_columns_to_skip():
+    with pytest.raises(fpcore.ArgumentError, match="skip_columns= needs columns"):
+        fpcore.read_file(source("[1, 2, 3]\n"), skip_columns=1)

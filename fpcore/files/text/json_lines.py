@@ -3,7 +3,8 @@
 import json
 from collections.abc import Sequence
 from contextlib import closing
-from typing import Any
+from functools import partial
+from typing import Any, Literal, NoReturn
 
 import numpy as np
 import pyarrow as pa
@@ -12,6 +13,7 @@ from pyarrow import json as arrow_json
 
 from fpcore.columnar.arrays import as_mask
 from fpcore.encoding.canonical import Decoder, decode_plain
+from fpcore.encoding.layouts.options import TableOptions
 from fpcore.encoding.layouts.table import Batch, Batches, Table
 from fpcore.errors import InputError
 from fpcore.files.fields import unify_spellings
@@ -24,8 +26,10 @@ from fpcore.model.columns import DecodedValues
 class JsonLinesTable(Table):
     """Its columns are the keys on its first lines, which also give their types. Text is never taken for a date."""
 
-    def __init__(self, source: FileSource) -> None:
+    def __init__(self, source: FileSource, options: TableOptions) -> None:
         self._source = source
+        #: Where no column of items is named, a key that comes only later would be an item that is lost.
+        self._needs_every_key = not options.item_columns
         self._first = _objects_in(first_lines(source, 0), 1, source.name)
         super().__init__(source.name, list(dict.fromkeys(key for row in self._first for key in row)))
 
@@ -33,15 +37,12 @@ class JsonLinesTable(Table):
         names = [self.names[place] for place in places]
         schema = pa.schema([(name, self._type_of(name, [row.get(name) for row in self._first])) for name in names])
         line = 1
-        parsed = parse_ahead(lambda block: _parse(block, schema), blocks_of(self._source, 0), self._source)
+        parse = partial(_parse, schema=schema, other_keys="error" if self._needs_every_key else "ignore")
+        parsed = parse_ahead(parse, blocks_of(self._source, 0), self._source)
         with self._source.reading(), closing(parsed):
             for block, rows in parsed:
                 if isinstance(rows, pa.ArrowInvalid):
-                    _objects_in(lines_of(block).to_pylist(), line, self.source)
-                    fault = str(rows).partition(" in row")[0]
-                    raise InputError(
-                        f"Could not read {self.source} from line {line} on: {fault}. Use one type for each key."
-                    )
+                    self._refuse(block, line, rows)
                 n_lines = len(lines_of(block)) if b"\r" in block else block.count(b"\n")
                 numbers = line + self._filled_lines(block, n_lines, len(rows))
                 cells = {place: rows[name].combine_chunks() for place, name in zip(places, names, strict=True)}
@@ -56,6 +57,16 @@ class JsonLinesTable(Table):
 
     def _decode(self, raw: pa.Array) -> DecodedValues:
         return unify_spellings(decode_plain(raw))
+
+    def _refuse(self, block: bytearray, first_line: int, error: pa.ArrowInvalid) -> NoReturn:
+        objects = _objects_in(lines_of(block).to_pylist(), first_line, self.source)
+        if self._needs_every_key and (new_keys := set().union(*objects) - set(self.names)):
+            raise InputError(
+                f"{self.source} has the key {min(new_keys)!r}, but not on its first lines, which give the columns. "
+                "Put every key on the first line, or name the columns of items with item=."
+            )
+        fault = str(error).partition(" in row")[0]
+        raise InputError(f"Could not read {self.source} from line {first_line} on: {fault}. Use one type for each key.")
 
     def _filled_lines(self, block: bytearray, n_lines: int, n_rows: int) -> np.ndarray:
         if n_lines == n_rows:
@@ -81,14 +92,14 @@ class JsonLinesTable(Table):
         raise InputError(f"{name!r} in {self.source} must hold numbers, text or lists of one of those, not {found}.")
 
 
-def _parse(block: bytearray, schema: pa.Schema) -> pa.Table | pa.ArrowInvalid:
+def _parse(block: bytearray, schema: pa.Schema, other_keys: Literal["ignore", "error"]) -> pa.Table | pa.ArrowInvalid:
     """Return the block's rows, or the error, which only the thread that counts the lines can word."""
     widened = pa.schema([field.with_type(pa.float64()) if field.type == pa.int64() else field for field in schema])
     read_options = arrow_json.ReadOptions(use_threads=False, block_size=len(block) + 1)
     errors = []
     # A price can be a whole number on all the first lines.
     for attempt in (schema, widened):
-        parse_options = arrow_json.ParseOptions(explicit_schema=attempt, unexpected_field_behavior="ignore")
+        parse_options = arrow_json.ParseOptions(explicit_schema=attempt, unexpected_field_behavior=other_keys)
         try:
             return _narrowed(arrow_json.read_json(pa.py_buffer(block), read_options, parse_options), schema)
         except pa.ArrowInvalid as error:
