@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fpcore.columnar.arrays import as_text_type, is_text, null_unless, strings_from, text_array
+from fpcore.columnar.arrays import as_text_type, is_text, null_unless, strings_from, text_array, text_scalar
 from fpcore.files.options import FileOptions
 from fpcore.model.columns import DecodedValues
 
@@ -34,7 +34,7 @@ class FieldDecoder:
         was_trimmed = not values.equals(texts)
         missing = pc.is_in(values, self._null_values)
         if missing.true_count:
-            was_quoted = pc.and_(pc.ends_with(texts, WAS_QUOTED), pc.binary_length(values).cast(pa.bool_()))
+            was_quoted = pc.and_(pc.match_substring(texts, WAS_QUOTED), pc.not_equal(values, text_scalar("")))
             values = null_unless(pc.or_(pc.invert(missing), was_quoted), values)
         return self.normalize(DecodedValues(values, same=values if was_trimmed else None))
 

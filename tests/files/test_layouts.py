@@ -307,3 +307,18 @@ def test_lists_after_an_empty_file():
 def test_lists_have_no_columns_to_skip():
     with pytest.raises(fpcore.ArgumentError, match="skip_columns= needs columns"):
         fpcore.read_file(source("[1, 2, 3]\n"), skip_columns=1)
+
+
+def test_cells_are_not_filled_from_the_file_before():
+    files = [source("order,sku\n1,tea\n,jam\n"), source("order,sku\n,bun\n2,oat\n")]
+    baskets = fpcore.read_file(files, **ROLES, fill_down=True)
+    assert (pair_counts(baskets), sum(baskets.summary().rows_dropped.values())) == (counts_in("tea,jam"), 1)
+
+
+def test_both_spellings_of_an_accent_are_one_item_in_several_columns_of_json():
+    lines = '{"a": "cafe\u0301", "b": "tea"}\n{"a": "tea", "b": "caf\xe9"}\n'
+    assert list(pair_counts(fpcore.read_file(source(lines), item=["a", "b"])).values()) == [2]
+
+
+def test_a_quoted_null_may_have_spaces_after_it():
+    assert pair_counts(fpcore.read_file(source('order,sku\n1,"NULL" \n1,tea\n'), **ROLES)) == counts_in("NULL,tea")

@@ -12,13 +12,13 @@ from fpcore.encoding.layouts.table import Batch, Table
 
 def fill_down(table: Table, batches: Iterable[Batch], places: Sequence[int]) -> Iterator[Batch]:
     """Give each blank cell of these columns the value above it in the same file."""
-    above: dict[tuple[str, int], pa.Array] = {}
+    above: dict[tuple[int, int], pa.Array] = {}  # Two files can share a name, but not a key offset.
     for batch in batches:
         cells = dict(batch.cells)
         for place in places if len(batch) else ():
             present = as_mask(table.values(batch, place).is_valid())
-            cells[place] = filled = _filled(plain(batch.column(place)), present, above.get((batch.origin, place)))
-            above[batch.origin, place] = filled.take(as_arrow(np.array([len(batch) - 1])))
+            cells[place] = filled = _filled(plain(batch.column(place)), present, above.get((batch.key_offset, place)))
+            above[batch.key_offset, place] = filled.take(as_arrow(np.array([len(batch) - 1])))
         yield replace(batch, cells=cells)
 
 

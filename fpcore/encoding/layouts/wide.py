@@ -99,7 +99,9 @@ class ItemColumns(WideLayout):
         return [(np.concatenate([rows for rows, _ in found]), items)]
 
     def item_decoder(self) -> Decoder:
-        return self._table.decoder(self._item_places[0]) if self._table.is_text else decode_plain
+        if self._table.is_text:
+            return self._table.decoder(self._item_places[0])
+        return lambda values: self._table.normalize(decode_plain(values))
 
 
 class Attributes(WideLayout):
