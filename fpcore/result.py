@@ -93,7 +93,8 @@ class Result:
         else:
             table = table.take(as_arrow(np.arange(chosen.start, chosen.stop, chosen.step)))
         # These are no longer the best rows by any measure, so no picture's title may say that they are.
-        return Result(replace(self._mined.with_rows(table, rows), schema=replace(self._mined.schema, ranked_by=None)))
+        schema = replace(self._mined.schema, ranked_by=None, is_worst_first=False)
+        return Result(replace(self._mined.with_rows(table, rows), schema=schema))
 
     def __repr__(self) -> str:
         from fpcore.views.display import as_table

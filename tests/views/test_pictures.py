@@ -6,6 +6,7 @@ from uuid import UUID
 from xml.etree import ElementTree
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from matplotlib.colors import to_hex
 
@@ -179,3 +180,20 @@ def test_attach_rates_are_drawn_as_rates_and_counted_sets_are_all_drawn():
     assert texts(rates.plot(n=1)) == ["milk", "tea", "66.7%", "bakery", "33.3%"]
     assert_legible(rates.plot(style="bars"))
     assert {"tea", "lemon + tea"} <= set(texts(BEFORE.count([["tea"], ["tea", "lemon"]]).plot()))
+
+
+def test_a_slice_of_the_worst_rows_is_titled_by_what_is_drawn():
+    later_rows = LONG_NAMED.pairs(min_count=2).top(10, worst=True)[1:]
+    assert later_rows.plot(style="bars", n=3).get_suptitle() == "The 3 commonest of 9 pairs"
+
+
+def test_the_default_segment_has_the_best_row_by_the_chosen_ranking():
+    carts = {"store": ["busy", "busy", "busy", "quiet", "quiet"], "skus": [["a", "b"]] * 4 + [["c"]]}
+    pairs = fpcore.from_frame(pa.table(carts), item="skus", by="store").pairs(min_count=1)
+    assert pairs.plot(style="bars").get_suptitle().endswith("store=busy")
+    assert pairs.top(2, "lift").plot(style="bars").get_suptitle().endswith("store=quiet")
+
+
+def test_a_tree_that_lacks_some_parents_is_refused():
+    with pytest.raises(fpcore.ArgumentError, match="Draw the whole tree"):
+        fpcore.from_lists([["a", "b"]]).tree(min_count=1)[::2].plot()

@@ -25,7 +25,7 @@ def one_segment(result: MinedTable, segment: Any) -> MinedTable:
     """Keep the rows of the named segment, or else of the one that has the best row. Values are matched as text."""
     by = result.schema.by
     if segment is None:
-        best = top_rows(result, 1).rows
+        best = _best(result, 1)
         wanted = {name: as_text(best[name].combine_chunks())[0].as_py() for name in by}
     else:
         wanted = _segment_texts(by, segment)
@@ -80,8 +80,11 @@ def row_count(result: MinedTable, n: int | None, usual: int) -> int:
 
 
 def best_rows(result: MinedTable, n: int) -> list[Row]:
-    best = result.head(n) if result.schema.ranked_by else top_rows(result, n, ranking_of(result))
-    return best.rows.to_pylist()
+    return _best(result, n).to_pylist()
+
+
+def _best(result: MinedTable, n: int) -> pa.Table:
+    return result.rows[:n] if result.schema.ranked_by else top_rows(result, n, ranking_of(result)).rows
 
 
 def title_for(result: MinedTable, shown: int, noun: str | None = None, *, gives_total: bool = True) -> str:

@@ -1,5 +1,6 @@
 """A picture of an FP-tree, as an outline with one node a row."""
 
+import numpy as np
 from matplotlib.axes import Axes
 
 from fpcore.columnar.printable import shortened
@@ -18,9 +19,9 @@ SMALLEST_DOT, LARGEST_DOT = 12, 120
 
 
 def tree(axes: Axes, result: MinedTable, n: int | None) -> Caption:
+    if not np.array_equal(result.rows["node"], np.arange(len(result))):  # Some node may then lack its parent.
+        raise ArgumentError("Draw the whole tree, not its top rows or a slice: n= says how many nodes to show.")
     (root,) = result.rows[:1].to_pylist()
-    if root["node"] != ROOT:
-        raise ArgumentError("Draw the whole tree, not its top rows: n= says how many nodes to show.")
     # No node is commoner than its parent, so the commonest nodes make a tree.
     commonest = top_rows(result.with_rows(result.rows[1:]), n or USUAL_NODES).rows.to_pylist()
     nodes = [root, *sorted(commonest, key=lambda node: node["node"])]
