@@ -113,6 +113,13 @@ def test_decimals_go_into_a_numeric_column_if_it_keeps_them(db):
     assert list(map(float, stored(db))) == [19.9]
 
 
+@pytest.mark.parametrize("value", ["012\v", "\v012", Decimal("1234567890123456800.0")])
+def test_values_that_a_numeric_sqlite_column_would_change(lite, value):
+    lite.run("CREATE TABLE own (k int, v numeric)")
+    with pytest.raises(fpcore.TargetError, match="would not keep"):
+        write({"k": [1], "v": [value]}, lite)
+
+
 @pytest.mark.parametrize(
     ("columns", "key", "message"),
     [

@@ -199,6 +199,12 @@ def test_sqlite_basket_keys_may_mix_storage_classes(lite, monkeypatch, small_chu
     assert_is_the_self_join(lite, baskets)
 
 
+def test_a_sqlite_column_with_a_capital_beyond_ascii_keeps_its_type(lite):
+    lite.run("CREATE TABLE lines (basket int, Étiquette varchar(9))", "INSERT INTO lines VALUES (1, 'a'), (1, 'b')")
+    fpcore.read_sql(lite.url, "lines", basket="basket", item="Étiquette").pairs(min_count=1).to_sql(lite.url, "pairs")
+    assert lite.run("SELECT type FROM pragma_table_info('pairs') LIMIT 1") == [("varchar(9)",)]
+
+
 def test_sqlite_text_after_many_integers(lite, small_chunks):
     lite.run("CREATE TABLE lines (basket INTEGER, item TEXT)")
     lite.insert("lines", [(n, "a") for n in range(500)] + [("C1", "a")])

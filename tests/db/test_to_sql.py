@@ -324,6 +324,15 @@ def test_a_trigger_that_skips_rows_is_refused(db, event):
     assert holds(db, OLD)
 
 
+def test_a_temporary_sqlite_trigger_that_keeps_rows_is_refused(lite):
+    OLD.to_sql(lite.url, "pairs")
+    with lite.engine.begin() as caller:
+        caller.exec_driver_sql("CREATE TEMP TRIGGER skip BEFORE DELETE ON pairs BEGIN SELECT RAISE(IGNORE); END")
+        with pytest.raises(fpcore.TargetError, match="trigger"):
+            NEW.to_sql(caller, "pairs")
+    assert holds(lite, OLD)
+
+
 def test_postgres_privileges_and_row_security(pg, role):
     name, url = role
     OLD.to_sql(pg.url, "pairs")

@@ -104,7 +104,7 @@ class Target(ABC, Generic[TypeT]):
         if self.dry_run:
             return self.execute(count).scalar_one()
         deleted = self.execute(sa.delete(self.table).where(*self._old_rows())).rowcount
-        if self.has_triggers() and self.execute(count).scalar_one():
+        if self.may_have_triggers() and self.execute(count).scalar_one():
             raise self.refuse("a trigger kept some of the old rows from being deleted.")
         return deleted
 
@@ -139,10 +139,6 @@ class Target(ABC, Generic[TypeT]):
         """Refuse if a DELETE would miss rows or reach other tables."""
 
     @abstractmethod
-    def has_triggers(self) -> bool:
-        """Whether the table has triggers, which might keep rows from a DELETE."""
-
-    @abstractmethod
     def check_values(self) -> None:
         """Refuse if a column's type would change a value."""
 
@@ -156,6 +152,10 @@ class Target(ABC, Generic[TypeT]):
 
     def create(self) -> None:
         self.create_with_key(self.rows.key)
+
+    def may_have_triggers(self) -> bool:
+        """Whether a trigger might keep rows from a DELETE. If so, the rows that are left are counted."""
+        return True
 
     def as_of_now(self, query: Query) -> Query:
         """The query, made to see the same rows as a DELETE would."""

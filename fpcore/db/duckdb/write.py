@@ -76,10 +76,6 @@ class DuckDBTarget(Target[str]):
     def check_delete(self) -> None:
         """DuckDB's foreign keys never cascade, so there is nothing to refuse."""
 
-    def has_triggers(self) -> bool:
-        """DuckDB counts rows so quickly that it is simplest to assume triggers, and see that the rows are gone."""
-        return True
-
     def check_values(self) -> None:
         for column in self.rows.schema:
             natural, declared = self._natural_types[column.name], self.column(column.name).type

@@ -167,7 +167,7 @@ class MySqlTarget(Target[MySqlType]):
         if referrer := catalog.cascades_into(self.link.connection, self.name):
             raise self.refuse_cascade(referrer)
 
-    def has_triggers(self) -> bool:
+    def may_have_triggers(self) -> bool:
         return catalog.has_triggers(self.link.connection, self.name)
 
     def as_of_now(self, query: Query) -> Query:

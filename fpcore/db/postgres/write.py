@@ -105,7 +105,7 @@ class PostgresTarget(Target[PostgresType]):
         if hazards.has_snapshot and self._snapshot_may_hide_rows():
             raise self._refuse_stale_snapshot()
 
-    def has_triggers(self) -> bool:
+    def may_have_triggers(self) -> bool:
         return self._delete_hazards.has_triggers
 
     def _refuse_stale_snapshot(self) -> TargetError:

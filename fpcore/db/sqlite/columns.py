@@ -34,8 +34,8 @@ def declared_types(connection: Connection, source: Source) -> dict[str, str]:
     """Return the declared type of each column of the source's table or view, by its name in lower case."""
     if source.table is None:
         return {}
-    sql = "SELECT lower(name), type FROM pragma_table_xinfo(\0, \0)"
-    return dict(run(connection, sql, source.table.name, source.table.schema).all())
+    sql = "SELECT name, type FROM pragma_table_xinfo(\0, \0)"
+    return {name.lower(): type for name, type in run(connection, sql, source.table.name, source.table.schema)}
 
 
 @dataclass(frozen=True)
@@ -47,12 +47,6 @@ class SqliteColumn:
     declared_type: str
     #: Whether the source calls a JSON function, whose text SQLite marks as JSON.
     may_hold_json: bool
-
-    @property
-    def has_real_affinity(self) -> bool:
-        """Whether SQLite's rules for the declared type store every number as a REAL."""
-        declared = self.declared_type.upper()
-        return bool(re.search("REAL|FLOA|DOUB", declared)) and not re.search("INT|CHAR|CLOB|TEXT|BLOB", declared)
 
     @property
     def merges_texts(self) -> bool:

@@ -22,6 +22,7 @@ from fpcore.db.base._unpack import parse_json_integers, split_json
 from fpcore.db.base.packing import Packing, prefer_integers
 from fpcore.db.base.setbacks import CannotPack, NeedsSaferPacking
 from fpcore.db.sqlite.columns import SqliteColumn
+from fpcore.db.sqlite.values import affinity_of
 from fpcore.encoding.canonical import column_array, decode_plain
 from fpcore.model.columns import DecodedValues, SqlType
 
@@ -46,9 +47,8 @@ class SqlitePacking(Packing):
         return declared if declared or self._has_values else SqlType("sqlite", "")
 
     def _decode_no_values(self, raw: pa.Array) -> DecodedValues:
-        return DecodedValues(
-            pa.nulls(len(raw), pa.int64() if "INT" in self.column.declared_type.upper() else pa.string())
-        )
+        type = pa.int64() if affinity_of(self.column.declared_type) == "INTEGER" else pa.string()
+        return DecodedValues(pa.nulls(len(raw), type))
 
     def _decode_objects(self, values: list[Any]) -> DecodedValues:
         """Decode distinct values of any storage classes."""
@@ -187,7 +187,7 @@ class RealPacking(SqlitePacking):
 
 
 def usual_packing(column: SqliteColumn) -> type[SqlitePacking]:
-    return RealPacking if column.has_real_affinity else PlainPacking
+    return RealPacking if affinity_of(column.declared_type) == "REAL" else PlainPacking
 
 
 def _scaled_fraction(number: str) -> str:

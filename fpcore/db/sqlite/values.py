@@ -11,7 +11,8 @@ from fpcore.columnar.arrays import as_numpy
 from fpcore.columnar.codes import ColumnCodes
 from fpcore.db.base.values import is_binary, json_lists, sql_texts
 
-_NUMBER = r"^\s*[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?\s*$"
+#: The texts that SQLite reads as numbers. It also skips a vertical tab, which `\s` does not match in Arrow.
+_NUMBER = r"^[\s\v]*[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?[\s\v]*$"
 _PLAIN_INTEGER = r"^(0|-?[1-9]\d{0,17})$"
 #: SQLite gives a declared type the affinity of the first of these that it contains.
 _AFFINITIES = {
@@ -35,7 +36,7 @@ def storage_class(type: pa.DataType) -> str:
     return "REAL" if pa.types.is_floating(type) else "TEXT"
 
 
-def _affinity(declared_type: str) -> str:
+def affinity_of(declared_type: str) -> str:
     if not declared_type:
         return "BLOB"
     return next((affinity for mark, affinity in _AFFINITIES.items() if mark in declared_type.upper()), "NUMERIC")
@@ -43,7 +44,7 @@ def _affinity(declared_type: str) -> str:
 
 def keeps_every_value(declared_type: str, type: pa.DataType) -> bool:
     """Whether the types alone show that the column keeps the values as they are."""
-    stored, affinity = storage_class(type), _affinity(declared_type)
+    stored, affinity = storage_class(type), affinity_of(declared_type)
     if pa.types.is_list(type) or stored == "BLOB":
         return True
     return type != pa.uint64() and _keeps_class(affinity, stored)
@@ -55,18 +56,24 @@ def _keeps_class(affinity: str, stored: str) -> bool:
 
 def changed_values(declared_type: str, values: pa.Array) -> list[Any]:
     """Some of the values that the column would turn into others, where `keeps_every_value` could not tell."""
-    stored, affinity = storage_class(values.type), _affinity(declared_type)
+    stored, affinity = storage_class(values.type), affinity_of(declared_type)
     if _keeps_class(affinity, stored):
         largest = pc.max(values).as_py() or 0
         return [largest] if largest > _LARGEST_INTEGER else []
     if pa.types.is_decimal(values.type):
-        return [value for value in values.to_pylist() if Decimal(repr(float(value))) != value]
+        return [value for value in values.to_pylist() if _as_stored_number(value) != value]
     if stored == "TEXT":
         texts = sql_texts(values)
         values = texts.filter(pc.match_substring_regex(texts, _NUMBER))
         if affinity != "REAL":
             values = values.filter(pc.invert(pc.match_substring_regex(values, _PLAIN_INTEGER)))
     return values[:1].to_pylist()
+
+
+def _as_stored_number(value: Decimal) -> Decimal:
+    """A decimal is rounded to a REAL. If that is whole it may then become an integer, which shows all its digits."""
+    real = float(value)
+    return Decimal(real) if real.is_integer() and abs(real) <= _LARGEST_INTEGER else Decimal(repr(real))
 
 
 def parameters(column: pa.Array) -> list[Any]:

@@ -86,10 +86,6 @@ class SqliteTarget(Target[str]):
         if referrer := self.run(referrers, self.home, self.name.name).scalar():
             raise self.refuse_cascade(referrer)
 
-    def has_triggers(self) -> bool:
-        triggers = f"SELECT count(*) FROM {self._catalog} WHERE type = 'trigger' AND tbl_name = \0 COLLATE NOCASE"
-        return bool(self.run(triggers, self.name.name).scalar())
-
     def check_values(self) -> None:
         for column in self.rows.schema:
             if changed := self._changed_values(column, self.column(column.name).type):
