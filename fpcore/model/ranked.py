@@ -13,6 +13,7 @@ from fpcore.columnar.codes import recode
 from fpcore.columnar.ordering import order_by
 from fpcore.model import limits
 from fpcore.model._ranking import find_cells, rank_baskets, tally_items
+from fpcore.model.lookup import SegmentItemLookup
 from fpcore.runtime import parallel
 
 #: Ranking a row is about this many times as quick as the work that `parallel.threads_for` reckons with.
@@ -125,10 +126,7 @@ class RankedBaskets:
             return np.where(
                 segments < 0, np.int32(-1), self._rank_of_item[np.minimum(items, len(self._rank_of_item) - 1)]
             )
-        keys, ranks = self._ranks_by_key
-        wanted = _key_of(segments, items)
-        places = np.searchsorted(keys, wanted)
-        return np.where(keys[places] == wanted, ranks[places], np.int32(-1))
+        return self._lookup.places_of(segments, items)
 
     @cached_property
     def _rank_of_item(self) -> Codes:
@@ -138,11 +136,8 @@ class RankedBaskets:
         return ranks
 
     @cached_property
-    def _ranks_by_key(self) -> tuple[NDArray[np.int64], Codes]:
-        """Each rank's segment and item as one sorted key, and the ranks in that order. A last key is above them all."""
-        order = order_by(self.rank_segments, self.rank_items)
-        keys = np.append(_key_of(self.rank_segments, self.rank_items)[order], np.iinfo(np.int64).max)
-        return keys, np.append(order, -1).astype(np.int32)
+    def _lookup(self) -> SegmentItemLookup:
+        return SegmentItemLookup(self.rank_segments, self.rank_items)
 
     def cells_at(self, baskets: Codes, items: Codes) -> NDArray[np.uint32]:
         """The cell in which each basket holds the item code beside it, as it must. If either is -1, the cell is 0."""
@@ -185,10 +180,6 @@ class RankedBaskets:
 def kept_codes(kept: NDArray[np.bool_]) -> Codes:
     """New codes that leave the marked codes as they are, and drop the others."""
     return np.where(kept, np.arange(len(kept), dtype=np.int32), np.int32(-1))
-
-
-def _key_of(segments: Codes, items: Codes) -> NDArray[np.int64]:
-    return (segments.astype(np.int64) << 32) + items
 
 
 def _segment_of_each(segment_starts: NDArray[np.int64]) -> NDArray[np.int32]:

@@ -14,6 +14,7 @@ from fpcore.columnar.equality import EXACT, find, places_in
 from fpcore.errors import ArgumentError, InputError
 from fpcore.model.assortment import Assortment
 from fpcore.model.encoded import EncodedBaskets
+from fpcore.model.lookup import SegmentItemLookup
 
 
 class Carts(NamedTuple):
@@ -55,17 +56,11 @@ class ItemNumbers:
 
     def look_up(self, segments: NDArray, codes: NDArray) -> Codes:
         """The number of each item code in its segment, or -1 if it has none or either of them is -1."""
-        keys, numbers = self._sorted_keys
-        wanted = _keys(segments, codes)
-        places = keys.searchsorted(wanted)
-        return np.where(keys[places] == wanted, numbers[places], np.int32(-1))
+        return self._lookup.places_of(segments, codes)
 
     @cached_property
-    def _sorted_keys(self) -> tuple[NDArray[np.int64], Codes]:
-        """The keys end with one that is above every other, so that a search never falls off their end."""
-        keys = np.append(_keys(self.segments, self.codes), np.iinfo(np.int64).max)
-        numbers = np.argsort(keys)
-        return keys[numbers], numbers.astype(np.int32)
+    def _lookup(self) -> SegmentItemLookup:
+        return SegmentItemLookup(self.segments, self.codes)
 
     def codes_of_cart(self, cart: list[Any]) -> list[int]:
         """The code of each item that a user listed, or -1."""
@@ -120,7 +115,3 @@ def find_segments(assortment: Assortment, columns: Mapping[str, pa.Array], n_row
     tuples.encode([np.zeros(assortment.n_segments, np.int32), *mined])
     segments = tuples.encode([np.zeros(n_rows, np.int32), *given])
     return np.where(segments < assortment.n_segments, segments, np.int32(-1))
-
-
-def _keys(segments: NDArray, codes: NDArray) -> NDArray[np.int64]:
-    return (segments.astype(np.int64) << 32) | codes
