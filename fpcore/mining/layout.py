@@ -46,6 +46,19 @@ def measure_columns(names: Iterable[str], amounts: Amounts | None = None) -> lis
     return [Column(name, Role.MEASURE, _ANY_DECIMAL if is_decimal and name in OF_VALUES else None) for name in names]
 
 
+def segment_columns(catalog: Catalog) -> list[Column]:
+    return [Column(name, Role.SEGMENT, catalog.sql_types.get(name)) for name in catalog.segments]
+
+
+def check_names(source_columns: Sequence[Column], own: Sequence[Column], reserved: Sequence[str] = ()) -> None:
+    """Refuse a segment or key column that is named like one of a result's own. Databases ignore letter case."""
+    taken = {*(column.name for column in own), *reserved}
+    for column in source_columns:
+        if column.name.casefold() in taken:
+            noun = "by= column" if column.role is Role.SEGMENT else "The column"
+            raise ArgumentError(f"{noun} {column.name!r} has the name of a result column. Rename it in the source.")
+
+
 class Layout:
     """One result's columns: the segments first, then the miner's own, then the labels of its item columns.
 
@@ -69,10 +82,8 @@ class Layout:
         self._segments = {name: _with_room(values) for name, values in catalog.segments.items()}
         self._own = [self._complete(column) for column in columns]
         labels = [Column(column.label, Role.LABEL, nullable=True) for column in self._own if column.label]
-        taken = {column.name for column in (*self._own, *labels)} | set(RESERVED_NAMES)
-        if clash := {name.casefold() for name in catalog.segments} & taken:
-            raise ArgumentError(f"by= column {min(clash)!r} has the name of a result column. Rename it in the source.")
-        segments = [Column(name, Role.SEGMENT, catalog.sql_types.get(name)) for name in catalog.segments]
+        segments = segment_columns(catalog)
+        check_names(segments, [*self._own, *labels], RESERVED_NAMES)
         self.schema = Schema(kind, (*segments, *self._own, *labels), key, is_ranked, is_directed)
 
     def _complete(self, column: Column) -> Column:

@@ -14,7 +14,7 @@ from fpcore.columnar.arrays import Codes, as_arrow, starts_of, text_array
 from fpcore.errors import ArgumentError, InputError
 from fpcore.mining.evaluate import EVALUATION
 from fpcore.mining.evaluate._hits import HitCounter, Task
-from fpcore.mining.layout import decode, measure_columns
+from fpcore.mining.layout import check_names, decode, measure_columns, segment_columns
 from fpcore.mining.recommend._index import OfferIndex
 from fpcore.mining.recommend.index import Index
 from fpcore.mining.recommend.numbering import Carts
@@ -28,6 +28,8 @@ from fpcore.runtime import parallel
 #: A 95% interval reaches this many standard errors to each side.
 STANDARD_ERRORS = NormalDist().inv_cdf(0.975)
 RATES = ("hit_rate", "low", "high", "best_sellers", "coverage")
+#: Scoring this many offers is about the work that `parallel.threads_for` reckons with for one row.
+_OFFERS_PER_ROW = 4
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,7 @@ def score_baskets(
         counter = HitCounter(index, places, was_offered, min(n, limits.MAX_ITEMS))
         return counter.count(task, *carts, baskets[slice(*part)], stop)
 
-    threads = parallel.threads_for(int(sizes.sum()) * min(n, parallel.ROWS_PER_THREAD) // 4, threads)
+    threads = parallel.threads_for(int(sizes.sum()) * min(n, parallel.ROWS_PER_THREAD) // _OFFERS_PER_ROW, threads)
     parts = parallel.run(
         count_hits, parallel.split_evenly(starts_of(sizes), threads), threads, stop if threads > 1 else None
     )
@@ -94,10 +96,9 @@ def evaluate(index: Index, held_out: EncodedBaskets, n: int) -> MinedTable:
             f"None of the {len(held_out):,} held-out baskets has two items or more, so there is nothing to predict. "
             "Hold out more of them."
         )
-    columns = [Column(name, Role.SEGMENT, catalog.sql_types.get(name)) for name in catalog.segments]
+    columns = segment_columns(catalog)
     own = [Column("task", Role.DETAIL), *measure_columns([*RATES, "baskets"])]
-    if clash := {name.casefold() for name in catalog.segments} & {column.name for column in own}:
-        raise ArgumentError(f"by= column {min(clash)!r} has the name of a result column. Rename it in the source.")
+    check_names(columns, own)
     if extra := [name for name in catalog.segments if name not in assortment.segments]:
         raise ArgumentError(f"The result was not mined by {extra[0]!r}, so read the held-out baskets without that by=.")
 

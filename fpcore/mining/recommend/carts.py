@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from fpcore.columnar.arrays import as_arrow, inverse, starts_of
 from fpcore.columnar.ordering import order_by, sort_order
-from fpcore.errors import ArgumentError, InputError, TooManyResults, warn
-from fpcore.mining.layout import decode
+from fpcore.errors import InputError, TooManyResults, warn
+from fpcore.mining.layout import check_names, decode, segment_columns
 from fpcore.mining.recommend import RECOMMENDATIONS
 from fpcore.mining.recommend.index import Index
 from fpcore.mining.recommend.numbering import Carts
@@ -47,8 +47,9 @@ def recommend_for_cart(index: Index, cart: list[Any], n: int) -> MinedTable:
     mined = index.mined
     item, labels, measures = _own_columns(index)
     # The label comes before the measures here, as it did in the tables that earlier releases made.
-    columns = (*(mined.schema[name] for name in mined.schema.by), item, *labels, *measures)
-    _check_names(columns[: len(mined.schema.by)], columns[len(mined.schema.by) :])
+    by, own = [mined.schema[name] for name in mined.schema.by], [item, *labels, *measures]
+    check_names(by, own)
+    columns = (*by, *own)
     arrays = {name: decode(values, lists.owners()) for name, values in index.assortment.segments.items()}
     rows = pa.Table.from_batches([_as_batch(columns, arrays | _own_arrays(index, lists))])
     schema = Schema(_kind(index), columns, ("item",), is_ranked=True)
@@ -61,7 +62,7 @@ def recommend_for_carts(index: Index, baskets: EncodedBaskets, n: int) -> MinedT
     key_columns, keys = _cart_keys(baskets)
     item, labels, measures = _own_columns(index)
     own = (Column("rank", Role.DETAIL), item, *measures, *labels)
-    _check_names(key_columns, own)
+    check_names(key_columns, own)
     key = (*(column.name for column in key_columns if column.role is Role.BASKET), "rank")
     schema = Schema(_kind(index), (*key_columns, *own), key, is_ranked=True)
     carts = index.numbers.locate(baskets, "carts")
@@ -129,11 +130,6 @@ def _own_arrays(index: Index, lists: PartnerLists) -> dict[str, pa.Array]:
     return arrays
 
 
-def _check_names(key_columns: Sequence[Column], own: Sequence[Column]) -> None:
-    if clash := {column.name.casefold() for column in key_columns} & {column.name for column in own}:
-        raise ArgumentError(f"The column {min(clash)!r} has the name of a result column. Rename it in the source.")
-
-
 def _as_batch(columns: Sequence[Column], arrays: Mapping[str, pa.Array]) -> pa.RecordBatch:
     return pa.RecordBatch.from_arrays([arrays[column.name] for column in columns], [column.name for column in columns])
 
@@ -141,7 +137,7 @@ def _as_batch(columns: Sequence[Column], arrays: Mapping[str, pa.Array]) -> pa.R
 def _cart_keys(baskets: EncodedBaskets) -> tuple[list[Column], list[KeyColumn]]:
     """The columns that tell carts apart, and their values: the segments, and then the basket key."""
     catalog = baskets.catalog
-    columns = [Column(name, Role.SEGMENT, catalog.sql_types.get(name)) for name in catalog.segments]
+    columns = segment_columns(catalog)
     keys = [KeyColumn(values, baskets.ranked.basket_segments) for values in catalog.segments.values()]
     for name, key in catalog.keys.items():
         if pa.types.is_union(key.values.type):
