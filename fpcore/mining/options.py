@@ -89,9 +89,7 @@ class FilterOptions(MiningOptions):
     def pair_filter(self, catalog: Catalog) -> PairFilter:
         categories = None
         if self.category_rule is not None:
-            if catalog.categories is None:
-                raise ArgumentError("category_rule= needs the items' categories, from category= or with_categories().")
-            categories = catalog.categories.codes
+            categories = catalog.require_categories("category_rule=").codes
         return PairFilter(
             may_be_left=None if self.left_only is None else catalog.mark_items("left_only", self.left_only),
             may_be_right=None if self.right_only is None else catalog.mark_items("right_only", self.right_only),

@@ -15,7 +15,7 @@ from fpcore.mining.options import MiningOptions
 from fpcore.mining.pairs.scan import map_pairs, pair_source
 from fpcore.model import limits
 from fpcore.model.encoded import EncodedBaskets
-from fpcore.model.ranked import RankedBaskets
+from fpcore.model.ranked import RankedBaskets, kept_codes
 
 #: How many of the largest baskets and the commonest items are listed.
 SHOWN = 5
@@ -135,7 +135,6 @@ def _merge_twins(ranked: RankedBaskets) -> tuple[RankedBaskets, NDArray[np.int64
         return ranked, np.ones(n_ranks, np.int64)
     n_twins = np.bincount(twins.first, minlength=n_ranks)
     # Each rank stands in for an item code here, since an item has different twins in each segment.
-    merged = replace(ranked, rank_items=np.arange(n_ranks, dtype=np.int32)).select(
-        np.ones(n_baskets, np.bool_), n_twins > 0
-    )
+    by_rank = replace(ranked, rank_items=np.arange(n_ranks, dtype=np.int32))
+    merged = by_rank.recoded(np.ones(n_baskets, np.bool_), kept_codes(n_twins > 0), n_ranks)
     return merged, n_twins[merged.rank_items]

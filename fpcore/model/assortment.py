@@ -13,6 +13,7 @@ from fpcore.columnar.arrays import Codes
 from fpcore.columnar.equality import EXACT, Equality
 from fpcore.model.encoded import EncodedBaskets
 from fpcore.model.pair_filter import PairFilter
+from fpcore.model.ranked import segment_of_each
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,4 +56,4 @@ class Assortment:
 
     @cached_property
     def rank_segments(self) -> Codes:
-        return np.repeat(np.arange(self.n_segments, dtype=np.int32), np.diff(self.segment_ranks))
+        return segment_of_each(self.segment_ranks)

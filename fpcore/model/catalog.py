@@ -141,12 +141,10 @@ class Catalog:
         return codes
 
     def mark_items(self, argument: str, allowed: Any) -> NDArray[np.bool_]:
-        """Marks the codes of the items that a user allows, or all of them for None.
+        """Marks the codes of the items that a user allows.
 
         A stock list normally names some items that were never sold, so this warns only if no name matches.
         """
-        if allowed is None:
-            return np.ones(len(self.items), np.bool_)
         allowed = as_named(argument, allowed)
         codes = places_in(argument, allowed, self.items, self.item_equality)
         if len(self.items) and (codes < 0).all():

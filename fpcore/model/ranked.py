@@ -72,7 +72,7 @@ class RankedBaskets:
         segment_baskets = np.asarray(segment_baskets, np.int64)
         items, counts, segment_ranks = tally_items(paths, starts, segment_baskets, n_items)
         items = items if catalog_codes is None else catalog_codes.take(items)
-        order = order_by(_segment_of_each(segment_ranks), ~counts, items)
+        order = order_by(segment_of_each(segment_ranks), ~counts, items)
         ranks = inverse(order)
         # A lone segment also has tallies for the items that it lacks. They sort last, and get no rank.
         segment_ranks[-1] = np.count_nonzero(counts)
@@ -87,7 +87,7 @@ class RankedBaskets:
     @cached_property
     def rank_segments(self) -> NDArray[np.int32]:
         """Each rank's segment."""
-        return _segment_of_each(self.segment_ranks)
+        return segment_of_each(self.segment_ranks)
 
     @cached_property
     def totals(self) -> NDArray[np.int64]:
@@ -118,7 +118,7 @@ class RankedBaskets:
     @cached_property
     def basket_segments(self) -> NDArray[np.int32]:
         """Each basket's segment."""
-        return _segment_of_each(self.segment_baskets)
+        return segment_of_each(self.segment_baskets)
 
     def ranks_of(self, segments: Codes, items: Codes) -> Codes:
         """The rank of each item code in the segment beside it. It is -1 if either is, or the segment lacks the item."""
@@ -162,10 +162,6 @@ class RankedBaskets:
         """How many of the marked cells each basket has."""
         return np.add.reduceat(cells, self.starts[:-1], dtype=np.uint32)
 
-    def select(self, baskets: NDArray[np.bool_], items: NDArray[np.bool_]) -> Self:
-        """The marked baskets with only the marked item codes, ranked anew."""
-        return self.recoded(baskets, kept_codes(items), len(items))
-
     def recoded(self, baskets: NDArray[np.bool_], new_codes: Codes, n_items: int) -> Self:
         """The marked baskets with each item code replaced by its new one, or left out if that is -1, ranked anew."""
         cells = self.cells_of(new_codes >= 0)
@@ -182,5 +178,6 @@ def kept_codes(kept: NDArray[np.bool_]) -> Codes:
     return np.where(kept, np.arange(len(kept), dtype=np.int32), np.int32(-1))
 
 
-def _segment_of_each(segment_starts: NDArray[np.int64]) -> NDArray[np.int32]:
+def segment_of_each(segment_starts: NDArray[np.int64]) -> NDArray[np.int32]:
+    """The segment of each basket or rank, given each segment's first one and then their number."""
     return np.repeat(np.arange(len(segment_starts) - 1, dtype=np.int32), np.diff(segment_starts))

@@ -140,7 +140,7 @@ def test_nothing_to_list(lists):
         ({"rank_by": "size=-1"}, "must be a number"),
         ({"rank_by": "size=1,half_life=30"}, "read them with time="),
         ({"tune_for": "page"}, "'item' or 'cart'"),
-        ({"category_rule": "same"}, "needs the items' categories"),
+        ({"category_rule": "same"}, "needs each item's category"),
         ({"fill": "no"}, "True or False"),
     ],
 )

@@ -63,12 +63,8 @@ def _join(ours: pa.Array, theirs: pa.Array, equality: Equality) -> JoinedValues:
 
 def _labels(now: Catalog, before: Catalog, items: JoinedValues) -> pa.Array | None:
     """Each item's later label, or else its earlier one."""
-    columns = []
-    for catalog, new_codes in (now, items.ours), (before, items.theirs):
-        if catalog.labels is not None:
-            old_codes = np.full(len(items.values), -1, np.int32)
-            old_codes[new_codes] = np.arange(len(new_codes))
-            columns.append(take_or_null(catalog.labels, old_codes))
+    sides = now.with_items(items.values, items.ours), before.with_items(items.values, items.theirs)
+    columns = [catalog.labels for catalog in sides if catalog.labels is not None]
     if len(columns) < 2:
         return next(iter(columns), None)
     later, earlier = columns
@@ -86,6 +82,7 @@ def _join_segments(now: Catalog, before: Catalog) -> tuple[dict[str, pa.Array], 
     if not now.segments:
         return {}, np.zeros(1, np.int32), np.zeros(1, np.int32)
     values, columns = {}, []
+    n_now = len(next(iter(now.segments.values())))
     for name, ours in now.segments.items():
         column = ColumnCodes(name)
         codes = column.encode(ours)
@@ -95,7 +92,7 @@ def _join_segments(now: Catalog, before: Catalog) -> tuple[dict[str, pa.Array], 
         columns.append(np.concatenate([joined.ours[inverse(order)[codes]], joined.theirs]))
     rows, numbers = np.unique(np.column_stack(columns), axis=0, return_inverse=True)
     segments = {name: take_or_null(values[name], rows[:, place]) for place, name in enumerate(values)}
-    now_numbers, before_numbers = np.split(numbers.ravel().astype(np.int32), [len(ours)])
+    now_numbers, before_numbers = np.split(numbers.ravel().astype(np.int32), [n_now])
     return segments, now_numbers, before_numbers
 
 

@@ -80,6 +80,7 @@ class TopPartners:
         lefts = lefts[self._may_be_left[lefts]]
         n_lines = int(ranked.rank_counts[self._frequent].sum())
         are_few = ranked.rank_counts[lefts].sum() < FEW_LEFTS_SHARE * n_lines
+        # An item's scan counts either all of its partners, or only the commoner ones and offers each pair both ways.
         all_partners = are_few or not ranked.has_all_baskets  # A shard can count only for its own left items.
         table = pair_table(job) if weights is None and not all_partners else None
         if table is None and n_lines * self._basket_size_per_line < FEW_PAIRS_PER_PLACE * len(lefts) * self._per_item:
@@ -95,6 +96,8 @@ class TopPartners:
             weighted_paths[ranked.starts[:-1] - 1] = ~weights
         floors = np.full(len(ranked.rank_items), LOWEST_FLOOR, np.float32)
         next_item = np.zeros(1, np.int64)
+        # On average, half of a basket's items are commoner than a given one.
+        cells_per_node = self._basket_size_per_line if all_partners else self._basket_size_per_line / 2
 
         def scan_share(_: int) -> TopScan:
             scan = TopScan(
@@ -111,7 +114,7 @@ class TopPartners:
                 floors,
                 self._per_item,
                 all_partners,
-                cells_per_node=self._basket_size_per_line * (1 if all_partners else 0.5),
+                cells_per_node=cells_per_node,
             )
             scan.scan(scanned, next_item, job.max_results, job.stop)
             return scan

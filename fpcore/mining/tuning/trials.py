@@ -63,9 +63,10 @@ def hold_out(job: Job, for_carts: bool) -> HoldOut:
     if not is_latest:
         is_held = hashed_share(job.baskets, HELD_OUT_SHARE, "tuning")
     is_scored = is_held & (sizes >= 2)
-    kept_share = MOST_SCORED_BASKETS / max(int(is_scored.sum()), 1)
     if for_carts:
         kept_share = MOST_SCORED_CART_LINES / max(int(sizes[is_scored].sum()), 1)
+    else:
+        kept_share = MOST_SCORED_BASKETS / max(int(np.count_nonzero(is_scored)), 1)
     if kept_share < 1:
         is_scored &= hashed_share(job.baskets, kept_share, "scoring")
     return HoldOut(~is_held, np.flatnonzero(is_scored), is_latest)
@@ -102,7 +103,7 @@ def _chances_of_being_drawn(job: Job, held_out: HoldOut) -> NDArray[np.float64]:
     line_shares[held_out.scored] = np.maximum(UNIT_WEIGHT // sizes[held_out.scored], 1)
     held_out_shares = weigh_items(ranked.paths, ranked.starts, line_shares, len(ranked.rank_items))
     costs = weigh_items(ranked.paths, ranked.starts, sizes, len(ranked.rank_items))
-    priorities = held_out_shares / np.sqrt(costs) * job.allowed.lefts_among(ranked.rank_items)
+    priorities = np.where(job.allowed.lefts_among(ranked.rank_items), held_out_shares / np.sqrt(costs), 0)
     # The costs count each pair from both its items, and mining counts it once.
     budget = max(TRIAL_SHARE * int(costs.sum()) / 2, LEAST_TRIAL_PAIRS)
     if costs[priorities > 0].sum() <= budget:
