@@ -6,13 +6,14 @@ from typing import Any
 
 from rich.cells import cell_len, chop_cells
 
+from fpcore.columnar.arrays import is_number
 from fpcore.columnar.html_tables import html_table
 from fpcore.columnar.printable import printable, shortened
 from fpcore.columnar.text import python_text
 from fpcore.model.mined import MinedTable
 from fpcore.model.schema import Role
 from fpcore.model.top import best_first
-from fpcore.views.names import Row, is_number, item_names, names_first
+from fpcore.views.names import Row, item_names, names_first
 
 PREVIEW_ROWS = 10
 NAME_CHARACTERS = 120

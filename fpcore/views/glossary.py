@@ -1,6 +1,6 @@
 """Says in plain words what a result's columns mean, and how the result came about."""
 
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from enum import StrEnum
 from pathlib import PureWindowsPath
 from typing import Any
@@ -32,6 +32,7 @@ class Term:
     heading: str
     meaning: str
     unit: Unit = Unit.SCORE
+    _: KW_ONLY
     #: Whether the value would differ if the two sides changed places.
     is_directional: bool = False
 
@@ -39,13 +40,16 @@ class Term:
 _BEFORE = "in the earlier period"
 TERMS = {
     "support_count": Term("Baskets", "How many baskets hold all the items of the row.", Unit.COUNT),
-    "left_count": Term("Baskets with left", "How many baskets hold the left side.", Unit.COUNT, True),
-    "right_count": Term("Baskets with right", "How many baskets hold the right side.", Unit.COUNT, True),
+    "left_count": Term("Baskets with left", "How many baskets hold the left side.", Unit.COUNT, is_directional=True),
+    "right_count": Term("Baskets with right", "How many baskets hold the right side.", Unit.COUNT, is_directional=True),
     "basket_total": Term("All baskets", "How many baskets there are, in the row's segment if it has one.", Unit.COUNT),
     "size": Term("Size", "How many items the set has.", Unit.COUNT),
     "support": Term("Support", "The share of all baskets that hold all the items of the row.", Unit.SHARE),
     "confidence": Term(
-        "Confidence", "Of the baskets that hold the left side, the share that also hold the right.", Unit.SHARE, True
+        "Confidence",
+        "Of the baskets that hold the left side, the share that also hold the right.",
+        Unit.SHARE,
+        is_directional=True,
     ),
     "lift": Term(
         "Lift",
@@ -77,8 +81,12 @@ TERMS = {
         "The share of flukes to expect among the rows with this value or a lower one. Lower is surer.",
         Unit.PROBABILITY,
     ),
-    "left_value": Term("Value of left", "The left side's value in the baskets that hold both.", Unit.AMOUNT, True),
-    "right_value": Term("Value of right", "The right side's value in the baskets that hold both.", Unit.AMOUNT, True),
+    "left_value": Term(
+        "Value of left", "The left side's value in the baskets that hold both.", Unit.AMOUNT, is_directional=True
+    ),
+    "right_value": Term(
+        "Value of right", "The right side's value in the baskets that hold both.", Unit.AMOUNT, is_directional=True
+    ),
     "leverage": Term("Leverage", "The share of baskets with both sides, less the share that chance would give."),
     "conviction": Term(
         "Conviction",
@@ -89,7 +97,12 @@ TERMS = {
     "cosine": Term("Cosine", "The geometric mean of the confidence in the two directions, from 0 to 1."),
     "kulczynski": Term("Kulczynski", "The mean of the confidence in the two directions, from 0 to 1."),
     "all_confidence": Term("All-confidence", "The lower of the confidence in the two directions.", Unit.SHARE),
-    "zhang": Term("Zhang", "The link's strength, from -1 (never together) through 0 (no link) to 1.", Unit.SCORE, True),
+    "zhang": Term(
+        "Zhang",
+        "The link's strength, from -1 (never together) through 0 (no link) to 1.",
+        Unit.SCORE,
+        is_directional=True,
+    ),
     "certainty": Term(
         "Certainty",
         "How much of the way the left side moves the right side's chance towards certainty. 0 means no link.",
@@ -101,7 +114,7 @@ TERMS = {
     "chi_squared": Term("Chi-squared", "The evidence that the sides are linked, whether they attract or avoid."),
     "log_likelihood": Term("Log-likelihood", "The G statistic: the evidence that the sides attract or avoid."),
     "score": Term("Score", "The value by which each list is ranked. Higher is better.", is_directional=True),
-    "rank": Term("Rank", "The row's place in its list, where 1 is best.", Unit.COUNT, True),
+    "rank": Term("Rank", "The row's place in its list, where 1 is best.", Unit.COUNT, is_directional=True),
     "filled": Term("Filled", "Whether the row is only a best seller that completes a short list."),
     "task": Term("Task", "What was to be guessed: from one item another of its basket, or from a cart a hidden item."),
     "hit_rate": Term("Hit rate", "The share of held-out purchases that were among those suggested.", Unit.SHARE),
@@ -115,7 +128,7 @@ TERMS = {
 #: A change with a higher q-value than this is shown as one that could be chance.
 SURE_Q_VALUE = 0.05
 #: These arguments steer how a job runs, and have no bearing on its rows.
-MECHANICAL_ARGUMENTS = ("threads", "max_results", "progress")
+MECHANICAL_ARGUMENTS = ("threads", "max_results")
 
 
 def term_for(mined: MinedTable, name: str) -> Term:

@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from fpcore.columnar.arrays import Codes, as_arrow, as_mask, as_numpy, list_offsets
+from fpcore.columnar.arrays import Codes, as_arrow, as_doubles, as_mask, as_numpy, is_number, list_offsets
 from fpcore.columnar.codes import ColumnCodes
 from fpcore.columnar.printable import FORMULA_START, HARMLESS_FORMULA
 from fpcore.columnar.text import as_text
@@ -24,7 +24,7 @@ from fpcore.model.schema import Role
 from fpcore.model.top import best_first
 from fpcore.runtime import parallel
 from fpcore.views.glossary import SURE_Q_VALUE, provenance, term_for
-from fpcore.views.names import first_present, is_number, names_first, sides
+from fpcore.views.names import first_present, names_first, sides
 
 #: A page with this many rows still opens at once on a phone, and is small enough to send by email.
 MOST_ROWS = 250_000
@@ -54,7 +54,7 @@ def pack(mined: MinedTable) -> list[bytes]:
         "segments": packer.segments(),
     }
     blocks = [json.dumps(description, ensure_ascii=False).encode(errors="replace"), *packer.blocks]
-    threads = parallel.threads_for(len(shown), parallel.usable_cpus())
+    threads = parallel.threads_for(len(shown))
     return parallel.run(lambda block: zlib.compress(block, COMPRESSION_LEVEL), blocks, threads)
 
 
@@ -174,7 +174,7 @@ class _Packer:
 
     def _add_numbers(self, column: pa.Array) -> dict[str, Any]:
         """Store numbers exactly, with NaN for NULL."""
-        numbers = as_numpy(column.cast(pa.float64(), safe=False), np.float64)
+        numbers = as_doubles(column)
         if column.null_count:
             numbers = np.where(as_mask(column.is_valid()), numbers, np.nan)
         elif pa.types.is_integer(column.type) and ((numbers >= 0) & (numbers <= np.iinfo(np.uint32).max)).all():

@@ -17,7 +17,7 @@ MOST_NAMED = 6
 MOST_LINEAR_SPREAD = 10
 #: Named dots are at least this share of the picture's width or height apart.
 LEAST_DISTANCE = 0.12
-SIDE_CHARACTERS = (78, 40)
+LEFT_CHARACTERS, RIGHT_CHARACTERS = 78, 40
 
 
 def scatter(axes: Axes, result: MinedTable, n: int | None) -> Caption:
@@ -67,6 +67,6 @@ def _spread_out(points: np.ndarray, right_sides: list[list], candidates: list[in
 def _rule_text(result: MinedTable, rule: Row) -> str:
     left, right = (
         shortened(" + ".join(canvas.short_names(result.schema, rule, side)), most)
-        for side, most in zip(sides(result.schema), SIDE_CHARACTERS, strict=True)
+        for side, most in zip(sides(result.schema), (LEFT_CHARACTERS, RIGHT_CHARACTERS), strict=True)
     )
     return f"{left}  →  {right}  (lift {canvas.number_text(result, 'lift', rule['lift'])})"
