@@ -129,9 +129,8 @@ class Suspects(NamedTuple):
 class Body:
     """Picks some columns from the rows below a header. It skips blank rows, and follows a header that comes again."""
 
-    def __init__(self, table: FieldTable, places: Sequence[int], blank: str = "") -> None:
+    def __init__(self, table: FieldTable, places: Sequence[int]) -> None:
         self._table, self._places = table, list(places)
-        self._blank = re.compile(rf'[\s"{re.escape(blank)}]*')
         self._first_header = list(map(_folded, table.names))
         self._wanted = [self._first_header[place] for place in places]
         self._names = set(self._first_header) - {""}
@@ -178,7 +177,7 @@ class Body:
         telltale = max((word for name in self._wanted for word in name.split()), key=len, default="")
         for number, fields in rows:
             text = "".join(fields)
-            if self._blank.fullmatch(text):
+            if not text.strip():
                 continue
             if self._may_repeat and telltale in text.casefold() and self._follow_header(number, fields):
                 continue

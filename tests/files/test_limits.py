@@ -1,5 +1,6 @@
 """Small files that would take a great deal of memory, and workbooks that are damaged."""
 
+import csv
 import io
 import random
 import subprocess
@@ -49,6 +50,18 @@ def test_an_endless_line_is_refused(tmp_path):
         frames = [pa.compress(part, "zstd", asbytes=True) for part in (start, character * 2**24)]
         (tmp_path / name).write_bytes(frames[0] + frames[1] * 200)
     assert ["more than 16 MiB" in line for line in read_under_a_cap(*tmp_path.iterdir())] == [True] * 3
+
+
+def test_a_long_field_is_read_and_leaves_pythons_limit_alone():
+    text = '1,tea,"{}\n"\n1,jam,\n'.format("x" * (csv.field_size_limit() + 1))
+    assert len(fpcore.read_file(io.StringIO(text), header=False, basket="1", item="2").pairs(min_count=1)) == 1
+    assert csv.field_size_limit() < 2**20
+
+
+def test_a_quote_that_is_never_closed_gives_its_line_in_a_long_file():
+    text = 'order,sku\n1,"tea\n' + f"2,{'x' * 1000}\n" * 20_000
+    with pytest.raises(fpcore.InputError, match=r"Line 2 .* Check its quotes"):
+        fpcore.read_file(io.StringIO(text), basket="order", item="sku")
 
 
 def test_a_stray_cell_is_refused(tmp_path):

@@ -47,6 +47,7 @@ FIELDS = [
     "Order",
 ]
 ODD_FIELDS = ['"', '"a\nb"', '"a,b"', '"a;""b"" c"', "\ufeff", "\t", "\x1c", "\u2028", "\\N", "\r", "\udcff"]
+ODD_FIELDS += ['","', '""""', '" "', '"" ', " NULL", '"NULL" ', " [7]"]
 LINE_ENDS = st.sampled_from(["\n"] * 6 + ["\r\n", "\r", "\n\n"])
 FLAG = st.sampled_from(["0", "0", "1", "", "", " ", "no", "no", "n", "NULL", "00", "10", '"1"'])
 FIELD = st.sampled_from(FIELDS * 4 + ODD_FIELDS)
@@ -71,15 +72,27 @@ def assert_both_ways_agree(text, block_bytes, **options):
         assert outcome(text, options) == in_blocks
 
 
-@seeded
+@pytest.mark.parametrize(
+    "roles",
+    [
+        {"basket": "order", "item": "sku"},
+        {"basket": "order", "item": "sku", "by": "note", "fill_down": True},
+        {"item": "sku", "item_sep": " "},
+        {"item": ["sku", "note"]},
+        {"layout": "attributes"},
+    ],
+    ids=["order lines", "fill_down", "item_sep", "item columns", "attributes"],
+)
+@settings(seeded, max_examples=100)
 @given(
     st.lists(st.tuples(st.lists(FIELD, min_size=3, max_size=3) | st.lists(FIELD, max_size=4), LINE_ENDS), max_size=8),
     st.sampled_from(",;\t"),
     st.sampled_from([8, 30, 1 << 20]),
-    st.sampled_from([{"basket": "order", "item": "sku"}, {"item": ["sku", "note"]}]),
 )
-@example([(["a", "a", " "], "\n")], ",", 8, {"item": ["sku", "note"]})
-def test_blocks_and_rows_read_a_table_alike(rows, sep, block_bytes, roles):
+@example([(["a", "a", " "], "\n")], ",", 8)
+@example([(['","', "", '","'], "\n")], ",", 8)
+@example([(["a", "a" * 200_000, "b"], "\n")], ",", 1 << 20)
+def test_blocks_and_rows_read_a_table_alike(roles, rows, sep, block_bytes):
     text = "".join(sep.join(fields) + end for fields, end in [(["order", "note", "sku"], "\n"), *rows])
     assert_both_ways_agree(text, block_bytes, sep=sep, check_layout=False, **roles)
 

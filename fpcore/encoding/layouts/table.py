@@ -85,7 +85,8 @@ Batches = Generator[Batch, None, None]
 class Table(ABC):
     """A text file, a sheet, a Parquet file or a frame."""
 
-    #: Whether all cells are raw text, which one decoder reads.
+    #: Whether all cells are raw text, which one decoder reads. A raw cell may or may not keep its leading spaces, since
+    #: parsers differ in that, so nothing may depend on them.
     is_text = False
 
     def __init__(self, source: str, labels: Sequence[Hashable]) -> None:

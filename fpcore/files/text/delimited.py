@@ -1,7 +1,6 @@
 """A table in a text file, such as CSV."""
 
 import codecs
-import csv
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
@@ -22,7 +21,7 @@ from fpcore.files.header import HEADER_WITHIN, Body, FieldTable, Header, find_he
 from fpcore.files.options import FileOptions
 from fpcore.files.text.blocks import lines_of
 from fpcore.files.text.head import TABLE_SEPARATORS, Head
-from fpcore.files.text.rows import Dialect, ParsedBlock, read_delimited
+from fpcore.files.text.rows import Dialect, ParsedBlock, csv, read_delimited
 
 #: A one-hot table's word for no is among the commonest in this many bytes.
 WORD_WITHIN = 400
@@ -36,12 +35,12 @@ class DelimitedTable(FieldTable):
         self._dialect = dialect
 
     def batches(self, places: Sequence[int]) -> Batches:
-        body = Body(self, places, self._dialect.sep)
+        body = Body(self, places)
         parser = _BlockParser(body, self._dialect, len(self.names), places)
         return read_delimited(self._dialect, parser.parse, body.batches, lambda: not body.has_moved)
 
     def flag_batches(self, places: Sequence[int], flags: Sequence[int]) -> Batches:
-        body = Body(self, [*places, *flags], self._dialect.sep)
+        body = Body(self, [*places, *flags])
         sparse = _FlagParser(body, self._dialect.sep, len(self.names), places, flags)
         dense = _BlockParser(body, self._dialect, len(self.names), [*places, *flags])
         return read_delimited(
@@ -90,6 +89,8 @@ class _BlockParser:
             column_types=dict.fromkeys(wanted, pa.binary()), include_columns=wanted
         )
         self._null_values = "".join(f"{value}\0" for value in dialect.null_values if value).encode()
+        blank_field = f'(?:"[{SPACES}]*")?[{SPACES}]*'
+        self._blank_line = rf"^{blank_field}(?:\x{{{ord(dialect.sep):x}}}{blank_field})*$"
 
     def parse(self, block: bytearray) -> ParsedBlock | None:
         sep = self._dialect.sep
@@ -111,10 +112,10 @@ class _BlockParser:
         batch = self._body.batch(columns, range(len(rows)))
         if suspects.blank:
             try:
-                filled = pc.match_substring_regex(lines_of(block), rf'[^{SPACES}"\x{{{ord(sep):x}}}]')
+                is_blank = pc.match_substring_regex(lines_of(block), self._blank_line)
             except UnicodeError:
                 return None
-            batch = batch.take(np.flatnonzero(as_mask(filled))) if filled.false_count else batch
+            batch = batch.take(np.flatnonzero(~as_mask(is_blank))) if is_blank.true_count else batch
         return ParsedBlock(batch, len(rows))
 
 

@@ -3,13 +3,14 @@
 Only the row parser refuses anything, so which blocks took the quick way never shows in a result or a message.
 """
 
-import csv
+import importlib.util
 import io
 import re
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from itertools import chain
+from typing import Any
 
 import numpy as np
 
@@ -20,6 +21,18 @@ from fpcore.files.fields import WAS_QUOTED, NumberedRow
 from fpcore.files.source import FileSource
 from fpcore.files.text import blocks as text_blocks
 from fpcore.files.text.blocks import HEAD_BYTES, blocks_of, line_too_long, parse_ahead
+
+
+def _own_csv_module() -> Any:
+    """Python's parser refuses long fields, which Arrow's takes. A copy of it has a limit that no other code shares."""
+    spec: Any = importlib.util.find_spec("_csv")
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    module.field_size_limit(text_blocks.MAX_LINE_BYTES)
+    return module
+
+
+csv = _own_csv_module()
 
 
 @dataclass(frozen=True)
