@@ -173,7 +173,7 @@ def test_bad_input():
         partners.recommend(["a"], rank_by="lift")
     with pytest.raises(fpcore.ArgumentError, match="not itemsets"):
         baskets.itemsets(min_count=1).recommend(["a"])
-    with pytest.raises(fpcore.ArgumentError, match="'rank' has the name of a result column"):
+    with pytest.raises(fpcore.ArgumentError, match="'Rank' has the name of a result column"):
         partners.recommend(fpcore.from_frame(pa.table({"Rank": [1], "sku": ["a"]}), basket="Rank", item="sku"))
 
 
