@@ -118,6 +118,8 @@ def test_a_query_that_fails_midway(own):
     [
         ("UBIGINT", [1, 2**64 - 1]),
         ("HUGEINT", [1, 2**100]),
+        ("UHUGEINT", [1, 2**100]),
+        ("UHUGEINT", ["9", str(2**128 - 1)]),
         ("DECIMAL(6,2)", [Decimal("0.10"), Decimal("19.99")]),
         ("FLOAT", [1000001.0, 1000002.0]),
         ("DATE", [date(1960, 1, 1), date(2024, 2, 29)]),

@@ -6,10 +6,11 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import duckdb
+import numpy as np
 import pyarrow as pa
 from sqlalchemy import Text, bindparam, cast, func, literal_column, select, union_all
 
-from fpcore.columnar.arrays import empty_batch, is_list, is_text, plain, text_array
+from fpcore.columnar.arrays import as_arrow, as_mask, as_numpy, empty_batch, is_list, is_text, plain, text_array
 from fpcore.db.base.cells import decode_cell_items, notice_lists, split_cells, splits_cells
 from fpcore.db.base.connection import Link
 from fpcore.db.base.setbacks import CellsAreLists, Setbacks
@@ -27,6 +28,7 @@ from fpcore.model.encoded import EncodedBaskets
 from fpcore.runtime import parallel
 
 BATCH_ROWS = 1 << 17
+_UNSIGNED_128_BITS = pa.decimal256(39, 0)
 
 
 class _Collation(NamedTuple):
@@ -74,6 +76,8 @@ class DuckDBReader:
         for name, type in types.items():
             collations = self._collations(name) if type == "VARCHAR" else []
             decoders[name] = partial(self._decode, name, collations, may_be_cells=name == item and not has_arrays)
+            if type.startswith("UHUGEINT"):
+                decoders[name] = _decode_unsigned
             collation = ".".join(each.name for each in collations) or None
             sql_types[name] = SqlType("duckdb", type.rpartition("[")[0] if type.endswith("]") else type, collation)
         if has_cells:
@@ -123,6 +127,17 @@ class DuckDBReader:
         ).subquery("both")
         ranks = select(func.dense_rank().over(order_by=both.c.text)).order_by(both.c.place)
         return pa.concat_arrays([batch.column(0) for batch in _batches(self._stream(self._relation(ranks)))])
+
+
+def _decode_unsigned(raw: pa.Array) -> DecodedValues:
+    """DuckDB gives a UHUGEINT's bits as a signed decimal. If any would read as negative, the values become text."""
+    if not pa.types.is_decimal128(raw.type):
+        return decode_plain(raw)
+    bits = as_numpy(raw, "V16")
+    numbers = as_arrow(np.column_stack((bits, np.zeros_like(bits))), _UNSIGNED_128_BITS, as_mask(raw.is_valid()))
+    if numbers.equals(raw.cast(_UNSIGNED_128_BITS)):
+        return decode_plain(raw)
+    return DecodedValues(numbers.cast(pa.string()), order=numbers)
 
 
 def _batches(stream: pa.RecordBatchReader) -> Iterator[pa.RecordBatch]:
