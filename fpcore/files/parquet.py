@@ -3,12 +3,13 @@
 import mmap
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import pyarrow as pa
 from pyarrow import parquet
 
-from fpcore.columnar.arrays import empty_batch, is_text
-from fpcore.encoding.layouts.table import Batch, Batches, Table
+from fpcore.columnar.arrays import is_text
+from fpcore.encoding.layouts.table import Batches, Table, numbered_batches
 from fpcore.errors import InputError
 from fpcore.files.source import FileSource
 from fpcore.runtime import parallel
@@ -16,6 +17,10 @@ from fpcore.runtime import parallel
 BATCH_ROWS = 1 << 20
 #: A batch of many columns has fewer rows, so that it holds about this many cells.
 BATCH_CELLS = 1 << 23
+#: A column of text that takes fewer bytes than this for each row has kept to its dictionary.
+DICTIONARY_ROW_BYTES = 3
+#: The end of one file and the start of the next.
+_SEAM = b"\0PAR1PAR1"
 
 
 class ParquetTable(Table):
@@ -39,15 +44,11 @@ class ParquetTable(Table):
         batch_rows = min(BATCH_ROWS, 1 + BATCH_CELLS // max(1, len(places)))
         options = {"metadata": self._metadata, "read_dictionary": self._dictionary_columns(fields)}
         with self._source.reading(), parquet.ParquetFile(self._source.path, **options) as file:
-            first = 0
-            no_rows = [empty_batch(pa.schema(fields.values()))]  # It gives the result its types.
-            all_rows = file.iter_batches(batch_rows, columns=names, use_threads=parallel.arrow_may_use_threads())
-            for rows in all_rows if self._metadata.num_rows else no_rows:
-                by_name = dict(zip(rows.schema.names, rows.columns, strict=True))
-                cells = {place: by_name[name] for place, name in zip(places, names, strict=True)}
-                cells |= {place: cells[place].cast(type) for place, type in casts.items()}
-                yield Batch(cells, range(first, first + len(rows)), "row {} of " + self.source)
-                first += len(rows)
+            stream = file.iter_batches(batch_rows, columns=names, use_threads=parallel.arrow_may_use_threads())
+            in_order = (rows.select(names) for rows in stream) if self._metadata.num_rows else ()
+            for batch in numbered_batches(in_order, pa.schema(fields.values()), places, self.source):
+                widened = {place: batch.cells[place].cast(type) for place, type in casts.items()}
+                yield replace(batch, cells={**batch.cells, **widened})
 
     def _common_type(self, field: pa.Field) -> pa.DataType | None:
         """Return the type that holds the column's values in every file, if that is not this file's."""
@@ -67,7 +68,11 @@ class ParquetTable(Table):
         if not texts or not self._metadata.num_row_groups:
             return []
         chunks = map(self._metadata.row_group(0).column, range(self._metadata.num_columns))
-        small = {chunk.path_in_schema for chunk in chunks if chunk.total_uncompressed_size < 3 * chunk.num_values}
+        small = {
+            chunk.path_in_schema
+            for chunk in chunks
+            if chunk.total_uncompressed_size < DICTIONARY_ROW_BYTES * chunk.num_values
+        }
         return sorted(texts & small)
 
 
@@ -87,7 +92,7 @@ def _refuse_joined_files(source: FileSource, metadata: parquet.FileMetaData) -> 
         last = metadata.row_group(metadata.num_row_groups - 1).column(metadata.num_columns - 1)
         described += (last.dictionary_page_offset or last.data_page_offset) + last.total_compressed_size
     with source.path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-        if data.find(b"\0PAR1PAR1", 0, max(0, len(data) - described) + 8) >= 0:
+        if data.find(_SEAM, 0, max(0, len(data) - described) + len(_SEAM) - 1) >= 0:
             raise InputError(
                 f"{source.name} is several Parquet files joined end to end, which cannot be read. "
                 "Give the files themselves, as a list, a folder or a glob."

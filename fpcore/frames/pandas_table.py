@@ -1,20 +1,19 @@
 """A pandas frame, whose columns become Arrow arrays without any value changing."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
 from itertools import chain
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from fpcore.columnar.arrays import as_arrow, empty_batch, is_list, plain, starts_of
+from fpcore.columnar.arrays import as_arrow, is_list, plain, starts_of
 from fpcore.columnar.objects import ObjectCodes
 from fpcore.columnar.values import is_missing, key_array, ordered_array
 from fpcore.encoding.canonical import Decoder, decode_plain
 from fpcore.encoding.layouts.options import TableOptions
-from fpcore.encoding.layouts.table import Batch, Batches, ScatteredCells, Table
+from fpcore.encoding.layouts.table import Batch, Batches, ScatteredCells, Table, numbered_batches
 from fpcore.model.columns import DecodedValues, find_column
 
 #: Of other objects, Arrow would take text for bytes, cut times to dates, or call a naive time UTC.
@@ -43,25 +42,18 @@ class PandasTable(Table):
     def batches(self, places: Sequence[int]) -> Batches:
         cells = {place: self._cells(place, series) for place, series in self._series(places).items()}
         table = pa.table(list(cells.values()), list(map(str, cells)))
-        first = 0
-        for rows in table.to_batches() if len(table) else [empty_batch(table.schema)]:
-            yield self._batch(dict(zip(cells, rows.columns, strict=True)), first, len(rows))
-            first += len(rows)
+        yield from numbered_batches(table.to_batches() if len(table) else (), table.schema, list(cells), self.source)
 
     def flag_batches(self, places: Sequence[int], flags: Sequence[int]) -> Batches:
         columns = self._series([*places, *flags])
         found = {place: cells for place in flags if (cells := _nonzero_cells(columns[place])) is not None}
         whole = {place: plain(self._cells(place, series)) for place, series in columns.items() if place not in found}
-        batch = self._batch(whole, 0, len(self._frame))
+        scattered = None
         if found:
             rows, values = zip(*found.values(), strict=True)
             cells = as_arrow(np.concatenate(values, dtype=np.float64))
             scattered = ScatteredCells(np.concatenate(rows), np.repeat(list(found), list(map(len, rows))), cells)
-            batch = replace(batch, scattered=scattered)
-        yield batch
-
-    def _batch(self, cells: Mapping[int, pa.Array], first: int, n_rows: int) -> Batch:
-        return Batch(cells, range(first, first + n_rows), "row {} of " + self.source)
+        yield Batch(whole, range(len(self._frame)), "row {} of " + self.source, scattered=scattered)
 
     def _series(self, places: Sequence[int]) -> dict[int, Any]:
         # Walking over all the columns is several times as quick for each as looking them up.

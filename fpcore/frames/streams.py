@@ -1,12 +1,11 @@
 """Frames that hand over Arrow batches themselves: those of PyArrow, DuckDB and Polars."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import pyarrow as pa
 
-from fpcore.columnar.arrays import empty_batch
-from fpcore.encoding.layouts.table import Batch, Batches, Table
+from fpcore.encoding.layouts.table import Batches, Table, numbered_batches
 from fpcore.errors import ArgumentError, InputError
 
 
@@ -20,15 +19,16 @@ class StreamTable(Table):
                 "Use from_lists for lists, or read_file for a path."
             )
         #: A DuckDB relation is a query that has not run yet, and can still be narrowed to the needed columns.
-        self._relation = frame if type(frame).__name__ == "DuckDBPyRelation" else None
+        self._relation: Any = frame if type(frame).__name__ == "DuckDBPyRelation" else None
         self._stream = _stream_of(frame) if self._relation is None else None
         super().__init__(source, frame.columns if self._stream is None else self._stream.schema.names)
 
     def batches(self, places: Sequence[int]) -> Batches:
-        if self._relation is None:
-            return _batches_of(self._stream, {place: place for place in places}, self.source)
+        if self._stream is not None:
+            schema = pa.schema(map(self._stream.schema.field, places))
+            return numbered_batches((rows.select(places) for rows in self._stream), schema, places, self.source)
         stream = _stream_of(self._relation.project(", ".join(f"#{place + 1}" for place in places)))
-        return _batches_of(stream, {place: position for position, place in enumerate(places)}, self.source)
+        return numbered_batches(stream, stream.schema, places, self.source)
 
 
 class PolarsTable(Table):
@@ -51,7 +51,8 @@ class PolarsTable(Table):
             frame = self._frame[:, list(places)]
         if huge := [name for name, type in frame.schema.items() if str(type) in ("Int128", "UInt128")]:
             frame = frame.cast(dict.fromkeys(huge, polars.Decimal(38, 0)))  # Arrow has no such integers.
-        return _batches_of(_stream_of(frame), {place: position for position, place in enumerate(places)}, self.source)
+        stream = _stream_of(frame)
+        return numbered_batches(stream, stream.schema, places, self.source)
 
 
 def _stream_of(frame: Any) -> pa.RecordBatchReader:
@@ -61,18 +62,3 @@ def _stream_of(frame: Any) -> pa.RecordBatchReader:
         raise ArgumentError(
             f"from_frame takes a whole frame, not one column: {error}. Use from_lists for that."
         ) from error
-
-
-def _batches_of(stream: pa.RecordBatchReader, positions: Mapping[int, int], source: str) -> Batches:
-    """`positions` says where the stream has the column of each place."""
-
-    def batch(rows: pa.RecordBatch, first: int) -> Batch:
-        cells = {place: rows.column(position) for place, position in positions.items()}
-        return Batch(cells, range(first, first + len(rows)), "row {} of " + source)
-
-    first = 0
-    for rows in stream:
-        yield batch(rows, first)
-        first += len(rows)
-    if not first:  # An empty batch still gives the result its types.
-        yield batch(empty_batch(stream.schema), 0)

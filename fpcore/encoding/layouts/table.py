@@ -1,7 +1,7 @@
 """What the layouts need from a source: named columns, read in batches."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Generator, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Generator, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Self
@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from fpcore.columnar.arrays import as_arrow, plain, without_views
+from fpcore.columnar.arrays import as_arrow, empty_batch, plain, without_views
 from fpcore.encoding.canonical import Decoder, decode_plain
 from fpcore.model.columns import DecodedValues
 
@@ -80,6 +80,23 @@ class Batch:
 
 
 Batches = Generator[Batch, None, None]
+
+
+def numbered_batches(
+    stream: Iterable[pa.RecordBatch], schema: pa.Schema, places: Sequence[int], source: str
+) -> Batches:
+    """Number the rows of Arrow batches from 0. The batches have `schema`, whose columns are those at `places`."""
+
+    def batch(rows: pa.RecordBatch, first: int) -> Batch:
+        cells = dict(zip(places, rows.columns, strict=True))
+        return Batch(cells, range(first, first + len(rows)), "row {} of " + source)
+
+    first = 0
+    for rows in stream:
+        yield batch(rows, first)
+        first += len(rows)
+    if not first:  # An empty batch still gives the result its types.
+        yield batch(empty_batch(schema), first)
 
 
 class Table(ABC):
