@@ -12,9 +12,10 @@ import pyarrow as pa
 
 from fpcore.cli.messages import say
 from fpcore.cli.options.values import ValueList
-from fpcore.cli.parameters import Parameters, is_sqlite
+from fpcore.cli.parameters import Parameters, as_subquery, is_sqlite
 from fpcore.columnar.equality import find
 from fpcore.errors import ArgumentError, InputError
+from fpcore.files.options import DEFAULT_NULL_VALUES
 from fpcore.files.output.write import SEPARATORS
 
 
@@ -33,9 +34,12 @@ class Lookup:
 
         In that case a text file's first line counts as a row if it starts with one of the `known` values.
         """
-        by_name = {name.casefold(): column for name, column in zip(self.names, self.columns, strict=False)}
-        if all(name.casefold() in by_name for name in wanted):
-            return [by_name[name.casefold()] for name in wanted]
+        names = [name.casefold() for name in self.names]
+        for name in wanted:
+            if names.count(name.casefold()) > 1:
+                raise InputError(f"More than one column of {self.origin} is called {name!r}. Rename one of them.")
+        if all(name.casefold() in names for name in wanted):
+            return [self.columns[names.index(name.casefold())] for name in wanted]
         if len(self.columns) != len(wanted):
             found = ", ".join(map(repr, self.names)) or "one value a line"
             raise InputError(
@@ -58,7 +62,7 @@ class Lookups:
     def rows(self, given: ValueList, columns: Sequence[str], known: pa.Array) -> list[Any]:
         """Return all that the options of one list name. A row of several columns is a tuple."""
         is_composite = len(columns) > 1
-        rows: list[Any] = [tuple(each.split(",")) if is_composite else each for each in given.values]
+        rows: list[Any] = [_split_key(each, columns) if is_composite else each for each in given.values]
         for lookup in self.loaded[given]:
             picked = lookup.pick(columns, known)
             rows += zip(*picked, strict=True) if is_composite else picked[0]
@@ -80,19 +84,36 @@ class Lookups:
             raise ArgumentError("The source is not a database, so put the query's database in $FPCORE_URL.")
         with connect(self.database, InputError, "run the query") as link, transaction(link):
             params = self.parameters.used_in(query).values(need_types=is_sqlite(self.database))
-            # As a subquery, the SQL cannot be a statement that changes anything.
-            rows = link.connection.execute(text(f"SELECT * FROM ({query.strip().rstrip(';')}\n) AS lookup"), params)
+            try:
+                # As a subquery, the SQL cannot be a statement that changes anything.
+                rows = link.connection.execute(text(f"SELECT * FROM {as_subquery(query)} AS lookup"), params)
+            except OverflowError as error:
+                raise ArgumentError(f"The driver cannot send a value in --param: {error}") from error
             names = list(rows.keys())
             columns = [list(column) for column in zip(*rows, strict=True)]
         return Lookup("the query", names, columns or [[] for _ in names])
 
 
+def _fields(line: str) -> list[str]:
+    """Return the trimmed fields of one line of CSV."""
+    try:
+        return [field.strip() for field in next(csv.reader([line], skipinitialspace=True, strict=True))]
+    except csv.Error as error:
+        raise InputError(f"{line!r} does not parse: {error}. Check its quotes.") from error
+
+
+def _split_key(line: str, columns: Sequence[str]) -> tuple[str, ...]:
+    parts = _fields(line)
+    if len(parts) != len(columns):
+        raise ArgumentError(
+            f"The key {line!r} needs a part for each of {', '.join(columns)}, with commas between them."
+        )
+    return tuple(parts)
+
+
 def split_set(line: str) -> list[str]:
     """Return the items of a set that is written as a line of CSV."""
-    try:
-        return [item.strip() for item in next(csv.reader([line], skipinitialspace=True, strict=True)) if item.strip()]
-    except csv.Error as error:
-        raise InputError(f"The set {line!r} does not parse: {error}. Check its quotes.") from error
+    return [item for item in _fields(line) if item]
 
 
 def read_sets(name: str) -> list[list[Any]]:
@@ -113,12 +134,12 @@ def _reading(name: str) -> Iterator[None]:
 
 
 def _read_lines(name: str) -> list[str]:
-    with _reading(name), Path(name).expanduser().open(encoding="utf-8-sig") as lines:
+    with _reading(name), open(os.path.expanduser(name), encoding="utf-8-sig") as lines:
         return [line.strip() for line in lines if line.strip()]
 
 
 def _read_file(name: str) -> Lookup:
-    path = Path(name).expanduser()
+    path = Path(os.path.expanduser(name))  # Path.expanduser would raise for a user who does not exist.
     ending = path.suffix.lower()
     with _reading(name):
         if ending == ".parquet":
@@ -134,15 +155,20 @@ def _read_file(name: str) -> Lookup:
 
 
 def _read_as_text(path: Path, separator: str) -> pa.Table:
-    """Read a CSV file with no guessing of types, which would make 7 of `007`."""
+    """Read a CSV file with no guessing of types, which would make 7 of `007`. A blank cell is NULL."""
     import pyarrow.compute as pc
     from pyarrow import csv as arrow_csv
 
     parsing = arrow_csv.ParseOptions(delimiter=separator, newlines_in_values=True)
-    with arrow_csv.open_csv(path, parse_options=parsing) as reader:
+    content = pa.py_buffer(path.read_bytes() + b"\n")  # Arrow refuses a file of one line that has no line end.
+    with arrow_csv.open_csv(content, parse_options=parsing) as reader:
         names = reader.schema.names
     as_text = arrow_csv.ConvertOptions(
-        column_types=dict.fromkeys(names, pa.string()), null_values=["", "NULL", r"\N"], strings_can_be_null=True
+        column_types=dict.fromkeys(names, pa.string()),
+        null_values=DEFAULT_NULL_VALUES,
+        strings_can_be_null=True,
+        quoted_strings_can_be_null=False,
     )
-    table = arrow_csv.read_csv(path, parse_options=parsing, convert_options=as_text)
-    return pa.table([pc.utf8_trim_whitespace(column) for column in table.columns], names)
+    table = arrow_csv.read_csv(content, parse_options=parsing, convert_options=as_text)
+    trimmed = [pc.utf8_trim_whitespace(column) for column in table.columns]
+    return pa.table([pc.if_else(pc.equal(column, ""), None, column) for column in trimmed], names)

@@ -31,6 +31,11 @@ def is_sqlite(database: str) -> bool:
     return parse_url(database, may_create=False).get_backend_name() == "sqlite"
 
 
+def as_subquery(query: str) -> str:
+    """Put a query in brackets, without its semicolon. The line ends first, since the query may end in a comment."""
+    return f"({query.strip().rstrip(';')}\n)"
+
+
 @dataclass(frozen=True)
 class Parameters:
     given: Mapping[str, Value]
@@ -78,8 +83,8 @@ def check_types_do_not_matter(sql: Sql, parameters: Parameters, has_rows: HasRow
         first, *others = _numbered(f"(({sql.where}\n) IS TRUE)", len(readings))
         differences = " OR ".join(f"{first} <> {other}" for other in others)
     else:
-        query = sql.query.strip().rstrip(";")
-        first, *others = _numbered(f"SELECT * FROM ({query}\n) WHERE ({sql.where or 'TRUE'}\n)", len(readings))
+        rows = f"SELECT * FROM {as_subquery(sql.query)} WHERE ({sql.where or 'TRUE'}\n)"
+        first, *others = _numbered(rows, len(readings))
         sides = [side for other in others for side in ((first, other), (other, first))]
         differences = " UNION ALL ".join(f"SELECT * FROM ({left} EXCEPT {right})" for left, right in sides)
     if has_rows(sql.table, differences, params):

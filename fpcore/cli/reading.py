@@ -18,6 +18,7 @@ from fpcore.cli.messages import say
 from fpcore.cli.options.source import Period, Source
 from fpcore.cli.options.values import ValueList
 from fpcore.cli.parameters import Parameters, check_types_do_not_matter, is_sqlite
+from fpcore.columnar.text import python_text
 from fpcore.columnar.values import ordered_array
 from fpcore.errors import ArgumentError
 from fpcore.files.paths import files_in
@@ -88,22 +89,25 @@ class Reader:
 
     def read_all(self, where: str | None) -> Baskets:
         """Read the rows that meet the condition, and give their items any categories."""
-        lookups = self.lookups
+        lookups = self.lookups  # This loads them, so that a fault in one is found before the long read.
         baskets = self._read_file(where) if self.database is None else self._read_database(self.database, where)
         if categories := self.options.categories.lookup:
             catalog = encoded_baskets(baskets).catalog
-            columns = [catalog.item_column, self.options.categories.category or "category"]
+            columns = [catalog.item_column, self.options.categories.column]
             baskets = baskets.with_categories(_by_item(lookups.rows(categories, columns, catalog.items)))
         return baskets
 
     def narrow(self, baskets: Baskets, period: Period, title: str = "") -> Baskets:
         """Leave out what the options exclude, and say on standard error what is left to mine."""
         filters = period.given() | self.options.exclusions.given()
-        if excluded := self.options.exclusions.exclude_baskets:
-            keys = encoded_baskets(baskets).catalog.keys
-            filters["exclude_baskets"] = self.lookups.rows(excluded, list(keys), next(iter(keys.values())).values)
+        catalog = encoded_baskets(baskets).catalog
+        if items := self.options.exclusions.exclude_items:
+            filters["exclude_items"] = self.lookups.rows(items, [catalog.item_column], catalog.items)
+        if keys := self.options.exclusions.exclude_baskets:
+            first_key_column = next(iter(catalog.keys.values()))
+            filters["exclude_baskets"] = self.lookups.rows(keys, list(catalog.keys), first_key_column.values)
         if filters:
-            baskets = baskets.filter(**self.with_lists(filters, baskets))
+            baskets = baskets.filter(**filters)
         if self.options.categories.by_category:
             baskets = baskets.by_category()
         say(title + how_it_was_read(baskets))
@@ -125,10 +129,11 @@ class Reader:
         return baskets.by_category() if self.options.categories.by_category else baskets
 
     def with_lists(self, arguments: Mapping[str, Any], baskets: Baskets) -> dict[str, Any]:
-        """Return the arguments with each list of items loaded."""
-        catalog = encoded_baskets(baskets).catalog
+        """Return a miner's arguments with each list of items loaded. Under `--by-category` the items are categories."""
+        catalog, categories = encoded_baskets(baskets).catalog, self.options.categories
+        column = categories.column if categories.by_category else catalog.item_column
         lists = {name: value for name, value in arguments.items() if isinstance(value, ValueList)}
-        loaded = {name: self.lookups.rows(each, [catalog.item_column], catalog.items) for name, each in lists.items()}
+        loaded = {name: self.lookups.rows(each, [column], catalog.items) for name, each in lists.items()}
         return {**arguments, **loaded}
 
     def _columns(self) -> dict[str, Any]:
@@ -178,4 +183,11 @@ class Reader:
 def _by_item(rows: list[tuple[Any, Any]]) -> pa.Table:
     """Return a frame, and not a mapping, in which an item's second category would hide its first."""
     items, categories = [item for item, _ in rows], [category for _, category in rows]
-    return pa.table({"item": ordered_array("Items", items), "category": ordered_array("Categories", categories)})
+    return pa.table({"item": _of_one_type("Items", items), "category": _of_one_type("Categories", categories)})
+
+
+def _of_one_type(what: str, values: list[Any]) -> pa.Array:
+    """Make an array of the values. All become text if any is, since a file gives text where a query gives numbers."""
+    if any(isinstance(value, str) for value in values):
+        values = [None if value is None else python_text(value) for value in values]
+    return ordered_array(what, values)

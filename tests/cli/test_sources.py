@@ -168,3 +168,51 @@ def test_a_database_is_one_source_with_one_item_column(fpcore, lite):
 )
 def test_an_empty_result_names_its_likely_cause(fpcore, options, cause):
     assert cause in fpcore(f"pairs - --top 1 {options}", input="line,order,sku\n1,1,tea\n2,1,jam\n").stderr
+
+
+def test_a_list_of_one_line_needs_no_line_end(fpcore, tmp_path):
+    (tmp_path / "list.csv").write_text("A")
+    assert "A:" not in fpcore(f"{ITEMS} example.txt --exclude-item-file list.csv").stdout
+
+
+def test_a_list_with_two_item_columns_is_refused(fpcore, tmp_path):
+    (tmp_path / "list.csv").write_text("item,Item\nA,B\n")
+    assert "More than one column" in fpcore(f"{ITEMS} example.txt --exclude-item-file list.csv", 3).stderr
+
+
+@pytest.mark.parametrize("option", ["--set A --exclude-item-file", "--sets-file"])
+def test_a_list_in_the_home_of_nobody_is_a_missing_file(fpcore, option):
+    assert "No such file" in fpcore(f"count example.txt {option} ~no-such-user/list.txt", 3).stderr
+
+
+def test_a_number_too_large_for_a_list_query(fpcore, lite):
+    lite.load(shorthand("ab"))
+    query = f"--exclude-item-query 'SELECT :n' --param n:number={2**64}"
+    assert "cannot send a value" in fpcore(f"{ITEMS} {lite.url} {LINES} {query}", 2).stderr
+
+
+def test_a_key_is_a_line_of_csv(fpcore, tmp_path):
+    (tmp_path / "lines.csv").write_text('store,receipt,sku\n"Bath, UK",1,a\ns,1,b\ns,2,c\n')
+    job = f"{ITEMS} lines.csv --basket store --basket receipt --item sku"
+    assert fpcore(f"""{job} --exclude-basket '"Bath, UK",1' --exclude-basket 's, 1'""").stdout == "c:1\n"
+    assert "each of store, receipt" in fpcore(f"{job} --exclude-basket s", 2).stderr
+
+
+def test_a_blank_category_is_none_and_a_quoted_null_is_text(fpcore, tmp_path):
+    (tmp_path / "aisles.csv").write_text('item,category\nA, \nB,""\nC,NULL\nD,"NULL"\nE,x\n')
+    found = fpcore(f"{ITEMS} example.txt --categories-file aisles.csv --by-category")
+    assert sorted(found.stdout.split()) == ["NULL:1", "x:2"]
+
+
+def test_categories_of_numbered_items_from_a_file_and_a_query(fpcore, lite, tmp_path):
+    lite.run("CREATE TABLE lines (basket integer, item integer)", "INSERT INTO lines VALUES (1, 1), (1, 2), (2, 2)")
+    (tmp_path / "aisles.csv").write_text("item,category\n1,x\n")
+    both = "--categories-file aisles.csv --categories-query 'SELECT 2 AS item, 7 AS category' --by-category"
+    assert sorted(fpcore(f"{ITEMS} {lite.url} {LINES} {both}").stdout.split()) == ["7:2", "x:1"]
+
+
+def test_by_category_a_list_names_categories_and_an_exclusion_items(fpcore, tmp_path):
+    (tmp_path / "aisles.csv").write_text("item,category\nA,x\nB,y\nD,z\nE,z\n")
+    (tmp_path / "list.csv").write_text("item,category\nD,z\n")
+    lists = "--exclude-item-file list.csv --containing-file list.csv"
+    assert fpcore(f"{ITEMS} example.txt --categories-file aisles.csv --by-category {lists}").stdout == "z:2\n"

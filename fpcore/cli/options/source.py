@@ -47,6 +47,11 @@ class Categories(Options, heading="Categories"):
     by_category: bool | None = flag("--by-category", "Mine the categories in place of the items.")
 
     @property
+    def column(self) -> str:
+        """The name under which a file or a query holds categories."""
+        return self.category or "category"
+
+    @property
     def has_origin(self) -> bool:
         return self.category is not None or self.lookup is not None
 
