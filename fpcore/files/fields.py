@@ -1,7 +1,7 @@
 """What a field of a text file or a sheet means."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -16,6 +16,17 @@ NumberedRow = tuple[int, list[str]]
 
 #: This white space is put after a quoted `"NULL"`, so that it is still told from a bare one once the quotes are gone.
 WAS_QUOTED = "\x1f"
+
+
+@dataclass(frozen=True)
+class FirstRows:
+    """The first rows of a file that are not blank, without the columns that the user skips."""
+
+    rows: Sequence[NumberedRow]
+    source: str
+    skip_columns: int
+    #: Whether spaces separate the fields.
+    is_spaced: bool = False
 
 
 class FieldDecoder:
@@ -58,10 +69,14 @@ def unify_spellings(decoded: DecodedValues) -> DecodedValues:
     return DecodedValues(values, same=same, folds=("nfc",))
 
 
+def as_one_value(text: bytes | bytearray) -> pa.Array:
+    return strings_from(np.array([0, len(text)], np.int64), text)
+
+
 def raw_fields(fields: Sequence[str]) -> pa.Array:
     """Return fields as Arrow's CSV parser would give them. They hold no NUL, so one call can join and split them."""
     joined = "\0".join(fields).encode(errors="surrogateescape")
-    whole = strings_from(np.array([0, len(joined)], np.int64), joined).cast(pa.binary())
+    whole = as_one_value(joined).cast(pa.binary())
     return pc.split_pattern(whole, "\0").flatten() if fields else whole[:0]
 
 

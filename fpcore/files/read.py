@@ -17,11 +17,11 @@ from fpcore.errors import ArgumentError, InputError
 from fpcore.files.baskets import basket_batches, encode_basket_lines
 from fpcore.files.checks import check_values, warn_of_letter_case
 from fpcore.files.failures import reading
-from fpcore.files.fields import FieldDecoder, NumberedRow
+from fpcore.files.fields import FieldDecoder, FirstRows, NumberedRow
 from fpcore.files.header import HEADER_WITHIN
 from fpcore.files.options import FileOptions
 from fpcore.files.paths import Files, files_in, name_of
-from fpcore.files.shape import FirstRows, check_header, choose_layout
+from fpcore.files.shape import check_header, choose_layout
 from fpcore.files.source import FileSource, open_source
 from fpcore.files.text import delimited
 from fpcore.files.text.basket_lines import BasketLines, list_lines
@@ -89,20 +89,20 @@ def _read_text(sources: Sequence[FileSource], name: str, file: FileOptions, opti
         baskets = encode_basket_lines(lists, name, lambda raw: decoder.normalize(decode_elements(raw)))
         return _described(baskets, "a list on each line")
 
-    def lines_of(head: Head) -> BasketLines:
+    def as_basket_lines(head: Head) -> BasketLines:
         sep = head.separator if options.layout == "baskets" or not options.check_layout else head.table_separator
         dialect = Dialect(head.source, sep, head.skip_lines, file.null_values, options.check_layout)
         return BasketLines(dialect, file.skip_columns, has_comments=sep == " " and head.has_spmf_comments)
 
     def sample(head: Head) -> FirstRows:
-        lines = lines_of(head)
+        lines = as_basket_lines(head)
         with closing(first_rows(lines.dialect)) as rows:
             some = lines.without_comments(islice(rows, len(head.lines) if options.may_be_baskets else HEADER_WITHIN))
             return _first_rows(some, head.source.name, file, is_spaced=lines.dialect.sep == " ")
 
     if _is_table(lambda: map(sample, heads), file, options):
         return _read_tables([delimited.open_table(head, file, options) for head in heads], name, options)
-    files = [lines_of(head) for head in heads]
+    files = [as_basket_lines(head) for head in heads]
     baskets = encode_basket_lines((lines.batches() for lines in files), name, decoder)
     sep = files[0].dialect.sep
     return _described(baskets, f"one basket a line, with {SEPARATOR_NAMES.get(sep, repr(sep))} between items")

@@ -9,12 +9,12 @@ from fpcore.columnar.arrays import text_array
 from fpcore.encoding.layouts.cells import holds_lists
 from fpcore.encoding.layouts.one_hot import KEY_NAME, is_key, key_candidates, quantity_in
 from fpcore.errors import InputError
-from fpcore.files.fields import NumberedRow
+from fpcore.files.fields import FirstRows
 
 _ITEM_NAME = re.compile(
-    r"(?i)(item|product|article|sku|stock|description)s?[ _-]?(id|no|number|code|name|description|list|\d+)?"
+    r"(item|product|article|sku|stock|description)s?[ _-]?(id|no|number|code|name|description|list|\d+)?", re.IGNORECASE
 )
-COLUMN_NAME = re.compile(rf"(?i)({KEY_NAME.pattern[4:]}|{_ITEM_NAME.pattern[4:]}|quantity|date|unnamed: \d+)")
+COLUMN_NAME = re.compile(rf"{KEY_NAME.pattern}|{_ITEM_NAME.pattern}|quantity|date|unnamed: \d+", re.IGNORECASE)
 #: The flags that are not also answers to a question.
 PLAIN_FLAGS = {"0", "1", "true", "false"}
 _ITEMS_SHOWN = 5
@@ -35,21 +35,15 @@ class Column(NamedTuple):
     cells: Sequence[str]
 
 
-class Grid(NamedTuple):
-    """A table's first rows, none of them blank, without the columns that the user skips."""
-
-    rows: Sequence[NumberedRow]
-    source: str
-    skip_columns: int
-
-
 def shown(items: Sequence[str]) -> str:
     return ", ".join(repr(item[:30]) for item in items[:_ITEMS_SHOWN]) + (", ..." if len(items) > _ITEMS_SHOWN else "")
 
 
-def refuse_table(grid: Grid, has_header: bool, skipped: Mapping[str, int], first_basket: Sequence[str]) -> NoReturn:
+def refuse_table(
+    start: FirstRows, has_header: bool, skipped: Mapping[str, int], first_basket: Sequence[str]
+) -> NoReturn:
     """Refuse, with the likeliest reading first. `skipped` has the options that leave only items in the rows."""
-    first, *rows = ([cell.strip() for cell in row] for _, row in grid.rows)
+    first, *rows = ([cell.strip() for cell in row] for _, row in start.rows)
     if any(map(COLUMN_NAME.fullmatch, first)):  # Where exports were joined, the columns may move under a later header.
         names = set(map(str.casefold, first))
         rows = list(takewhile(lambda row: set(map(str.casefold, row)) != names, rows)) or rows
@@ -57,7 +51,7 @@ def refuse_table(grid: Grid, has_header: bool, skipped: Mapping[str, int], first
     has_header = has_header or _has_names(cells)
     columns = [
         Column(column[0], column[1:]) if has_header else Column(str(number), column)
-        for number, column in enumerate(cells, grid.skip_columns + 1)
+        for number, column in enumerate(cells, start.skip_columns + 1)
     ]
     columns = [column for column in columns if column.name]
     header = {} if has_header else {"header": False}
@@ -70,7 +64,7 @@ def refuse_table(grid: Grid, has_header: bool, skipped: Mapping[str, int], first
     all_names = shown([column.name for column in columns])
     lines.append(f"{'Its' if has_header else 'With header=False, its'} columns are {all_names}.")
     raise InputError(
-        "\n".join([f"{grid.source} is a table, and can be read in more than one way.", *lines])
+        "\n".join([f"{start.source} is a table, and can be read in more than one way.", *lines])
         + " Name any of them with basket= and item=."
     )
 

@@ -10,16 +10,15 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Literal
 
 from fpcore.encoding.layouts.checks import OVERRIDE
 from fpcore.encoding.layouts.one_hot import are_flags, is_key, key_candidates, quantity_in
 from fpcore.errors import InputError
-from fpcore.files.fields import NumberedRow, filled_fields
+from fpcore.files.fields import FirstRows, NumberedRow, filled_fields
 from fpcore.files.header import HEADER_WITHIN, first_wide_row
 from fpcore.files.margins import ITEM_COUNTS, NUMBERED, count_heading_rows, describe_first_column, is_numbered_header
-from fpcore.files.readings import PLAIN_FLAGS, Grid, refuse_table, shown
+from fpcore.files.readings import PLAIN_FLAGS, refuse_table, shown
 
 #: Up to this many rows have the same number of fields by chance, whatever they hold.
 TOO_FEW_TO_TELL = 3
@@ -29,17 +28,7 @@ FEW_ROWS = 10
 NEARLY_ALL = 0.9
 #: What pandas, R and others write in the cells that a short basket leaves over.
 _PADDING = ("NaN", "nan", "NA", "N/A", "None", "null", "#N/A")
-
-
-@dataclass(frozen=True)
-class FirstRows:
-    """The first rows of a file that are not blank, without the columns that the user skips."""
-
-    rows: Sequence[NumberedRow]
-    source: str
-    skip_columns: int
-    #: Whether spaces separate the fields.
-    is_spaced: bool = False
+_UNCLOSED_LIST = re.compile(r"""[\[({]\s*["'][^\])}]*""")
 
 
 def choose_layout(first: FirstRows, has_header: bool, says_baskets: bool) -> Literal["baskets", "one_hot"]:
@@ -64,7 +53,7 @@ def choose_layout(first: FirstRows, has_header: bool, says_baskets: bool) -> Lit
     has_title = n_heading > 1 or (n_heading == 1 and len(baskets[0]) == 1 and max(map(len, baskets)) > 1)
     may_be_table = not (says_baskets or has_title or first_column == ITEM_COUNTS)
     if may_be_table and _is_table(first, baskets, has_header=n_heading > 0):
-        refuse_table(Grid(rows, source, first.skip_columns), n_heading > 0, skips, first_basket)
+        refuse_table(first, n_heading > 0, skips, first_basket)
     advice = " and ".join(f"{option}={value}" for option, value in skips.items())
     if n_heading:
         also = f", and its first column holds {first_column}" if first_column else ""
@@ -171,9 +160,7 @@ def _refuse_decorated_items(baskets: Sequence[list[str]], source: str) -> None:
             f"Each line of {source} seems to start with a key and a colon, as in {baskets[0][0]!r}. If commas separate "
             f"the items after it, pass header=False, sep=':', basket='1', item='2', item_sep=','. {OVERRIDE}"
         )
-    if 2 * sum(any(re.fullmatch(r"""[\[({]\s*["'][^\])}]*""", cell) for cell in basket) for basket in baskets) > len(
-        baskets
-    ):
+    if 2 * sum(any(map(_UNCLOSED_LIST.fullmatch, basket)) for basket in baskets) > len(baskets):
         raise InputError(
             f"{source} has lists that are cut at their commas. Put double quotes around each list, as a CSV writer "
             f"does, or save the rows as JSON Lines. {OVERRIDE}"

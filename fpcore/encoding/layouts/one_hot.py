@@ -36,8 +36,9 @@ _WORDS = {
 }
 _INDEX_NAME = re.compile(r"(?i)|unnamed: \d+|__index_level_\d+__")
 KEY_NAME = re.compile(
-    r"(?i)(order|basket|invoice|transaction|trans|receipt|ticket|cart|bill|session|customer|member|user|row|index)s?"
-    r"[ _-]?(id|no|nr|num|number|key)?|t?id|.*[ _-]id|(?-i:.*[a-z]I[Dd])"
+    r"(order|basket|invoice|transaction|trans|receipt|ticket|cart|bill|session|customer|member|user|row|index)s?"
+    r"[ _-]?(id|no|nr|num|number|key)?|t?id|.*[ _-]id|(?-i:.*[a-z]I[Dd])",
+    re.IGNORECASE,
 )
 
 

@@ -160,11 +160,9 @@ def _as_python(value: Any) -> Any:
     """DuckDB takes no NumPy number, and no collection but a list or a tuple."""
     if isinstance(value, np.number | np.bool_):
         return value.item()
-    return (
-        value
-        if isinstance(value, str | bytes | Mapping) or not isinstance(value, Iterable)
-        else list(map(_as_python, value))
-    )
+    if isinstance(value, str | bytes | Mapping) or not isinstance(value, Iterable):
+        return value
+    return list(map(_as_python, value))
 
 
 def _quoted(text: str, quote: str) -> str:

@@ -88,15 +88,16 @@ class ItemColumns(WideLayout):
             raise InputError(f"The item columns of {self._table.source} must have one type: {error}.") from error
 
     def item_cells(self, batch: Batch) -> Iterable[ItemCells]:
-        found = [cells for place in self._item_places if len((cells := _filled_cells(self._table, batch, place))[0])]
-        if not found:
+        found = [_filled_cells(self._table, batch, place) for place in self._item_places]
+        rows, columns = [rows for rows, _ in found], [cells for _, cells in found if len(cells)]
+        if not columns:
             return []
-        self._type = self._type or found[0][1].type
+        self._type = self._type or columns[0].type
         try:
-            items = pa.concat_arrays([items.cast(self._type) for _, items in found])
+            items = pa.concat_arrays([cells.cast(self._type) for cells in columns])
         except pa.ArrowException as error:
             raise InputError(f"The item columns of {self._table.source} must have one type: {error}.") from error
-        return [(np.concatenate([rows for rows, _ in found]), items)]
+        return [(np.concatenate(rows), items)]
 
     def item_decoder(self) -> Decoder:
         if self._table.is_text:

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fpcore.columnar.arrays import as_arrow, as_mask, as_numpy, is_text
+from fpcore.columnar.arrays import as_arrow, as_doubles, as_mask, is_text
 from fpcore.columnar.text import each_distinct, join
 from fpcore.errors import TargetError
 from fpcore.files.output.lines import Parts, fill_null, render_lines
@@ -83,7 +83,7 @@ def _cells(values: pa.Array, column: SheetColumn, rows: pa.Array) -> pa.Array:
 def _fits_a_number_cell(values: pa.Array) -> np.ndarray:
     """Mark the numbers that Excel can hold. It has no infinity, and rounds long integers."""
     limit = INEXACT_INTEGER if pa.types.is_integer(values.type) else np.inf
-    sizes = np.abs(as_numpy(values.cast(pa.float64(), safe=False), np.float64))
+    sizes = np.abs(as_doubles(values))
     return (sizes < limit) | as_mask(values.is_null())
 
 

@@ -13,7 +13,7 @@ from typing import Any, BinaryIO
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fpcore.columnar.arrays import as_arrow, list_offsets
+from fpcore.columnar.arrays import as_arrow, is_number, list_offsets
 from fpcore.columnar.printable import printable
 from fpcore.columnar.text import as_text
 from fpcore.errors import TargetError, require
@@ -22,7 +22,7 @@ from fpcore.files.output.sheet_rows import SheetColumn, most_xml_bytes, rows_xml
 from fpcore.model.mined import MinedTable
 from fpcore.model.schema import Role
 from fpcore.views.glossary import Unit, provenance, term_for
-from fpcore.views.names import is_number, names_first
+from fpcore.views.names import names_first
 
 SHEET_ROWS = 1_048_576
 ROWS_SHEET = "xl/worksheets/sheet1.xml"

@@ -32,8 +32,10 @@ class BasketLines:
     def batches(self) -> Batches:
         return read_delimited(self.dialect, self._parse_block, self._parse_rows)
 
-    def without_comments(self, rows: Iterable[NumberedRow]) -> Iterator[NumberedRow]:
-        return (row for row in rows if not (self.has_comments and SPMF_COMMENT.match("".join(row[1]))))
+    def without_comments(self, rows: Iterable[NumberedRow]) -> Iterable[NumberedRow]:
+        if not self.has_comments:
+            return rows
+        return ((number, fields) for number, fields in rows if not SPMF_COMMENT.match("".join(fields)))
 
     def _parse_rows(self, rows: Iterable[NumberedRow]) -> Iterator[Batch]:
         dialect = self.dialect

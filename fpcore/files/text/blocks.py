@@ -7,12 +7,11 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from typing import TypeVar
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fpcore.columnar.arrays import strings_from
 from fpcore.errors import InputError, LimitExceeded
+from fpcore.files.fields import as_one_value
 from fpcore.files.source import FileSource
 from fpcore.runtime import parallel
 
@@ -60,7 +59,8 @@ def _whole_lines(stream: pa.NativeFile, block_bytes: int, source: str) -> Iterat
             got = stream.readinto(view[len(rest) :])
         del block[len(rest) + got :]
         if not got:
-            yield from [block + b"\n"] if block else []
+            if block:
+                yield block + b"\n"
             return
         # A carriage return at the very end may be half of a line end.
         cut = block.rfind(b"\n") + 1 or block.rfind(b"\r", 0, -1) + 1
@@ -82,10 +82,6 @@ def _first_line_end(block: bytearray) -> int:
     end = block.find(b"\n") + 1 or len(block)
     lone_return = block.find(b"\r", 0, max(0, end - 2 if block[end - 1] == ord("\n") else end))
     return lone_return + 1 or end
-
-
-def as_one_value(block: bytes | bytearray) -> pa.Array:
-    return strings_from(np.array([0, len(block)], np.int64), block)
 
 
 def lines_of(block: bytearray) -> pa.Array:

@@ -124,13 +124,14 @@ class _FlagParser:
 
     def __init__(self, body: Body, sep: str, width: int, places: Sequence[int], flags: Sequence[int]) -> None:
         self._body, self._sep, self._places = body, sep, places
-        self._is_kept, self._is_flag = np.zeros(width, np.uint8), np.zeros(width, np.bool_)
-        self._is_kept[list(places)] = self._is_flag[list(flags)] = 1
+        self._is_kept, self._is_flag = np.zeros(width, np.bool_), np.zeros(width, np.bool_)
+        self._is_kept[list(places)] = self._is_flag[list(flags)] = True
 
     def parse(self, block: bytearray) -> ParsedBlock | None:
         if b'"' in block or self._sep == " ":
             return None
-        if (found := scan_flags(block, ord(self._sep), self._is_kept, self._word_for_no(block))) is None:
+        found = scan_flags(block, ord(self._sep), self._is_kept.view(np.uint8), self._word_for_no(block))
+        if found is None:
             return None
         n_lines, rows, places, offsets, text = found
         fields = strings_from(offsets.astype(np.int64), text).cast(pa.binary())

@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fpcore.columnar.arrays import as_arrow, null_unless, take_or_null, text_array
-from fpcore.files.text.blocks import as_one_value
+from fpcore.files.fields import as_one_value
 from fpcore.files.workbooks._cells import scan_cells
 from fpcore.files.workbooks.package import chunks_of, member_of
 

@@ -6,7 +6,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fpcore.errors import LimitExceeded
-from fpcore.files.text.blocks import as_one_value
+from fpcore.files.fields import as_one_value
 from fpcore.files.workbooks.package import chunks_of, member_of
 
 #: The limit on a sheet's range, from A1 to its last filled row and column.
@@ -14,6 +14,10 @@ MAX_CELLS = 50_000_000
 #: A range of more cells than this is refused too if hardly any are filled, which means that one has strayed.
 MAX_NEARLY_EMPTY_CELLS = 5_000_000
 NEARLY_EMPTY = 1 / 1000
+#: Rows whose numbers have this many digits, in columns of one letter, stay within `MAX_CELLS`.
+_MOST_ROW_DIGITS = 6
+#: A row with a filled cell takes about this much XML, or more.
+_LEAST_ROW_BYTES = 40
 
 #: A cell that is formatted but empty ends in `/>`, and takes no memory.
 _FILLED_CELL = r"""^(?:\w+:)?c\s[^>]*?\br=["'](?P<column>[A-Za-z]+)(?P<row>\d{1,18})["'](?:[^>]*[^/])?>"""
@@ -23,7 +27,7 @@ def survey_sheet(archive: zipfile.ZipFile, sheet: str, source: str) -> bool:
     """Refuse a sheet whose range is too large. Return whether it may have merged cells."""
     member = member_of(archive, sheet)
     # With one letter for a column, and no more rows than the sheet's bytes could fill, no range can be too large.
-    digits = min(6, len(str(archive.getinfo(member).file_size // 40)))
+    digits = min(_MOST_ROW_DIGITS, len(str(archive.getinfo(member).file_size // _LEAST_ROW_BYTES)))
     far_cell = rf"""r=["'](?:[A-Za-z]{{2,}}\d+["']|[A-Za-z]\d{{{digits + 1}}})"""
     has_far_cell = has_merges = False
     for chunk in chunks_of(archive, member, b"row "):
