@@ -2,8 +2,6 @@
 
 from typing import Any, TypeAlias
 
-import pyarrow as pa
-
 from fpcore.columnar.printable import printable
 from fpcore.columnar.text import python_text
 from fpcore.model.schema import Role, Schema
@@ -26,10 +24,6 @@ def names_first(schema: Schema) -> list[str]:
     """Order the columns for reading: each side's labels take its place, and the codes behind them go last."""
     labelled = [column.name for column in schema.columns if column.label]
     return [column.label or column.name for column in schema.columns if column.role is not Role.LABEL] + labelled
-
-
-def is_number(type: pa.DataType) -> bool:
-    return pa.types.is_integer(type) or pa.types.is_floating(type) or pa.types.is_decimal(type)
 
 
 def item_names(schema: Schema, row: Row, side: str) -> list[str]:
