@@ -103,8 +103,7 @@ class FieldTable(Table):
         self.header = header
         #: Whether a row may end before its last wanted column, as one with fewer items than columns does.
         self.allows_short_rows = len(options.item_columns) > 1 and options.layout is None
-        #: Whether the items are in all the columns that have no other role, so that none may be passed over.
-        self.needs_every_column = not options.item_columns
+        self.needs_every_column = options.needs_every_column
         self.skip_columns = file.skip_columns
         self._decoder = FieldDecoder(file)
 

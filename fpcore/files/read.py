@@ -62,7 +62,7 @@ def _check_alike(sources: Sequence[FileSource]) -> None:
 
 
 def _read_tables(tables: Sequence[Table], name: str, options: TableOptions) -> EncodedBaskets:
-    return read_table(tables[0] if len(tables) == 1 else JoinedTable(tables, name), options)
+    return read_table(tables[0] if len(tables) == 1 else JoinedTable(tables, name, options), options)
 
 
 def _read_typed(sources: Sequence[FileSource], name: str, _: FileOptions, options: TableOptions) -> EncodedBaskets:

@@ -322,3 +322,10 @@ def test_both_spellings_of_an_accent_are_one_item_in_several_columns_of_json():
 
 def test_a_quoted_null_may_have_spaces_after_it():
     assert pair_counts(fpcore.read_file(source('order,sku\n1,"NULL" \n1,tea\n'), **ROLES)) == counts_in("NULL,tea")
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_a_column_of_one_file_never_stands_for_two_of_another(step):
+    files = [source("tea,jam\n1,1\n"), source("tea,jam,Tea\n1,0,1\n")]
+    with pytest.raises(fpcore.InputError, match="one to one"):
+        fpcore.read_file(files[::step], layout="one_hot")

@@ -5,19 +5,21 @@ from contextlib import closing
 from dataclasses import replace
 
 from fpcore.encoding.canonical import Decoder
+from fpcore.encoding.layouts.options import TableOptions
 from fpcore.encoding.layouts.table import Batches, Table
+from fpcore.errors import InputError
 from fpcore.model.columns import DecodedValues, find_columns
 
 
 class JoinedTable(Table):
     """Tables of one format, whose columns are matched by name. A column that is read must be in each of them."""
 
-    def __init__(self, tables: Sequence[Table], source: str) -> None:
+    def __init__(self, tables: Sequence[Table], source: str, options: TableOptions) -> None:
         first = tables[0]
         known = {_folded(name) for name in first.names}
         others = {_folded(table.names[place]): table.names[place] for table in tables[1:] for place in table.places}
         super().__init__(source, first.names + [name for folded, name in others.items() if folded not in known])
-        self._tables = tables
+        self._tables, self._options = tables, options
         self.is_text = first.is_text
 
     @property
@@ -27,6 +29,12 @@ class JoinedTable(Table):
 
     def batches(self, places: Sequence[int]) -> Batches:
         located = [self._places_in(table, places) for table in self._tables]
+        for table, own_places in zip(self._tables, located, strict=True):
+            if self._options.needs_every_column and sorted(own_places) != list(table.places):
+                raise InputError(
+                    f"The columns of {table.source} do not match the other files' one to one, since some names are "
+                    "the same or differ only in letter case. Rename them."
+                )
 
         def batches_of(table: Table, own_places: list[int]) -> Batches:
             with closing(table.batches(own_places)) as batches:

@@ -63,6 +63,11 @@ class TableOptions:
         return len(self.item_columns) == 1 and self.layout is None
 
     @property
+    def needs_every_column(self) -> bool:
+        """Whether the items are in all the columns that have no other role, so that none may be passed over."""
+        return not self.item_columns
+
+    @property
     def is_one_hot(self) -> bool:
         """Whether a table that is read with these options has a column for each item."""
         return self.layout == "one_hot" or (self.layout is None and not self.item_columns)

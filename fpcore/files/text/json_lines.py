@@ -28,8 +28,7 @@ class JsonLinesTable(Table):
 
     def __init__(self, source: FileSource, options: TableOptions) -> None:
         self._source = source
-        #: Where no column of items is named, a key that comes only later would be an item that is lost.
-        self._needs_every_key = not options.item_columns
+        self._needs_every_key = options.needs_every_column
         self._first = _objects_in(first_lines(source, 0), 1, source.name)
         super().__init__(source.name, list(dict.fromkeys(key for row in self._first for key in row)))
 
