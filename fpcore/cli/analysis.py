@@ -54,6 +54,8 @@ def _period_before(source: Source, before: Before) -> Period:
     now, given = source.period, Period(since=before.before_since, until=before.before_until)
     if given.given() and source.details.time is None:
         raise ArgumentError("--before-since and --before-until need --time, the column of the sales' times.")
+    if given.since is not None and given.until is not None and not _is_in_order(given.since, given.until):
+        raise ArgumentError("--before-since is later than --before-until. Swap them.")
     if before.before_where is not None:
         if source.sql.where is None:
             raise ArgumentError("--before-where needs --where, for the baskets to compare them with.")
@@ -61,15 +63,18 @@ def _period_before(source: Source, before: Before) -> Period:
     if now.since is None and not given.given():
         raise ArgumentError("Say what to compare: give --time and --since, or --where and --before-where.")
     period = replace(given, until=given.until or now.since)
+    if period.since is not None and period.until is not None and not _is_in_order(period.since, period.until):
+        raise ArgumentError("--before-since is later than --since, where that period ends. Give --before-until too.")
     if not (_is_in_order(period.until, now.since) or _is_in_order(now.until, period.since)):
         raise ArgumentError("The two periods overlap. Give a --since that is not earlier than --before-until.")
     return period
 
 
-def _is_in_order(end: date | None, start: date | None) -> bool:
-    if end is None or start is None:
+def _is_in_order(earlier: date | None, later: date | None) -> bool:
+    """Tell whether both bounds are given, and the first does not come after the second."""
+    if earlier is None or later is None:
         return False
-    first, second = (datetime.fromisoformat(each.isoformat()) for each in (end, start))
+    first, second = (datetime.fromisoformat(each.isoformat()) for each in (earlier, later))
     if first.tzinfo is None or second.tzinfo is None:  # Only the baskets know the zone of a bound that has none.
         first, second = first.replace(tzinfo=None), second.replace(tzinfo=None)
     return first <= second

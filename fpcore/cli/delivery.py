@@ -112,6 +112,8 @@ class Delivery:
         report = result.to_sql(self.database, table, **arguments, progress=sys.stderr.isatty())
         if self.printing.as_json:
             print_json(report.to_dict())
+        elif self.prints_rows:  # A program that reads the rows would take the report for one of them.
+            say(str(report))
         else:
             print_text(str(report))
 

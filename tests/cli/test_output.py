@@ -97,3 +97,9 @@ def test_a_duckdb_file_by_its_path(fpcore):
     pytest.importorskip("duckdb")
     fpcore("itemsets example.txt --min-count 3 --into sets --into-db shop.duckdb")
     assert fpcore("itemsets shop.duckdb --table sets --item items --top 2 --format plain").stdout == "A:2\nB:2\n"
+
+
+def test_the_report_of_a_write_stays_out_of_the_printed_rows(fpcore):
+    printed = fpcore("pairs example.txt --top 1 --into pairs --into-db out.db --format plain")
+    assert printed.stdout == "B,A:3\n"
+    assert "Wrote 1 " in printed.stderr

@@ -6,6 +6,7 @@ from fpcore.cli.options.declare import Command
 from fpcore.cli.options.mining import Limits, Threshold
 from fpcore.cli.options.output import Output
 from fpcore.cli.options.source import Source
+from fpcore.errors import ArgumentError
 
 
 @Command
@@ -22,6 +23,8 @@ def attach_rates(source: Source, threshold: Threshold, output: Output, limits: L
     """
     from fpcore.cli.job import mine
 
+    if source.categories.by_category:
+        raise ArgumentError("--by-category leaves no items to set against the categories. Use it with fpcore pairs.")
     mine(source, fpcore.Baskets.attach_rates, threshold.given() | limits.given(), output)
 
 
