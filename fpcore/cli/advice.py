@@ -16,6 +16,7 @@ LOOSEN = "Lower the threshold, or loosen the other options."
 SHARE_ROUNDING = Context(prec=2, rounding=ROUND_FLOOR)
 #: The first basket is shown by at most this many items, each of at most this many characters.
 ITEMS_SHOWN, ITEM_CHARACTERS = 5, 30
+PAIR_SIZE = 2
 
 
 def how_it_was_read(baskets: Baskets) -> str:
@@ -47,6 +48,7 @@ def _counted(count: int, noun: str, plural: str | None = None) -> str:
 
 def _first_basket(encoded: EncodedBaskets) -> str:
     ranked = encoded.ranked
+    # A cell that holds no item lies between each basket and the next.
     start, size = int(ranked.starts[0]), int(ranked.starts[1] - ranked.starts[0]) - 1
     codes = np.sort(ranked.rank_items[ranked.paths[start : start + size]])[:ITEMS_SHOWN]
     items = (python_text(encoded.catalog.items[code].as_py()) for code in codes.tolist())
@@ -74,11 +76,16 @@ def why_empty(baskets: Baskets, result: Result) -> str:
         return f"{none_pass}. Lower --min-expected or raise --max-q, or read more baskets."
     if result.kind == "counts":
         return "There are no sets to count."
-    noun, size = ("itemset", arguments["min_size"]) if result.kind == "itemsets" else ("pair", 2)
+    noun, size = ("itemset", arguments["min_size"]) if result.kind == "itemsets" else ("pair", PAIR_SIZE)
     # The commonest of the large or chosen sets could take far longer to find than the result did.
     # The commonest pair of items says nothing about categories.
-    if size > 2 or result.kind == "attach_rates" or {"left_only", "right_only", "containing"} & arguments.keys():
+    if (
+        size > PAIR_SIZE
+        or result.kind == "attach_rates"
+        or {"left_only", "right_only", "containing"} & arguments.keys()
+    ):
         return f"{none_pass}. {LOOSEN}"
+    # The miner gives the commonest set of each segment, and `top` then picks among those.
     commonest = next(iter(baskets.itemsets(top=1, min_size=size).top(1)), None)
     if commonest is None:
         return f"{none_pass} at any threshold, since no basket has two items. {_why_single_items(encoded)}"

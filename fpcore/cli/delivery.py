@@ -7,6 +7,7 @@ from dataclasses import asdict
 
 from fpcore.cli.messages import say
 from fpcore.cli.options.output import Output
+from fpcore.cli.options.source import default_database
 from fpcore.cli.printing import print_json, print_rows, print_text
 from fpcore.errors import ArgumentError, require
 from fpcore.files.output.write import SEPARATORS, check_output
@@ -64,7 +65,7 @@ class Delivery:
             return ""
         database = self.table.write.into_db
         if database is None:
-            database = os.environ.get("FPCORE_TARGET_URL") or source_database or os.environ.get("FPCORE_URL")
+            database = os.environ.get("FPCORE_TARGET_URL") or source_database or default_database()
         if not database:
             raise ArgumentError("--into needs a database to write to: give its URL or path with --into-db.")
         from fpcore.db.connect import as_connectable

@@ -49,7 +49,10 @@ TABLES = {
 LIST_LENGTH, LISTS_SHOWN, HELD_OUT = 3, ["pasta", "coffee", "pesto"], timedelta(days=14)
 #: The name is fixed, so that the page replaces no file but an earlier demo's.
 EXPLORER = "fpcore-demo.html"
-QUERY = "SELECT * FROM item_pairs WHERE 'pasta' IN (left_item, right_item) ORDER BY lift DESC LIMIT 3"
+QUERY = (
+    "SELECT left_item, right_item, support_count, lift FROM item_pairs "
+    "WHERE 'pasta' IN (left_item, right_item) ORDER BY lift DESC LIMIT 3"
+)
 
 
 def order_lines() -> Iterator[tuple[int, str, str, str, str]]:
@@ -97,7 +100,7 @@ def run_demo(path: str) -> None:
     pairs = baskets.pairs(min_count=5)
     print_text(f"{pairs.to_sql(shop, 'item_pairs')}\n\n{pairs!r}\n\nWhat goes with pasta?\n")
     _show_code(f'sqlite3 {shlex.quote(path)} "{QUERY}"')
-    for left, right, count, *_, lift in _rows(shop, QUERY):
+    for left, right, count, lift in _rows(shop, QUERY):
         print_text(f"{left} + {right}: {count} orders, {lift:.1f} times as many as by chance")
     _show_also_bought(baskets, path)
 

@@ -11,6 +11,7 @@ from typing import Any
 import pyarrow as pa
 
 from fpcore.cli.messages import say
+from fpcore.cli.options.source import default_database
 from fpcore.cli.options.values import ValueList
 from fpcore.cli.parameters import Parameters, as_subquery, is_sqlite
 from fpcore.columnar.equality import find
@@ -56,7 +57,7 @@ class Lookups:
     """Loads all of a job's lookups when it is made, so that a fault in one is found before the long read."""
 
     def __init__(self, lists: Iterable[ValueList], database: str | None, parameters: Parameters) -> None:
-        self.database, self.parameters = database or os.environ.get("FPCORE_URL"), parameters
+        self.database, self.parameters = database or default_database(), parameters
         self.loaded = {each: list(self._load(each)) for each in lists}
 
     def rows(self, given: ValueList, columns: Sequence[str], known: pa.Array) -> list[Any]:

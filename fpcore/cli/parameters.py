@@ -52,7 +52,7 @@ class Parameters:
         """Return each value in its given type, or else as text. With `need_types`, a possible number is refused."""
         if need_types and self.unsure_names:
             raise self.type_needed()
-        return {name: value.possible_meanings()[0] for name, value in self.given.items()}
+        return {name: value.as_given() for name, value in self.given.items()}
 
     @property
     def unsure_names(self) -> list[str]:

@@ -1,11 +1,10 @@
 """Reads the baskets that the options name."""
 
-import os
 import sys
 import warnings
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import pyarrow as pa
@@ -15,7 +14,7 @@ from fpcore.baskets import Baskets, encoded_baskets
 from fpcore.cli.advice import how_it_was_read
 from fpcore.cli.lookups import Lookups
 from fpcore.cli.messages import say
-from fpcore.cli.options.source import Period, Source
+from fpcore.cli.options.source import Period, Source, default_database
 from fpcore.cli.options.values import ValueList
 from fpcore.cli.parameters import Parameters, check_types_do_not_matter, is_sqlite
 from fpcore.columnar.text import python_text
@@ -37,10 +36,9 @@ class Reader:
         self, options: Source, arguments: Mapping[str, Any] | None = None, other_sql: str | None = None
     ) -> None:
         self.options, self.sql = options, options.sql
-        self.names_table = self.sql.table is not None or self.sql.query is not None
         self.sources = options.sources or (self._default_source(),)
         #: The source, if it is a database.
-        self.database = self.sources[0] if self.names_table or "://" in self.sources[0] else None
+        self.database = self.sources[0] if self.sql.needs_database or "://" in self.sources[0] else None
         values = [options.categories.lookup, *options.exclusions.given().values(), *(arguments or {}).values()]
         self.lists = [value for value in values if isinstance(value, ValueList)]
         self.parameters = Parameters(self.sql.params or {})
@@ -48,8 +46,8 @@ class Reader:
         self.parameters.refuse_unused(self.sql.query, self.sql.where, other_sql, *(each.query for each in self.lists))
 
     def _default_source(self) -> str:
-        if self.names_table:
-            return os.environ.get("FPCORE_URL", "")
+        if self.sql.needs_database:
+            return default_database()
         return "" if sys.stdin is None or sys.stdin.isatty() else STANDARD_INPUT
 
     def _check(self) -> None:
@@ -168,15 +166,15 @@ class Reader:
             progress=sys.stderr.isatty(),
         )
         if is_sqlite(database):
-            check_types_do_not_matter(replace(self.sql, where=where), parameters, self._has_rows)
+            check_types_do_not_matter(replace(self.sql, where=where), parameters, partial(self._has_rows, database))
         return baskets
 
-    def _has_rows(self, table: str | None, sql: str, params: Mapping[str, Any]) -> bool:
+    def _has_rows(self, database: str, table: str | None, sql: str, params: Mapping[str, Any]) -> bool:
         from sqlalchemy import text
 
         rows, where = (text(sql), None) if table is None else (table, sql)
         with warnings.catch_warnings(action="ignore"):
-            baskets = fpcore.read_sql(self.sources[0], rows, **self._columns(), where=where, params=params)
+            baskets = fpcore.read_sql(database, rows, **self._columns(), where=where, params=params)
         return len(baskets) > 0
 
 

@@ -2,7 +2,7 @@
 
 import fpcore
 from fpcore.cli.options.declare import Command
-from fpcore.cli.options.mining import Itemsets, Limits, Pairs, Rules, Strength, Threshold
+from fpcore.cli.options.mining import ANY_SIZE, Itemsets, Limits, Pairs, Rules, Strength, Threshold
 from fpcore.cli.options.output import Output
 from fpcore.cli.options.source import Source, SourceWithValues
 
@@ -65,7 +65,7 @@ def rules(source: SourceWithValues, wanted: Rules, output: Output, limits: Limit
     """
     from fpcore.cli.job import mine
 
-    any_right_size = {"max_right_size": None} if wanted.max_right_size == 0 else {}
+    any_right_size = {"max_right_size": None} if wanted.max_right_size == ANY_SIZE else {}
     arguments = wanted.given() | any_right_size | _with_values(source, wanted.strength) | limits.given()
     mine(source, fpcore.Baskets.rules, arguments, output)
 

@@ -8,7 +8,8 @@ from fpcore.cli.options.declare import Options, flag, option, value_list
 from fpcore.cli.options.values import ValueList, comma_separated, number
 
 WHAT_TO_FIND = "What to find"
-THREADS_VARIABLE = "FPCORE_THREADS"
+#: The value of `--max-right-size` that lifts the limit.
+ANY_SIZE = 0
 
 
 class Threshold(Options, heading=WHAT_TO_FIND):
@@ -107,7 +108,7 @@ class Rules(Options, heading=WHAT_TO_FIND):
         "--max-right-size",
         type=click.IntRange(0),
         metavar="N",
-        help="Allow at most N items on the right, or any number for 0. Default: 1.",
+        help=f"Allow at most N items on the right, or any number for {ANY_SIZE}. Default: 1.",
     )
     non_redundant: bool | None = flag("--non-redundant", "Drop a rule if part of its left side predicts as well.")
 
@@ -115,6 +116,8 @@ class Rules(Options, heading=WHAT_TO_FIND):
 def _cap_threads(ctx: click.Context, param: click.Parameter, threads: int | None) -> int | None:
     """Set the library's cap until the command ends, since it also holds for reading and writing."""
     if threads is not None:
+        from fpcore.runtime.parallel import THREADS_VARIABLE
+
         earlier = os.environ.get(THREADS_VARIABLE)
         os.environ[THREADS_VARIABLE] = str(threads)
         if earlier is None:

@@ -1,11 +1,17 @@
 """The options that say which baskets to read."""
 
+import os
 from datetime import date
 
 import click
 
 from fpcore.cli.options.declare import Options, argument, flag, option, value_list
 from fpcore.cli.options.values import Value, ValueList, assignments, moment
+
+
+def default_database() -> str:
+    """Return the database that the environment names, or empty text if it names none."""
+    return os.environ.get("FPCORE_URL", "")
 
 
 class Columns(Options, heading="Columns"):
@@ -82,6 +88,10 @@ class Sql(Options, heading="Rows to read"):
         metavar="NAME=VALUE",
         help="The value of :NAME in the SQL. NAME:text=, NAME:number= or NAME:date= gives its type. Repeatable.",
     )
+
+    @property
+    def needs_database(self) -> bool:
+        return self.table is not None or self.query is not None
 
 
 class FileLayout(Options, heading="How a file is laid out"):

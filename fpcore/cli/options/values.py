@@ -60,6 +60,10 @@ class Value:
                 return date.fromisoformat(self.text)
         return int(self.text) if re.fullmatch(rf"0|-?[1-9][0-9]{{0,{MOST_DIGITS - 1}}}", self.text) else self.text
 
+    def as_given(self) -> Any:
+        """Return the value in its given type, or else the text."""
+        return self.text if self.typed is None else self.typed
+
     def possible_meanings(self) -> list[Any]:
         """Return the value in its given type, or else the text, followed by the number that it may stand for."""
         if self.typed is not None:
