@@ -7,7 +7,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fpcore.columnar.arrays import as_arrow, as_mask, as_numpy, is_list, is_text, starts_of, storage, without_views
+from fpcore.columnar.arrays import (
+    as_arrow,
+    is_list,
+    is_text,
+    list_sizes,
+    starts_of,
+    storage,
+    without_views,
+)
 from fpcore.columnar.codes import ColumnCodes, TupleCodes
 from fpcore.db.base.values import is_binary, widened
 from fpcore.errors import ArgumentError, InputError, suggest
@@ -132,8 +140,6 @@ def _usual_type(type: pa.DataType) -> pa.DataType:
 
 def _plain_lists(name: str, lists: pa.Array) -> pa.ListArray:
     """Ordinary lists, with no elements hidden under a NULL."""
-    present = lists.is_valid()
-    lengths = as_numpy(pc.list_value_length(lists).cast(pa.int64()), np.int64)
-    offsets = as_arrow(starts_of(np.where(as_mask(present), lengths, 0))).cast(pa.int32())
+    offsets = as_arrow(starts_of(list_sizes(lists))).cast(pa.int32())
     elements = _plain(name, lists.flatten(), in_list=True)
-    return pa.ListArray.from_arrays(offsets, elements, mask=pc.invert(present))
+    return pa.ListArray.from_arrays(offsets, elements, mask=lists.is_null())

@@ -19,6 +19,8 @@ Database: TypeAlias = "str | os.PathLike[str] | URL | Engine | Connection | Sess
 CONNECT_SECONDS = 10
 #: How many further connections may be opened where no pool sets a limit.
 UNPOOLED_SPARES = 8
+#: libpq's status for a connection that is in no transaction.
+_POSTGRES_IDLE = 0
 
 
 @dataclass(frozen=True)
@@ -83,5 +85,8 @@ def always_in_transaction(driver: Any) -> bool:
 
 
 def in_transaction(driver: Any) -> bool:
-    """Whether a SQLite or Postgres driver says that a transaction is open, whatever SQLAlchemy believes."""
-    return bool(getattr(driver, "in_transaction", getattr(getattr(driver, "info", None), "transaction_status", 0)))
+    """Whether a SQLite, DuckDB or Postgres driver says that a transaction is open, whatever SQLAlchemy believes."""
+    if hasattr(driver, "in_transaction"):
+        return bool(driver.in_transaction)
+    postgres_info = getattr(driver, "info", None)
+    return getattr(postgres_info, "transaction_status", _POSTGRES_IDLE) != _POSTGRES_IDLE

@@ -52,15 +52,19 @@ def error_text(error: BaseException) -> str:
     return text.partition(" (Background on")[0][:_LONGEST_TEXT].rstrip(".")
 
 
-def is_operational(error: BaseException) -> bool:
-    """Whether the driver blames the connection or the server, and not the statement."""
-    return any(kind.__name__ in ("OperationalError", "InterfaceError") for kind in type(driver_error(error)).__mro__)
+def classify_by_sqlstate(error: BaseException, transient_states: tuple[str, ...], refused: re.Pattern[str]) -> Fault:
+    """Go by how the SQLSTATE starts. With none, a failure to connect may pass, unless its words match `refused`."""
+    if code := error_code(error):
+        return Fault.TRANSIENT if code.startswith(transient_states) else Fault.PERMANENT
+    cause = driver_error(error)
+    blames_connection = any(kind.__name__ in ("OperationalError", "InterfaceError") for kind in type(cause).__mro__)
+    return Fault.TRANSIENT if blames_connection and not refused.search(str(cause)) else Fault.PERMANENT
 
 
 def public_name(url: URL) -> str:
     """The URL as messages and reports show it, with no secret in it."""
     place = {name: value for name, value in url.query.items() if name in _PLACE_OPTIONS}
-    if not (url.host or url.username or place) and url.database:  # a file, whose path is not to be escaped
+    if not (url.host or url.username or place) and url.database:  # A file's path is shown unescaped.
         return f"{url.get_backend_name()}:///{url.database}"
     return url.set(drivername=url.get_backend_name(), query=place).render_as_string(hide_password=True)
 

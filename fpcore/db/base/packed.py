@@ -4,7 +4,6 @@ A dialect supplies a `Packing` for each column and a `ReadPlan`. This module run
 starts again with a more careful plan after a `Setback`.
 """
 
-import logging
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Sequence
 from contextlib import ExitStack, closing
@@ -21,7 +20,7 @@ from fpcore.columnar.ordering import sort_order
 from fpcore.db.base.cells import notice_lists
 from fpcore.db.base.connection import Link
 from fpcore.db.base.plan import RangeBounds, ReadPlan
-from fpcore.db.base.setbacks import NeedsSmallerChunks, Setback, Setbacks
+from fpcore.db.base.setbacks import NeedsSmallerChunks, Setbacks, read_despite_setbacks
 from fpcore.db.base.sharing import SnapshotConnection, share_ranges
 from fpcore.db.base.source import Source
 from fpcore.db.base.transaction import transaction
@@ -30,8 +29,6 @@ from fpcore.model.catalog import ROW_NUMBER
 from fpcore.model.columns import DecodedValues
 from fpcore.model.encoded import EncodedBaskets
 from fpcore.runtime import parallel
-
-log = logging.getLogger(__name__)
 
 MOST_CONNECTIONS = 4
 #: A further connection pays for itself only if each gets at least this many ranges.
@@ -78,24 +75,18 @@ class PackedReader(ABC):
 
     def read(self) -> EncodedBaskets:
         """Read the source. `CannotPack` means that it has to be read as plain rows instead."""
-        setbacks = Setbacks()
-        while True:
-            try:
-                with ExitStack() as after_transaction, transaction(self.link):
-                    return self._try_read(setbacks, after_transaction)
-            except Setback as setback:
-                setbacks = setback.added_to(setbacks)
-                log.debug("Reading %s again, after %s", self.source, type(setback).__name__)
+        return read_despite_setbacks(self._try_read)
 
-    def _try_read(self, setbacks: Setbacks, after_transaction: ExitStack) -> EncodedBaskets:
+    def _try_read(self, setbacks: Setbacks) -> EncodedBaskets:
         """Learn the types, read the rows and decode them in one transaction, so that all three agree."""
-        self.begin(setbacks)
-        while True:
-            plan = self.plan(setbacks)
-            encoder = Encoder(self.source.roles, str(self.source))
-            self._feed(encoder, plan, after_transaction)
-            if self.confirm(plan):
-                return self._finish(encoder, plan)
+        with ExitStack() as after_transaction, transaction(self.link):
+            self.begin(setbacks)
+            while True:
+                plan = self.plan(setbacks)
+                encoder = Encoder(self.source.roles, str(self.source))
+                self._feed(encoder, plan, after_transaction)
+                if self.confirm(plan):
+                    return self._finish(encoder, plan)
 
     def _feed(self, encoder: Encoder, plan: ReadPlan, after_transaction: ExitStack) -> None:
         def read_range(connection: Connection, number: int) -> None:

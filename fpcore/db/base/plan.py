@@ -33,6 +33,11 @@ class ReadPlan:
     row_limit: int | None = None
 
 
+def range_bounds(first: int, last: int) -> RangeBounds:
+    """Return the values of `fpcore_first` and `fpcore_last`, by which every dialect's query names its range."""
+    return {"fpcore_first": first, "fpcore_last": last}
+
+
 def select_aggregates(packings: Packings) -> Query:
     """Return a select() of every packing's aggregates, which has no FROM yet."""
     aggregates = [

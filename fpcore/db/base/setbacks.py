@@ -3,11 +3,15 @@
 A read first tries the plan that is quickest for ordinary data, since checking beforehand would cost a second scan.
 """
 
+import logging
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 
 from fpcore.db.base.packing import Packing
 from fpcore.errors import TransientError
+from fpcore.model.encoded import EncodedBaskets
+
+log = logging.getLogger(__name__)
 
 #: A chunk of a long query has about 2**CHUNK_BITS rows, at first.
 CHUNK_BITS = 16
@@ -34,7 +38,7 @@ class Setbacks:
 
 
 class Setback(Exception):
-    """The read must start again, in a new transaction."""
+    """The read must start again."""
 
     def added_to(self, earlier: Setbacks) -> Setbacks:
         """Return the record for the next try, or raise the final error if nothing is left to try."""
@@ -86,3 +90,14 @@ class CellsAreLists(Setback):
 
 class CannotPack(Exception):
     """No packing carries the source's values, so they must be read as plain rows."""
+
+
+def read_despite_setbacks(try_read: Callable[[Setbacks], EncodedBaskets]) -> EncodedBaskets:
+    """Try the read until it meets no setback. Each try is told what the earlier ones have shown."""
+    setbacks = Setbacks()
+    while True:
+        try:
+            return try_read(setbacks)
+        except Setback as setback:
+            setbacks = setback.added_to(setbacks)
+            log.debug("Reading the source again, after %s", type(setback).__name__)

@@ -12,6 +12,7 @@ from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.schema import CreateTable
 from sqlalchemy.types import UserDefinedType
 
+from fpcore.columnar.printable import shortened
 from fpcore.db.base.connection import Link
 from fpcore.db.base.rows import Rows
 from fpcore.db.base.sql import Query, TableName, run
@@ -21,6 +22,7 @@ from fpcore.model.columns import SqlType
 #: How a dialect describes a column's type.
 TypeT = TypeVar("TypeT")
 
+_LONGEST_SHOWN_VALUE = 80
 _STAMP_TYPE = re.compile("timestamp|datetime|uuid", re.IGNORECASE)
 _STAMP_DEFAULT = re.compile(r"nextval|uuid|random|^\W*(current_timestamp|now)\W*$|datetime\(|unixepoch|%[sf]", re.I)
 
@@ -203,7 +205,7 @@ class Target(ABC, Generic[TypeT]):
         return TargetError(f"Nothing was written to {self.name}: {cause}")
 
     def refuse_change(self, name: str, value: Any) -> TargetError:
-        shown = repr(value) if len(repr(value)) <= 80 else f"{repr(value)[:77]}..."
+        shown = shortened(repr(value), _LONGEST_SHOWN_VALUE)
         return self.refuse(
             f"column {name}, of type {self.column(name).declared_type}, would not keep {shown} as it is. "
             "Change the column's type."

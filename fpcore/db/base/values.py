@@ -1,9 +1,11 @@
-"""What the writers of several dialects need to know about Arrow values."""
+"""What several dialects need to know about Arrow values."""
 
 import pyarrow as pa
 
 from fpcore.columnar.arrays import is_text, null_unless
 from fpcore.columnar.text import as_json, as_text, join
+
+MOST_DECIMAL128_DIGITS = 38
 
 
 def is_binary(type: pa.DataType) -> bool:
@@ -13,6 +15,15 @@ def is_binary(type: pa.DataType) -> bool:
 def element_type(type: pa.DataType) -> pa.DataType:
     """The type of a list's elements, or else the type itself."""
     return type.value_type if pa.types.is_list(type) else type
+
+
+def decimal_type(precision: int, scale: int) -> pa.DataType:
+    return (pa.decimal128 if precision <= MOST_DECIMAL128_DIGITS else pa.decimal256)(precision, scale)
+
+
+def from_hexadecimal(texts: pa.Array) -> pa.Array:
+    """The bytes that each text spells. It makes an object for each, so it is only for distinct values."""
+    return pa.array([None if text is None else bytes.fromhex(text) for text in texts.to_pylist()], pa.binary())
 
 
 def widened(type: pa.DataType) -> pa.DataType:

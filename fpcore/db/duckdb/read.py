@@ -13,7 +13,7 @@ from sqlalchemy import Text, bindparam, cast, func, literal_column, select, unio
 from fpcore.columnar.arrays import as_arrow, as_mask, as_numpy, empty_batch, is_list, is_text, plain, text_array
 from fpcore.db.base.cells import decode_cell_items, notice_lists, split_cells, splits_cells
 from fpcore.db.base.connection import Link
-from fpcore.db.base.setbacks import CellsAreLists, Setbacks
+from fpcore.db.base.setbacks import Setbacks, read_despite_setbacks
 from fpcore.db.base.source import Source
 from fpcore.db.base.sql import Query
 from fpcore.db.base.target import DeclaredType
@@ -53,10 +53,7 @@ class DuckDBReader:
 
     def read(self) -> EncodedBaskets:
         with transaction(self.link):
-            try:
-                return self._try_read(Setbacks())
-            except CellsAreLists as setback:
-                return self._try_read(setback.added_to(Setbacks()))
+            return read_despite_setbacks(self._try_read)
 
     def _try_read(self, setbacks: Setbacks) -> EncodedBaskets:
         source, item = self.source, self.source.roles.item

@@ -27,20 +27,20 @@ _DEFINITION = f"SELECT sql FROM duckdb_tables() WHERE {_IN_TABLE}"
 class DuckDBTarget(Target[str]):
     """The transaction's lock has already shut fpcore's other writers out."""
 
-    def _place(self) -> Any:
+    def _catalog_entry(self) -> Any:
         """The catalog's row for whatever has the table's name, if anything has."""
         tables = visible_tables(self.link.connection, self.name.schema)
         return next((table for table in tables if table.name.lower() == self.name.name.lower()), None)
 
     def find(self, *, exclusive: bool) -> bool:
-        place = self._place()
-        if place is not None and place.is_view:
+        entry = self._catalog_entry()
+        if entry is not None and entry.is_view:
             raise self.refuse("it is a view, not a table.")
-        return place is not None
+        return entry is not None
 
     def describe(self) -> list[TableColumn[str]]:
-        place = self._place()
-        names = (place.catalog, place.schema, place.name)
+        entry = self._catalog_entry()
+        names = (entry.catalog, entry.schema, entry.name)
         in_longer_keys = self.run(_IN_LONGER_KEYS, *names).scalars().all()
         definition = self.run(_DEFINITION, *names).scalar()
         return [

@@ -12,7 +12,7 @@ from fpcore.columnar.objects import ObjectCodes
 from fpcore.db.base.cells import decode_cell_items, notice_lists, split_cells, splits_cells
 from fpcore.db.base.connection import Link
 from fpcore.db.base.packing import prefer_integers
-from fpcore.db.base.setbacks import CellsAreLists, Setbacks
+from fpcore.db.base.setbacks import Setbacks, read_despite_setbacks
 from fpcore.db.base.source import Source
 from fpcore.db.base.sql import Query
 from fpcore.db.base.transaction import transaction
@@ -58,10 +58,7 @@ class _CellColumn:
 
 
 def read_rows(link: Link, source: Source) -> EncodedBaskets:
-    try:
-        return _try_read(link, source, Setbacks())
-    except CellsAreLists as setback:
-        return _try_read(link, source, setback.added_to(Setbacks()))
+    return read_despite_setbacks(partial(_try_read, link, source))
 
 
 def _try_read(link: Link, source: Source, setbacks: Setbacks) -> EncodedBaskets:

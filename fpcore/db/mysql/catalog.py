@@ -36,6 +36,12 @@ def table_sql(table: TableName) -> str:
     return ".".join(backquote(part) for part in table if part is not None)
 
 
+def collated(sql: str, collation: str) -> str:
+    """The SQL for a text under a collation, whose name starts with that of its character set."""
+    character_set, _, _ = collation.partition("_")
+    return f"CONVERT({sql} USING {character_set}) COLLATE {collation}"
+
+
 def as_str(value: Any) -> Any:
     """Some of the catalog's columns are binary on some servers."""
     return value.decode() if isinstance(value, bytes) else value

@@ -21,7 +21,9 @@ from fpcore.db.base._unpack import split
 from fpcore.db.base.packing import Packing
 from fpcore.db.base.setbacks import CannotPack, NeedsSmallerChunks
 from fpcore.db.base.sql import run
-from fpcore.db.mysql.types import decimal_type
+from fpcore.db.base.values import MOST_DECIMAL128_DIGITS, decimal_type, from_hexadecimal
+from fpcore.db.mysql.catalog import collated
+from fpcore.db.mysql.types import MOST_DECIMAL_DIGITS
 from fpcore.encoding.canonical import decode_plain
 from fpcore.model.columns import DecodedValues, SqlType
 
@@ -31,7 +33,6 @@ _CUT_MARGIN = 8
 #: No collation calls two different texts equal if they are all digits, dashes and hexadecimal letters of one case.
 _SELF_EVIDENT = ("^[0-9a-f-]*$", "^[0-9A-F-]*$")
 _ZERO_DATE = "0000-00-00"
-_MOST_DIGITS = 65
 #: As JSON in an SQL string, one byte of text can take this many.
 _SENT_BYTES_PER_BYTE = 8
 
@@ -118,13 +119,13 @@ class MySqlPacking(Packing):
         if family is Family.TEXT:
             return self._decode_texts(texts)
         if family is Family.BYTES:
-            blobs = [None if text is None else bytes.fromhex(text) for text in texts.to_pylist()]
-            return DecodedValues(pa.array(blobs, pa.binary()))
+            return DecodedValues(from_hexadecimal(texts))
         if family in (Family.FLOAT, Family.DOUBLE):
             doubles = texts.cast(pa.float64())
             return decode_plain(doubles.cast(pa.float32()) if family is Family.FLOAT else doubles)
         if family is Family.DECIMAL:
-            decimals = _first_cast(texts, *(decimal_type(digits, self.column.scale) for digits in (38, _MOST_DIGITS)))
+            precisions = MOST_DECIMAL128_DIGITS, MOST_DECIMAL_DIGITS
+            decimals = _first_cast(texts, *(decimal_type(precision, self.column.scale) for precision in precisions))
             return DecodedValues(decimals, same=decimals)
         if family in (Family.DATE, Family.DATETIME):
             # Old schemas write a missing date as zeros. Any other date that the calendar lacks stays text.
@@ -135,15 +136,11 @@ class MySqlPacking(Packing):
     def _decode_texts(self, texts: pa.Array) -> DecodedValues:
         probes = self._weights(text_array(["e", "E", "\N{LATIN SMALL LETTER E WITH ACUTE}"]), pads=False).to_pylist()
         plain, capital, accented = probes
-        pads = bool(run(self.column.connection, f"SELECT {self._collated(repr('e'))} = 'e '").scalar())
+        pads = bool(run(self.column.connection, f"SELECT {collated(repr('e'), self.column.collation)} = 'e '").scalar())
         folds = {"without_accents": plain == accented, "utf8_lower": plain == capital, "ascii_rtrim_whitespace": pads}
         is_evident = any(not pc.match_substring_regex(texts, pattern).false_count for pattern in _SELF_EVIDENT)
         same = None if is_evident else self._weights(texts, pads=pads)
         return DecodedValues(texts, same=same, folds=tuple(name for name, applies in folds.items() if applies))
-
-    def _collated(self, sql: str) -> str:
-        collation = self.column.collation
-        return f"CONVERT({sql} USING {collation.partition('_')[0]}) COLLATE {collation}"
 
     def _weights(self, texts: pa.Array, *, pads: bool) -> pa.Array:
         """For each text, bytes that are equal where the column's collation calls the texts equal.
@@ -151,7 +148,7 @@ class MySqlPacking(Packing):
         Ranking them on the server would not do, since its sorts compare only the first kilobyte or so.
         """
         if len(texts) == 1 or texts.nbytes * _SENT_BYTES_PER_BYTE < self.column.packet_bytes:
-            value = self._collated("RTRIM(value)" if pads else "value")
+            value = collated("RTRIM(value)" if pads else "value", self.column.collation)
             weight = f"CAST(HEX(WEIGHT_STRING({value})) AS BINARY)"
             # The rows of a JSON_TABLE come in the order of its array.
             sql = f"""

@@ -7,7 +7,7 @@ from sqlalchemy import bindparam, column, func, literal_column, quoted_name, sel
 from fpcore.db.base.cells import CellPacking, splits_cells
 from fpcore.db.base.packed import PackedReader
 from fpcore.db.base.packing import Packing
-from fpcore.db.base.plan import Packings, ReadPlan, one_chunk_plan, packed, sorted_chunks_plan
+from fpcore.db.base.plan import Packings, ReadPlan, one_chunk_plan, packed, range_bounds, sorted_chunks_plan
 from fpcore.db.base.setbacks import CannotPack, Setbacks
 from fpcore.db.base.sql import run
 from fpcore.db.mysql import catalog
@@ -99,9 +99,6 @@ class MySqlReader(PackedReader):
         bounds = f"SELECT min({backquote(key)}), max({backquote(key)}) FROM {table_sql(self.source.table)}"
         least, most = (bound or 0 for bound in run(self.link.connection, bounds).one())
         step = (most - least) * RANGE_ROWS // n_rows + 1
-        ranges = [
-            {"fpcore_first": first, "fpcore_last": min(first + step - 1, most)}
-            for first in range(least, most + 1, step)
-        ]
+        ranges = [range_bounds(first, min(first + step - 1, most)) for first in range(least, most + 1, step)]
         in_range = column(quoted_name(key, quote=True)).between(bindparam("fpcore_first"), bindparam("fpcore_last"))
         return ReadPlan(packings=packings, query=packed(self.source.query.where(in_range), packings), ranges=ranges)

@@ -13,14 +13,16 @@ import pyarrow.compute as pc
 
 from fpcore.columnar.arrays import is_number, is_text, null_unless, text_array, text_scalar
 from fpcore.columnar.conversion import convert
-from fpcore.db.base.values import is_binary, sql_texts
+from fpcore.db.base.values import decimal_type, is_binary, sql_texts
 
 _DECLARATION = re.compile(r"(?P<base>\w+)(\((?P<arguments>.*)\))?(?P<options>[^)]*)", re.DOTALL)
 _INTEGER_BITS = {"tinyint": 8, "smallint": 16, "mediumint": 24, "int": 32, "bigint": 64}
 _TEXT_BYTES = {"tinytext": 2**8 - 1, "text": 2**16 - 1, "mediumtext": 2**24 - 1, "longtext": 2**32 - 1}
 _BLOB_BYTES = {name.replace("text", "blob"): most for name, most in _TEXT_BYTES.items()}
+#: For each number of digits after a second's point, the finest unit that such a column keeps whole.
 _TIME_UNITS = {0: "s", 1: "s", 2: "s", 3: "ms", 4: "ms", 5: "ms", 6: "us"}
-_MOST_DECIMAL128_DIGITS = 38
+
+MOST_DECIMAL_DIGITS = 65
 
 _NATURAL_TYPES = {
     pa.bool_(): "tinyint(1)",
@@ -38,16 +40,12 @@ _NATURAL_TYPES = {
 }
 
 
-def decimal_type(precision: int, scale: int) -> pa.DataType:
-    return (pa.decimal128 if precision <= _MOST_DECIMAL128_DIGITS else pa.decimal256)(precision, scale)
-
-
 def natural_type(type: pa.DataType) -> str:
     """The MySQL type that holds an Arrow type's values unchanged, outside a key."""
     if pa.types.is_list(type):
         return "json"
     if pa.types.is_decimal(type):
-        return f"decimal(65,{max(type.scale, 0)})"  # Tomorrow's values may have more digits than today's.
+        return f"decimal({MOST_DECIMAL_DIGITS},{max(type.scale, 0)})"  # Later values may have more digits.
     if pa.types.is_timestamp(type):
         return "datetime(6)"
     if pa.types.is_date(type):
@@ -157,9 +155,8 @@ def _stored_fractions(values: pa.Array, type: pa.DataType) -> pa.Array:
         converted = convert(values, type)
         # Text must come back letter for letter: `1e3` may be a code, and not 1000.
         restored = converted.cast(values.type) if is_text(values.type) else convert(converted, values.type)
-        converted = (
-            null_unless(pc.equal(restored, values), converted) if converted.null_count < len(values) else converted
-        )
+        if converted.null_count < len(values):
+            converted = null_unless(pc.equal(restored, values), converted)
     return null_unless(pc.is_finite(converted), converted) if pa.types.is_floating(type) else converted
 
 

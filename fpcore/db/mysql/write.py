@@ -19,7 +19,7 @@ from fpcore.db.base.target import TableColumn, Target
 from fpcore.db.base.transaction import undoing
 from fpcore.db.base.values import json_lists
 from fpcore.db.mysql import catalog
-from fpcore.db.mysql.catalog import backquote, table_sql
+from fpcore.db.mysql.catalog import backquote, collated, table_sql
 from fpcore.db.mysql.connection import error_number, in_callers_transaction, is_mariadb
 from fpcore.db.mysql.literals import literals, row_lists
 from fpcore.db.mysql.types import MySqlType, natural_type
@@ -158,7 +158,7 @@ class MySqlTarget(Target[MySqlType]):
     def _has_collation(self, collation: str) -> bool:
         """The source may have been another server, and MySQL and MariaDB each lack some of the other's."""
         try:
-            self.run(f"SELECT CONVERT('' USING {collation.partition('_')[0]}) COLLATE {collation}").close()
+            self.run("SELECT " + collated("''", collation)).close()
         except sa.exc.DBAPIError:
             return False
         return True

@@ -10,14 +10,8 @@ import pyarrow as pa
 
 from fpcore.columnar.arrays import as_arrow, starts_of, storage
 from fpcore.db.base._unpack import parse_hex
-from fpcore.db.postgres.packing import (
-    INTEGER_DTYPES,
-    NULL_TEXT,
-    TEXT_TYPES,
-    EscapedTextPacking,
-    PostgresPacking,
-    TextPacking,
-)
+from fpcore.db.postgres.packing import NULL_TEXT, TEXT_TYPES, EscapedTextPacking, PostgresPacking, TextPacking
+from fpcore.db.postgres.types import INTEGER_DTYPES
 from fpcore.model.columns import DecodedValues
 
 #: This stands between the elements while they are escaped. No stored value can foresee it.

@@ -11,7 +11,7 @@ from sqlalchemy import URL, Connection, Engine
 
 from fpcore.db.base.connection import CONNECT_SECONDS, Link, in_transaction, unstreamed
 from fpcore.db.base.dialect import unpooled_engine
-from fpcore.db.base.failures import Fault, driver_error, error_code, is_operational
+from fpcore.db.base.failures import Fault, classify_by_sqlstate, error_code
 from fpcore.db.base.interrupts import cancel_on_interrupt
 from fpcore.db.base.sql import run
 from fpcore.db.base.transaction import SAVEPOINT, TRANSACTION, begun, bracketed
@@ -38,12 +38,9 @@ _REFUSED = re.compile(
 
 
 def classify(error: BaseException) -> Fault:
-    if code := error_code(error):
-        if code == _LOCK_NOT_AVAILABLE:
-            return Fault.LOCKED
-        return Fault.TRANSIENT if code.startswith(_TRANSIENT_SQLSTATES) else Fault.PERMANENT
-    is_unreachable = is_operational(error) and not _REFUSED.search(str(driver_error(error)))
-    return Fault.TRANSIENT if is_unreachable else Fault.PERMANENT
+    if error_code(error) == _LOCK_NOT_AVAILABLE:
+        return Fault.LOCKED
+    return classify_by_sqlstate(error, _TRANSIENT_SQLSTATES, _REFUSED)
 
 
 def engine_for(url: URL) -> Engine:

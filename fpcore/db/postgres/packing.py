@@ -27,7 +27,8 @@ from fpcore.db.base._unpack import parse_hex, split
 from fpcore.db.base.packing import Packing
 from fpcore.db.base.setbacks import NeedsSaferPacking
 from fpcore.db.base.sql import run
-from fpcore.db.postgres.types import PostgresType
+from fpcore.db.base.values import MOST_DECIMAL128_DIGITS, decimal_type, from_hexadecimal
+from fpcore.db.postgres.types import EPOCH_DAYS, INTEGER_DTYPES, MICROSECONDS_A_DAY, PostgresType
 from fpcore.encoding.canonical import decode_plain
 from fpcore.model.columns import DecodedValues, SqlType
 
@@ -35,13 +36,11 @@ from fpcore.model.columns import DecodedValues, SqlType
 _NULL_BYTES = secrets.token_bytes(16)
 NULL_TEXT = _NULL_BYTES.hex()
 
-INTEGER_DTYPES = {"int2": np.int16, "int4": np.int32, "int8": np.int64}
 #: The types whose values are their text, and sort as it does.
 TEXT_TYPES = ("text", "varchar", "bpchar", "name", "enum", "citext")
 _JSON_TYPES = ("json", "jsonb")
 _LIST_SPELLING_TYPES = ("text", "varchar", "bpchar", "citext", *_JSON_TYPES)
 
-_MOST_DECIMAL128_DIGITS = 38
 _MOST_DECIMAL256_DIGITS = 76
 
 
@@ -120,21 +119,20 @@ class _BinaryForm(NamedTuple):
     units_per_day: int | None = None
 
 
-_MICROSECONDS_A_DAY = 86_400_000_000
 _BEFORE_ALL_TIME = bytes.fromhex("8000000000000001")
 _BINARY_FORMS = {
     "uuid": _BinaryForm("uuid_send", "V16", _NULL_BYTES, pa.uuid()),
     "date": _BinaryForm("date_send", ">i4", bytes.fromhex("80000001"), pa.date32(), 1),
-    "timestamp": _BinaryForm("timestamp_send", ">i8", _BEFORE_ALL_TIME, pa.timestamp("us"), _MICROSECONDS_A_DAY),
+    "timestamp": _BinaryForm("timestamp_send", ">i8", _BEFORE_ALL_TIME, pa.timestamp("us"), MICROSECONDS_A_DAY),
     "timestamptz": _BinaryForm(
-        "timestamptz_send", ">i8", _BEFORE_ALL_TIME, pa.timestamp("us", "UTC"), _MICROSECONDS_A_DAY
+        "timestamptz_send", ">i8", _BEFORE_ALL_TIME, pa.timestamp("us", "UTC"), MICROSECONDS_A_DAY
     ),
     "float4": _BinaryForm("float4send", ">f4", bytes.fromhex("7fc00000"), pa.float32()),
     "float8": _BinaryForm("float8send", ">f8", bytes.fromhex("7ff8000000000000"), pa.float64()),
     "bool": _BinaryForm("boolsend", "i1", b"\2", pa.int8()),
 }
-# Postgres counts days from 2000-01-01. These are the days of 0001-01-01, 1970-01-01 and 10000-01-01.
-_FIRST_DAY, _EPOCH_DAY, _END_DAY = -730_119, -10_957, 2_921_940
+# Postgres counts days from 2000-01-01. These are the days of 0001-01-01 and 10000-01-01.
+_FIRST_DAY, _END_DAY = -730_119, 2_921_940
 
 
 class FixedWidthPacking(PostgresPacking):
@@ -165,7 +163,7 @@ class FixedWidthPacking(PostgresPacking):
         # Python's dates end at the years 1 and 9999. Beyond them, as for infinity, the column stays text.
         if np.any(present & ((values < _FIRST_DAY * units_per_day) | (values >= _END_DAY * units_per_day))):
             raise NeedsSaferPacking({self.column.name: EscapedTextPacking})
-        values -= _EPOCH_DAY * units_per_day
+        values += EPOCH_DAYS * units_per_day
 
     def decode(self, raw: pa.Array) -> DecodedValues:
         values = self._typed(raw)
@@ -209,8 +207,7 @@ class TextPacking(PostgresPacking):
     def decode(self, raw: pa.Array) -> DecodedValues:
         texts, type = self.texts(self._typed(raw)), self.column.type
         if type.base == "bytea":
-            blobs = [None if text is None else bytes.fromhex(text) for text in texts.to_pylist()]
-            return DecodedValues(pa.array(blobs, pa.binary()))
+            return DecodedValues(from_hexadecimal(texts))
         if type.base == "bpchar" and type.length is not None:  # The cast to text took the padding off.
             texts = pc.utf8_rpad(texts, type.length)
         if type.base in TEXT_TYPES:
@@ -219,7 +216,7 @@ class TextPacking(PostgresPacking):
         if type.base == "numeric":
             texts = _null_where_equal(texts, "NaN")
             with suppress(ValueError):  # No decimal holds infinity, or more than 76 digits.
-                numbers = texts.cast(_decimal_type(texts, type))
+                numbers = texts.cast(_decimal_type_for(texts, type))
                 return DecodedValues(numbers, same=numbers)
         ranks = self.column.ranks(texts)
         return DecodedValues(texts, same=ranks, order=ranks)
@@ -245,12 +242,12 @@ def _null_where_equal(texts: pa.Array, marker: str) -> pa.Array:
     return null_unless(pc.not_equal(texts, text_scalar(marker)), texts)
 
 
-def _decimal_type(texts: pa.Array, column_type: PostgresType) -> pa.DataType:
+def _decimal_type_for(texts: pa.Array, column_type: PostgresType) -> pa.DataType:
     """Return the column's declared decimal type if Arrow has it, or else one that is wide enough for these texts."""
     precision, scale = column_type.precision_and_scale or _needed_precision_and_scale(texts)
     if not scale <= precision <= _MOST_DECIMAL256_DIGITS:
         precision, scale = _needed_precision_and_scale(texts)
-    return (pa.decimal128 if precision <= _MOST_DECIMAL128_DIGITS else pa.decimal256)(precision, scale)
+    return decimal_type(precision, scale)
 
 
 def _needed_precision_and_scale(texts: pa.Array) -> tuple[int, int]:
@@ -259,4 +256,4 @@ def _needed_precision_and_scale(texts: pa.Array) -> tuple[int, int]:
     points = as_numpy(pc.find_substring(present, ".").cast(pa.int64()), np.int64)
     whole_digits = np.where(points < 0, lengths, points)
     scale = int((lengths - whole_digits - 1).max(initial=0))
-    return max(int(whole_digits.max(initial=1)) + scale, _MOST_DECIMAL128_DIGITS), scale
+    return max(int(whole_digits.max(initial=1)) + scale, MOST_DECIMAL128_DIGITS), scale

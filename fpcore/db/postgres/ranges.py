@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 
 from sqlalchemy import BigInteger, Connection, bindparam, cast, func, select, text, true
 
-from fpcore.db.base.plan import Packings, RangeBounds, packed
+from fpcore.db.base.plan import Packings, RangeBounds, packed, range_bounds
 from fpcore.db.base.source import Source
 from fpcore.db.base.sql import Prefixed, Query, TableName, run, sql_column
 
@@ -98,10 +98,10 @@ class PageRanges:
     is_shareable: bool
 
     def one_at_a_time(self) -> list[RangeBounds]:
-        return [{"fpcore_first": number, "fpcore_last": number} for number in range(self.last + 1)]
+        return [range_bounds(number, number) for number in range(self.last + 1)]
 
     def all_at_once(self) -> list[RangeBounds]:
-        return [{"fpcore_first": 0, "fpcore_last": self.last}]
+        return [range_bounds(0, self.last)]
 
     def query(self, rows: Query, packings: Packings) -> Query:
         """Return the query that gives a chunk for each range from `fpcore_first` to `fpcore_last`."""

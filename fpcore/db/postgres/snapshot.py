@@ -53,7 +53,7 @@ def take_snapshots_after_locks(connection: Connection) -> None:
     try:
         run(connection, "SET TRANSACTION ISOLATION LEVEL READ COMMITTED")
     except exc.DBAPIError as error:
-        if error_code(error) == _AFTER_FIRST_QUERY:  # the engine runs a query of its own in every transaction
+        if error_code(error) == _AFTER_FIRST_QUERY:  # The engine runs a query of its own in every transaction.
             raise SourceChanged from error
         raise
 

@@ -3,11 +3,17 @@
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
+import numpy as np
 from sqlalchemy import Connection, select, true
 
 from fpcore.db.base.source import Source, column_label
 from fpcore.db.base.sql import run, sql_column
 from fpcore.model.columns import SqlType
+
+INTEGER_DTYPES = {"int2": np.int16, "int4": np.int32, "int8": np.int64}
+#: Postgres counts from the year 2000, which began this many days after Arrow's 1970.
+EPOCH_DAYS = 10_957
+MICROSECONDS_A_DAY = 86_400_000_000
 
 _FOLDS = {"citext": "utf8_lower", "bpchar": "ascii_rtrim_whitespace"}
 
@@ -37,14 +43,18 @@ class PostgresType:
     deterministic: bool = True
 
     @property
+    def has_modifier(self) -> bool:
+        return self.modifier != _NO_MODIFIER
+
+    @property
     def length(self) -> int | None:
         """The n of char(n) or varchar(n)."""
-        return None if self.modifier == _NO_MODIFIER else self.modifier - _MODIFIER_BASE
+        return self.modifier - _MODIFIER_BASE if self.has_modifier else None
 
     @property
     def precision_and_scale(self) -> tuple[int, int] | None:
         """The p and s of numeric(p, s)."""
-        return None if self.modifier == _NO_MODIFIER else divmod(self.modifier - _MODIFIER_BASE, _SCALES)
+        return divmod(self.modifier - _MODIFIER_BASE, _SCALES) if self.has_modifier else None
 
     def sql_type(self) -> SqlType:
         fold = _FOLDS.get(self.base) if self.deterministic else "utf8_lower"

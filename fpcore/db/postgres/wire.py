@@ -8,11 +8,11 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from sqlalchemy import Connection
 
-from fpcore.columnar.arrays import as_arrow, as_numpy, is_text, starts_of, storage, strings_from
+from fpcore.columnar.arrays import as_numpy, is_text, starts_of, storage, strings_from, take_or_null
 from fpcore.columnar.codes import ColumnCodes
 from fpcore.db.base.sql import run
 from fpcore.db.base.values import is_binary, null_where_null, sql_texts
-from fpcore.db.postgres.types import PostgresType
+from fpcore.db.postgres.types import EPOCH_DAYS, INTEGER_DTYPES, MICROSECONDS_A_DAY, PostgresType
 
 #: A function from values to their wire form, as a binary array.
 Wire = Callable[[pa.Array], pa.Array]
@@ -20,9 +20,6 @@ Wire = Callable[[pa.Array], pa.Array]
 #: The server converts values in batches, within both of these limits.
 _CONVERT_VALUES = 50_000
 _CONVERT_BYTES = 1 << 26
-#: Postgres counts days and microseconds from the year 2000, and Arrow from 1970.
-_EPOCH_DAYS = 10_957
-_EPOCH_MICROSECONDS = _EPOCH_DAYS * 86_400 * 10**6
 
 _NATURAL_TYPES = {
     pa.bool_(): "boolean",
@@ -38,7 +35,6 @@ _NATURAL_TYPES = {
     pa.float64(): "double precision",
     pa.uuid(): "uuid",
 }
-_INTEGERS = {"int2": "int16", "int4": "int32", "int8": "int64"}
 _FLOATS = {"float4": pa.float32(), "float8": pa.float64()}
 
 
@@ -63,31 +59,31 @@ def natural_type(type: pa.DataType) -> str:
 def casts_from_text(values: pa.DataType, column: PostgresType) -> list[str]:
     """The types through which a value's text becomes the column's. `12.0` is no integer's text, but is a number's."""
     has_point = pa.types.is_floating(values) or pa.types.is_decimal(values)
-    return [natural_type(values), column.name] if has_point and column.base in _INTEGERS else [column.name]
+    return [natural_type(values), column.name] if has_point and column.base in INTEGER_DTYPES else [column.name]
 
 
 def local_wire(values: pa.DataType, column: PostgresType, *, is_utf8: bool, is_source_type: bool) -> Wire | None:
     """A way to encode without the server's help, if the types show that no value can change."""
     if not is_text(values):
         return _fixed_width_wire(values, column)
-    is_unbounded = column.base in ("text", "varchar", "citext") and column.modifier < 0
+    is_unbounded = column.base in ("text", "varchar", "citext") and not column.has_modifier
     came_from_it = is_source_type and column.base in ("varchar", "bpchar", "enum")
     return (lambda texts: texts) if is_utf8 and (is_unbounded or came_from_it) else None
 
 
 def _fixed_width_wire(values: pa.DataType, column: PostgresType) -> Wire | None:
     base = column.base
-    if base in _INTEGERS and pa.types.is_integer(values) and np.can_cast(str(values), _INTEGERS[base]):
-        return _big_endian(lambda integers: as_numpy(integers, str(values)).astype(_INTEGERS[base], copy=False))
+    if base in INTEGER_DTYPES and pa.types.is_integer(values) and np.can_cast(str(values), INTEGER_DTYPES[base]):
+        return _big_endian(lambda integers: as_numpy(integers, str(values)).astype(INTEGER_DTYPES[base], copy=False))
     if _FLOATS.get(base) == values:
         return _big_endian(lambda floats: as_numpy(floats, f"i{values.byte_width}"))
     if base == "bool" and values == pa.bool_():
         return _big_endian(lambda flags: as_numpy(flags.cast(pa.uint8()), np.uint8))
     if base == "date" and values == pa.date32():
-        return _big_endian(lambda dates: as_numpy(dates, np.int32) - np.int32(_EPOCH_DAYS))
+        return _big_endian(lambda dates: as_numpy(dates, np.int32) - np.int32(EPOCH_DAYS))
     is_same_timestamp = pa.types.is_timestamp(values) and base == ("timestamptz" if values.tz else "timestamp")
-    if is_same_timestamp and values.unit == "us" and column.modifier < 0:
-        return _big_endian(lambda times: as_numpy(times, np.int64) - _EPOCH_MICROSECONDS)
+    if is_same_timestamp and values.unit == "us" and not column.has_modifier:
+        return _big_endian(lambda times: as_numpy(times, np.int64) - EPOCH_DAYS * MICROSECONDS_A_DAY)
     if base == "uuid" and values == pa.uuid():
         return lambda uuids: _one_value_each(as_numpy(storage(uuids), "V16"), uuids)
     return None
@@ -122,12 +118,7 @@ def server_wire(connection: Connection, codes: ColumnCodes, column: PostgresType
                 raise ValueWouldChange(text)
             wires.append(bytes(found.wire))
     by_code = strings_from(starts_of(np.fromiter(map(len, wires), np.int64, len(wires))), b"".join(wires))
-
-    def look_up(batch: pa.Array) -> pa.Array:
-        encoded = codes.encode(batch)
-        return by_code.take(as_arrow(encoded, present=encoded >= 0))
-
-    return look_up
+    return lambda batch: take_or_null(by_code, codes.encode(batch))
 
 
 def _is_kept(converted: str, values: pa.DataType, column: PostgresType) -> str:

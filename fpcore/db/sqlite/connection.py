@@ -40,10 +40,15 @@ def file_of(url: URL) -> str | None:
     return path if path and path != ":memory:" else None
 
 
+def read_pragma(driver: sqlite3.Connection, name: str) -> int:
+    (value,) = driver.execute(f"PRAGMA {name}").fetchone()
+    return value
+
+
 @contextmanager
 def pragma(driver: sqlite3.Connection, name: str, value: int) -> Iterator[None]:
     """Change a SQLite setting for the block."""
-    (before,) = driver.execute(f"PRAGMA {name}").fetchone()
+    before = read_pragma(driver, name)
     driver.execute(f"PRAGMA {name} = {value}")
     try:
         yield

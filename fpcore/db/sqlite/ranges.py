@@ -8,7 +8,7 @@ from itertools import pairwise
 
 from sqlalchemy import Connection, text
 
-from fpcore.db.base.plan import Packings, RangeBounds, packed
+from fpcore.db.base.plan import Packings, RangeBounds, packed, range_bounds
 from fpcore.db.base.source import Source
 from fpcore.db.base.sql import Query, TableName, run
 from fpcore.db.sqlite.explain import plan_steps
@@ -34,7 +34,7 @@ class RowidRanges:
 
     def one_at_a_time(self) -> list[RangeBounds]:
         bounds = pairwise([_LEAST_ROWID, *self.cuts, _END_ROWID])
-        return [{"fpcore_first": first, "fpcore_last": end - 1} for first, end in bounds]
+        return [range_bounds(first, end - 1) for first, end in bounds]
 
     def query(self, rows: Query, packings: Packings) -> Query:
         """Return the query that packs the rows from `fpcore_first` to `fpcore_last` into a chunk."""

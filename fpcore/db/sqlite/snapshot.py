@@ -17,7 +17,7 @@ from fpcore.db.base.connection import Link, always_in_transaction
 from fpcore.db.base.setbacks import SourceChanged
 from fpcore.db.base.sharing import SnapshotConnection
 from fpcore.db.base.sql import TableName, run
-from fpcore.db.sqlite.connection import pragma
+from fpcore.db.sqlite.connection import pragma, read_pragma
 
 #: A scan reads each page once, so a larger cache would only take memory.
 _SCAN_CACHE_PAGES = 32
@@ -35,7 +35,7 @@ def share_snapshot(link: Link, table: TableName, n: int, after_transaction: Exit
     if "main" not in database_files(link.driver) or always_in_transaction(link.driver):
         return []
     others = [after_transaction.enter_context(link.another_connection()) for _ in range(n)]
-    planned_schema = _read_pragma(link.driver, "schema_version")
+    planned_schema = read_pragma(link.driver, "schema_version")
     link.driver.execute("ROLLBACK")
     link.driver.execute("BEGIN")
     try:
@@ -43,7 +43,7 @@ def share_snapshot(link: Link, table: TableName, n: int, after_transaction: Exit
     except (sqlite3.OperationalError, exc.OperationalError):  # A writer holds the lock.
         agree = False
     # The ranges cover any rows, so the plan holds for the new snapshot as long as the schema is the same.
-    if _read_pragma(link.driver, "schema_version") != planned_schema:
+    if read_pragma(link.driver, "schema_version") != planned_schema:
         raise SourceChanged
     return [partial(_if_it_finds, other, table) for other in others] if agree else []
 
@@ -56,7 +56,7 @@ def _begin_together(first: sqlite3.Connection, others: list[Connection], after_t
         after_transaction.enter_context(pragma(driver, "busy_timeout", 0))
     for driver in (*drivers, first):
         after_transaction.enter_context(pragma(driver, "cache_size", _SCAN_CACHE_PAGES))
-    before = [_read_pragma(driver, "data_version") for driver in drivers]
+    before = [read_pragma(driver, "data_version") for driver in drivers]
     _start_snapshot(first)
     for other, driver in zip(others, drivers, strict=True):
         other.begin()
@@ -64,7 +64,7 @@ def _begin_together(first: sqlite3.Connection, others: list[Connection], after_t
             driver.execute("BEGIN")
             after_transaction.callback(_roll_back, driver)
         _start_snapshot(driver)
-    return before == [_read_pragma(driver, "data_version") for driver in drivers]
+    return before == [read_pragma(driver, "data_version") for driver in drivers]
 
 
 @contextmanager
@@ -77,12 +77,7 @@ def _if_it_finds(other: Connection, table: TableName) -> Iterator[Connection | N
 
 def _start_snapshot(driver: sqlite3.Connection) -> None:
     """BEGIN takes no snapshot. The first read after it does."""
-    _read_pragma(driver, "schema_version")
-
-
-def _read_pragma(driver: sqlite3.Connection, name: str) -> int:
-    (value,) = driver.execute(f"PRAGMA {name}").fetchone()
-    return value
+    read_pragma(driver, "schema_version")
 
 
 def _roll_back(driver: sqlite3.Connection) -> None:
