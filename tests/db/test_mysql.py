@@ -196,13 +196,14 @@ def test_a_callers_old_snapshot_hides_no_row_from_the_write(my):
 
 def test_a_writer_waits_for_a_callers_uncommitted_rows(my):
     create(my)
+    deleting = "SELECT 1 FROM information_schema.processlist WHERE info LIKE 'DELETE%' AND db = database()"
     with (
-        my.engine.connect().execution_options(isolation_level="READ COMMITTED") as caller,
         ThreadPoolExecutor() as pool,
+        my.engine.connect().execution_options(isolation_level="READ COMMITTED") as caller,
     ):
         OLD.to_sql(caller, "pairs")
         second = pool.submit(NEW.to_sql, my.url, "pairs")
-        wait_until(lambda: my.run("SELECT 1 FROM information_schema.processlist WHERE info LIKE 'DELETE%'"))
+        wait_until(lambda: my.run(deleting))
         caller.commit()
         assert second.result().rows_replaced == len(OLD)
     assert holds(my, NEW)
@@ -212,7 +213,8 @@ def test_a_read_that_waits_for_a_swap_sees_all_of_it(my):
     my.load([[1]] * 5, "int")
     my.run("CREATE TABLE fresh LIKE lines")
     waiting = "SELECT 1 FROM information_schema.processlist WHERE state LIKE 'Waiting for table%' AND db = database()"
-    with my.engine.connect() as loader, ThreadPoolExecutor() as pool:
+    # After a failure, the loader must let go of its lock before the pool waits for its threads.
+    with ThreadPoolExecutor() as pool, my.engine.connect() as loader:
         loader.exec_driver_sql("INSERT INTO fresh SELECT basket + 10, item FROM lines UNION SELECT * FROM lines")
         swap = pool.submit(my.run, "RENAME TABLE lines TO stale, fresh TO lines")
         wait_until(lambda: my.run(waiting))

@@ -3,6 +3,7 @@
 import random
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from typing import ClassVar
 
 import pytest
@@ -12,7 +13,7 @@ from sqlalchemy.orm import DeclarativeBase, Session, aliased
 import fpcore
 from tests.support import oracle, servers
 from tests.support.oracle import rows_of, shorthand
-from tests.support.servers import unavailable
+from tests.support.servers import unavailable, wait_until
 
 RANDOM = random.Random(5)
 BASKETS = [[f"i{int(30 ** RANDOM.random())}" for _ in range(RANDOM.randint(0, 6))] for _ in range(400)]
@@ -42,7 +43,8 @@ def test_every_kind_of_db_and_source(db, chunking):
         for given in (db.url, db.engine, autocommit, connection, autocommitting, session):
             for source in sources:
                 assert pairs(given, source) == EXPECTED
-    assert db.engine.pool.checkedout() == 0
+    # A read does not wait long for a further connection that is slow to open.
+    wait_until(lambda: db.engine.pool.checkedout() == 0)
 
 
 def test_where(db, chunking):
@@ -236,18 +238,18 @@ def test_one_snapshot_while_others_write(db, small_chunks, borrowed, source):
                 writer.exec_driver_sql("DELETE FROM lines WHERE item > 0")
                 writer.exec_driver_sql("UPDATE lines SET item = 1 - item WHERE item < 0")
 
-    thread = threading.Thread(target=churn)
-    thread.start()
-    try:
-        seen = set()
-        while len(seen) < 6:
-            with db.engine.connect() as connection:
-                (pair,) = pairs(connection if borrowed else db.url, source)
-            assert pair[2:5] == (1000, 1000, 1000)
-            seen.add(pair[0])
-    finally:
-        done.set()
-        thread.join()
+    seen = set()
+    with ThreadPoolExecutor(1) as pool:
+        churning = pool.submit(churn)
+        try:
+            while len(seen) < 6 and not churning.done():  # If the writer fails, no new pair will ever come.
+                with db.engine.connect() as connection:
+                    (pair,) = pairs(connection if borrowed else db.url, source)
+                assert pair[2:5] == (1000, 1000, 1000)
+                seen.add(pair[0])
+        finally:
+            done.set()
+    churning.result()
 
 
 def test_postgres_relations(pg, chunking):
@@ -381,7 +383,7 @@ def test_a_shared_postgres_connection_is_not_rolled_back(pg):
 @pytest.mark.parametrize("begin", ["BEGIN", "BEGIN IMMEDIATE"])
 def test_a_sqlite_engine_that_begins_for_itself(lite, small_chunks, begin):
     lite.load(BASKETS)
-    engine = sa.create_engine(lite.url, connect_args={"isolation_level": None})
+    engine = sa.create_engine(lite.url, connect_args={"isolation_level": None, "timeout": 60})
     sa.event.listen(engine, "begin", lambda connection: connection.exec_driver_sql(begin))
     assert pairs(engine) == EXPECTED
     with lite.engine.connect() as other:

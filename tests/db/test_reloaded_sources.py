@@ -1,5 +1,6 @@
 """A read gives a committed state or a `TransientError`, whatever a loader does to the source meanwhile."""
 
+import itertools
 import threading
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
@@ -9,8 +10,10 @@ import sqlalchemy as sa
 
 import fpcore
 from tests.support.databases import not_on
+from tests.support.servers import wait_until
 
 N_BASKETS = 600
+N_READS = 200
 ROWS = f"SELECT n / 2 AS basket, n % 2 AS item FROM generate_series(0, {2 * N_BASKETS - 1}) n"
 LOWER_HALF = f"{ROWS} WHERE n < {N_BASKETS}"
 BOUNDS = f"FOR VALUES FROM (0) TO ({N_BASKETS // 2})"
@@ -84,7 +87,10 @@ def read_across_reloads(pg, statements, source, *, url=None, borrowed=False, ope
         with engine.connect() as connection:
             return counts(connection if borrowed else engine, source)
 
-    waiting = "SELECT 1 FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'"
+    waiting = (
+        "SELECT 1 FROM pg_stat_activity "
+        "WHERE datname = current_database() AND backend_type = 'client backend' AND wait_event_type = 'Lock'"
+    )
     with ThreadPoolExecutor(1) as pool, loader:
         reading = pool.submit(read)
         while not wait([reading], 0.002).done:
@@ -187,29 +193,38 @@ def test_the_types_are_those_of_the_rows(db, small_chunks):
         engine.dispose()
 
 
-def read_under_a_loader(db, statements, n_reads=200):
+def read_under_a_loader(db, statements):
     """The outcomes of reads of every kind of source, while the statements are committed over and over."""
-    done = threading.Event()
+    done, has_loaded = threading.Event(), threading.Event()
 
     def load():
-        n_loads = 0
         while not done.wait(0.004):
             # The database may end the loader to break a deadlock.
-            with suppress(sa.exc.OperationalError), db.engine.begin() as loader:
-                execute(loader, statements)
-                n_loads += 1
-        return n_loads
+            with suppress(sa.exc.OperationalError):
+                with db.engine.begin() as loader:
+                    execute(loader, statements)
+                has_loaded.set()
 
-    outcomes = []
+    outcomes, turns = [], itertools.count()
+
+    def read():
+        turn = next(turns)
+        with suppress(fpcore.TransientError), db.engine.connect() as borrowed:
+            outcomes.append(counts(borrowed if turn % 2 else db.engine, SOURCES[turn % len(SOURCES)]))
+
+    def read_until_both_succeeded():
+        read()
+        return loading.done() or (outcomes and has_loaded.is_set())
+
     with ThreadPoolExecutor(1) as pool:
         loading = pool.submit(load)
         try:
-            for turn in range(n_reads):
-                with suppress(fpcore.TransientError), db.engine.connect() as borrowed:
-                    outcomes.append(counts(borrowed if turn % 2 else db.engine, SOURCES[turn % len(SOURCES)]))
+            for _ in range(N_READS):
+                read()
+            wait_until(read_until_both_succeeded)  # On a busy machine, either side may have lost every time so far.
         finally:
             done.set()
-    assert loading.result() > 0
+    loading.result()
     return outcomes
 
 
