@@ -5,15 +5,14 @@ import os
 import re
 import secrets
 import shutil
-import signal
 import stat
-import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, TypeAlias
 
 from fpcore.errors import ArgumentError, TargetError, hide_passwords
+from fpcore.runtime.termination import unwinding_on_sigterm
 
 FilePath: TypeAlias = str | os.PathLike[str]
 
@@ -75,7 +74,7 @@ def replacing(path: FilePath) -> Iterator[BinaryIO]:
     A symbolic link stays, and the file behind it is replaced. A pipe or a device is written to directly.
     """
     text = path_text(path)
-    with _as_target_error(text), _unwinding_on_sigterm():
+    with _as_target_error(text), unwinding_on_sigterm():
         existing = _status(text)
         if _is_stream(existing):
             with open(os.path.expanduser(text), "wb") as stream:
@@ -138,29 +137,3 @@ def _as_target_error(text: str) -> Iterator[None]:
         yield
     except OSError as error:
         raise TargetError(f"Could not write {text}: {error.strerror or error}.") from error
-
-
-class _Terminated(BaseException):
-    """Raised by SIGTERM, so that the blocks that own scratch files can remove them."""
-
-
-@contextmanager
-def _unwinding_on_sigterm() -> Iterator[None]:
-    """Hold back SIGTERM's default action until the block has unwound. A program's own handler is left alone."""
-    if threading.current_thread() is not threading.main_thread() or signal.getsignal(signal.SIGTERM) != signal.SIG_DFL:
-        yield
-        return
-    terminated = False
-
-    def unwind(*_: object) -> None:
-        nonlocal terminated
-        terminated = True
-        raise _Terminated
-
-    signal.signal(signal.SIGTERM, unwind)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGTERM, signal.SIG_DFL)
-        if terminated:
-            signal.raise_signal(signal.SIGTERM)

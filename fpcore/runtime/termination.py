@@ -1,6 +1,9 @@
 """Lets a program treat SIGTERM as it treats Ctrl-C."""
 
 import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NoReturn
 
 
@@ -20,3 +23,25 @@ def stopping_signals() -> dict[int, type[KeyboardInterrupt]]:
         signal.SIGTERM: (raise_terminated, Terminated),
     }
     return {number: raised for number, (handler, raised) in known.items() if signal.getsignal(number) is handler}
+
+
+@contextmanager
+def unwinding_on_sigterm() -> Iterator[None]:
+    """Hold back SIGTERM's default action until the block has unwound. A program's own handler is left alone."""
+    if threading.current_thread() is not threading.main_thread() or signal.getsignal(signal.SIGTERM) != signal.SIG_DFL:
+        yield
+        return
+    terminated = False
+
+    def unwind(*_: object) -> None:
+        nonlocal terminated
+        terminated = True
+        raise Terminated
+
+    signal.signal(signal.SIGTERM, unwind)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        if terminated:
+            signal.raise_signal(signal.SIGTERM)
