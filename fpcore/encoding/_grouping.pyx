@@ -45,14 +45,19 @@ cdef inline int32_t item_in(int32_t cell) noexcept nogil:
     return <int32_t>(<int64_t>cell - 1)
 
 
-def pack_rows(const int32_t[::1] baskets, const int32_t[::1] items):
-    """The cells for one or more rows."""
-    cdef int64_t i, n_headers = 1, n_cells = 1
-    cdef int32_t previous = baskets[0]
+def count_cells(const int32_t[::1] baskets):
+    """How many cells `pack_rows` needs for one or more rows."""
+    cdef int64_t i, n_headers = 1
     with nogil:
         for i in range(1, baskets.shape[0]):
             n_headers += baskets[i] != baskets[i - 1]
-    cdef int32_t[::1] cells = np.empty(n_headers + baskets.shape[0], np.int32)
+    return n_headers + baskets.shape[0]
+
+
+def pack_rows(const int32_t[::1] baskets, const int32_t[::1] items, int32_t[::1] cells):
+    """Fill the cells with one or more rows."""
+    cdef int64_t i, n_cells = 1
+    cdef int32_t previous = baskets[0]
     with nogil:
         cells[0] = header_of(previous)
         for i in range(baskets.shape[0]):
@@ -62,7 +67,6 @@ def pack_rows(const int32_t[::1] baskets, const int32_t[::1] items):
             cells[n_cells] = cell_of(items[i])
             n_cells += 1
             previous = baskets[i]
-    return np.asarray(cells)
 
 
 def recode_rows(int32_t[::1] cells, const int32_t[::1] new_baskets, const int32_t[::1] new_items):

@@ -11,7 +11,7 @@ from itertools import pairwise
 import numpy as np
 
 from fpcore.columnar.arrays import Codes
-from fpcore.encoding._grouping import count_rows, pack_rows, place_rows, recode_rows, sample_baskets
+from fpcore.encoding._grouping import count_cells, count_rows, pack_rows, place_rows, recode_rows, sample_baskets
 from fpcore.encoding.finish import GroupedRows
 from fpcore.model.ranked import lay_out
 from fpcore.runtime import parallel
@@ -39,7 +39,9 @@ class CodedRows:
     def add(self, baskets: Codes, items: Codes) -> None:
         """Keep some rows, where -1 is a missing basket or item. Any thread may call this."""
         if len(items):
-            self._batches.append(_off_the_heap(pack_rows(baskets, items)))
+            cells = _new_cells(count_cells(baskets))
+            pack_rows(baskets, items, cells)
+            self._batches.append(cells)
             self._batch_rows.append(len(items))
 
     def group(self, n_baskets: int, new_baskets: Codes | None, new_items: Codes | None) -> GroupedRows:
@@ -82,17 +84,16 @@ class CodedRows:
         return sum(parallel.run(scan_range, ranges, len(ranges), stop if is_long else None))
 
 
-def _off_the_heap(cells: Codes) -> Codes:
-    """Copy cells to pages of their own.
+def _new_cells(n_cells: int) -> Codes:
+    """Room for some cells, in pages of their own.
 
     On the heap they would lie among the reader's short-lived buffers, and keep the gaps from going back to the system.
     That would add up to a third to a job's peak memory.
     """
-    if len(cells) < _FEWEST_MAPPED_CELLS:
-        return cells
+    dtype = np.dtype(np.int32)
+    if n_cells < _FEWEST_MAPPED_CELLS:
+        return np.empty(n_cells, dtype)
     try:
-        copy = np.frombuffer(mmap.mmap(-1, cells.nbytes, access=mmap.ACCESS_COPY), cells.dtype)
+        return np.frombuffer(mmap.mmap(-1, n_cells * dtype.itemsize, access=mmap.ACCESS_COPY), dtype)
     except OSError as error:
         raise MemoryError("No memory is left for more rows.") from error
-    copy[:] = cells
-    return copy
