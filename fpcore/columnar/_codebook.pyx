@@ -23,6 +23,7 @@ cimport cython
 from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
+from fpcore.columnar._offsets cimport offset_t
 from fpcore.runtime._buffer cimport release, reserve, reserve_cleared, to_numpy
 from fpcore.runtime._cpu cimport prefetch
 
@@ -37,10 +38,6 @@ cdef enum:
     FIRST_SLOT_BITS = 10
     FEW_SLOTS = 1 << 16  # A table with fewer slots than this stays in the cache.
     FEW_RECORDS = 100_000
-
-ctypedef fused offset_t:
-    int32_t
-    int64_t
 
 
 cdef inline uint64_t scramble(uint64_t key) noexcept nogil:

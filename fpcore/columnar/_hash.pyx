@@ -2,11 +2,9 @@
 
 import numpy as np
 
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
+from libc.stdint cimport int64_t, uint8_t, uint64_t
 
-ctypedef fused offset_t:
-    int32_t
-    int64_t
+from fpcore.columnar._offsets cimport offset_t
 
 cdef uint64_t FNV_OFFSET_BASIS = 0xCBF29CE484222325ULL
 cdef uint64_t FNV_PRIME = 0x100000001B3ULL

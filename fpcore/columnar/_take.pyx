@@ -5,6 +5,7 @@ import numpy as np
 from libc.stdint cimport INT32_MAX, int32_t, int64_t
 from libc.string cimport memcpy
 
+from fpcore.columnar._offsets cimport offset_t
 from fpcore.runtime._cpu cimport prefetch
 
 cdef enum:
@@ -12,10 +13,6 @@ cdef enum:
     # follows it, and the next run overwrites that.
     AT_ONCE = 8
     AHEAD = 8  # A run is fetched this many picks before it is needed.
-
-ctypedef fused offset_t:
-    int32_t
-    int64_t
 
 
 def take_runs(const offset_t[::1] offsets, const int32_t[::1] codes, const int32_t[::1] picks):
