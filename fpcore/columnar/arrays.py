@@ -141,6 +141,16 @@ def starts_of(sizes: NDArray) -> NDArray[np.int64]:
     return starts
 
 
+def group_of_each(sizes: NDArray) -> Codes:
+    """The group of each row, where groups of these sizes lie end to end."""
+    return np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
+
+
+def group_sums(numbers: NDArray, starts: NDArray) -> NDArray[np.int64]:
+    """The sum of each group's whole numbers, given where the groups start and then where the last ends."""
+    return np.diff(starts_of(numbers)[starts])
+
+
 def inverse(order: NDArray) -> Codes:
     """The place of each position in a permutation."""
     places = np.empty(len(order), np.int32)

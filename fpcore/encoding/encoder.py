@@ -13,7 +13,7 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from fpcore.columnar.arrays import Codes, as_arrow, is_list, list_sizes, take_or_null, without_views
+from fpcore.columnar.arrays import Codes, as_arrow, group_of_each, is_list, list_sizes, take_or_null, without_views
 from fpcore.columnar.codes import ColumnCodes, TupleCodes
 from fpcore.encoding.amounts import AmountRows
 from fpcore.encoding.canonical import CanonicalValues, Decoder, canonicalize, decode_plain
@@ -169,7 +169,7 @@ def _unnest(columns: dict[str, pa.Array], roles: Roles) -> dict[str, pa.Array]:
     items = lists.flatten()
     sizes = list_sizes(lists)
     empty = np.flatnonzero(sizes == 0)
-    rows = as_arrow(np.concatenate([np.repeat(np.arange(len(lists)), sizes), empty]))
+    rows = as_arrow(np.concatenate([group_of_each(sizes), empty]))
     unnested = {name: without_views(columns[name]).take(rows) for name in roles.names if name != roles.item}
     unnested[roles.item] = pa.concat_arrays([items, pa.nulls(len(empty), items.type)]) if len(empty) else items
     return unnested

@@ -9,11 +9,10 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from fpcore.columnar.arrays import Codes
+from fpcore.columnar.arrays import Codes, group_of_each
 from fpcore.columnar.equality import EXACT, Equality
 from fpcore.model.encoded import EncodedBaskets
 from fpcore.model.pair_filter import PairFilter
-from fpcore.model.ranked import segment_of_each
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,4 +55,4 @@ class Assortment:
 
     @cached_property
     def rank_segments(self) -> Codes:
-        return segment_of_each(self.segment_ranks)
+        return group_of_each(np.diff(self.segment_ranks))

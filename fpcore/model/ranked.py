@@ -8,7 +8,7 @@ from typing import ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from fpcore.columnar.arrays import Codes, inverse, starts_of
+from fpcore.columnar.arrays import Codes, group_of_each, inverse, starts_of
 from fpcore.columnar.codes import recode
 from fpcore.columnar.ordering import order_by
 from fpcore.model import limits
@@ -72,7 +72,7 @@ class RankedBaskets:
         segment_baskets = np.asarray(segment_baskets, np.int64)
         items, counts, segment_ranks = tally_items(paths, starts, segment_baskets, n_items)
         items = items if catalog_codes is None else catalog_codes.take(items)
-        order = order_by(segment_of_each(segment_ranks), ~counts, items)
+        order = order_by(group_of_each(np.diff(segment_ranks)), ~counts, items)
         ranks = inverse(order)
         # A lone segment also has tallies for the items that it lacks. They sort last, and get no rank.
         segment_ranks[-1] = np.count_nonzero(counts)
@@ -87,7 +87,7 @@ class RankedBaskets:
     @cached_property
     def rank_segments(self) -> NDArray[np.int32]:
         """Each rank's segment."""
-        return segment_of_each(self.segment_ranks)
+        return group_of_each(np.diff(self.segment_ranks))
 
     @cached_property
     def totals(self) -> NDArray[np.int64]:
@@ -118,7 +118,7 @@ class RankedBaskets:
     @cached_property
     def basket_segments(self) -> NDArray[np.int32]:
         """Each basket's segment."""
-        return segment_of_each(self.segment_baskets)
+        return group_of_each(self.totals)
 
     def ranks_of(self, segments: Codes, items: Codes) -> Codes:
         """The rank of each item code in the segment beside it. It is -1 if either is, or the segment lacks the item."""
@@ -176,8 +176,3 @@ class RankedBaskets:
 def kept_codes(kept: NDArray[np.bool_]) -> Codes:
     """New codes that leave the marked codes as they are, and drop the others."""
     return np.where(kept, np.arange(len(kept), dtype=np.int32), np.int32(-1))
-
-
-def segment_of_each(segment_starts: NDArray[np.int64]) -> NDArray[np.int32]:
-    """The segment of each basket or rank, given each segment's first one and then their number."""
-    return np.repeat(np.arange(len(segment_starts) - 1, dtype=np.int32), np.diff(segment_starts))

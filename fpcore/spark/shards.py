@@ -16,7 +16,17 @@ from numpy.typing import NDArray
 from pyspark import TaskContext
 
 from fpcore.columnar._take import take_runs
-from fpcore.columnar.arrays import Codes, as_arrow, as_numpy, list_offsets, starts_of, string_buffers, strings_from
+from fpcore.columnar.arrays import (
+    Codes,
+    as_arrow,
+    as_numpy,
+    group_of_each,
+    group_sums,
+    list_offsets,
+    starts_of,
+    string_buffers,
+    strings_from,
+)
 from fpcore.columnar.ordering import order_by
 from fpcore.errors import LimitExceeded, TransientError
 from fpcore.mining.itemsets.options import ItemsetOptions
@@ -113,7 +123,7 @@ def _ranked_paths(setup: Setup, baskets: pa.RecordBatch) -> tuple[Codes, NDArray
     segments = np.repeat(as_numpy(baskets["segment"], np.int32), np.diff(offsets))
     ranks = setup.rank_finder.find(segments, codes_of(baskets["items"].flatten(), setup.baskets.catalog.items))
     has_rank = ranks >= 0
-    paths, starts = lay_out(np.diff(starts_of(has_rank)[offsets]))
+    paths, starts = lay_out(group_sums(has_rank, offsets))
     holds_item = np.ones(len(paths), np.bool_)
     holds_item[starts - 1] = False
     paths[holds_item] = ranks[has_rank]
@@ -123,7 +133,7 @@ def _ranked_paths(setup: Setup, baskets: pa.RecordBatch) -> tuple[Codes, NDArray
 
 def _cut(setup: Setup, paths: Codes, starts: NDArray[np.uint32]) -> pa.RecordBatch:
     cells = np.flatnonzero(paths != PATH_START)
-    baskets = np.repeat(np.arange(len(starts) - 1), np.diff(starts) - 1)
+    baskets = group_of_each(np.diff(starts) - 1)
     shards = setup.rank_shards[paths[cells]]
     order = order_by(shards)
     cells, baskets, shards = cells[order], baskets[order], shards[order]

@@ -37,8 +37,7 @@ class SizeWeights:
 
     def scoring_of(self, ranked: RankedBaskets) -> Scoring:
         """The scoring for a shard's baskets, which must be whole."""
-        segments = np.repeat(np.arange(len(ranked.totals)), np.diff(ranked.segment_baskets))
-        samples = _find_samples(self.sample_keys, segments, ranked.sizes())
+        samples = _find_samples(self.sample_keys, ranked.basket_segments, ranked.sizes())
         assert self.scoring.weights is not None
         return replace(self.scoring, weights=self.scoring.weights.take(samples))
 
@@ -78,10 +77,10 @@ class _SampleWeighting(Weighting):
         )
         super().__init__(replace(baskets, ranked=sampled))
 
-    def _by_segment(self, of_baskets: NDArray) -> NDArray[np.int64]:
-        return super()._by_segment(of_baskets * self._n_alike)
+    def sum_by_segment(self, of_baskets: NDArray) -> NDArray[np.int64]:
+        return super().sum_by_segment(of_baskets * self._n_alike)
 
-    def _by_item(self, weights: NDArray[np.int32]) -> NDArray[np.int64]:
+    def sum_by_item(self, weights: NDArray[np.int32]) -> NDArray[np.int64]:
         of_items = np.zeros(len(self._ranked.rank_items), np.int64)
         np.add.at(of_items, self._held_ranks, weights.take(self._held_samples) * self._held_counts)
         return of_items

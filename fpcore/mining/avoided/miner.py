@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fpcore.columnar.arrays import Codes, starts_of
+from fpcore.columnar.arrays import Codes, group_of_each, starts_of
 from fpcore.columnar.codes import TupleCodes
 from fpcore.errors import TooManyResults
 from fpcore.mining.avoided import AVOIDED_PAIRS
@@ -102,7 +102,7 @@ def _tested_pairs(job: Job, model: ChanceModel, min_expected: float) -> Pairs:
             counts[origins.take(met.left) + met.right] = met.both
 
     parallel.run(fill_in, share_out(job), job.threads_for(len(ranked.paths)), job.stop_if_long)
-    lefts = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
+    lefts = group_of_each(sizes)
     pairs = Pairs(lefts, (np.arange(len(lefts)) - origins.take(lefts)).astype(np.int32), counts)
     return pairs.take(model.expected(pairs.left, pairs.right) >= min_expected)
 

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from fpcore.columnar.arrays import Codes, as_arrow, first_of_each, starts_of
+from fpcore.columnar.arrays import Codes, as_arrow, first_of_each, group_sums
 from fpcore.columnar.ordering import order_by
 from fpcore.mining.batches import in_batches
 from fpcore.mining.chance.model import ChanceModel, adjusted_lift
@@ -137,4 +137,4 @@ def _items_in_either(now: Job, before: Job) -> NDArray[np.int64]:
     """How many items each segment has on one side or both."""
     earlier = before.ranked
     only_before = now.ranked.ranks_of(earlier.rank_segments, earlier.rank_items) < 0
-    return np.diff(now.ranked.segment_ranks) + np.diff(starts_of(only_before)[earlier.segment_ranks])
+    return np.diff(now.ranked.segment_ranks) + group_sums(only_before, earlier.segment_ranks)

@@ -16,7 +16,7 @@ from functools import cached_property, partial
 import numpy as np
 from numpy.typing import NDArray
 
-from fpcore.columnar.arrays import starts_of
+from fpcore.columnar.arrays import group_sums
 from fpcore.mining.partners._weights import weigh_items
 from fpcore.mining.top_partners._scorers import WeightedScorer
 from fpcore.mining.top_partners.scorers import Scoring, factor_table
@@ -92,26 +92,27 @@ class Weighting:
         sizes = np.maximum(np.arange(ranked.longest + 1), PAIR_SIZE)
         by_size = UNIT_WEIGHT * ((PAIR_SIZE + SIZE_OFFSET) / (sizes + SIZE_OFFSET)) ** size_power
         weights = np.where(self._counted, np.rint(by_size.take(self._sizes) * freshness), 0).astype(np.int32)
-        _, total_bits = np.frexp(self._by_segment(weights))
+        _, total_bits = np.frexp(self.sum_by_segment(weights))
         excess_bits = np.repeat(np.maximum(total_bits - SEGMENT_WEIGHT_BITS, 0), ranked.totals)
         weights = np.where(self._counted, np.maximum(weights >> excess_bits, 1), 0)
 
-        of_items = self._by_item(weights)
-        of_lines = np.diff(starts_of(of_items)[ranked.segment_ranks])
+        of_items = self.sum_by_item(weights)
+        of_lines = group_sums(of_items, ranked.segment_ranks)
         units = np.maximum(of_lines / self._lines_by_segment, 1)
-        of_segments = np.maximum(self._by_segment(weights), 1) / units
+        of_segments = np.maximum(self.sum_by_segment(weights), 1) / units
         segments = ranked.rank_segments
         return Weights(weights, units[segments], of_items / units[segments], of_segments[segments])
 
-    def _by_item(self, weights: NDArray[np.int32]) -> NDArray[np.int64]:
+    def sum_by_item(self, weights: NDArray[np.int32]) -> NDArray[np.int64]:
+        """The weight of each rank's baskets. Spark has only samples of them, so it overrides this and the next."""
         return weigh_items(self._ranked.paths, self._ranked.starts, weights, len(self._ranked.rank_items))
 
-    def _by_segment(self, of_baskets: NDArray) -> NDArray[np.int64]:
-        return np.diff(starts_of(of_baskets)[self._ranked.segment_baskets])
+    def sum_by_segment(self, of_baskets: NDArray) -> NDArray[np.int64]:
+        return group_sums(of_baskets, self._ranked.segment_baskets)
 
     @cached_property
     def _lines_by_segment(self) -> NDArray[np.int64]:
-        return np.maximum(self._by_segment(np.where(self._counted, self._sizes, 0)), 1)
+        return np.maximum(self.sum_by_segment(np.where(self._counted, self._sizes, 0)), 1)
 
     @cached_property
     def _ages(self) -> NDArray[np.float64]:

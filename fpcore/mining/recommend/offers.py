@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from fpcore.columnar.arrays import Codes, as_arrow, as_doubles, as_numpy, is_list, list_offsets
+from fpcore.columnar.arrays import Codes, as_arrow, as_doubles, as_numpy, group_of_each, is_list, list_offsets
 from fpcore.errors import ArgumentError
 from fpcore.mining.recommend.numbering import ItemNumbers, find_segments
 from fpcore.model.assortment import Assortment
@@ -104,7 +104,7 @@ def _of_rules(
     """A rule offers each item on its right. Its trigger is its rarest left item, which the fewest carts hold."""
     left_starts, right_sizes = list_offsets(lefts).astype(np.int64), np.diff(list_offsets(rights))
     conditions = numbers.of_rows(np.repeat(segments, np.diff(left_starts)), lefts.flatten())
-    rules = np.repeat(np.arange(len(segments), dtype=np.int32), right_sizes)
+    rules = group_of_each(right_sizes)
     triggers = np.maximum.reduceat(conditions, left_starts[:-1])[rules]
     measures = {name: _numbers(mined, name)[rules] for name in (*SHOWN_MEASURES, rank_by)}
     offers = _ranked_by(mined, triggers, numbers.of_rows(segments[rules], rights.flatten()), measures, rank_by)

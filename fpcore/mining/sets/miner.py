@@ -8,7 +8,16 @@ import numpy as np
 import pyarrow as pa
 
 from fpcore.columnar._take import take_runs
-from fpcore.columnar.arrays import Codes, as_mask, first_of_each, is_list, list_sizes, starts_of
+from fpcore.columnar.arrays import (
+    Codes,
+    as_mask,
+    first_of_each,
+    group_of_each,
+    group_sums,
+    is_list,
+    list_sizes,
+    starts_of,
+)
 from fpcore.columnar.codes import ColumnCodes
 from fpcore.columnar.conversion import convert
 from fpcore.columnar.ordering import order_by
@@ -85,7 +94,7 @@ def _as_items(baskets: EncodedBaskets, named: Named) -> pa.Array:
 
 def _without_repeats(sizes: np.ndarray, codes: Codes) -> ItemLists:
     """Sets of item codes, each in value order and with no item twice."""
-    owners = np.repeat(np.arange(len(sizes)), sizes)
+    owners = group_of_each(sizes)
     order = order_by(owners, codes)
     codes = codes[order]
     is_first = first_of_each(owners, 1) | first_of_each(codes, 1)
@@ -96,7 +105,7 @@ def _without_repeats(sizes: np.ndarray, codes: Codes) -> ItemLists:
 def _support_counts(job: Job, segments: Codes, sets: ItemLists) -> np.ndarray:
     sizes = np.diff(sets.offsets)
     ranks = job.ranked.ranks_of(np.repeat(segments, sizes), sets.codes)
-    lacks_an_item = np.diff(starts_of(ranks < 0)[sets.offsets]) > 0
+    lacks_an_item = group_sums(ranks < 0, sets.offsets) > 0
     counted = (sizes > 0) & ~lacks_an_item
     # Every basket holds the empty set.
     counts = np.where(sizes == 0, job.ranked.totals[segments], 0)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fpcore._tree import Forest
-from fpcore.columnar.arrays import Codes, starts_of
+from fpcore.columnar.arrays import Codes, group_of_each, starts_of
 from fpcore.columnar.ordering import order_by
 from fpcore.mining.dense.table import pair_table
 from fpcore.mining.job import Job
@@ -46,7 +46,7 @@ class PartnerLists:
 
     def owners(self) -> Codes:
         """For each candidate, the number of the list that it is in."""
-        return np.repeat(np.arange(len(self.starts) - 1, dtype=np.int32), self.sizes)
+        return group_of_each(self.sizes)
 
     def places(self) -> NDArray[np.int64]:
         """For each candidate, its place in its list, from 1."""
