@@ -1,7 +1,8 @@
 """Checks on arguments, each with a message that says what is allowed."""
 
 import math
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from decimal import Decimal
 from numbers import Integral, Real
@@ -36,3 +37,12 @@ def check_choice(name: str, value: Any, choices: Sequence[str]) -> str:
     if value not in choices:
         raise ArgumentError(f"{name}= must be {' or '.join(map(repr, choices))}, not {value!r}.")
     return value
+
+
+def list_parameters(sql: str, params: Mapping[str, Any]) -> list[str]:
+    """The names of the lists that follow IN. Text there is refused, since DuckDB would search it for a substring."""
+    names = re.findall(r"\bin\s+:(\w+)", sql, re.IGNORECASE)
+    texts = [name for name in names if isinstance(params.get(name), str)]
+    if texts and not re.search(r"\bposition\s*\(", sql, re.IGNORECASE):  # The IN of position() does take text.
+        raise ArgumentError(f"IN :{texts[0]} needs a list, and was given text. For one value, write = :{texts[0]}.")
+    return [name for name in names if isinstance(params.get(name), list | tuple)]

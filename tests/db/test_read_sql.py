@@ -471,3 +471,9 @@ def test_a_random_sample_is_drawn_row_by_row(lite, chunking, source):
     lite.load([[1]] * 1000, "int")
     lite.run("CREATE VIEW sample AS SELECT * FROM lines WHERE random() > 0")
     assert 350 < len(fpcore.read_sql(lite.url, source, basket="basket", item="item")) < 650
+
+
+def test_text_after_in_is_refused(db):
+    db.load([["a", "ab"]])
+    with pytest.raises(fpcore.ArgumentError, match="IN :wanted needs a list"):
+        pairs(db.url, where="item IN :wanted", params={"wanted": "ab"})

@@ -49,6 +49,7 @@ def kept(where, text=TEXT, **params):
         ("note = 'it''s :x' OR note = :code", {"code": "007"}, "ad"),
         ("sku IN :wanted", {"wanted": ["a", "d"]}, "ad"),
         ("qty IN :wanted", {"wanted": [9, -1]}, "bc"),
+        ("position(sku IN :letters) > 0", {"letters": "ad"}, "ad"),
         ("qty::integer = 9", {}, "b"),
         ("false", {}, ""),
     ],
@@ -96,6 +97,7 @@ def test_a_cell_that_is_no_number_or_date(where, text, message):
         ("qyt > 0", {}, "Did you mean 'qty'"),
         ("nope(qty)", {}, "cannot be applied"),
         ("qty > :least", {}, "no value"),
+        ("sku IN :wanted", {"wanted": "a,d"}, "needs a list"),
         ("qty > 0", {"least": 1}, "no :least"),
     ],
 )

@@ -35,6 +35,7 @@ from sqlalchemy.types import NullType
 from fpcore.db.base.sql import Query, TableName, sql_column
 from fpcore.errors import ArgumentError, InputError, suggest
 from fpcore.model.columns import Roles
+from fpcore.runtime.arguments import list_parameters
 
 Condition = TextClause | ColumnElement[Any]
 
@@ -226,7 +227,7 @@ def _nested(clause: TextClause, form: str, params: Mapping[str, Any]) -> TextCla
     bound: list[Any] = list(clause.get_children())
     lists: list[Any] = [
         bindparam(name, expanding=True)
-        for name in re.findall(r"\bin\s+:(\w+)", clause.text, re.IGNORECASE)
-        if isinstance(params.get(name), list | tuple) and any(each.key == name for each in bound)
+        for name in list_parameters(clause.text, params)
+        if any(each.key == name for each in bound)
     ]
     return text(form.format(clause.text.strip().rstrip(";"))).bindparams(*bound).bindparams(*lists)

@@ -14,6 +14,7 @@ from fpcore.encoding.layouts.table import Batch, Positions, Table
 from fpcore.encoding.layouts.where_types import MACROS, Node, convert_text_columns, nodes_in
 from fpcore.errors import ArgumentError, InputError, require
 from fpcore.model.columns import Roles, find_column, find_columns
+from fpcore.runtime.arguments import list_parameters
 
 #: DuckDB gets at most this many rows at once, which bounds the memory of the decoded columns.
 PART_ROWS = 1 << 20
@@ -39,6 +40,7 @@ class RowFilter:
         self._duckdb = require("duckdb", "duckdb")
         self._table, self._roles = table, roles
         self._params = {name: _as_python(value) for name, value in (params or {}).items()}
+        list_parameters(where, self._params)  # DuckDB takes the lists as they are, so only the check is needed.
         self._connection = self._duckdb.connect(config=_SANDBOX)
         self._connection.execute(f"{MACROS}; SET enable_progress_bar = false; SET lock_configuration = true")
         self._condition = _PARAMETER.sub(lambda match: f"${match[1]}" if match[1] else match[0], where)
