@@ -457,6 +457,11 @@ def test_sqlite3_autocommit_modes(lite, small_chunks, autocommit, borrowed):
     engine.dispose()
 
 
+def test_the_log_cannot_be_the_results_table(lite):
+    with pytest.raises(fpcore.ArgumentError, match="the result's own table"):
+        NEW.to_sql(lite.url, "pairs", log="pairs")
+
+
 def test_the_run_log(db, caplog):
     db.load([["a", "b", "b", None]])
     baskets = fpcore.read_sql(
