@@ -84,13 +84,11 @@ class MinedTable:
     ) -> "MinedTable":
         """A table of what this one says about other baskets, called `noun`. Its run is this one's, with that added."""
         seconds = self.run.seconds | {"apply": time.perf_counter() - started}
+        run = replace(self.run, arguments=self.run.arguments | arguments, seconds=seconds, items_with_partners=None)
+        return MinedTable(rows, schema, run, self.source_files, self.source_table).also_from(baskets, noun)
+
+    def also_from(self, baskets: EncodedBaskets, noun: str) -> Self:
+        """This table, which also reports the rows that other baskets dropped, and keeps sinks off their files."""
         dropped = {f"{reason}, in the {noun}": n for reason, n in baskets.catalog.dropped.items()}
-        run = replace(
-            self.run,
-            rows_dropped=self.run.rows_dropped | dropped,
-            arguments=self.run.arguments | arguments,
-            seconds=seconds,
-            items_with_partners=None,
-        )
-        source_files = (*self.source_files, *baskets.catalog.source_files)
-        return MinedTable(rows, schema, run, source_files, self.source_table)
+        run = replace(self.run, rows_dropped=self.run.rows_dropped | dropped)
+        return replace(self, run=run, source_files=(*self.source_files, *baskets.catalog.source_files))

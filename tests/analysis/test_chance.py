@@ -186,6 +186,12 @@ def test_compare_joins_items_and_segments_by_value():
     ]
 
 
+def test_compare_reports_the_rows_that_either_side_dropped():
+    now, before = fpcore.from_lists([[1, 2, 2]]), fpcore.from_lists([[1, 2, None, None]])
+    dropped = now.compare(before, min_count=1).run.rows_dropped
+    assert dropped == {"repeated item": 1, "missing item, in the earlier baskets": 2}
+
+
 def test_comparisons_that_are_refused():
     baskets = fpcore.from_lists([["a", "b"]])
     for before, message in [

@@ -1,6 +1,6 @@
 """`Baskets.compare`: the pairs that are frequent in either of two sets of baskets, counted exactly in both."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -95,7 +95,7 @@ def compare(baskets: EncodedBaskets, before: EncodedBaskets, options: CompareOpt
         "q_value": q[rows],
     }
     mined = now_job.finish(layout.schema, in_batches(now_job, layout, pairs.segments[rows], columns))
-    return replace(mined, source_files=(*baskets.catalog.source_files, *before.catalog.source_files))
+    return mined.also_from(before, "earlier baskets")
 
 
 def _frequent_in_either(now: Job, before: Job) -> tuple[_ItemPairs, Codes, Codes]:
