@@ -30,30 +30,6 @@ class SomeBaskets(RankedBaskets):
         return self.all_totals
 
 
-class RankFinder:
-    """Finds an item's rank in a segment."""
-
-    def __init__(self, baskets: EncodedBaskets) -> None:
-        ranked = baskets.ranked
-        self._by_code: Codes | None = None
-        if len(ranked.totals) == 1:  # A table is much quicker than a search. Its last entry is for the code -1.
-            self._by_code = np.full(len(baskets.catalog.items) + 1, -1, np.int32)
-            self._by_code[ranked.rank_items] = np.arange(len(ranked.rank_items))
-            return
-        order = order_by(ranked.rank_segments, ranked.rank_items)
-        # One more key, above all the others, gives every search a place to end.
-        self._keys = np.append(pair_keys(ranked.rank_segments, ranked.rank_items)[order], np.iinfo(np.int64).max)
-        self._ranks = np.append(order, -1).astype(np.int32)
-
-    def find(self, segments: NDArray, codes: Codes) -> Codes:
-        """The rank of each item code in its segment, or -1 if it has none. The code -1 has none."""
-        if self._by_code is not None:
-            return self._by_code[codes]
-        wanted = pair_keys(segments, codes)
-        places = np.searchsorted(self._keys, wanted)
-        return np.where(self._keys[places] == wanted, self._ranks[places], np.int32(-1))
-
-
 def pair_keys(segments: NDArray, numbers: NDArray) -> NDArray[np.int64]:
     """One number for each pair of a segment and a 32-bit number. They sort as the pairs do."""
     return (segments.astype(np.int64) << 32) + numbers

@@ -40,7 +40,7 @@ from fpcore.model.pair_filter import PairFilter
 from fpcore.model.ranked import lay_out
 from fpcore.runtime import parallel
 from fpcore.spark.grouping import ROWS_CHANGED
-from fpcore.spark.ranking import RankFinder, codes_of
+from fpcore.spark.ranking import codes_of
 from fpcore.spark.weights import SizeWeights
 
 Batches: TypeAlias = Iterable[pa.RecordBatch]
@@ -76,10 +76,6 @@ class Setup:
     most_cells: int
     #: This is given for a ranking that weighs the baskets.
     weights: SizeWeights | None = None
-
-    @cached_property
-    def rank_finder(self) -> RankFinder:
-        return RankFinder(self.baskets)
 
     @cached_property
     def item_shards(self) -> NDArray[np.int64]:
@@ -121,7 +117,7 @@ def _ranked_paths(setup: Setup, baskets: pa.RecordBatch) -> tuple[Codes, NDArray
     """The `paths` and `starts` of these baskets, without the items that have no rank."""
     offsets = list_offsets(baskets["items"])
     segments = np.repeat(as_numpy(baskets["segment"], np.int32), np.diff(offsets))
-    ranks = setup.rank_finder.find(segments, codes_of(baskets["items"].flatten(), setup.baskets.catalog.items))
+    ranks = setup.baskets.ranked.ranks_of(segments, codes_of(baskets["items"].flatten(), setup.baskets.catalog.items))
     has_rank = ranks >= 0
     paths, starts = lay_out(group_sums(has_rank, offsets))
     holds_item = np.ones(len(paths), np.bool_)

@@ -19,7 +19,7 @@ from fpcore.model.encoded import EncodedBaskets
 from fpcore.model.ranked import RankedBaskets, lay_out
 from fpcore.model.ranking import Ranking
 from fpcore.spark.grouping import ROWS_CHANGED, GroupedBaskets, integers
-from fpcore.spark.ranking import RankFinder, codes_of, pair_keys
+from fpcore.spark.ranking import codes_of, pair_keys
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ class _SampleWeighting(Weighting):
         held = lines.groupBy("segment", "size", "item").count().toArrow()
         held_segments = integers(held["segment"])
         codes = codes_of(held["item"].combine_chunks(), baskets.catalog.items)
-        self._held_ranks = RankFinder(baskets).find(held_segments, codes)
+        self._held_ranks = baskets.ranked.ranks_of(held_segments, codes)
         self._held_samples = _find_samples(self.sample_keys, held_segments, integers(held["size"]))
         self._held_counts = integers(held["count"])
 

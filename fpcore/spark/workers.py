@@ -81,7 +81,7 @@ def list_unions(setup: Setup, shard: int, rows: pa.Table) -> Batches:
 
     def with_rests(itemsets: Itemsets) -> pa.RecordBatch:
         offsets, sizes = itemsets.offsets, np.diff(itemsets.offsets)
-        ranks = setup.rank_finder.find(np.repeat(itemsets.segments, sizes), itemsets.codes)
+        ranks = setup.baskets.ranked.ranks_of(np.repeat(itemsets.segments, sizes), itemsets.codes)
         is_in_rest = ranks != np.repeat(np.maximum.reduceat(ranks, offsets[:-1]), sizes)
         columns = {
             "shard": as_arrow(np.full(len(sizes), setup.shard_keys[shard])),
