@@ -107,8 +107,8 @@ def _check_items(baskets: EncodedBaskets, named: Named, converted: pa.Array) -> 
     if converted.null_count:
         first = int(np.argmax(as_mask(converted.is_null())))
         warn(
-            f"with_categories left out {converted.null_count:,} entries whose item is missing or is not of type "
-            f"{catalog.items.type}, such as {as_list(named[first : first + 1])[0]!r}."
+            f"with_categories left out {converted.null_count:,} of its entries, since their item is missing or is not "
+            f"of type {catalog.items.type}, such as {as_list(named[first : first + 1])[0]!r}."
         )
 
 

@@ -70,5 +70,5 @@ def test_mappings_that_are_refused():
     for other in pa.table(SHOP), [20, 40]:
         with pytest.raises(ArgumentError, match="with_categories takes"):
             with_categories(baskets, other)
-    with pytest.warns(UserWarning, match="left out 1 entries.*'040'"):
+    with pytest.warns(UserWarning, match="left out 1 of its entries.*'040'"):
         assert category_of(with_categories(baskets, {"20": "x", "040": "y"}))[40] is None

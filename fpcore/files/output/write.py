@@ -42,7 +42,7 @@ def check_output(
 ) -> FileFormat:
     """Refuse what `write_file` would refuse, and change nothing.
 
-    The command calls this before it reads any baskets, and again with the `result` in a dry run.
+    The command calls this before it reads any baskets, and again with the `result` before it stores anything.
     """
     file_format = _format_of(path)
     if file_format.ending == ".xlsx":
