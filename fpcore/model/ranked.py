@@ -13,7 +13,7 @@ from fpcore.columnar.codes import recode
 from fpcore.columnar.ordering import order_by
 from fpcore.model import limits
 from fpcore.model._ranking import find_cells, rank_baskets, tally_items
-from fpcore.model.lookup import SegmentItemLookup
+from fpcore.model.lookup import SegmentLookup
 from fpcore.runtime import parallel
 
 #: Ranking a row is about this many times as quick as the work that `parallel.threads_for` reckons with.
@@ -118,7 +118,7 @@ class RankedBaskets:
     @cached_property
     def basket_segments(self) -> NDArray[np.int32]:
         """Each basket's segment."""
-        return group_of_each(self.totals)
+        return group_of_each(np.diff(self.segment_baskets))
 
     def ranks_of(self, segments: Codes, items: Codes) -> Codes:
         """The rank of each item code in the segment beside it. It is -1 if either is, or the segment lacks the item."""
@@ -136,8 +136,8 @@ class RankedBaskets:
         return ranks
 
     @cached_property
-    def _lookup(self) -> SegmentItemLookup:
-        return SegmentItemLookup(self.rank_segments, self.rank_items)
+    def _lookup(self) -> SegmentLookup:
+        return SegmentLookup(self.rank_segments, self.rank_items)
 
     def cells_at(self, baskets: Codes, items: Codes) -> NDArray[np.uint32]:
         """The cell in which each basket holds the item code beside it, as it must. If either is -1, the cell is 0."""

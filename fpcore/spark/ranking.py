@@ -30,11 +30,6 @@ class SomeBaskets(RankedBaskets):
         return self.all_totals
 
 
-def pair_keys(segments: NDArray, numbers: NDArray) -> NDArray[np.int64]:
-    """One number for each pair of a segment and a 32-bit number. They sort as the pairs do."""
-    return (segments.astype(np.int64) << 32) + numbers
-
-
 def codes_of(values: pa.Array, known: pa.Array) -> Codes:
     """Each value's place in `known`, or -1. Spark may give a timestamp's zone differently from place to place."""
     return as_numpy(pc.index_in(values, known.cast(values.type)).fill_null(-1), np.int32)

@@ -11,15 +11,16 @@ import numpy as np
 from numpy.typing import NDArray
 from pyspark.sql import functions as sql
 
-from fpcore.columnar.arrays import starts_of
+from fpcore.columnar.arrays import Codes, starts_of
 from fpcore.errors import TransientError
 from fpcore.mining.partners.weighting import Weighting
 from fpcore.mining.top_partners.scorers import Scoring
 from fpcore.model.encoded import EncodedBaskets
+from fpcore.model.lookup import SegmentLookup
 from fpcore.model.ranked import RankedBaskets, lay_out
 from fpcore.model.ranking import Ranking
 from fpcore.spark.grouping import ROWS_CHANGED, GroupedBaskets, integers
-from fpcore.spark.ranking import codes_of, pair_keys
+from fpcore.spark.ranking import codes_of
 
 
 @dataclass(frozen=True)
@@ -27,26 +28,26 @@ class SizeWeights:
     """A ranking's scoring for the samples, from which any basket's weight can be looked up."""
 
     scoring: Scoring
-    #: Each sample's segment and size as one number, ascending.
-    sample_keys: NDArray[np.int64]
+    #: It finds a sample by its segment and size.
+    samples: SegmentLookup
 
     @classmethod
     def of(cls, grouped: GroupedBaskets, baskets: EncodedBaskets, ranking: Ranking) -> Self:
         weighting = _SampleWeighting(grouped, baskets)
-        return cls(weighting.scoring(ranking), weighting.sample_keys)
+        return cls(weighting.scoring(ranking), weighting.samples)
 
     def scoring_of(self, ranked: RankedBaskets) -> Scoring:
         """The scoring for a shard's baskets, which must be whole."""
-        samples = _find_samples(self.sample_keys, ranked.basket_segments, ranked.sizes())
+        samples = _find_samples(self.samples, ranked.basket_segments, ranked.sizes())
         assert self.scoring.weights is not None
         return replace(self.scoring, weights=self.scoring.weights.take(samples))
 
 
-def _find_samples(sample_keys: NDArray[np.int64], segments: NDArray, sizes: NDArray) -> NDArray[np.intp]:
-    keys = pair_keys(segments, sizes)
-    if not np.isin(keys, sample_keys).all():
+def _find_samples(samples: SegmentLookup, segments: NDArray, sizes: NDArray) -> Codes:
+    found = samples.places_of(segments, sizes)
+    if (found < 0).any():
         raise TransientError(ROWS_CHANGED)
-    return np.searchsorted(sample_keys, keys)
+    return found
 
 
 class _SampleWeighting(Weighting):
@@ -57,16 +58,16 @@ class _SampleWeighting(Weighting):
         samples = sized.groupBy("segment", "size").count().toArrow()
         samples = samples.sort_by([("segment", "ascending"), ("size", "ascending")])
         segments, sizes = integers(samples["segment"]), integers(samples["size"])
-        self.sample_keys = pair_keys(segments, sizes)
+        self.samples = SegmentLookup(segments, sizes)
         self._n_alike = integers(samples["count"])
 
         # This says how many baskets like each sample hold each item.
         lines = sized.select("segment", "size", sql.explode("items").alias("item"))
         held = lines.groupBy("segment", "size", "item").count().toArrow()
-        held_segments = integers(held["segment"])
+        held_segments = integers(held["segment"]).astype(np.int32)
         codes = codes_of(held["item"].combine_chunks(), baskets.catalog.items)
         self._held_ranks = baskets.ranked.ranks_of(held_segments, codes)
-        self._held_samples = _find_samples(self.sample_keys, held_segments, integers(held["size"]))
+        self._held_samples = _find_samples(self.samples, held_segments, integers(held["size"]))
         self._held_counts = integers(held["count"])
 
         ranked = baskets.ranked

@@ -14,7 +14,7 @@ from fpcore.columnar.equality import EXACT, find, places_in
 from fpcore.errors import ArgumentError, InputError
 from fpcore.model.assortment import Assortment
 from fpcore.model.encoded import EncodedBaskets
-from fpcore.model.lookup import SegmentItemLookup
+from fpcore.model.lookup import SegmentLookup
 
 
 class Carts(NamedTuple):
@@ -59,8 +59,8 @@ class ItemNumbers:
         return self._lookup.places_of(segments, codes)
 
     @cached_property
-    def _lookup(self) -> SegmentItemLookup:
-        return SegmentItemLookup(self.segments, self.codes)
+    def _lookup(self) -> SegmentLookup:
+        return SegmentLookup(self.segments, self.codes)
 
     def codes_of_cart(self, cart: list[Any]) -> list[int]:
         """The code of each item that a user listed, or -1."""
