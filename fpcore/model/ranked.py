@@ -17,7 +17,7 @@ from fpcore.model.lookup import SegmentLookup
 from fpcore.runtime import parallel
 
 #: Ranking a row is about this many times as quick as the work that `parallel.threads_for` reckons with.
-_SPEED = 4
+_SPEED = 12
 
 
 def lay_out(sizes: NDArray) -> tuple[Codes, NDArray[np.uint32]]:
