@@ -61,7 +61,7 @@ def write_table(
         started=started,
     )
     if write.log == write.table:
-        raise ArgumentError(f"log= names {write.table}, which is the result's own table. Give the log another name.")
+        raise TargetError(f"log= names {write.table}, which is the result's own table. Give the log another name.")
     connectable = as_connectable(db, may_create=True)
     if isinstance(connectable, Engine) and (path := missing_file(connectable)):
         report = write.to_new_file(connectable, path, is_callers_engine=connectable is db)

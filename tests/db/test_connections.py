@@ -74,7 +74,7 @@ def test_the_report_names_the_database_and_the_log_does_not(pg):
 def test_a_refused_write_leaves_no_new_file(folder):
     for db in ("new.db", sa.create_engine("sqlite:///new.db")):
         with pytest.raises(fpcore.TargetError, match="columns are not"):
-            PAIRS.to_sql(db, "pairs", log="pairs")
+            PAIRS.to_sql(db, "pairs", log="PAIRS")
     with pytest.raises(fpcore.TargetError, match="nowhere"):
         PAIRS.to_sql("new.db", "nowhere.pairs")
     with pytest.raises(fpcore.TargetError, match="folder does not exist"):

@@ -458,7 +458,7 @@ def test_sqlite3_autocommit_modes(lite, small_chunks, autocommit, borrowed):
 
 
 def test_the_log_cannot_be_the_results_table(lite):
-    with pytest.raises(fpcore.ArgumentError, match="the result's own table"):
+    with pytest.raises(fpcore.TargetError, match="the result's own table"):
         NEW.to_sql(lite.url, "pairs", log="pairs")
 
 
