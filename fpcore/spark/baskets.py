@@ -89,6 +89,8 @@ class SparkBaskets:
 
     def with_categories(self, categories: Any) -> "SparkBaskets":
         """Like `Baskets.with_categories`, which also takes a Spark DataFrame. They are checked when they are mined."""
+        if categories is None:
+            raise ArgumentError("with_categories takes a mapping or a frame of (item, category), not None.")
         on_driver = categories.toArrow() if isinstance(categories, DataFrame) else categories
         return SparkBaskets(self._grouped, self._n_shards, on_driver)
 

@@ -144,6 +144,8 @@ def test_categories_from_a_frame(spark, baskets):
     expected = fpcore.from_frame(TABLE, **PLAIN).with_categories(categories).partners(3, **arguments)
     assert "new" in {row.left_item for row in expected}
     assert_same(baskets.with_categories(spark.createDataFrame(categories)).partners(3, **arguments), expected)
+    with pytest.raises(fpcore.ArgumentError, match="not None"):
+        baskets.with_categories(None)
 
 
 @pytest.mark.parametrize(
