@@ -25,7 +25,7 @@ from libc.string cimport memcpy
 
 from fpcore.columnar._offsets cimport offset_t
 from fpcore.runtime._buffer cimport release, reserve, reserve_cleared, to_numpy
-from fpcore.runtime._cpu cimport prefetch
+from fpcore.runtime._cpu cimport fibonacci_hash, prefetch
 
 cdef enum:
     AHEAD = 16           # Each stage of the pipeline runs this many values before the next stage.
@@ -41,8 +41,8 @@ cdef enum:
 
 
 cdef inline uint64_t scramble(uint64_t key) noexcept nogil:
-    """Fibonacci hashing, which spreads a run of consecutive identifiers with almost no collision."""
-    return (key ^ (key >> 32)) * 0x9E3779B97F4A7C15ULL
+    """The key's hash. Its high half is folded in first, since a product moves bits only upwards."""
+    return fibonacci_hash(key ^ (key >> 32))
 
 
 cdef inline uint64_t integer_tag(uint64_t key) noexcept nogil:

@@ -17,7 +17,7 @@ from fpcore.errors import InputError, LimitExceeded, suggest
 from fpcore.files._scan import rows_with_edges
 from fpcore.files.fields import FieldDecoder, NumberedRow, filled_fields, raw_fields
 from fpcore.files.options import FileOptions
-from fpcore.model.columns import DecodedValues, find_column
+from fpcore.model.columns import DecodedValues, find_column, folded_name
 
 #: The header must be among this many first rows.
 HEADER_WITHIN = 100
@@ -90,7 +90,7 @@ def _names(fields: Iterable[str], file: FileOptions) -> list[str]:
 
 def _folded(field: str) -> str:
     """Where exports were joined, a later header may have another letter case, and its own byte order mark."""
-    return " ".join(field.strip().lstrip("\ufeff").strip('"').casefold().split())
+    return folded_name(field.strip().lstrip("\ufeff").strip('"'))
 
 
 class FieldTable(Table):

@@ -26,7 +26,7 @@ from fpcore.files.source import FileSource, open_source
 from fpcore.files.text import delimited
 from fpcore.files.text.basket_lines import BasketLines, list_lines
 from fpcore.files.text.head import SEPARATOR_NAMES, Head
-from fpcore.files.text.rows import Dialect, first_rows
+from fpcore.files.text.rows import TextSyntax, first_rows
 from fpcore.model.encoded import EncodedBaskets
 from fpcore.runtime.progress import status
 
@@ -91,20 +91,20 @@ def _read_text(sources: Sequence[FileSource], name: str, file: FileOptions, opti
 
     def as_basket_lines(head: Head) -> BasketLines:
         sep = head.separator if options.layout == "baskets" or not options.check_layout else head.table_separator
-        dialect = Dialect(head.source, sep, head.skip_lines, file.null_values, options.check_layout)
-        return BasketLines(dialect, file.skip_columns, has_comments=sep == " " and head.has_spmf_comments)
+        syntax = TextSyntax(head.source, sep, head.skip_lines, file.null_values, options.check_layout)
+        return BasketLines(syntax, file.skip_columns, has_comments=sep == " " and head.has_spmf_comments)
 
     def sample(head: Head) -> FirstRows:
         lines = as_basket_lines(head)
-        with closing(first_rows(lines.dialect)) as rows:
+        with closing(first_rows(lines.syntax)) as rows:
             some = lines.without_comments(islice(rows, len(head.lines) if options.may_be_baskets else HEADER_WITHIN))
-            return _first_rows(some, head.source.name, file, is_spaced=lines.dialect.sep == " ")
+            return _first_rows(some, head.source.name, file, is_spaced=lines.syntax.sep == " ")
 
     if _is_table(lambda: map(sample, heads), file, options):
         return _read_tables([delimited.open_table(head, file, options) for head in heads], name, options)
     files = [as_basket_lines(head) for head in heads]
     baskets = encode_basket_lines((lines.batches() for lines in files), name, decoder)
-    sep = files[0].dialect.sep
+    sep = files[0].syntax.sep
     return _described(baskets, f"one basket a line, with {SEPARATOR_NAMES.get(sep, repr(sep))} between items")
 
 

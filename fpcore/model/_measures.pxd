@@ -58,6 +58,11 @@ cdef inline double ratio_or(int64_t top, int64_t bottom, double zero_by_zero) no
     return zero_by_zero if top == 0 and bottom == 0 else ratio(top, bottom)
 
 
+cdef inline Counts turned(Counts c) noexcept nogil:
+    """The counts with the two sides swapped."""
+    return Counts(both=c.both, left=c.right, right=c.left, total=c.total)
+
+
 cdef inline int64_t excess(Counts c) noexcept nogil:
     """How far the count of both sides is above independence, times the total."""
     return c.both * c.total - c.left * c.right

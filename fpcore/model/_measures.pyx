@@ -106,9 +106,9 @@ cdef double p_value(Counts c) noexcept nogil:
     if c.both == 0 or either(c) == c.total:
         return 1
     if excess(c) > 0:
-        return upper_tail(Counts(c.both, rarer, commoner, c.total))
+        return upper_tail(Counts(both=c.both, left=rarer, right=commoner, total=c.total))
     # Fewer baskets with both sides means more with only the rarer one.
-    return 1 - upper_tail(Counts(rarer - c.both + 1, rarer, c.total - commoner, c.total))
+    return 1 - upper_tail(Counts(both=rarer - c.both + 1, left=rarer, right=c.total - commoner, total=c.total))
 
 
 cdef double large_ratio(int64_t top, int64_t bottom) noexcept nogil:
@@ -145,7 +145,7 @@ def measure_column(
     cdef int64_t row
     with nogil:
         for row in range(both.shape[0]):
-            values[row] = value_of(measure, Counts(both[row], left[row], right[row], total[row]))
+            values[row] = value_of(measure, Counts(both=both[row], left=left[row], right=right[row], total=total[row]))
     return np.asarray(values)
 
 

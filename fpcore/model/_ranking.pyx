@@ -65,7 +65,7 @@ def tally_items(int32_t[::1] paths, uint32_t[::1] starts, const int64_t[::1] seg
                         seen = sightings + paths[at]
                         if seen.tally <= segment_tallies[segment]:  # This segment has not had the item before.
                             tallies = <Tally*>reserve(&tally_buffer, n_tallies + 1, sizeof(Tally))
-                            tallies[n_tallies] = Tally(paths[at], 0)
+                            tallies[n_tallies] = Tally(item=paths[at], count=0)
                             n_tallies += 1
                             seen.tally, seen.count = <int32_t>n_tallies, 0
                         # A repeat is written too, and the next cell overwrites it. That spares a branch.

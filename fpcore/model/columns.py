@@ -94,9 +94,14 @@ class Roles:
         return not self.is_shown(name) and name not in (self.time, *self.factors)
 
 
+def folded_name(name: str) -> str:
+    """A column's name in a form that ignores letter case and spacing."""
+    return " ".join(name.casefold().split())
+
+
 def find_column(name: str, header: Sequence[str]) -> int | None:
     """The place of the column with this name, or else with this name but for letter case and spaces."""
-    for fold in (str, lambda text: " ".join(text.casefold().split())):
+    for fold in (str, folded_name):
         places = [place for place, each in enumerate(header) if fold(each) == fold(name)]
         if len(places) > 1:
             raise InputError(f"More than one column is called {name!r}. Rename the others.")

@@ -30,6 +30,7 @@ cdef extern from "_cpu.h" nogil:
     void fp_add_common_bits_avx2(const uint64_t*, const uint64_t*, int64_t, int64_t, int32_t*)
 
 cdef enum:
+    WORD_BITS = 64
     LANES = 8  # How many 32-bit values a vector holds. Some loops read or write this far past an array's end.
 
 
@@ -42,6 +43,11 @@ cdef inline int choose_level() except -1:
 
 cdef inline uint64_t bit_at(int64_t place) noexcept nogil:
     return (<uint64_t>1) << place
+
+
+cdef inline uint64_t fibonacci_hash(uint64_t key) noexcept nogil:
+    """Multiply by 2**64 over the golden ratio, which spreads even consecutive keys evenly over the high bits."""
+    return key * 0x9E3779B97F4A7C15ULL
 
 
 cdef inline int popcount(uint64_t word) noexcept nogil:

@@ -8,7 +8,7 @@ from fpcore.encoding.canonical import Decoder
 from fpcore.encoding.layouts.options import TableOptions
 from fpcore.encoding.layouts.table import Batches, Table
 from fpcore.errors import InputError
-from fpcore.model.columns import DecodedValues, find_columns
+from fpcore.model.columns import DecodedValues, find_columns, folded_name
 
 
 class JoinedTable(Table):
@@ -16,8 +16,8 @@ class JoinedTable(Table):
 
     def __init__(self, tables: Sequence[Table], source: str, options: TableOptions) -> None:
         first = tables[0]
-        known = {_folded(name) for name in first.names}
-        others = {_folded(table.names[place]): table.names[place] for table in tables[1:] for place in table.places}
+        known = {folded_name(name) for name in first.names}
+        others = {folded_name(table.names[place]): table.names[place] for table in tables[1:] for place in table.places}
         super().__init__(source, first.names + [name for folded, name in others.items() if folded not in known])
         self._tables, self._options = tables, options
         self.is_text = first.is_text
@@ -67,7 +67,3 @@ def in_turn(files: Iterable[Batches]) -> Batches:
                 if len(batch):
                     next_offset = key_offset + int(batch.numbers[-1]) + 1
         key_offset = next_offset
-
-
-def _folded(name: str) -> str:
-    return " ".join(name.casefold().split())

@@ -17,20 +17,20 @@ from fpcore.files.source import FileSource
 from fpcore.files.text.blocks import blocks_of, lines_of, parse_ahead
 from fpcore.files.text.delimited import SPACES
 from fpcore.files.text.head import SPMF_COMMENT
-from fpcore.files.text.rows import Dialect, ParsedBlock, read_delimited
+from fpcore.files.text.rows import ParsedBlock, TextSyntax, read_delimited
 
 
 @dataclass(frozen=True)
 class BasketLines:
     """Lines whose items lie between separators."""
 
-    dialect: Dialect
+    syntax: TextSyntax
     skip_columns: int
     #: Whether lines that start with `@`, `#` or `%` are SPMF's comments.
     has_comments: bool
 
     def batches(self) -> Batches:
-        return read_delimited(self.dialect, self._parse_block, self._parse_rows)
+        return read_delimited(self.syntax, self._parse_block, self._parse_rows)
 
     def without_comments(self, rows: Iterable[NumberedRow]) -> Iterable[NumberedRow]:
         if not self.has_comments:
@@ -38,14 +38,14 @@ class BasketLines:
         return ((number, fields) for number, fields in rows if not SPMF_COMMENT.match("".join(fields)))
 
     def _parse_rows(self, rows: Iterable[NumberedRow]) -> Iterator[Batch]:
-        dialect = self.dialect
-        return basket_batches(self.without_comments(rows), self.skip_columns, dialect.source.name, dialect.check_layout)
+        syntax = self.syntax
+        return basket_batches(self.without_comments(rows), self.skip_columns, syntax.source.name, syntax.check_layout)
 
     def _parse_block(self, block: bytearray) -> ParsedBlock | None:
         """Where there is no quote, a line's fields are simply what lies between its separators."""
         if b'"' in block or (self.has_comments and any(mark in block for mark in b"@#%")):
             return None
-        sep, lines = self.dialect.sep, lines_of(block)
+        sep, lines = self.syntax.sep, lines_of(block)
         filled = pc.match_substring_regex(lines, rf"[^{SPACES}\x{{{ord(sep):x}}}]")
         baskets = lines.filter(filled)
         if sep == " ":
@@ -55,7 +55,7 @@ class BasketLines:
         if self.skip_columns:
             lists = pc.list_slice(lists, self.skip_columns)
         batch = basket_batch(
-            lists.cast(pa.list_(pa.binary())), np.flatnonzero(as_mask(filled)), self.dialect.source.name
+            lists.cast(pa.list_(pa.binary())), np.flatnonzero(as_mask(filled)), self.syntax.source.name
         )
         return ParsedBlock(batch, len(lines))
 

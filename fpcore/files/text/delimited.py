@@ -21,7 +21,7 @@ from fpcore.files.header import HEADER_WITHIN, Body, FieldTable, Header, find_he
 from fpcore.files.options import FileOptions
 from fpcore.files.text.blocks import lines_of
 from fpcore.files.text.head import TABLE_SEPARATORS, Head
-from fpcore.files.text.rows import Dialect, ParsedBlock, csv, read_delimited
+from fpcore.files.text.rows import ParsedBlock, TextSyntax, csv, read_delimited
 
 #: A one-hot table's word for no is among the commonest in this many bytes.
 WORD_WITHIN = 400
@@ -30,21 +30,21 @@ SPACES = r"\t-\r\x1c-\x1f\x85\p{Z}"
 
 
 class DelimitedTable(FieldTable):
-    def __init__(self, dialect: Dialect, header: Header, file: FileOptions, options: TableOptions) -> None:
-        super().__init__(dialect.source.name, header, file, options)
-        self._dialect = dialect
+    def __init__(self, syntax: TextSyntax, header: Header, file: FileOptions, options: TableOptions) -> None:
+        super().__init__(syntax.source.name, header, file, options)
+        self._syntax = syntax
 
     def batches(self, places: Sequence[int]) -> Batches:
         body = Body(self, places)
-        parser = _BlockParser(body, self._dialect, len(self.names), places)
-        return read_delimited(self._dialect, parser.parse, body.batches, lambda: not body.has_moved)
+        parser = _BlockParser(body, self._syntax, len(self.names), places)
+        return read_delimited(self._syntax, parser.parse, body.batches, lambda: not body.has_moved)
 
     def flag_batches(self, places: Sequence[int], flags: Sequence[int]) -> Batches:
         body = Body(self, [*places, *flags])
-        sparse = _FlagParser(body, self._dialect.sep, len(self.names), places, flags)
-        dense = _BlockParser(body, self._dialect, len(self.names), [*places, *flags])
+        sparse = _FlagParser(body, self._syntax.sep, len(self.names), places, flags)
+        dense = _BlockParser(body, self._syntax, len(self.names), [*places, *flags])
         return read_delimited(
-            self._dialect,
+            self._syntax,
             lambda block: sparse.parse(block) or dense.parse(block),
             body.batches,
             lambda: not body.has_moved,
@@ -60,8 +60,8 @@ def open_table(head: Head, file: FileOptions, options: TableOptions) -> Delimite
         rows = _loose_rows(head, sep)
         if header := find_header(rows, file, options):
             lines_above = max(header.lines_above, head.skip_lines)
-            dialect = Dialect(head.source, sep, lines_above, file.null_values, options.check_layout)
-            return DelimitedTable(dialect, header, file, options)
+            syntax = TextSyntax(head.source, sep, lines_above, file.null_values, options.check_layout)
+            return DelimitedTable(syntax, header, file, options)
         tried += rows
     refuse_header(sorted(tried, key=lambda row: row[0]), file, options, head.source.name)
 
@@ -80,25 +80,25 @@ def _loose_rows(head: Head, sep: str) -> list[NumberedRow]:
 class _BlockParser:
     """Parses a block with Arrow, if each of its lines is one row of the header's width."""
 
-    def __init__(self, body: Body, dialect: Dialect, width: int, places: Sequence[int]) -> None:
-        self._body, self._dialect = body, dialect
+    def __init__(self, body: Body, syntax: TextSyntax, width: int, places: Sequence[int]) -> None:
+        self._body, self._syntax = body, syntax
         self._names = list(map(str, range(width)))
         wanted = list(map(str, places))
-        self._parse_options = arrow_csv.ParseOptions(delimiter=dialect.sep, ignore_empty_lines=False)
+        self._parse_options = arrow_csv.ParseOptions(delimiter=syntax.sep, ignore_empty_lines=False)
         self._convert_options = arrow_csv.ConvertOptions(
             column_types=dict.fromkeys(wanted, pa.binary()), include_columns=wanted
         )
-        self._null_values = "".join(f"{value}\0" for value in dialect.null_values if value).encode()
+        self._null_values = "".join(f"{value}\0" for value in syntax.null_values if value).encode()
         blank_field = f'(?:"[{SPACES}]*")?[{SPACES}]*'
-        self._blank_line = rf"^{blank_field}(?:\x{{{ord(dialect.sep):x}}}{blank_field})*$"
+        self._blank_line = rf"^{blank_field}(?:\x{{{ord(syntax.sep):x}}}{blank_field})*$"
 
     def parse(self, block: bytearray) -> ParsedBlock | None:
-        sep = self._dialect.sep
+        sep = self._syntax.sep
         are_quotes_plain, has_quoted_null = survey_quotes(block, ord(sep), self._null_values)
         # Arrow would not merge spaces, and would drop a byte order mark that is not the file's own.
         if not are_quotes_plain or sep == " " or block.startswith(codecs.BOM_UTF8):
             return None
-        text = self._dialect.with_quoted_nulls_marked(block) if has_quoted_null else block
+        text = self._syntax.with_quoted_nulls_marked(block) if has_quoted_null else block
         options = arrow_csv.ReadOptions(use_threads=False, block_size=len(text) + 1, column_names=self._names)
         try:
             table = arrow_csv.read_csv(pa.py_buffer(text), options, self._parse_options, self._convert_options)

@@ -36,7 +36,7 @@ csv = _own_csv_module()
 
 
 @dataclass(frozen=True)
-class Dialect:
+class TextSyntax:
     """How one text file is split into rows and fields."""
 
     source: FileSource
@@ -67,15 +67,15 @@ class ParsedBlock:
 class RowParser:
     """Parses a block, and as many of the later ones as it takes to end a row where a block ends."""
 
-    def __init__(self, dialect: Dialect, blocks: Iterable[bytearray], first_line: int) -> None:
-        self._dialect, self._blocks = dialect, blocks
+    def __init__(self, syntax: TextSyntax, blocks: Iterable[bytearray], first_line: int) -> None:
+        self._syntax, self._blocks = syntax, blocks
         #: The number of the line on which the next row starts.
         self.line = first_line
         #: The lines that the row in hand has taken so far.
         self._taken: list[str] = []
 
     def __iter__(self) -> Iterator[NumberedRow]:
-        sep, taken = self._dialect.sep, self._taken
+        sep, taken = self._syntax.sep, self._taken
         try:
             for fields in csv.reader(self._lines(), delimiter=sep, skipinitialspace=True):
                 if len(taken) > 1:
@@ -86,11 +86,11 @@ class RowParser:
                 self.line += len(taken)
                 taken.clear()
         except csv.Error as error:
-            name = self._dialect.source.name
+            name = self._syntax.source.name
             raise InputError(f"Line {self.line} of {name} does not parse: {error}. Check its quotes.") from error
 
     def _lines(self) -> Iterator[str]:
-        for block in map(self._dialect.with_quoted_nulls_marked, self._blocks):
+        for block in map(self._syntax.with_quoted_nulls_marked, self._blocks):
             # Bytes that are not UTF-8 are refused later, and only if they are in a column that is read.
             for line in io.StringIO(block.decode(errors="surrogateescape"), newline=""):
                 self._taken.append(line)
@@ -98,12 +98,12 @@ class RowParser:
             if not self._taken:
                 return
             if sum(map(len, self._taken)) > text_blocks.MAX_LINE_BYTES:
-                raise line_too_long(self._dialect.source.name)
+                raise line_too_long(self._syntax.source.name)
         raise csv.Error("a quote is never closed")
 
     def _check_quotes(self, fields: list[str]) -> None:
         """Refuse a row of several lines if a stray quote made it so, and some later quote happened to close that."""
-        sep, lines = self._dialect.sep, self._taken
+        sep, lines = self._syntax.sep, self._taken
         last_line = self.line + len(lines) - 1
         tight = [re.sub(rf'" +(?=[{re.escape(sep)}\r\n])', '"', line) for line in lines]
         try:
@@ -111,39 +111,39 @@ class RowParser:
         except csv.Error:
             raise csv.Error(f"a quote opens there, and what closes it on line {last_line} ends no field") from None
         are_rows = len(fields) > 1 and all(line.count(sep) + 1 == len(fields) and '""' not in line for line in lines)
-        if self._dialect.check_layout and are_rows and (len(lines) > 2 or re.search(r'\d"', lines[-1])):
+        if self._syntax.check_layout and are_rows and (len(lines) > 2 or re.search(r'\d"', lines[-1])):
             raise InputError(
-                f"Line {self.line} of {self._dialect.source.name} opens a quote that takes in the rows down to line "
+                f"Line {self.line} of {self._syntax.source.name} opens a quote that takes in the rows down to line "
                 f"{last_line}. Check its quotes. {OVERRIDE}"
             )
 
 
-def first_rows(dialect: Dialect) -> Generator[NumberedRow, None, None]:
+def first_rows(syntax: TextSyntax) -> Generator[NumberedRow, None, None]:
     """Yield the rows from the start, for a look at the first few."""
-    line = dialect.skip_lines + 1
-    with closing(blocks_of(dialect.source, dialect.skip_lines, HEAD_BYTES)) as blocks:
+    line = syntax.skip_lines + 1
+    with closing(blocks_of(syntax.source, syntax.skip_lines, HEAD_BYTES)) as blocks:
         for block in blocks:
-            parser = RowParser(dialect, chain([block], blocks), line)
+            parser = RowParser(syntax, chain([block], blocks), line)
             yield from parser
             line = parser.line
 
 
 def read_delimited(
-    dialect: Dialect,
+    syntax: TextSyntax,
     parse_block: Callable[[bytearray], ParsedBlock | None],
     parse_rows: Callable[[Iterable[NumberedRow]], Iterable[Batch]],
     trusts_blocks: Callable[[], bool] = lambda: True,
 ) -> Batches:
     """Read each block with `parse_block`, on any thread. Where that returns None, `parse_rows` gets its rows."""
-    line = dialect.skip_lines + 1
-    blocks = parse_ahead(parse_block, blocks_of(dialect.source, dialect.skip_lines), dialect.source)
-    with dialect.source.reading(), closing(blocks):
+    line = syntax.skip_lines + 1
+    blocks = parse_ahead(parse_block, blocks_of(syntax.source, syntax.skip_lines), syntax.source)
+    with syntax.source.reading(), closing(blocks):
         for block, parsed in blocks:
             if parsed is not None and trusts_blocks():
                 yield replace(parsed.batch, numbers=_moved(parsed.batch.numbers, line))
                 line += parsed.n_lines
             else:
-                parser = RowParser(dialect, chain([block], (later for later, _ in blocks)), line)
+                parser = RowParser(syntax, chain([block], (later for later, _ in blocks)), line)
                 yield from parse_rows(parser)
                 line = parser.line
 

@@ -2,15 +2,17 @@
 
 import numpy as np
 
-from libc.stdint cimport int64_t, uint8_t
-from libc.string cimport memcpy, strchr, strncmp
+from libc.stdint cimport INT32_MAX, int64_t, uint8_t
+from libc.string cimport memcpy, strchr, strlen, strncmp
 
 cdef enum:
     SHORTEST_CELL = 9  # <c r="A1"
     MOST_DIGITS = 15  # A double holds such a number exactly.
     MOST_LETTERS = 3
+    ALPHABET_SIZE = 26
+    SHEET_ROWS = 1 << 20
 
-# These are the members of `Kind` in plain_cells.py.
+# These are the members of `CellContent` in plain_cells.py.
 cdef enum:
     OTHER, NUMBER, SHARED_TEXT, OWN_TEXT
 
@@ -23,8 +25,9 @@ cdef packed struct Cell:
     uint8_t kind
 
 
-cdef inline bint skip(const char **at, const char *text, size_t length) noexcept nogil:
-    """Move past `text`, if that comes next."""
+cdef inline bint skip(const char **at, const char *text) noexcept nogil:
+    """Move past `text`, if that comes next. It is always a literal, so the compiler knows its length."""
+    cdef size_t length = strlen(text)
     if at[0][0] != text[0] or strncmp(at[0], text, length) != 0:
         return False
     at[0] += length
@@ -45,25 +48,25 @@ cdef inline bint read_position(const char **at, Cell *cell) noexcept nogil:
     """Read a reference such as `AB12"`. Rows and columns count from 0."""
     cdef int64_t row, column = 0, n_letters = 0
     while c'A' <= at[0][0] <= c'Z' and n_letters < MOST_LETTERS:
-        column = 26 * column + (at[0][0] - c'A' + 1)
+        column = ALPHABET_SIZE * column + (at[0][0] - c'A' + 1)
         n_letters += 1
         at[0] += 1
     row = read_number(at)
     cell.row, cell.column = <int>(row - 1), <int>(column - 1)
-    return column > 0 and 0 < row <= 1 << 20 and skip(at, '"', 1)
+    return column > 0 and 0 < row <= SHEET_ROWS and skip(at, '"')
 
 
 cdef inline void read_value(const char **at, Cell *cell) noexcept nogil:
     """Read the rest of a cell, from after its style."""
-    cdef uint8_t kind = SHARED_TEXT if skip(at, ' t="s"', 6) else NUMBER
+    cdef uint8_t kind = SHARED_TEXT if skip(at, ' t="s"') else NUMBER
     cdef bint is_negative
     cell.kind = OTHER
     if kind == NUMBER:
-        skip(at, ' t="n"', 6)
-    if skip(at, "><v>", 4):
-        is_negative = kind == NUMBER and skip(at, "-", 1)
+        skip(at, ' t="n"')
+    if skip(at, "><v>"):
+        is_negative = kind == NUMBER and skip(at, "-")
         cell.value = read_number(at)
-        if cell.value >= 0 and skip(at, "</v></c>", 8):
+        if cell.value >= 0 and skip(at, "</v></c>"):
             cell.kind = kind
             cell.value = -cell.value if is_negative else cell.value
 
@@ -73,12 +76,12 @@ cdef inline char *read_own_text(const char **at, Cell *cell, char *texts) noexce
     cdef const char *start
     cdef size_t length
     cell.kind = OTHER
-    if not (skip(at, "<t>", 3) or skip(at, '<t xml:space="preserve">', 24)) or strchr(at[0], c'<') == NULL:
+    if not (skip(at, "<t>") or skip(at, '<t xml:space="preserve">')) or strchr(at[0], c'<') == NULL:
         return texts
     start = at[0]
     length = strchr(start, c'<') - start
     at[0] += length
-    if not skip(at, "</t></is></c>", 13):
+    if not skip(at, "</t></is></c>"):
         return texts
     cell.kind = OWN_TEXT
     memcpy(texts, start, length)
@@ -89,9 +92,9 @@ cdef inline char *read_own_text(const char **at, Cell *cell, char *texts) noexce
 cdef inline bint ends_empty(const char **at) noexcept nogil:
     """Tell whether a cell has nothing after its style."""
     cdef const char *end = at[0]
-    skip(&end, ' t="n"', 6)
-    skip(&end, " ", 1)
-    return skip(&end, "/>", 2) or skip(&end, "></c>", 5)
+    skip(&end, ' t="n"')
+    skip(&end, " ")
+    return skip(&end, "/>") or skip(&end, "></c>")
 
 
 def scan_cells(bytes xml, dtype):
@@ -115,13 +118,13 @@ def scan_cells(bytes xml, dtype):
             if at[0] == c'!':  # A comment could hide cells.
                 is_usual = False
             elif at[0] == c'c' and (at[1] <= c' ' or at[1] == c'>' or at[1] == c'/'):
-                is_usual = skip(&at, 'c r="', 5) and read_position(&at, &cells[n_cells])
-                style = read_number(&at) if skip(&at, ' s="', 4) else 0
-                skip(&at, '"', 1)
-                cells[n_cells].style = <int>min(style, 1 << 30)
+                is_usual = skip(&at, 'c r="') and read_position(&at, &cells[n_cells])
+                style = read_number(&at) if skip(&at, ' s="') else 0
+                skip(&at, '"')
+                cells[n_cells].style = <int>min(style, <int64_t>INT32_MAX)
                 if not is_usual or ends_empty(&at):
                     continue
-                if skip(&at, ' t="inlineStr"><is>', 19):
+                if skip(&at, ' t="inlineStr"><is>'):
                     texts_end = read_own_text(&at, &cells[n_cells], texts_end)
                 else:
                     read_value(&at, &cells[n_cells])

@@ -20,7 +20,7 @@ from fpcore.files.workbooks._cells import scan_cells
 from fpcore.files.workbooks.package import chunks_of, member_of
 
 
-class Kind(IntEnum):
+class CellContent(IntEnum):
     OTHER = 0
     NUMBER = 1
     #: The cell's value is a place in the workbook's table of texts.
@@ -82,8 +82,8 @@ class PlainCells:
 
     def _texts(self, cells: np.ndarray) -> pa.Array:
         values, texts = np.ascontiguousarray(cells["value"]), self.texts
-        is_text = (cells["kind"] == Kind.SHARED_TEXT) | (cells["kind"] == Kind.OWN_TEXT)
-        is_number = (cells["kind"] == Kind.NUMBER) & np.isin(cells["style"], self.number_styles)
+        is_text = (cells["kind"] == CellContent.SHARED_TEXT) | (cells["kind"] == CellContent.OWN_TEXT)
+        is_number = (cells["kind"] == CellContent.NUMBER) & np.isin(cells["style"], self.number_styles)
         numbers = as_arrow(values[is_number]).cast(pa.string()).cast(pa.binary())
         codes = np.where(is_text, values, -1)
         codes[is_number] = len(texts) + np.arange(len(numbers))
@@ -104,8 +104,8 @@ def read_plain_cells(archive: zipfile.ZipFile, sheet: str, shared: SharedParts) 
     if not is_whole or not len(cells):
         return None
     own_texts = _unescaped(pc.split_pattern(as_one_value(joined).cast(pa.binary()), "\0").flatten(), joined)
-    values, is_own = cells["value"], cells["kind"] == Kind.OWN_TEXT
-    values[(cells["kind"] == Kind.SHARED_TEXT) & (values >= len(shared.texts))] = -1
+    values, is_own = cells["value"], cells["kind"] == CellContent.OWN_TEXT
+    values[(cells["kind"] == CellContent.SHARED_TEXT) & (values >= len(shared.texts))] = -1
     values[is_own] = len(shared.texts) + np.arange(np.count_nonzero(is_own))
     return PlainCells(cells, pa.concat_arrays([shared.texts, own_texts]), shared.number_styles)
 

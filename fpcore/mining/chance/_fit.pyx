@@ -180,6 +180,13 @@ cdef void add_size(
         triangle += a + 1
 
 
+cdef inline Side side_of(
+    const int64_t* bounds, const double* margins, const double* members, double* factors
+) noexcept nogil:
+    """The side that has the classes from `bounds[0]` up to `bounds[1]`."""
+    return Side(n=bounds[1] - bounds[0], margins=margins + bounds[0], members=members + bounds[0], factors=factors)
+
+
 def fill_table(
     const double[::1] sizes, const double[::1] size_members, const int64_t[::1] segment_sizes,
     const double[::1] counts, const double[::1] count_members, const int64_t[::1] segment_counts,
@@ -193,19 +200,15 @@ def fill_table(
     cdef double[::1] size_factors = np.empty(sizes.shape[0]), count_factors = np.empty(counts.shape[0])
     cdef double[::1] chances = np.empty(counts.shape[0]), variances = np.empty(counts.shape[0])
     cdef double[::1] weights = np.empty(few_items + 1), all_weights = np.empty(few_items + 1)
-    cdef int64_t segment, i, first, filled = 0
+    cdef int64_t segment, i, filled = 0
     cdef Side by_size, by_count
     cdef double* triangle
     with nogil:
         for segment in range(segment_sizes.shape[0] - 1):
             if segment_counts[segment] == segment_counts[segment + 1] or load(&stop[0]):
                 continue
-            first = segment_sizes[segment]
-            by_size = Side(segment_sizes[segment + 1] - first, &sizes[first], &size_members[first], &size_factors[0])
-            first = segment_counts[segment]
-            by_count = Side(
-                segment_counts[segment + 1] - first, &counts[first], &count_members[first], &count_factors[0]
-            )
+            by_size = side_of(&segment_sizes[segment], &sizes[0], &size_members[0], &size_factors[0])
+            by_count = side_of(&segment_counts[segment], &counts[0], &count_members[0], &count_factors[0])
             triangle = &table[filled]
             filled += by_count.n * (by_count.n + 1) // 2
             if segment_items[segment] <= few_items:

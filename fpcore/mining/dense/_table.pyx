@@ -9,12 +9,11 @@ from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 from libc.string cimport memset
 
 from fpcore.runtime._buffer cimport Buffer, release, reserve
-from fpcore.runtime._cpu cimport BITSET_WORDS, add_common_bits, bit_at, choose_level, load
+from fpcore.runtime._cpu cimport BITSET_WORDS, WORD_BITS, add_common_bits, bit_at, choose_level, load
 
 choose_level()
 
 cdef enum:
-    WORD_BITS = 64
     BLOCK_BASKETS = WORD_BITS * BITSET_WORDS
 
 

@@ -6,10 +6,9 @@ Selecting and counting such paths takes no pointers and no unpredictable branche
 from libc.stdint cimport int32_t, int64_t, uint64_t
 
 from fpcore.runtime._buffer cimport Buffer, release, reserve, reserve_cleared, reserve_zeroed
-from fpcore.runtime._cpu cimport highest_bit, superset_sums
+from fpcore.runtime._cpu cimport WORD_BITS, fibonacci_hash, highest_bit, superset_sums
 
 cdef enum:
-    WORD_BITS = 64
     SPARE_PATHS = 1          # `select_words` may write this far past the last path that it keeps.
     SLOTS_PER_PATH_BITS = 3  # The hash table for merging has four to eight slots for each path,
     MOST_SLOT_BITS = 17      # unless it would then not stay in the cache.
@@ -40,7 +39,6 @@ cdef inline int merge_bit_paths(BitPaths* paths, Buffer* slot_store, bint keep_l
     cdef int32_t* slots = <int32_t*>reserve_zeroed(slot_store, 1 << slot_bits, sizeof(int32_t))
     cdef uint64_t* words = paths.words
     cdef int32_t* weights = paths.weights
-    cdef uint64_t golden_ratio = 0x9E3779B97F4A7C15ULL  # Multiplying by this is Fibonacci hashing.
     cdef uint64_t drop_lowest = 0 if keep_lone_items else 1  # word & (word - 1) is the word without its lowest bit.
     cdef int64_t i, place, kept = 0
     cdef uint64_t word, slot
@@ -49,7 +47,7 @@ cdef inline int merge_bit_paths(BitPaths* paths, Buffer* slot_store, bint keep_l
     for i in range(paths.size):
         word, weight = words[i], weights[i]
         words[kept], weights[kept] = word, 0
-        slot = (word * golden_ratio) >> (WORD_BITS - slot_bits)
+        slot = fibonacci_hash(word) >> (WORD_BITS - slot_bits)
         place = min(<int64_t>slots[slot], kept)
         place += (kept - place) & -<int64_t>(words[place] != word)  # If the slot has another path, this gives `kept`.
         weights[place] += weight

@@ -6,10 +6,10 @@ cimport cython
 from libc.stdint cimport INT64_MAX, int32_t, int64_t, uint64_t
 from libc.string cimport memset
 
-from fpcore.mining.itemsets._bit_paths cimport MOST_TABLE_ITEMS, WORD_BITS
+from fpcore.mining.itemsets._bit_paths cimport MOST_TABLE_ITEMS
 from fpcore.mining.itemsets._prefix cimport n_required, pop_to, push_required
 from fpcore.runtime._buffer cimport Buffer, release, reserve, reserve_cleared, reserve_zeroed, to_numpy
-from fpcore.runtime._cpu cimport at_least, choose_level, fetch_add, popcount, store
+from fpcore.runtime._cpu cimport WORD_BITS, at_least, choose_level, fetch_add, popcount, store
 
 choose_level()
 

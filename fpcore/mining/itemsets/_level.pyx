@@ -13,7 +13,7 @@ from fpcore._tree cimport (
     release_counter,
     release_tree,
 )
-from fpcore.mining.itemsets._bit_paths cimport WORD_BITS, release_bit_paths, reserve_bit_paths
+from fpcore.mining.itemsets._bit_paths cimport release_bit_paths, reserve_bit_paths
 from fpcore.mining.itemsets._tid_bitsets cimport (
     add_path,
     cover_all,
@@ -24,6 +24,7 @@ from fpcore.mining.itemsets._tid_bitsets cimport (
 )
 from fpcore.runtime._buffer cimport release, reserve, reserve_zeroed
 from fpcore.runtime._cpu cimport (
+    WORD_BITS,
     bit_at,
     choose_level,
     count_bits,

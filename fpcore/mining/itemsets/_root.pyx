@@ -5,7 +5,7 @@ from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 from libc.string cimport memset
 
 from fpcore._tree cimport Tree
-from fpcore.mining.itemsets._bit_paths cimport WORD_BITS, merge_bit_paths, release_bit_paths, reserve_bit_paths
+from fpcore.mining.itemsets._bit_paths cimport merge_bit_paths, release_bit_paths, reserve_bit_paths
 from fpcore.mining.itemsets._prefix cimport Member
 from fpcore.mining.itemsets._tid_bitsets cimport (
     add_path,
@@ -18,7 +18,7 @@ from fpcore.mining.itemsets._tid_bitsets cimport (
     words_for,
 )
 from fpcore.runtime._buffer cimport release, reserve, reserve_cleared
-from fpcore.runtime._cpu cimport bit_at, lowest_bit
+from fpcore.runtime._cpu cimport WORD_BITS, bit_at, lowest_bit
 
 #: A bit path holds this many items.
 MOST_BIT_PATH_ITEMS = WORD_BITS

@@ -28,13 +28,7 @@ cimport cython
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 
 from fpcore._tree cimport header_start
-from fpcore.mining.itemsets._bit_paths cimport (
-    MOST_TABLE_ITEMS,
-    WORD_BITS,
-    count_full_paths,
-    count_subsets,
-    merge_bit_paths,
-)
+from fpcore.mining.itemsets._bit_paths cimport MOST_TABLE_ITEMS, count_full_paths, count_subsets, merge_bit_paths
 from fpcore.mining.itemsets._collectors cimport NO_BRANCH, Collector
 from fpcore.mining.itemsets._constraints cimport Constraint
 from fpcore.mining.itemsets._level cimport (
@@ -53,11 +47,11 @@ from fpcore.mining.itemsets._root cimport Root
 from fpcore.mining.itemsets._tasks cimport NO_TASK, TaskBoard
 from fpcore.mining.itemsets._tid_bitsets cimport any_member_reaches, bitsets_pay, intersect
 from fpcore.runtime._buffer cimport Buffer, release, reserve_zeroed
-from fpcore.runtime._cpu cimport choose_level, load
+from fpcore.runtime._cpu cimport WORD_BITS, choose_level, load
 
 choose_level()
 
-cdef enum Kind:
+cdef enum ItemsetKind:
     ALL
     CLOSED
     MAXIMAL
@@ -97,7 +91,7 @@ cdef class Search:
     cdef Root root
     cdef TaskBoard board
     cdef Collector collector
-    cdef Kind kind
+    cdef ItemsetKind kind
     cdef const int64_t[::1] min_counts  # Each segment's threshold. The collector may raise it as the search goes.
     cdef const uint8_t[::1] containing  # If this is given, it marks the ranks that every itemset must have.
     cdef Constraint constraint          # This may be None.

@@ -6,10 +6,9 @@ is not closed if another item's bitset has all of its cover, and not maximal if 
 
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 
-from fpcore.mining.itemsets._bit_paths cimport WORD_BITS
 from fpcore.mining.itemsets._prefix cimport Member
 from fpcore.runtime._buffer cimport Buffer, release, reserve, reserve_zeroed
-from fpcore.runtime._cpu cimport bit_at, covers
+from fpcore.runtime._cpu cimport WORD_BITS, bit_at, covers
 
 cdef enum:
     BITS_PER_CELL = 20  # Bitsets beat reading the paths while they take no more bits than this for each path cell.

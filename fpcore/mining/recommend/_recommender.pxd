@@ -21,7 +21,8 @@ cdef struct Tally:  # What the offers so far say of one item.
 
 cdef inline double lowest_tie(double score) noexcept nogil:
     """Sums are compared at twelve digits. One that is below this value can neither beat `score` nor tie with it."""
-    return score - 2e-11 * fabs(score)
+    cdef double rounding_margin = 2e-11  # This is two units of the twelfth digit, as a share of the value, at most.
+    return score - rounding_margin * fabs(score)
 
 
 @cython.final

@@ -155,7 +155,7 @@ cdef class TrieCounter:
         cdef int64_t i, cell, child, top_amount, top_total = 0, stride = self.amounts.shape[1]
         cdef const Node* node
         for child in range(top.first_child, top.end_child):
-            sums[self.nodes[child].rank] = PairSums(0, 0)
+            sums[self.nodes[child].rank] = PairSums(top=0, other=0)
         for i in range(n):
             if load(&self.stop[0]):
                 return

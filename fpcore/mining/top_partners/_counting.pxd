@@ -68,11 +68,11 @@ cdef inline void count_row(
     row.size = 0
     if COUNTERS_PER_CELL * counter.cells_per_node * n_nodes < limit - first:
         for part in range(counter.n_trees):
-            row.size = add_paths(counter, counter.trees + part, row, <uint32_t>limit, True)
+            row.size = add_paths(counter, counter.trees + part, row, <uint32_t>limit, lists_touched=True)
         collect_touched(counter, row, min_count)
     else:
         for part in range(counter.n_trees):
-            add_paths(counter, counter.trees + part, row, <uint32_t>limit, False)
+            add_paths(counter, counter.trees + part, row, <uint32_t>limit, lists_touched=False)
         collect_all(counter, row, first, limit, min_count)
 
 

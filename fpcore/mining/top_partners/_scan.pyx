@@ -21,7 +21,7 @@ from fpcore.mining.dense._table cimport PairTable, row_of
 from fpcore.mining.top_partners._counting cimport RowCounter, copy_row, count_row
 from fpcore.mining.top_partners._heap cimport Candidate, is_worse, keep_if_among_best, sort_best_first
 from fpcore.mining.top_partners._scorers cimport PartnerRow, Scorer
-from fpcore.model._measures cimport CONFIDENCE, LIFT, Counts, value_of
+from fpcore.model._measures cimport CONFIDENCE, LIFT, Counts, turned, value_of
 from fpcore.runtime._buffer cimport Buffer, release, reserve, reserve_cleared
 from fpcore.runtime._cpu cimport LANES, choose_level, fetch_add, load, places_reaching, store
 
@@ -89,7 +89,8 @@ cdef class PairGate:
         cdef bint is_left = self.may_be_left[row.item], is_right = self.may_be_right[row.item]
         cdef bint has_thresholds = self.min_confidence > 0 or self.min_lift > 0
         cdef bint is_same, fits, forward, backward
-        cdef int64_t i, partner_count
+        cdef int64_t i
+        cdef Counts counts
         for i in range(row.size):
             partner = row.partners[i]
             is_same = (category >= 0) & (self.categories[partner] == category)
@@ -97,9 +98,9 @@ cdef class PairGate:
             forward = fits & is_left & self.may_be_right[partner]
             backward = fits & is_right & self.may_be_left[partner]
             if has_thresholds:
-                partner_count = rank_counts[partner]
-                forward = forward and self.is_strong(Counts(row.counts[i], row.count, partner_count, row.total))
-                backward = backward and self.is_strong(Counts(row.counts[i], partner_count, row.count, row.total))
+                counts = Counts(both=row.counts[i], left=row.count, right=rank_counts[partner], total=row.total)
+                forward = forward and self.is_strong(counts)
+                backward = backward and self.is_strong(turned(counts))
             row.forward[i] = row.forward[i] if forward else -INFINITY
             row.backward[i] = row.backward[i] if backward else -INFINITY
 
@@ -254,11 +255,12 @@ cdef class TopScan:
 
     cdef inline int offer(self, int32_t left, int32_t right, int64_t at) except -1 nogil:
         """Score the row's pair at this place, and put `right` in the list of `left` if it belongs there."""
+        cdef const int32_t* rank_counts = &self.scorer.rank_counts[0]
         cdef Counts counts = Counts(
-            self.row.counts[at], self.scorer.rank_counts[left], self.scorer.rank_counts[right], self.row.total
+            both=self.row.counts[at], left=rank_counts[left], right=rank_counts[right], total=self.row.total
         )
         cdef double score = self.scorer.score(left, right, counts, self.row.weights[at])
-        cdef Candidate new = Candidate(score, self.row.counts[at], right)
+        cdef Candidate new = Candidate(score=score, count=self.row.counts[at], item=right)
         cdef PartnerList* best = <PartnerList*>self.lists.data + left
         cdef Candidate* heap
         if best.size == best.room and best.size < self.per_item:

@@ -9,7 +9,8 @@ from libc.math cimport INFINITY, log
 from libc.stdint cimport int32_t, int64_t, uint64_t
 from libc.string cimport memset
 
-from fpcore.model._measures cimport P_VALUE, Counts, Measure, excess, ties_exactly, to_twelve_digits, value_of
+from fpcore.model._measures cimport P_VALUE, Counts, Measure, excess, ties_exactly, to_twelve_digits, turned, value_of
+from fpcore.runtime._cpu cimport WORD_BITS, fibonacci_hash
 
 cdef enum:
     MEMO_BITS = 12
@@ -30,17 +31,14 @@ cdef class Scorer:
 
     cdef void bound(self, PartnerRow* row) noexcept nogil:
         """Fill the row's `forward` and `backward`. With nothing cheaper at hand, the scores are their own bounds."""
-        cdef int64_t i, partner_count
-        cdef int32_t partner, both
+        cdef int64_t i
+        cdef int32_t partner
+        cdef Counts counts
         for i in range(row.size):
-            partner, both = row.partners[i], row.counts[i]
-            partner_count = self.rank_counts[partner]
-            row.forward[i] = <float>self.score(
-                row.item, partner, Counts(both, row.count, partner_count, row.total), row.weights[i]
-            )
-            row.backward[i] = <float>self.score(
-                partner, row.item, Counts(both, partner_count, row.count, row.total), row.weights[i]
-            )
+            partner = row.partners[i]
+            counts = Counts(both=row.counts[i], left=row.count, right=self.rank_counts[partner], total=row.total)
+            row.forward[i] = <float>self.score(row.item, partner, counts, row.weights[i])
+            row.backward[i] = <float>self.score(partner, row.item, turned(counts), row.weights[i])
 
     cdef double score(self, int32_t left, int32_t right, Counts counts, int32_t weight) noexcept nogil:
         return counts.both
@@ -176,7 +174,7 @@ cdef class SignificanceScorer(MeasureScorer):
             bound = terms[both] + terms[left - both] + terms[right - both] + terms[total - left - right + both]
             bound += of_item - terms[right] - terms[total - right]
             if self.measure == P_VALUE and bound > CHANCE_SCORE:
-                if excess(Counts(both, left, right, total)) <= 0:
+                if excess(Counts(both=both, left=left, right=right, total=total)) <= 0:
                     bound = CHANCE_SCORE
                 elif bound > UNDERFLOW_SCORE:
                     bound = INFINITY
@@ -184,7 +182,7 @@ cdef class SignificanceScorer(MeasureScorer):
 
     cdef double score(self, int32_t left, int32_t right, Counts counts, int32_t weight) noexcept nogil:
         cdef uint64_t key = (<uint64_t>counts.both << 42) ^ (<uint64_t>counts.left << 21) ^ <uint64_t>counts.right
-        cdef Memo* memo = &self.memos[(key * 0x9E3779B97F4A7C15ULL) >> (64 - MEMO_BITS)]
+        cdef Memo* memo = &self.memos[fibonacci_hash(key) >> (WORD_BITS - MEMO_BITS)]
         cdef double value
         if not (
             memo.counts.both == counts.both and memo.counts.left == counts.left
