@@ -1,7 +1,9 @@
 """Loads the small tables that go with a job, from files and queries: lists, sets and categories."""
 
+import codecs
 import csv
 import os
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -121,7 +123,10 @@ def read_sets(name: str) -> list[list[Any]]:
     """Return the sets in a text file of one a line, or in a Parquet file's `items` column."""
     if Path(name).suffix.lower() == ".parquet":
         return _read_file(name).pick(["items"], known=pa.nulls(0))[0]
-    return [split_set(line) for line in _read_lines(name)]
+    sets = [split_set(line) for line in _read_lines(name)]
+    if sets and {"items", "support_count"} <= set(sets[0]):
+        raise InputError(f"{name} is a table of itemsets, not one set a line. Save the itemsets as .parquet instead.")
+    return sets
 
 
 @contextmanager
@@ -155,13 +160,18 @@ def _read_file(name: str) -> Lookup:
     return Lookup(name, names, [column.to_pylist() for column in table.columns], ending in SEPARATORS)
 
 
-def _read_as_text(path: Path, separator: str) -> pa.Table:
+def _read_as_text(path: Path, usual_separator: str) -> pa.Table:
     """Read a CSV file with no guessing of types, which would make 7 of `007`. A blank cell is NULL."""
     import pyarrow.compute as pc
     from pyarrow import csv as arrow_csv
 
-    parsing = arrow_csv.ParseOptions(delimiter=separator, newlines_in_values=True)
-    content = pa.py_buffer(path.read_bytes() + b"\n")  # Arrow refuses a file of one line that has no line end.
+    text = path.read_bytes().removeprefix(codecs.BOM_UTF8).lstrip(b" \r\n")
+    parsing = arrow_csv.ParseOptions(
+        delimiter=_separator_in(text, usual_separator),
+        newlines_in_values=True,
+        invalid_row_handler=lambda row: "error" if row.text.strip() else "skip",
+    )
+    content = pa.py_buffer(text + b"\n")  # Arrow refuses a file of one line that has no line end.
     with arrow_csv.open_csv(content, parse_options=parsing) as reader:
         names = reader.schema.names
     as_text = arrow_csv.ConvertOptions(
@@ -173,3 +183,10 @@ def _read_as_text(path: Path, separator: str) -> pa.Table:
     table = arrow_csv.read_csv(content, parse_options=parsing, convert_options=as_text)
     trimmed = [pc.utf8_trim_whitespace(column) for column in table.columns]
     return pa.table([pc.if_else(pc.equal(column, ""), None, column) for column in trimmed], names)
+
+
+def _separator_in(text: bytes, usual: str) -> str:
+    """Return the commonest separator on the first line. In many countries, Excel writes semicolons in a CSV file."""
+    first_line = re.sub(rb'"[^"]*"', b"", re.split(rb"[\r\n]", text, maxsplit=1)[0])
+    choices = (usual, ";", "\t") if usual == "," else (usual,)
+    return max(choices, key=lambda separator: first_line.count(separator.encode()))

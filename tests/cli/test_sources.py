@@ -175,6 +175,26 @@ def test_a_list_of_one_line_needs_no_line_end(fpcore, tmp_path):
     assert "A:" not in fpcore(f"{ITEMS} example.txt --exclude-item-file list.csv").stdout
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "item;price\nA;1,50\nB;2\n",
+        "item\tprice\nA\t1\nB\t2\n",
+        "\ufeff\r\nitem,price\r\nA,1\r\n  \r\nB,2\r\n",
+        '"a;b;c",item\nx,A\ny;z,B\n',
+    ],
+)
+def test_a_list_as_a_spreadsheet_saves_it(fpcore, tmp_path, text):
+    (tmp_path / "list.csv").write_bytes(text.encode())
+    found = fpcore(f"{ITEMS} example.txt --exclude-item-file list.csv").stdout
+    assert found == fpcore(f"{ITEMS} example.txt --exclude-item A --exclude-item B").stdout
+
+
+def test_a_csv_of_itemsets_is_not_taken_for_lines_of_items(fpcore):
+    fpcore("itemsets example.txt --min-count 2 -o sets.csv")
+    assert "as .parquet" in fpcore("count example.txt --sets-file sets.csv", 3).stderr
+
+
 def test_a_list_with_two_item_columns_is_refused(fpcore, tmp_path):
     (tmp_path / "list.csv").write_text("item,Item\nA,B\n")
     assert "More than one column" in fpcore(f"{ITEMS} example.txt --exclude-item-file list.csv", 3).stderr
