@@ -100,6 +100,53 @@ def test_each_postgres_range_scans_only_its_pages(pg, small_chunks, where):
     assert plan.count("Tid Range Scan") == 2
 
 
+def load_for_passes(pg, item="n % 41"):
+    """Enough rows for three passes under `small_chunks`, and a view of them."""
+    pg.run(f"CREATE TABLE lines AS SELECT n / 3 AS basket, {item} AS item FROM {pg.series(140)}", "ANALYZE lines")
+    pg.run("CREATE VIEW seen AS SELECT * FROM lines")
+
+
+def takes_passes(statements):
+    return any("hashtext" in sql for sql, _ in statements)
+
+
+@pytest.mark.parametrize("item", ["n % 41 - 20", "nullif(n % 41, 7)", "'sku ' || n % 41", "n % 41 / 2.0"])
+@pytest.mark.parametrize("source", ["seen", sa.text("SELECT * FROM lines WHERE basket >= 0")], ids=["view", "query"])
+def test_a_large_plain_scan_takes_passes_and_no_sort(pg, small_chunks, item, source):
+    load_for_passes(pg, item)
+    expected = fpcore.read_sql(pg.url, "lines", basket="basket", item="item").pairs(min_count=1)
+    seen = statements_of(pg.engine)
+    found = fpcore.read_sql(pg.engine, source, basket="basket", item="item").pairs(min_count=1)
+    assert (list(found), found.run.rows_read) == (list(expected), 140)
+    assert takes_passes(seen)
+    assert not any("row_number" in sql for sql, _ in seen)
+
+
+def test_a_pass_that_overflows_gives_way_to_a_sort(pg, small_chunks):
+    load_for_passes(pg, "7")
+    seen = statements_of(pg.engine)
+    assert read_database(pg.engine, "seen", Roles(("basket",), "item")).catalog.rows_read == 140
+    assert takes_passes(seen)
+
+
+@pytest.mark.parametrize("item", ["CAST(random() * 50 AS int)", "1000 / item"])
+def test_a_computed_item_takes_no_passes(pg, small_chunks, item):
+    load_for_passes(pg)
+    source = sa.text(f"SELECT basket, {item} AS item FROM lines WHERE item <> 0")
+    seen = statements_of(pg.engine)
+    read = read_database(pg.engine, source, Roles(("basket",), "item"))
+    assert [(read.catalog.rows_read,)] == pg.run("SELECT count(*) FROM lines WHERE item <> 0")
+    assert not takes_passes(seen)
+
+
+def test_a_callers_snapshots_for_each_statement_take_no_passes(pg, small_chunks):
+    load_for_passes(pg)
+    seen = statements_of(pg.engine)
+    with pg.engine.connect() as connection:
+        assert read_database(connection, "seen", Roles(("basket",), "item")).catalog.rows_read == 140
+    assert not takes_passes(seen)
+
+
 @pytest.mark.parametrize(
     "where",
     [

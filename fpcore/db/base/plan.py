@@ -1,5 +1,6 @@
 """The plan of one try at a read, and the packing queries that any dialect can build it from."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -53,8 +54,9 @@ def packed(rows: Query, packings: Packings) -> Query:
     return select_aggregates(packings).select_from(rows.subquery("s"))
 
 
-def fits_one_chunk(n_rows: float) -> bool:
-    return n_rows <= ONE_CHUNK_ROWS
+def chunks_needed(n_rows: float) -> int:
+    """Return how many chunks of the largest size these rows fill."""
+    return math.ceil(n_rows / ONE_CHUNK_ROWS)
 
 
 def one_chunk_plan(rows: Query, packings: Packings) -> ReadPlan:

@@ -59,12 +59,21 @@ class QueryPlan:
     @classmethod
     def of(cls, connection: Connection, source: Source) -> Self:
         """Plan the query. That also takes the read locks on its tables and their partitions, and they stay."""
-        (explained,) = source.execute(connection, Prefixed("EXPLAIN (FORMAT JSON)", source.query)).scalar_one()
+        (explained,) = source.execute(connection, Prefixed("EXPLAIN (VERBOSE, FORMAT JSON)", source.query)).scalar_one()
         return cls(explained["Plan"])
 
     @property
     def estimated_rows(self) -> float:
         return self.root["Plan Rows"]
+
+    @property
+    def cost(self) -> float:
+        return self.root["Total Cost"]
+
+    @property
+    def has_computed_columns(self) -> bool:
+        """Whether some column is an expression. EXPLAIN writes every call, cast and operator with brackets."""
+        return any("(" in column for node in self._nodes() for column in node.get("Output", []))
 
     @property
     def is_plain_scan(self) -> bool:

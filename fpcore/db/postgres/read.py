@@ -1,4 +1,4 @@
-"""Reads Postgres in packed chunks: a table by ranges of pages, and anything else by one statement."""
+"""Reads Postgres in packed chunks: a table by ranges of pages, and anything else in passes or by one statement."""
 
 from contextlib import ExitStack
 
@@ -8,12 +8,13 @@ from fpcore.db.base.cells import CellPacking, splits_cells
 from fpcore.db.base.failures import error_code
 from fpcore.db.base.packed import Chunks, PackedReader
 from fpcore.db.base.packing import Packing
-from fpcore.db.base.plan import Packings, RangeBounds, ReadPlan, fits_one_chunk, one_chunk_plan, sorted_chunks_plan
+from fpcore.db.base.plan import Packings, RangeBounds, ReadPlan, chunks_needed, one_chunk_plan, sorted_chunks_plan
 from fpcore.db.base.setbacks import NeedsSmallerChunks, Setbacks
 from fpcore.db.base.sharing import SnapshotConnection
 from fpcore.db.base.sql import Prefixed, Query, run
 from fpcore.db.postgres.arrays import ArrayPacking
 from fpcore.db.postgres.packing import PostgresColumn, PostgresPacking, usual_packing
+from fpcore.db.postgres.passes import passes_plan
 from fpcore.db.postgres.ranges import PageRanges, QueryPlan, page_ranges
 from fpcore.db.postgres.session import Session, export_snapshot, in_standard_styles
 from fpcore.db.postgres.snapshot import check_locked_relations, take_snapshots_after_locks
@@ -54,10 +55,8 @@ class PostgresReader(PackedReader):
 
         if not self._session.has_standard_styles and any(packing.depends_on_styles for packing in by_type.values()):
             rows = in_standard_styles(rows)
-        elif setbacks.chunk_bits is None:
-            ranges = page_ranges(self.link.connection, self.source, self._query_plan, has_lists=has_lists)
-            if ranges is not None:
-                return self._ranges_plan(ranges, packings)
+        elif setbacks.chunk_bits is None and (plan := self._plan_in_parts(packings, has_lists=has_lists)):
+            return plan
         return self._statement_plan(rows, packings, setbacks, items_per_row=_ITEMS_PER_LIST if has_lists else 1)
 
     def _packings_by_type(self, setbacks: Setbacks) -> dict[str, PostgresPacking]:
@@ -71,6 +70,15 @@ class PostgresReader(PackedReader):
             packings[name] = ArrayPacking(packing) if type.is_array else packing
         return packings
 
+    def _plan_in_parts(self, packings: Packings, *, has_lists: bool) -> ReadPlan | None:
+        """Return a plan of page ranges or of passes, or None if the source suits neither."""
+        if ranges := page_ranges(self.link.connection, self.source, self._query_plan, has_lists=has_lists):
+            return self._ranges_plan(ranges, packings)
+        # Passes do not keep the rows' order, by which baskets that have no key are numbered.
+        if has_lists or not self.source.roles.basket or self._session.has_snapshot_per_statement:
+            return None
+        return passes_plan(self.source, packings, self._query_plan)
+
     def _ranges_plan(self, ranges: PageRanges, packings: Packings) -> ReadPlan:
         query = ranges.query(self.source.query, packings)
         if self._session.has_snapshot_per_statement:
@@ -78,7 +86,7 @@ class PostgresReader(PackedReader):
         return ReadPlan(packings=packings, query=query, ranges=ranges.one_at_a_time(), is_shareable=ranges.is_shareable)
 
     def _statement_plan(self, rows: Query, packings: Packings, setbacks: Setbacks, items_per_row: int) -> ReadPlan:
-        if setbacks.chunk_bits is None and fits_one_chunk(self._query_plan.estimated_rows * items_per_row):
+        if setbacks.chunk_bits is None and chunks_needed(self._query_plan.estimated_rows * items_per_row) <= 1:
             return one_chunk_plan(rows, packings)
         return sorted_chunks_plan(rows, packings, setbacks.bits_per_chunk, keep_order=not self.source.roles.basket)
 
