@@ -23,11 +23,12 @@ SEARCHES = {
 }
 
 
-def report(case, contenders, **options):
+def report(case, contenders, target=1, **options):
     times = race(contenders, **{"rounds": 3, "seconds": 1.5} | options)
     ours = times.pop("fpcore")
     peer = min(times, key=times.get)
-    row(*case, 1000 * ours, f"{peer} {1000 * times[peer]:.0f}", judge(" through ".join(case), times[peer] / ours, 1))
+    ratio = judge(" through ".join(case), times[peer] / ours, target)
+    row(*case, 1000 * ours, f"{peer} {1000 * times[peer]:.0f}", ratio)
 
 
 def with_pyfim(lists, arguments):

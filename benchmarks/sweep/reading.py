@@ -15,6 +15,7 @@ from benchmarks.sweep import layouts
 from benchmarks.sweep.cases import ITEMS, MIN_COUNT, ROLES, SEARCHES, SEED, report, with_pyfim
 
 WORKBOOK_ROWS, LARGE_VIEW_ROWS = 200_000, 6_000_000
+ARRAYS_TARGET, VIEW_TARGET = 2, 1.5
 
 
 def fetch(db, query="SELECT order_id, sku FROM order_lines"):
@@ -23,13 +24,14 @@ def fetch(db, query="SELECT order_id, sku FROM order_lines"):
         return cursor.fetch_arrow_table()
 
 
-def pairs_through(interface, read, fetch):
+def pairs_through(interface, read, fetch, **options):
     report(
         ("pairs", interface),
         {
             "fpcore": lambda: len(read().pairs(min_count=MIN_COUNT)),
             "SciPy": lambda: len(peers.scipy_pairs(fetch(), MIN_COUNT)),
         },
+        **options,
     )
 
 
@@ -93,7 +95,8 @@ def arrays(lines, both):
         skus = fetch(postgres, "SELECT skus FROM carts")["skus"]
         return pa.table({"order_id": pc.list_parent_indices(skus), "sku": pc.list_flatten(skus)})
 
-    pairs_through("Postgres arrays", partial(fpcore.read_sql, postgres.url, "carts", item="skus"), flattened)
+    ours = partial(fpcore.read_sql, postgres.url, "carts", item="skus")
+    pairs_through("Postgres arrays", ours, flattened, target=ARRAYS_TARGET)
 
 
 def workbook(lines, folder):
@@ -112,6 +115,8 @@ def large_views(both):
             f"a {db.name} view, {LARGE_VIEW_ROWS:,} rows",
             partial(fpcore.read_sql, db.url, "large_view", **ROLES),
             partial(fetch, db, "SELECT order_id, sku FROM large_view"),
+            target=VIEW_TARGET,
+            seconds=15,
         )
 
 
