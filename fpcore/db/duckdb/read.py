@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -10,7 +11,17 @@ import numpy as np
 import pyarrow as pa
 from sqlalchemy import Text, bindparam, cast, func, literal_column, select, union_all
 
-from fpcore.columnar.arrays import as_arrow, as_mask, as_numpy, empty_batch, is_list, is_text, plain, text_array
+from fpcore.columnar.arrays import (
+    as_arrow,
+    as_mask,
+    as_numpy,
+    empty_batch,
+    is_list,
+    is_text,
+    plain,
+    storage,
+    text_array,
+)
 from fpcore.db.base.cells import decode_cell_items, notice_lists, split_cells, splits_cells
 from fpcore.db.base.connection import Link
 from fpcore.db.base.setbacks import Setbacks, read_despite_setbacks
@@ -28,7 +39,7 @@ from fpcore.model.encoded import EncodedBaskets
 from fpcore.runtime import parallel
 
 BATCH_ROWS = 1 << 17
-_UNSIGNED_128_BITS = pa.decimal256(39, 0)
+_SIGNED_128_BITS, _UNSIGNED_128_BITS = pa.decimal128(38, 0), pa.decimal256(39, 0)
 
 
 class _Collation(NamedTuple):
@@ -127,13 +138,13 @@ class DuckDBReader:
 
 
 def _decode_unsigned(raw: pa.Array) -> DecodedValues:
-    """DuckDB gives a UHUGEINT's bits as a signed decimal. If any would read as negative, the values become text."""
-    if not pa.types.is_decimal128(raw.type):
-        return decode_plain(raw)
-    bits = as_numpy(raw, "V16")
+    """DuckDB gives a UHUGEINT's bits as a signed decimal, or else as bytes. Past 38 digits, values become text."""
+    if not len(raw):
+        return DecodedValues(pa.nulls(0, _SIGNED_128_BITS))
+    bits = as_numpy(storage(raw), "V16")
     numbers = as_arrow(np.column_stack((bits, np.zeros_like(bits))), _UNSIGNED_128_BITS, as_mask(raw.is_valid()))
-    if numbers.equals(raw.cast(_UNSIGNED_128_BITS)):
-        return decode_plain(raw)
+    with suppress(pa.ArrowInvalid):
+        return DecodedValues(numbers.cast(_SIGNED_128_BITS))
     return DecodedValues(numbers.cast(pa.string()), order=numbers)
 
 
