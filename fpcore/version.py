@@ -1,3 +1,3 @@
 """The release's number. It has a module of its own, so that any layer can import it."""
 
-VERSION = "0.1.0"
+VERSION = "0.3.0"
