@@ -21,7 +21,7 @@ from fpcore.encoding.categories import categories_of
 from fpcore.encoding.coded_rows import CodedRows
 from fpcore.encoding.finish import finish_encoding
 from fpcore.encoding.keys import BasketNumbers, number_baskets
-from fpcore.encoding.times import EarliestTimes
+from fpcore.encoding.row_times import EarliestTimes
 from fpcore.encoding.votes import Votes
 from fpcore.errors import ArgumentError
 from fpcore.model import limits
