@@ -21,11 +21,11 @@ from fpcore.encoding.categories import categories_of
 from fpcore.encoding.coded_rows import CodedRows
 from fpcore.encoding.finish import finish_encoding
 from fpcore.encoding.keys import BasketNumbers, number_baskets
-from fpcore.encoding.row_times import EarliestTimes
+from fpcore.encoding.row_times import RowTimes
 from fpcore.encoding.votes import Votes
 from fpcore.errors import ArgumentError
 from fpcore.model import limits
-from fpcore.model.catalog import ROW_NUMBER, Catalog, KeyColumn
+from fpcore.model.catalog import ROW_NUMBER, BasketColumn, Catalog
 from fpcore.model.columns import Roles, SqlType
 from fpcore.model.encoded import EncodedBaskets
 from fpcore.runtime import progress
@@ -41,7 +41,7 @@ class Encoder:
         self._keys = TupleCodes(len(self._roles.key))
         self._rows = CodedRows()
         self._votes = {name: Votes() for name in (roles.label, roles.category) if name is not None}
-        self._times = EarliestTimes()
+        self._times = RowTimes()
         self._amounts = AmountRows(roles.factors) if roles.factors else None
         #: Rows as the source has them, and rows once each list of items is a row for each item.
         self._rows_read = self._item_rows = 0
@@ -136,17 +136,19 @@ class Encoder:
         roles = self._roles
         items = canonical[roles.item]
         winners = {name: votes.winners(items, canonical[name]) for name, votes in self._votes.items()}
-        labels = categories = times = None
+        labels = categories = times = last_times = None
         if roles.label is not None:
             labels = take_or_null(canonical[roles.label].values, winners[roles.label])
         if (name := roles.category) is not None:
             categories = categories_of(canonical[name], winners[name], sql_types.get(name))
         if (name := roles.time) is not None:
-            times = self._times.finish(name, canonical[name], roles.time_format, numbers.places, len(numbers))
+            times, last_times = self._times.finish(
+                name, canonical[name], roles.time_format, numbers.places, len(numbers)
+            )
         first_baskets = numbers.segment_baskets[:-1]
         return Catalog(
             items=items.values,
-            keys={name: KeyColumn(canonical[name].values, numbers.columns[name]) for name in roles.basket},
+            keys={name: BasketColumn(canonical[name].values, numbers.columns[name]) for name in roles.basket},
             source=self._source,
             rows_read=self._rows_read,
             item_column=roles.item,
@@ -156,6 +158,7 @@ class Encoder:
             },
             sql_types=sql_types,
             times=times,
+            last_times=last_times,
             categories=categories,
             equalities={name: column.equality for name, column in canonical.items()},
         )

@@ -16,7 +16,7 @@ from fpcore.encoding.canonical import Decoder, canonicalize, decode_plain
 from fpcore.encoding.finish import GroupedRows, finish_encoding
 from fpcore.errors import ArgumentError, InputError
 from fpcore.model import limits
-from fpcore.model.catalog import ROW_NUMBER, Catalog, KeyColumn
+from fpcore.model.catalog import ROW_NUMBER, BasketColumn, Catalog
 from fpcore.model.encoded import EncodedBaskets
 from fpcore.model.ranked import lay_out
 
@@ -79,7 +79,7 @@ def encode_baskets(baskets: Lists, source: str, decode: Decoder, keys: "array[in
     positions = np.arange(n_baskets, dtype=np.int32)
     catalog = Catalog(
         items=items.values,
-        keys={ROW_NUMBER: KeyColumn(as_arrow(positions if keys is None else np.asarray(keys)), positions)},
+        keys={ROW_NUMBER: BasketColumn(as_arrow(positions if keys is None else np.asarray(keys)), positions)},
         source=source,
         rows_read=encoder.n_rows,
         equalities={"item": items.equality},

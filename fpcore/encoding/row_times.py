@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fpcore.columnar.arrays import Codes, as_numpy
+from fpcore.columnar.arrays import Codes, as_arrow, as_numpy
 from fpcore.columnar.codes import recode
 from fpcore.encoding.canonical import CanonicalValues
 from fpcore.encoding.times import as_timestamps
@@ -12,7 +12,7 @@ from fpcore.model.catalog import BasketTimes
 _NEVER = np.iinfo(np.int64).max
 
 
-class EarliestTimes:
+class RowTimes:
     """Keeps the raw times of each raw basket's rows. Which is the earliest is known only once they are decoded."""
 
     def __init__(self) -> None:
@@ -26,13 +26,18 @@ class EarliestTimes:
 
     def finish(
         self, name: str, times: CanonicalValues, time_format: str | None, basket_places: Codes | None, n_baskets: int
-    ) -> BasketTimes:
+    ) -> tuple[BasketTimes, BasketTimes]:
+        """Each basket's earliest time, and its latest."""
         timestamps = as_timestamps(name, times.values, time_format)
         # The extra last entry of each array is where the code -1, a missing time or basket, leads.
         micros = np.append(as_numpy(timestamps, np.int64), _NEVER)
-        earliest = np.full(n_baskets + 1, _NEVER)
-        if self._batches:
-            baskets, raw_times = map(np.concatenate, zip(*self._batches, strict=True))
-            np.minimum.at(earliest, recode(baskets, basket_places), micros[recode(raw_times, times.places)])
-        present = earliest[:-1] != _NEVER
-        return BasketTimes(np.where(present, earliest[:-1], 0), present, timestamps.type.tz)
+        earliest, latest = np.full(n_baskets + 1, _NEVER), np.full(n_baskets + 1, -_NEVER)
+        for baskets, raw_times in self._batches:
+            owners, moments = recode(baskets, basket_places), micros[recode(raw_times, times.places)]
+            np.minimum.at(earliest, owners, moments)
+            np.maximum.at(latest, owners, np.where(moments == _NEVER, -_NEVER, moments))
+        places = np.where(earliest[:-1] != _NEVER, np.arange(n_baskets, dtype=np.int32), -1)
+        first, last = (np.where(places >= 0, each[:-1], 0) for each in (earliest, latest))
+        return BasketTimes(as_arrow(first, timestamps.type), places), BasketTimes(
+            as_arrow(last, timestamps.type), places
+        )

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -10,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from fpcore.columnar.arrays import Codes, as_arrow, marks_of, storage, take_or_null
+from fpcore.columnar.arrays import Codes, as_arrow, as_numpy, marks_of, storage, take_or_null
 from fpcore.columnar.codes import TupleCodes, recode
 from fpcore.columnar.equality import EXACT, Equality, find, places_in
 from fpcore.columnar.values import as_list, as_named, frame_columns, is_frame
@@ -22,26 +23,40 @@ from fpcore.model.source_table import SourceTable
 #: The basket key of a source that has one basket a row: the row's number, from 0.
 ROW_NUMBER = "(row)"
 
+#: Some baskets, as marks or as their numbers.
+Chosen = NDArray[np.bool_] | NDArray[np.int64]
+
 
 @dataclass(frozen=True)
-class KeyColumn:
-    """One column of the basket key."""
+class BasketColumn:
+    """A column that has a value for each basket. Any field of `Catalog` that is one follows a choice of baskets."""
 
+    #: Some may be no basket's.
     values: pa.Array
-    #: Each basket's place in `values`.
+    #: Each basket's place in `values`, or -1 if it has no value.
     places: Codes
 
+    @cached_property
+    def present(self) -> NDArray[np.bool_]:
+        """Marks the baskets that have a value."""
+        return self.places >= 0
 
-@dataclass(frozen=True)
-class BasketTimes:
-    """When each basket was bought: the earliest time of its rows."""
+    def of_baskets(self, kept: Chosen) -> Self:
+        return replace(self, places=self.places[kept])
 
-    #: Microseconds since 1970, in UTC if there is a zone, and otherwise by the source's own clock. 0 where absent.
-    micros: NDArray[np.int64]
-    #: Marks the baskets that have a time.
-    present: NDArray[np.bool_]
-    #: The column's time zone as Arrow names it, or None if its times are naive.
-    zone: str | None = None
+
+class BasketTimes(BasketColumn):
+    """A column of timestamps in microseconds."""
+
+    @cached_property
+    def micros(self) -> NDArray[np.int64]:
+        """Microseconds since 1970, in UTC if there is a zone, and otherwise by the source's clock. 0 where absent."""
+        return np.append(as_numpy(self.values, np.int64), 0)[self.places]
+
+    @property
+    def zone(self) -> str | None:
+        """The time zone as Arrow names it, or None if the times are naive."""
+        return self.values.type.tz
 
 
 @dataclass(frozen=True)
@@ -61,7 +76,7 @@ class Catalog:
     #: The items in value order. An item's code is its place here. Some may be in no basket.
     items: pa.Array
     #: The columns of the basket key, by name.
-    keys: Mapping[str, KeyColumn]
+    keys: Mapping[str, BasketColumn]
     #: The name of the table or the file that was read.
     source: str
     rows_read: int
@@ -80,7 +95,10 @@ class Catalog:
     source_table: SourceTable | None = None
     #: How long each stage of reading took.
     seconds: Mapping[str, float] = field(default_factory=dict)
+    #: When each basket was bought: the earliest time of its rows.
     times: BasketTimes | None = None
+    #: The latest time of each basket's rows.
+    last_times: BasketTimes | None = None
     categories: Categories | None = None
     #: Marks the item codes that `with_categories` named, sold or not, bar those that are excluded.
     known: NDArray[np.bool_] | None = None
@@ -110,11 +128,12 @@ class Catalog:
             )
         return self.categories
 
-    def of_baskets(self, kept: NDArray[np.bool_] | NDArray[np.int64]) -> Self:
-        """The catalog of only some baskets, given as marks or as their numbers."""
-        keys = {name: KeyColumn(column.values, column.places[kept]) for name, column in self.keys.items()}
-        times = self.times and replace(self.times, micros=self.times.micros[kept], present=self.times.present[kept])
-        return replace(self, keys=keys, times=times)
+    def of_baskets(self, kept: Chosen) -> Self:
+        """The catalog of only some baskets."""
+        columns: dict[str, Any] = {
+            name: column.of_baskets(kept) for name, column in vars(self).items() if isinstance(column, BasketColumn)
+        }
+        return replace(self, keys={name: column.of_baskets(kept) for name, column in self.keys.items()}, **columns)
 
     def with_items(self, items: pa.Array, new_codes: Codes) -> Self:
         """The catalog of a longer list of items, in which the present ones have these codes."""

@@ -18,7 +18,7 @@ from fpcore.mining.recommend.index import Index
 from fpcore.mining.recommend.numbering import Carts
 from fpcore.mining.top_partners.scan import CANDIDATE, PartnerLists
 from fpcore.model import limits
-from fpcore.model.catalog import ROW_NUMBER, KeyColumn
+from fpcore.model.catalog import ROW_NUMBER, BasketColumn
 from fpcore.model.encoded import EncodedBaskets
 from fpcore.model.mined import MinedTable
 from fpcore.model.names import warn_of_misses
@@ -134,11 +134,11 @@ def _as_batch(columns: Sequence[Column], arrays: Mapping[str, pa.Array]) -> pa.R
     return pa.RecordBatch.from_arrays([arrays[column.name] for column in columns], [column.name for column in columns])
 
 
-def _cart_keys(baskets: EncodedBaskets) -> tuple[list[Column], list[KeyColumn]]:
+def _cart_keys(baskets: EncodedBaskets) -> tuple[list[Column], list[BasketColumn]]:
     """The columns that tell carts apart, and their values: the segments, and then the basket key."""
     catalog = baskets.catalog
     columns = segment_columns(catalog)
-    keys = [KeyColumn(values, baskets.ranked.basket_segments) for values in catalog.segments.values()]
+    keys = [BasketColumn(values, baskets.ranked.basket_segments) for values in catalog.segments.values()]
     for name, key in catalog.keys.items():
         if pa.types.is_union(key.values.type):
             raise InputError(f"The carts' key {name!r} mixes types, which one column cannot hold. Cast it to text.")
