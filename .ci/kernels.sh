@@ -6,36 +6,31 @@ SOURCE_TESTS=(
     -k "not (psycopg2 or mariadb or mysql or duckdb)"
 )
 
-# Copy the project to $SCRATCH/$1, go there, and build the extensions in place.
+# Copy the project to $SCRATCH/$1, go there, and build the extensions in place. The C that `setup` generated is reused.
 build_copy() {
     mkdir "$SCRATCH/$1"
-    git ls-files -z | xargs -0 cp --parents -t "$SCRATCH/$1"
+    git ls-files -z | xargs -0 cp --parents --preserve=timestamps -t "$SCRATCH/$1"
+    cp --parents --archive build/cython "$SCRATCH/$1"
     cd "$SCRATCH/$1"
     "$BIN/python" setup.py --quiet build_ext --inplace >build.log 2>&1 || { cat build.log; return 1; }
 }
 
-# Run the kernels on each vector path, and measure which lines of Cython that reaches.
-kernel_coverage() (
-    export FPCORE_CHECKED=1 CFLAGS=--coverage LDFLAGS=--coverage
-    build_copy covered
-    for path in portable avx2; do
-        FPCORE_CPU=$path "$BIN/python" -m pytest "${ON_ALL_CORES[@]}" -m kernel
-    done
-    "$BIN/python" -m pytest "${ON_ALL_CORES[@]}" "${SOURCE_TESTS[@]}"
-    # The C name of every Cython function starts with two underscores, so gcovr would take it for the compiler's own.
-    "$BIN/gcovr" --filter 'fpcore/.*\.(pyx|pxd)' --gcov-ignore-errors all --gcov-ignore-parse-errors all \
-        --include-internal-functions --merge-lines --merge-mode-functions separate --fail-under-line 90 --txt
-)
-
-sanitizers() (
-    export FPCORE_CHECKED=1 CFLAGS="-fsanitize=address,undefined -fno-sanitize-recover=all -fno-wrapv"
-    export LDFLAGS="-fsanitize=address,undefined"
+# Run the kernels on each vector path, with bounds checks and sanitizers, and measure which lines of Cython that reaches.
+checked_kernels() (
+    export LDFLAGS="--coverage -fsanitize=address,undefined"
+    export FPCORE_CHECKED=1 CFLAGS="$LDFLAGS -fno-sanitize-recover=all -fno-wrapv"
     build_copy checked
-    # Python frees little at exit, so leaks are left to tests/system/test_limits.py.
-    export LD_PRELOAD="$(gcc -print-file-name=libasan.so) $(gcc -print-file-name=libstdc++.so)" ASAN_OPTIONS=detect_leaks=0
-    "$BIN/python" -m pytest "${ON_ALL_CORES[@]}" --capture sys -m kernel
-    FPCORE_CPU=portable "$BIN/python" -m pytest "${ON_ALL_CORES[@]}" --capture sys -m kernel -k "switch or dense or many_items"
-    "$BIN/python" -m pytest "${ON_ALL_CORES[@]}" --capture sys "${SOURCE_TESTS[@]}"
+    (
+        # Python frees little at exit, so leaks are left to tests/system/test_limits.py.
+        export LD_PRELOAD="$(gcc -print-file-name=libasan.so) $(gcc -print-file-name=libstdc++.so)" ASAN_OPTIONS=detect_leaks=0
+        for path in portable avx2; do
+            FPCORE_CPU=$path "$BIN/python" -m pytest "${ON_ALL_CORES[@]}" --capture sys -m kernel
+        done
+        "$BIN/python" -m pytest "${ON_ALL_CORES[@]}" --capture sys "${SOURCE_TESTS[@]}"
+    )
+    # The C name of every Cython function starts with two underscores, so gcovr would take it for the compiler's own.
+    "$BIN/gcovr" --filter 'fpcore/.*\.(pyx|pxd)' --gcov-ignore-errors all --gcov-ignore-parse-errors all -j "$(nproc)" \
+        --include-internal-functions --merge-lines --merge-mode-functions separate --fail-under-line 90 --txt
 )
 
 with_clang() (

@@ -28,7 +28,9 @@ go_beside() {
     cd "$folder"
 }
 
-wheel() {
+# The source archive is made from the tracked files alone, and the wheel from that. So an install from git works too.
+wheel() (
+    go_beside .
     "$BIN/python" -m build --outdir "$SCRATCH/dist" >"$SCRATCH/build.log" 2>&1 || { cat "$SCRATCH/build.log"; return 1; }
     PATH=$BIN:$PATH auditwheel repair --wheel-dir "$SCRATCH/wheelhouse" "$SCRATCH"/dist/*.whl
     "$BIN/abi3audit" --strict "$SCRATCH"/wheelhouse/*.whl
@@ -44,7 +46,7 @@ wheel() {
         PATH=$SCRATCH/py$version/bin pip install --quiet --only-binary :all: "$SCRATCH"/wheelhouse/*.whl
         main_job_in "$SCRATCH/py$version"
     done
-}
+)
 
 # cibuildwheel's own test step: its command, its sources, and only the packages that it installs.
 wheel_tests() (
@@ -54,12 +56,6 @@ wheel_tests() (
     unset FPCORE_TEST_STRICT
     PATH=$SCRATCH/wheel-tests/bin:$PATH bash -c "$(project_setting tool.cibuildwheel.test-command)"
 )
-
-from_git() {
-    "$BIN/python" -m venv "$SCRATCH/from-git"
-    "$SCRATCH/from-git/bin/pip" install --quiet "git+file://$ROOT"
-    main_job_in "$SCRATCH/from-git"
-}
 
 # The wheel on the newest Python that `wheel` found, which gets newer dependencies too.
 newest_python() (
