@@ -117,7 +117,7 @@ def run():
     table(
         "Table to table on other databases (seconds)", "Data, minimum count", "Database", "fpcore", "Peer", "Its time"
     )
-    with servers.mysql("innodb-buffer-pool-size=1G") as url, tempfile.TemporaryDirectory() as folder:
+    with servers.mariadb("innodb-buffer-pool-size=1G") as url, tempfile.TemporaryDirectory() as folder:
         run_on_mariadb(url, "CREATE DATABASE IF NOT EXISTS fpcore_benchmark")
         for name, min_count in CASES:
             on_mariadb(url.set(database="fpcore_benchmark"), name, data.lines(name), min_count)

@@ -8,7 +8,7 @@ import pytest
 from sqlalchemy import Engine, event, make_url
 
 from tests.support import servers
-from tests.support.databases import POSTGRES_DRIVERS, Db, DuckDB, MySql, Postgres, quote_lines
+from tests.support.databases import MYSQL_SERVERS, POSTGRES_DRIVERS, Db, DuckDB, MySql, Postgres, quote_lines
 from tests.support.servers import unavailable
 
 DATA = Path(os.environ.get("FPCORE_DATA", Path(__file__).parents[2] / "shared" / "data"))
@@ -32,15 +32,28 @@ def postgres_server():
         yield url
 
 
+def mysql_protocol_server(server, name):
+    pytest.importorskip("pymysql", reason=f"{name.upper()} IS NOT TESTED: install PyMySQL")
+    variable = f"FPCORE_TEST_{name.upper()}"
+    with server as url:
+        if url is None:
+            unavailable(f"{name.upper()} IS NOT TESTED: install {name}, or set {variable} to an administrator's URL")
+        # It stays for the rest of the run, since the other server may outlive this one.
+        event.listen(Engine, "before_cursor_execute", quote_lines, retval=True)
+        if not os.environ.get(variable):
+            # PyMySQL would load the system's certificates for each connection, which takes longer than most tests.
+            url = url.update_query_dict({"ssl_disabled": "true"})
+        yield url if "+" in url.drivername else url.set(drivername=f"{url.drivername}+pymysql")
+
+
+@pytest.fixture(scope="session")
+def mariadb_server():
+    yield from mysql_protocol_server(servers.mariadb("innodb-flush-log-at-trx-commit=0", "debug-no-sync"), "MariaDB")
+
+
 @pytest.fixture(scope="session")
 def mysql_server():
-    pytest.importorskip("pymysql", reason="MYSQL IS NOT TESTED: install PyMySQL")
-    with servers.mysql("innodb-flush-log-at-trx-commit=0", "debug-no-sync") as url:
-        if url is None:
-            unavailable("MYSQL IS NOT TESTED: install MariaDB, or set FPCORE_TEST_MYSQL to an administrator's URL")
-        event.listen(Engine, "before_cursor_execute", quote_lines, retval=True)
-        yield url if "+" in url.drivername else url.set(drivername=f"{url.drivername}+pymysql")
-        event.remove(Engine, "before_cursor_execute", quote_lines)
+    yield from mysql_protocol_server(servers.mysql("innodb-flush-log-at-trx-commit=0"), "MySQL")
 
 
 @contextmanager
@@ -60,8 +73,8 @@ def database_on_a_server(url, kind, drop_options=""):
 def fresh_database(request, flavour):
     if flavour == "sqlite":
         return database_in_a_file(request, Db)
-    if flavour == "mysql":
-        return database_on_a_server(request.getfixturevalue("mysql_server"), MySql)
+    if flavour in MYSQL_SERVERS:
+        return database_on_a_server(request.getfixturevalue(f"{flavour}_server"), MySql)
     pytest.importorskip(flavour)
     if flavour == "duckdb":
         return database_in_a_file(request, DuckDB)
@@ -85,7 +98,7 @@ postgres_database = database_fixture("pg", POSTGRES_DRIVERS)
 second_postgres_database = database_fixture("other_pg", POSTGRES_DRIVERS[:1])
 sqlite_database = database_fixture("lite", ["sqlite"])
 duckdb_database = database_fixture("duck", ["duckdb"])
-mysql_database = database_fixture("my", ["mysql"])
+mysql_database = database_fixture("my", MYSQL_SERVERS)
 
 
 @pytest.fixture

@@ -7,13 +7,15 @@ import pytest
 import sqlalchemy as sa
 
 POSTGRES_DRIVERS = ["psycopg", "psycopg2"]
-#: Every kind of database, or for Postgres every driver.
-FLAVOURS = ["sqlite", *POSTGRES_DRIVERS, "duckdb", "mysql"]
+MYSQL_SERVERS = ["mariadb", "mysql"]
+#: Every kind of database: for Postgres every driver, and for MySQL both servers.
+FLAVOURS = ["sqlite", *POSTGRES_DRIVERS, "duckdb", *MYSQL_SERVERS]
 
 
 def not_on(*kinds):
     """Run a test's `db` on every database but these, which lack what it is about or have a test of their own."""
-    left_out = [flavour for kind in kinds for flavour in (POSTGRES_DRIVERS if kind == "postgres" else [kind])]
+    several = {"postgres": POSTGRES_DRIVERS, "mysql": MYSQL_SERVERS}
+    left_out = [flavour for kind in kinds for flavour in several.get(kind, [kind])]
     return pytest.mark.parametrize("db", [each for each in FLAVOURS if each not in left_out], indirect=True)
 
 

@@ -1,4 +1,4 @@
-"""Throwaway Postgres, PgBouncer and MariaDB servers, from the installed binaries. The benchmarks use them too."""
+"""Throwaway Postgres, PgBouncer, MariaDB and MySQL servers, from the installed binaries. Benchmarks use them too."""
 
 import os
 import shutil
@@ -87,23 +87,45 @@ def pgbouncer(url, pool_size):
 
 
 @contextmanager
+def mariadb(*settings):
+    """Yield an administrator's URL: FPCORE_TEST_MARIADB, or else a new server's, or else None."""
+    if url := os.environ.get("FPCORE_TEST_MARIADB"):
+        yield make_url(url)
+    elif program := find_program("mariadbd"):
+        install = [find_program("mariadb-install-db"), "--no-defaults", "--auth-root-authentication-method=normal"]
+        yield from run_mysqld(program, install, ["skip-name-resolve", *settings])
+    else:
+        yield None
+
+
+@contextmanager
 def mysql(*settings):
-    """Yield an administrator's URL: FPCORE_TEST_MYSQL, or else a new MariaDB server's, or else None."""
+    """Yield an administrator's URL: FPCORE_TEST_MYSQL, or else a new server's, or else None."""
+    # MariaDB installs a link that is called mysqld.
+    programs = filter(None, (shutil.which("mysqld", path=folder) for folder in [*os.get_exec_path(), "/usr/sbin"]))
     if url := os.environ.get("FPCORE_TEST_MYSQL"):
         yield make_url(url)
-        return
-    if not (install := find_program("mariadb-install-db")):
+    elif program := next((each for each in programs if Path(each).resolve().name == "mysqld"), None):
+        # Setting up without the double write and with a small redo log spares most of the disk's work.
+        lean = ["innodb-doublewrite=off", "innodb-redo-log-capacity=32M", "innodb-flush-method=nosync"]
+        install = [program, "--no-defaults", "--initialize-insecure", *(f"--{option}" for option in lean)]
+        yield from run_mysqld(program, install, ["mysqlx=off", "skip-log-bin", *lean, *settings])
+    else:
         yield None
-        return
+
+
+def run_mysqld(program, install, settings):
+    """Make a data folder with the command `install`, and yield the URL of a MySQL or MariaDB server on it."""
     with server_folder() as folder:
         port = free_port()
-        common = ["--no-defaults", f"--datadir={folder}/data", f"--tmpdir={folder}", "--skip-name-resolve"]
-        process = {"user": USER, "cwd": folder, "env": server_environment(), "stdout": subprocess.DEVNULL}
-        subprocess.run([install, *common, "--auth-root-authentication-method=normal"], check=True, **process)
+        folders = [f"--datadir={folder}/data", f"--tmpdir={folder}"]
+        process = {"user": USER, "cwd": folder, "env": server_environment()}
+        installed = subprocess.run([*install, *folders], capture_output=True, text=True, check=False, **process)
+        assert installed.returncode == 0, installed.stderr
         options = [f"port={port}", "bind-address=127.0.0.1", f"socket={folder}/socket", f"log-error={folder}/log"]
         options += ["character-set-server=utf8mb4", *settings]
-        command = [find_program("mariadbd"), *common, *(f"--{option}" for option in options)]
-        with subprocess.Popen(command, stderr=subprocess.DEVNULL, **process) as server:
+        command = [program, "--no-defaults", *folders, *(f"--{option}" for option in options)]
+        with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, **process) as server:
             try:
                 wait_until(lambda: accepts_connections(port), 60)
                 yield make_url(f"mysql://root@127.0.0.1:{port}/mysql")
