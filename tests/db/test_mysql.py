@@ -66,6 +66,28 @@ def test_items_keep_their_values(my, chunking, type, values):
         assert items_of(read(my.url, f"pairs{table}", basket="lift", item="right_item")) == values[1:]
 
 
+def test_json_is_read_as_lists_from_any_query(my, chunking):
+    carts = [["tea", "jam"], ["thé", "tea", "jam"]] * 40
+    my.load(carts)
+    my.run("CREATE TABLE carts (basket int, item json)")
+    my.run("INSERT INTO carts SELECT basket, json_arrayagg(item) FROM lines GROUP BY basket")
+    queries = [
+        "SELECT * FROM carts",
+        "SELECT basket, json_arrayagg(item) AS item FROM lines GROUP BY basket",
+        "SELECT basket, json_extract(item, '$') AS item FROM carts",
+        "SELECT * FROM carts WHERE basket < 9 UNION ALL SELECT * FROM carts WHERE basket >= 9",
+    ]
+    for query in queries:
+        assert rows_of(read(my.url, sa.text(query)).pairs(min_count=1)) == oracle.pairs(carts, 1), query
+
+
+def test_a_json_value_is_text(my):
+    my.load([['"a"', '"A"', '"é"']], "json")
+    read(my.url).pairs(min_count=1).to_sql(my.url, "pairs")
+    assert my.run("SELECT count(*) FROM pairs") == [(3,)]
+    assert items_of(read(my.url)) == ['"A"', '"a"', '"é"']
+
+
 def test_a_result_table_has_the_sources_type_and_collation(my):
     my.load([["Milk", "tea"]], "varchar(20) COLLATE latin1_general_ci")
     read(my.url).pairs(min_count=1).to_sql(my.url, "pairs")

@@ -69,10 +69,15 @@ _AS_BYTES = {
     Family.TEXT: "CAST(CONVERT({} USING utf8mb4) AS BINARY)",
     Family.BYTES: "HEX({})",
 }
+#: MySQL's own JSON type claims to be binary, though it prints as text. MariaDB's is text of this collation.
+_JSON_TYPE_CODE, _JSON_COLLATION = 245, "utf8mb4_bin"
 
 
-def family_of(type_code: int, collation: str) -> Family:
-    return _FAMILIES.get(type_code, Family.BYTES if collation == "binary" else Family.TEXT)
+def family_and_collation(type_code: int, collation: str) -> tuple[Family, str]:
+    """How to read a column that the server describes so."""
+    if type_code == _JSON_TYPE_CODE:
+        return Family.TEXT, _JSON_COLLATION
+    return _FAMILIES.get(type_code, Family.BYTES if collation == "binary" else Family.TEXT), collation
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from fpcore.db.base.setbacks import CannotPack, Setbacks
 from fpcore.db.base.sql import run
 from fpcore.db.mysql import catalog
 from fpcore.db.mysql.catalog import ColumnFacts, as_str, backquote, table_sql
-from fpcore.db.mysql.packing import Family, MySqlColumn, MySqlPacking, family_of
+from fpcore.db.mysql.packing import Family, MySqlColumn, MySqlPacking, family_and_collation
 from fpcore.db.mysql.types import MySqlType
 from fpcore.errors import LimitExceeded
 from fpcore.model.columns import SqlType
@@ -76,9 +76,10 @@ class MySqlReader(PackedReader):
         with self.source.execute(connection, query) as result:
             descriptions, collations = result.cursor.description[: len(names)], result.one()[len(names) :]
         columns = {}
-        for name, description, collation in zip(names, descriptions, map(as_str, collations), strict=True):
+        for name, description, claimed in zip(names, descriptions, map(as_str, collations), strict=True):
             _, type_code, _, _, _, scale, _ = description
-            family, declared = family_of(type_code, collation), self._declared.get(name.lower())
+            family, collation = family_and_collation(type_code, claimed)
+            declared = self._declared.get(name.lower())
             # A TIME is read as text, so a result table gives it a text column.
             type_name = "" if declared is None or family is Family.TIME else declared.type
             sql_type = SqlType(self.link.dialect, type_name, collation if family is Family.TEXT else None)
