@@ -22,6 +22,9 @@ class FileOptions:
     sheets: tuple[str, ...] = ()
     header: bool = True
     null_values: tuple[str, ...] = DEFAULT_NULL_VALUES
+    #: Those of `null_values` that are text where they have quotes. Databases write the default ones so, but an export
+    #: that quotes every field also quotes the ones that a user names.
+    bare_nulls: tuple[str, ...] = DEFAULT_NULL_VALUES
     float_ids: bool = False
 
     @classmethod
@@ -50,7 +53,10 @@ class FileOptions:
             skip_columns=check_int("skip_columns", skip_columns, least=0, most=MAX_ROWS),
             sheets=() if sheet is None else _texts("sheet", sheet),
             header=header,
-            null_values=DEFAULT_NULL_VALUES if null_values is None else _texts("null_values", null_values),
+            null_values=DEFAULT_NULL_VALUES
+            if null_values is None
+            else tuple(map(str.strip, _texts("null_values", null_values))),
+            bare_nulls=DEFAULT_NULL_VALUES if null_values is None else (),
             float_ids=float_ids,
         )
 
@@ -64,7 +70,7 @@ class FileOptions:
             "skip_rows": (self.skip_rows > 0, text + sheet),
             "skip_columns": (self.skip_columns > 0, text + sheet),
             "header": (not self.header, text + sheet),
-            "null_values": (self.null_values != DEFAULT_NULL_VALUES, text + sheet),
+            "null_values": (not self.bare_nulls, text + sheet),
             "float_ids": (self.float_ids, text + sheet),
         }
         for argument, (is_given, formats) in uses.items():

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 from itertools import islice
 
@@ -73,9 +73,13 @@ def _read_typed(sources: Sequence[FileSource], name: str, _: FileOptions, option
         from fpcore.files.parquet import open_tables
 
         return _read_tables(open_tables(sources), name, options)
-    from fpcore.files.text.json_lines import JsonLinesTable
+    from fpcore.files.text.json_lines import JsonLinesTable, KeyTypes, TypesChanged
 
-    return _read_tables([JsonLinesTable(source, options) for source in sources], name, options)
+    types = KeyTypes()
+    tables = [JsonLinesTable(source, options, types) for source in sources]
+    while True:  # A key's type changes at most twice: from none to whole numbers, and from those to fractions.
+        with suppress(TypesChanged):
+            return _read_tables(tables, name, options)
 
 
 def _read_text(sources: Sequence[FileSource], name: str, file: FileOptions, options: TableOptions) -> EncodedBaskets:
@@ -91,7 +95,7 @@ def _read_text(sources: Sequence[FileSource], name: str, file: FileOptions, opti
 
     def as_basket_lines(head: Head) -> BasketLines:
         sep = head.separator if options.layout == "baskets" or not options.check_layout else head.table_separator
-        syntax = TextSyntax(head.source, sep, head.skip_lines, file.null_values, options.check_layout)
+        syntax = TextSyntax(head.source, sep, head.skip_lines, file.bare_nulls, options.check_layout)
         return BasketLines(syntax, file.skip_columns, has_comments=sep == " " and head.has_spmf_comments)
 
     def sample(head: Head) -> FirstRows:

@@ -60,7 +60,7 @@ def open_table(head: Head, file: FileOptions, options: TableOptions) -> Delimite
         rows = _loose_rows(head, sep)
         if header := find_header(rows, file, options):
             lines_above = max(header.lines_above, head.skip_lines)
-            syntax = TextSyntax(head.source, sep, lines_above, file.null_values, options.check_layout)
+            syntax = TextSyntax(head.source, sep, lines_above, file.bare_nulls, options.check_layout)
             return DelimitedTable(syntax, header, file, options)
         tried += rows
     refuse_header(sorted(tried, key=lambda row: row[0]), file, options, head.source.name)
@@ -88,13 +88,13 @@ class _BlockParser:
         self._convert_options = arrow_csv.ConvertOptions(
             column_types=dict.fromkeys(wanted, pa.binary()), include_columns=wanted
         )
-        self._null_values = "".join(f"{value}\0" for value in syntax.null_values if value).encode()
+        self._bare_nulls = "".join(f"{value}\0" for value in syntax.bare_nulls).encode()
         blank_field = f'(?:"[{SPACES}]*")?[{SPACES}]*'
         self._blank_line = rf"^{blank_field}(?:\x{{{ord(syntax.sep):x}}}{blank_field})*$"
 
     def parse(self, block: bytearray) -> ParsedBlock | None:
         sep = self._syntax.sep
-        are_quotes_plain, has_quoted_null = survey_quotes(block, ord(sep), self._null_values)
+        are_quotes_plain, has_quoted_null = survey_quotes(block, ord(sep), self._bare_nulls)
         # Arrow would not merge spaces, and would drop a byte order mark that is not the file's own.
         if not are_quotes_plain or sep == " " or block.startswith(codecs.BOM_UTF8):
             return None

@@ -1,8 +1,10 @@
 """JSON Lines: a table with an object on each line."""
 
 import json
-from collections.abc import Sequence
-from contextlib import closing
+import re
+from collections import defaultdict
+from collections.abc import Hashable, Sequence, Set
+from contextlib import closing, suppress
 from functools import partial
 from typing import Any, Literal, NoReturn
 
@@ -20,28 +22,62 @@ from fpcore.files.fields import unify_spellings
 from fpcore.files.source import FileSource
 from fpcore.files.text.blocks import blocks_of, lines_of, parse_ahead
 from fpcore.files.text.head import first_lines
-from fpcore.model.columns import DecodedValues
+from fpcore.model.columns import DecodedValues, find_column, folded_name
+
+OtherKeys = Literal["ignore", "error"]
+
+#: From here on, a float cannot tell one whole number from the next.
+_EXACT_BELOW = 2**53
+
+
+class TypesChanged(Exception):
+    """A later line has shown that a key needs another type, so that the read must start again."""
+
+
+class KeyTypes:
+    """The type that holds each key's values so far, in all of the files. Text is never taken for a date."""
+
+    def __init__(self) -> None:
+        #: A value of each kind, by the key's folded name.
+        self._examples: defaultdict[str, dict[Hashable, Any]] = defaultdict(dict)
+
+    def learn(self, objects: Sequence[dict[str, Any]]) -> None:
+        examples = {}
+        for row in objects:
+            for key, value in row.items():
+                examples[key, frozenset(map(type, value)) if isinstance(value, list) else type(value)] = value
+        for (key, kind), value in examples.items():
+            self._examples[folded_name(key)][kind] = value
+
+    def schema(self, names: Sequence[str], source: str) -> pa.Schema:
+        examples = {name: list(self._examples[folded_name(name)].values()) for name in names}
+        return pa.schema([(name, _type_of(values, f"{name!r} in {source}")) for name, values in examples.items()])
 
 
 class JsonLinesTable(Table):
-    """Its columns are the keys on its first lines, which also give their types. Text is never taken for a date."""
+    """Its columns are the keys on its first lines, and those further down that the options name."""
 
-    def __init__(self, source: FileSource, options: TableOptions) -> None:
-        self._source = source
+    def __init__(self, source: FileSource, options: TableOptions, types: KeyTypes) -> None:
+        self._source, self._types = source, types
         self._needs_every_key = options.needs_every_column
-        self._first = _objects_in(first_lines(source, 0), 1, source.name)
-        super().__init__(source.name, list(dict.fromkeys(key for row in self._first for key in row)))
+        self._ids = {folded_name(name) for name in (*options.roles.key, *options.item_columns)}
+        first = _objects_in(first_lines(source, 0), 1, source.name)
+        types.learn(first)
+        keys = list(dict.fromkeys(key for row in first for key in row))
+        later = [name for name in options.named_columns if find_column(name, keys) is None and _has_key(source, name)]
+        super().__init__(source.name, keys + later)
 
     def batches(self, places: Sequence[int]) -> Batches:
         names = [self.names[place] for place in places]
-        schema = pa.schema([(name, self._type_of(name, [row.get(name) for row in self._first])) for name in names])
+        schema = self._types.schema(names, self.source)
         line = 1
-        parse = partial(_parse, schema=schema, other_keys="error" if self._needs_every_key else "ignore")
+        other_keys: OtherKeys = "error" if self._needs_every_key else "ignore"
+        parse = partial(_parse, schema=schema, other_keys=other_keys, ids=self._ids)
         parsed = parse_ahead(parse, blocks_of(self._source, 0), self._source)
         with self._source.reading(), closing(parsed):
             for block, rows in parsed:
                 if isinstance(rows, pa.ArrowInvalid):
-                    self._refuse(block, line, rows)
+                    self._retype_or_refuse(block, line, schema, rows)
                 n_lines = len(lines_of(block)) if b"\r" in block else block.count(b"\n")
                 numbers = line + self._filled_lines(block, n_lines, len(rows))
                 cells = {place: rows[name].combine_chunks() for place, name in zip(places, names, strict=True)}
@@ -57,15 +93,20 @@ class JsonLinesTable(Table):
     def _decode(self, raw: pa.Array) -> DecodedValues:
         return unify_spellings(decode_plain(raw))
 
-    def _refuse(self, block: bytearray, first_line: int, error: pa.ArrowInvalid) -> NoReturn:
+    def _retype_or_refuse(
+        self, block: bytearray, first_line: int, schema: pa.Schema, error: pa.ArrowInvalid
+    ) -> NoReturn:
         objects = _objects_in(lines_of(block).to_pylist(), first_line, self.source)
         if self._needs_every_key and (new_keys := set().union(*objects) - set(self.names)):
             raise InputError(
                 f"{self.source} has the key {min(new_keys)!r}, but not on its first lines, which give the columns. "
                 "Put every key on the first line, or name the columns of items with item=."
             )
-        fault = str(error).partition(" in row")[0]
-        raise InputError(f"Could not read {self.source} from line {first_line} on: {fault}. Use one type for each key.")
+        self._types.learn(objects)
+        if self._types.schema(schema.names, self.source) != schema:
+            raise TypesChanged
+        fault = str(error).partition(" in row")[0].rstrip(".")
+        raise InputError(f"Could not read {self.source} from line {first_line} on: {fault}.")
 
     def _filled_lines(self, block: bytearray, n_lines: int, n_rows: int) -> np.ndarray:
         if n_lines == n_rows:
@@ -75,44 +116,59 @@ class JsonLinesTable(Table):
             raise InputError(f"{self.source} must have one JSON object on each line.")
         return filled
 
-    def _type_of(self, name: str, values: list[Any]) -> pa.DataType:
-        kinds = set(map(type, values)) - {type(None)}
-        if kinds == {list}:
-            return pa.list_(self._type_of(name, [element for each in values if each for element in each]))
-        for allowed, type_ in (
-            ({str}, pa.string()),
-            ({bool}, pa.bool_()),
-            ({int}, pa.int64()),
-            ({int, float}, pa.float64()),
-        ):
-            if kinds <= allowed:
-                return type_
-        found = " and ".join(sorted(kind.__name__ for kind in kinds))
-        raise InputError(f"{name!r} in {self.source} must hold numbers, text or lists of one of those, not {found}.")
+
+def _type_of(values: list[Any], key: str) -> pa.DataType:
+    kinds = set(map(type, values)) - {type(None)}
+    if kinds == {list}:
+        return pa.list_(_type_of([element for each in values if each for element in each], key))
+    for allowed, type_ in (
+        ({str}, pa.string()),
+        ({bool}, pa.bool_()),
+        ({int}, pa.int64()),
+        ({int, float}, pa.float64()),
+    ):
+        if kinds <= allowed:
+            return type_
+    found = " and ".join(sorted(kind.__name__ for kind in kinds))
+    raise InputError(f"{key} must hold numbers, text or lists of one of those, not {found}. Use one type for each key.")
 
 
-def _parse(block: bytearray, schema: pa.Schema, other_keys: Literal["ignore", "error"]) -> pa.Table | pa.ArrowInvalid:
+def _has_key(source: FileSource, name: str) -> bool:
+    """Look through the whole file, since some exports leave a key out wherever it has no value."""
+    spellings = "|".join(re.escape(json.dumps(name, ensure_ascii=escaped)) for escaped in (True, False))
+    key = re.compile(rf"(?:{spellings})\s*:".encode())
+    with closing(blocks_of(source, 0)) as blocks:
+        lines = (line for block in blocks if key.search(block) for line in block.splitlines() if key.search(line))
+        for line in lines:
+            with suppress(ValueError, RecursionError):  # The read itself reports a broken line, with its number.
+                if isinstance(row := json.loads(line), dict) and name in row:
+                    return True
+    return False
+
+
+def _parse(block: bytearray, schema: pa.Schema, other_keys: OtherKeys, ids: Set[str]) -> pa.Table | pa.ArrowInvalid:
     """Return the block's rows, or the error, which only the thread that counts the lines can word."""
     widened = pa.schema([field.with_type(pa.float64()) if field.type == pa.int64() else field for field in schema])
+    exact = [field.name for field in schema if field.type == pa.int64() or folded_name(field.name) in ids]
     read_options = arrow_json.ReadOptions(use_threads=False, block_size=len(block) + 1)
     errors = []
-    # A price can be a whole number on all the first lines.
+    # A whole number can be written as 3.0, and keeps its type.
     for attempt in (schema, widened):
         parse_options = arrow_json.ParseOptions(explicit_schema=attempt, unexpected_field_behavior=other_keys)
         try:
-            return _narrowed(arrow_json.read_json(pa.py_buffer(block), read_options, parse_options), schema)
+            rows = arrow_json.read_json(pa.py_buffer(block), read_options, parse_options)
+            for name in exact:
+                _check_unrounded(name, rows[name])
+            return rows if attempt is schema else rows.cast(schema)
         except pa.ArrowInvalid as error:
             errors.append(error)
-    return errors[0]
+    return errors[-1]
 
 
-def _narrowed(rows: pa.Table, schema: pa.Schema) -> pa.Table:
-    """Give back their type to the widened columns that hold only whole numbers. One too large for that is an error."""
-    for place, field in enumerate(schema):
-        column = rows[field.name]
-        if column.type != field.type and pc.all(pc.equal(column, pc.floor(column))).as_py() is not False:
-            rows = rows.set_column(place, field, column.cast(field.type))
-    return rows
+def _check_unrounded(name: str, column: pa.ChunkedArray) -> None:
+    values = pc.list_flatten(column) if pa.types.is_list(column.type) else column
+    if pa.types.is_floating(values.type) and (pc.max(pc.abs(values)).as_py() or 0) >= _EXACT_BELOW:
+        raise pa.ArrowInvalid(f"{name!r} has a number that would be rounded. Write it as text")
 
 
 def _objects_in(lines: Sequence[str], first_line: int, source: str) -> list[dict[str, Any]]:

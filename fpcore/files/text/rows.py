@@ -43,14 +43,15 @@ class TextSyntax:
     sep: str
     #: How many lines come before the first row.
     skip_lines: int
-    null_values: Sequence[str] = ()
+    #: The texts that are missing values only without quotes.
+    bare_nulls: Sequence[str] = ()
     #: Whether to refuse a quoted field that is valid CSV but seems to have swallowed whole rows.
     check_layout: bool = False
 
     def with_quoted_nulls_marked(self, block: bytearray) -> bytearray:
         """Put a mark in each quoted field that would be NULL without its quotes."""
         edges = re.escape(self.sep.encode()) + rb"\r\n"
-        for value in filter(None, self.null_values):
+        for value in self.bare_nulls:
             if (opened := f'"{value}'.encode()) in block:
                 whole_field = rb"(?<![^%b])( *%b)(?=\" *[%b])" % (edges, re.escape(opened), edges)
                 block = bytearray(re.sub(whole_field, rb"\1" + WAS_QUOTED.encode(), block))
