@@ -90,9 +90,9 @@ def read_file(
     basket a line or of one-hot flags is read as such, and any other table is refused with the options for it.
 
     `item` may be several columns, or one whose cells are lists or are split at `item_sep`. `header=False` names the
-    columns `"1"`, `"2"` and so on. `fill_down` gives a blank basket, segment or time cell the value above it. `where`
-    is a condition in DuckDB's SQL, with `:name` parameters from `params`. Fields of text files and workbooks are
-    trimmed text, missing if they are empty or among `null_values`, and `float_ids` reads `11.0` as `11`.
+    columns `"1"`, `"2"` and so on. `fill_down` gives a blank basket, segment or time cell the value above it in the
+    same order. `where` is a condition in DuckDB's SQL, with `:name` parameters from `params`. Fields of text files and
+    workbooks are trimmed text, missing if empty or among `null_values`, and `float_ids` reads `11.0` as `11`.
     `check_layout=False` reads the file as the options say, however it looks.
 
     >>> from io import StringIO

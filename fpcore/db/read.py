@@ -19,6 +19,7 @@ from fpcore.db.base.sql import TableName
 from fpcore.db.connect import connect, database_name
 from fpcore.db.dialects import dialect_of
 from fpcore.db.generic.read import read_rows
+from fpcore.encoding.false_baskets import warn_of_false_baskets
 from fpcore.errors import InputError
 from fpcore.model.columns import Roles
 from fpcore.model.encoded import EncodedBaskets
@@ -52,7 +53,8 @@ def read_database(
             raise
         files = _source_files(link, dialect, reader)
         table = None if source.table is None else _source_table(link, source.table, roles)
-        return replace(encoded, catalog=replace(encoded.catalog, source_files=files, source_table=table))
+    warn_of_false_baskets(encoded, roles)
+    return replace(encoded, catalog=replace(encoded.catalog, source_files=files, source_table=table))
 
 
 def _read(link: Link, source: Source, reader: Reader | None) -> EncodedBaskets:

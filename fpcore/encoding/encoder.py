@@ -21,7 +21,7 @@ from fpcore.encoding.categories import categories_of
 from fpcore.encoding.coded_rows import CodedRows
 from fpcore.encoding.finish import finish_encoding
 from fpcore.encoding.keys import BasketNumbers, number_baskets
-from fpcore.encoding.row_times import RowTimes
+from fpcore.encoding.row_times import RowTimes, TimeColumns
 from fpcore.encoding.votes import Votes
 from fpcore.errors import ArgumentError
 from fpcore.model import limits
@@ -136,15 +136,14 @@ class Encoder:
         roles = self._roles
         items = canonical[roles.item]
         winners = {name: votes.winners(items, canonical[name]) for name, votes in self._votes.items()}
-        labels = categories = times = last_times = None
+        labels = categories = None
+        time_columns = TimeColumns()
         if roles.label is not None:
             labels = take_or_null(canonical[roles.label].values, winners[roles.label])
         if (name := roles.category) is not None:
             categories = categories_of(canonical[name], winners[name], sql_types.get(name))
         if (name := roles.time) is not None:
-            times, last_times = self._times.finish(
-                name, canonical[name], roles.time_format, numbers.places, len(numbers)
-            )
+            time_columns = self._times.finish(name, canonical[name], roles.time_format, numbers.places, len(numbers))
         first_baskets = numbers.segment_baskets[:-1]
         return Catalog(
             items=items.values,
@@ -157,10 +156,9 @@ class Encoder:
                 name: take_or_null(canonical[name].values, numbers.columns[name][first_baskets]) for name in roles.by
             },
             sql_types=sql_types,
-            times=times,
-            last_times=last_times,
             categories=categories,
             equalities={name: column.equality for name, column in canonical.items()},
+            **time_columns._asdict(),
         )
 
 

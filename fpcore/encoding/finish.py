@@ -14,6 +14,9 @@ from fpcore.model.ranked import RankedBaskets
 
 log = logging.getLogger(__name__)
 
+#: The reason under which rows with a blank in their key are reported.
+NO_BASKET = "missing basket or segment"
+
 
 @dataclass(frozen=True)
 class GroupedRows:
@@ -42,7 +45,7 @@ def finish_encoding(
     """
     ranked = RankedBaskets.of(rows.paths, rows.starts, segment_baskets, len(catalog.items), catalog_codes)
     by_reason = {
-        "missing basket or segment": rows.no_basket,
+        NO_BASKET: rows.no_basket,
         "missing item": rows.no_item,
         "repeated item": len(rows.paths) - len(ranked.paths),
     }

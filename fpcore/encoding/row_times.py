@@ -1,15 +1,29 @@
 """Finds each basket's time from the times of its rows."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from fpcore.columnar.arrays import Codes, as_arrow, as_numpy
 from fpcore.columnar.codes import recode
 from fpcore.encoding.canonical import CanonicalValues
 from fpcore.encoding.times import as_timestamps
-from fpcore.model.catalog import BasketTimes
+from fpcore.model.catalog import BasketColumn, BasketTimes
 
+#: In microseconds, as times are.
+DAY = 24 * 3600 * 10**6
+#: Rows that are less far apart than this may be of one visit, even if midnight comes between them.
+LONGER_THAN_A_VISIT = DAY // 2
 #: A basket has this time until one of its rows gives an earlier one.
 _NEVER = np.iinfo(np.int64).max
+
+
+class TimeColumns(NamedTuple):
+    """The fields of `Catalog` that come from `time=`."""
+
+    times: BasketTimes | None = None
+    last_times: BasketTimes | None = None
+    runs: BasketColumn | None = None
 
 
 class RowTimes:
@@ -26,18 +40,19 @@ class RowTimes:
 
     def finish(
         self, name: str, times: CanonicalValues, time_format: str | None, basket_places: Codes | None, n_baskets: int
-    ) -> tuple[BasketTimes, BasketTimes]:
-        """Each basket's earliest time, and its latest."""
+    ) -> TimeColumns:
         timestamps = as_timestamps(name, times.values, time_format)
         # The extra last entry of each array is where the code -1, a missing time or basket, leads.
         micros = np.append(as_numpy(timestamps, np.int64), _NEVER)
         earliest, latest = np.full(n_baskets + 1, _NEVER), np.full(n_baskets + 1, -_NEVER)
+        runs = np.zeros(n_baskets + 1, np.int32)
         for baskets, raw_times in self._batches:
             owners, moments = recode(baskets, basket_places), micros[recode(raw_times, times.places)]
             np.minimum.at(earliest, owners, moments)
             np.maximum.at(latest, owners, np.where(moments == _NEVER, -_NEVER, moments))
-        places = np.where(earliest[:-1] != _NEVER, np.arange(n_baskets, dtype=np.int32), -1)
-        first, last = (np.where(places >= 0, each[:-1], 0) for each in (earliest, latest))
-        return BasketTimes(as_arrow(first, timestamps.type), places), BasketTimes(
-            as_arrow(last, timestamps.type), places
-        )
+            np.add.at(runs, owners[np.diff(owners, prepend=-1) != 0], np.int32(1))
+        present = earliest[:-1] != _NEVER
+        numbers = np.arange(n_baskets, dtype=np.int32)
+        places = np.where(present, numbers, -1)
+        first, last = (as_arrow(np.where(present, each[:-1], 0), timestamps.type) for each in (earliest, latest))
+        return TimeColumns(BasketTimes(first, places), BasketTimes(last, places), BasketColumn(as_arrow(runs), numbers))

@@ -105,6 +105,7 @@ class FieldTable(Table):
         self.allows_short_rows = len(options.item_columns) > 1 and options.layout is None
         self.needs_every_column = options.needs_every_column
         self.skip_columns = file.skip_columns
+        self.null_values = file.null_values
         self._decoder = FieldDecoder(file)
 
     @property

@@ -58,6 +58,10 @@ class BasketTimes(BasketColumn):
         """The time zone as Arrow names it, or None if the times are naive."""
         return self.values.type.tz
 
+    def day(self, basket: int) -> np.datetime64:
+        """The date of a basket's time, in UTC if there is a zone. Python's own dates end with the year 9999."""
+        return np.datetime64(int(self.micros[basket]), "us").astype("datetime64[D]")
+
 
 @dataclass(frozen=True)
 class Categories:
@@ -99,6 +103,8 @@ class Catalog:
     times: BasketTimes | None = None
     #: The latest time of each basket's rows.
     last_times: BasketTimes | None = None
+    #: In how many separate runs of rows each basket came. It is counted only where there are times.
+    runs: BasketColumn | None = None
     categories: Categories | None = None
     #: Marks the item codes that `with_categories` named, sold or not, bar those that are excluded.
     known: NDArray[np.bool_] | None = None

@@ -226,6 +226,14 @@ def test_rows_with_no_segment_are_reported():
     assert (summary.rows_read, sum(summary.rows_dropped.values())) == (6, 2)
 
 
+@pytest.mark.parametrize("cell", ['"N/A"', '" N/A "', ' "N/A"', "N/A", '"NULL"'])
+def test_a_named_null_is_missing_with_quotes_too(cell):
+    text = f'"order","sku"\n"1","tea"\n"1","jam"\n"1",{cell}\n{cell},"bun"\n{cell},"egg"\n'
+    assert pair_counts(fpcore.read_file(source(text), **ROLES, null_values=["N/A", "NULL"])) == counts_in("tea,jam")
+    lines = f'"tea",{cell},"jam"\n'
+    assert pair_counts(fpcore.read_file(source(lines), null_values=["N/A", "NULL"])) == counts_in("tea,jam")
+
+
 def test_null_is_missing_unless_it_is_quoted():
     baskets = fpcore.read_file(INPUTS / "nulltext.csv", **ROLES)
     assert (len(baskets), pair_counts(baskets)) == (2, counts_in("tea,jam / tea,jam"))
@@ -284,6 +292,43 @@ def test_json_keeps_text_that_looks_like_a_date_and_prices_that_start_whole():
     assert pair_counts(fpcore.read_file(source(lines), **ROLES, where="price > 0")) == counts_in("2026-01-02,tea")
 
 
+@pytest.mark.parametrize("in_two_files", [False, True])
+@pytest.mark.parametrize(
+    "prices, total",
+    [
+        ([', "price": 1'], 3002.5),
+        ([', "price": null'], 2.5),
+        ([""], 2.5),
+        ([', "price": null', ', "price": 1'], 3002.5),
+    ],
+    ids=["whole", "null", "left out", "null and then whole"],
+)
+def test_json_takes_a_type_from_far_down(prices, total, in_two_files, monkeypatch):
+    monkeypatch.setattr("fpcore.files.text.blocks.BLOCK_BYTES", 1 << 14)
+    start = "".join(f'{{"order": 1, "sku": "tea"{price}}}\n' * 3000 for price in prices)
+    end = '{"order": 1, "sku": "jam", "price": 2.5}\n'
+    files = [source(start + end.replace("2.5", "0")), source(end)] if in_two_files else source(start + end)
+    (pair,) = fpcore.read_file(files, **ROLES, value="price").pairs(min_count=1, measures=["left_value", "right_value"])
+    assert pair.left_value + pair.right_value == total
+
+
+def test_json_lists_that_start_empty_and_whole_numbers_with_a_point():
+    lines = '{"sku": []}\n' * 3000 + '{"sku": [1, 2]}\n'
+    assert pair_counts(fpcore.read_file(source(lines), item="sku")) == {frozenset([1, 2]): 1}
+    (pair,) = fpcore.read_file(source('{"order": 1, "sku": 1}\n' * 3000 + '{"order": 1, "sku": 2.0}\n'), **ROLES).pairs(
+        min_count=1
+    )
+    assert {repr(pair.left_item), repr(pair.right_item)} == {"1", "2"}
+
+
+@pytest.mark.parametrize("n_lines", [1, 3000])
+@pytest.mark.parametrize("other", ["2.5", "2.0", str(2**63)])
+def test_json_never_rounds_a_key(other, n_lines):
+    keys = [12345678901234567] * n_lines + [12345678901234568, other]
+    with pytest.raises(fpcore.InputError, match="would be rounded"):
+        fpcore.read_file(source("".join(f'{{"order": {key}, "sku": "tea"}}\n' for key in keys)), **ROLES)
+
+
 @pytest.mark.parametrize("layout", ["one_hot", "attributes"])
 @pytest.mark.parametrize(
     "text",
@@ -307,6 +352,36 @@ def test_lists_after_an_empty_file():
 def test_lists_have_no_columns_to_skip():
     with pytest.raises(fpcore.ArgumentError, match="skip_columns= needs columns"):
         fpcore.read_file(source("[1, 2, 3]\n"), skip_columns=1)
+
+
+@pytest.mark.parametrize("block_bytes", [20, 1000])
+@pytest.mark.parametrize("repeats_key", [False, True])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"basket": ["Id", "code"], "where": "code = 'SALE'"},
+        {"basket": ["code", "Id"], "where": "code = 'SALE'"},
+        {"basket": "Id", "by": "code"},
+    ],
+    ids=str,
+)
+def test_cells_are_not_filled_from_the_order_before(options, repeats_key, block_bytes, monkeypatch):
+    monkeypatch.setattr("fpcore.files.text.blocks.BLOCK_BYTES", block_bytes)
+    orders = [(1, "SALE", "tea", "jam"), (2, "", "oat", "bun"), (3, "SALE", "tea", "jam"), (4, "", "oat", "bun")]
+    lines = (f"{key},{code},{a}\n {key if repeats_key else ''},,{b}\n" for key, code, a, b in orders)
+    baskets = fpcore.read_file(source("Id,code,sku\n" + "".join(lines)), item="sku", fill_down=True, **options)
+    assert (len(baskets), pair_counts(baskets)) == (2, counts_in("tea,jam / tea,jam"))
+
+
+def test_an_order_does_not_take_the_time_of_the_one_before():
+    frame = pa.table({"order": [1, None, 2, None], "sku": list("abcd"), "day": ["2026-01-01", None, None, None]})
+    baskets = fpcore.from_frame(frame, **ROLES, time="day", fill_down=True)
+    assert pair_counts(baskets.filter(since="2026-01-01")) == counts_in("a,b")
+
+
+def test_a_segment_that_is_given_once_for_many_orders_is_not_lost_in_silence():
+    with pytest.warns(UserWarning, match="2 rows"):
+        fpcore.read_file(source("shop,order,sku\nN,1,tea\n,2,jam\n,3,bun\n"), **ROLES, by="shop", fill_down=True)
 
 
 def test_cells_are_not_filled_from_the_file_before():

@@ -9,8 +9,9 @@ from typing import Any
 import pyarrow as pa
 
 from fpcore.columnar.arrays import is_text
+from fpcore.encoding.false_baskets import placeholder_advice, placeholder_key, reused_keys
 from fpcore.encoding.layouts.options import TableOptions
-from fpcore.encoding.layouts.table import Sample
+from fpcore.encoding.layouts.table import Sample, Table
 from fpcore.errors import InputError
 from fpcore.model.encoded import EncodedBaskets
 
@@ -56,6 +57,14 @@ def _only_on_first_lines(values: Sequence[Any], keys: Sequence[Any]) -> bool:
                 return False
             gaps += value_above is not None
     return gaps >= 2 and 10 * gaps >= len(values) - values.count(None)
+
+
+def check_keys(baskets: EncodedBaskets, table: Table, options: TableOptions) -> None:
+    """Refuse keys that make one basket of many."""
+    if fault := placeholder_key(baskets):
+        raise InputError(f"{fault} {placeholder_advice(baskets.catalog, table.null_values)} {OVERRIDE}")
+    if fault := reused_keys(baskets, options.roles):
+        raise InputError(f"{fault} {OVERRIDE}")
 
 
 def check_whole_items(baskets: EncodedBaskets, column: str) -> None:

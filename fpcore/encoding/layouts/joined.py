@@ -20,7 +20,7 @@ class JoinedTable(Table):
         others = {folded_name(table.names[place]): table.names[place] for table in tables[1:] for place in table.places}
         super().__init__(source, first.names + [name for folded, name in others.items() if folded not in known])
         self._tables, self._options = tables, options
-        self.is_text = first.is_text
+        self.is_text, self.null_values = first.is_text, first.null_values
 
     @property
     def places(self) -> Sequence[int]:

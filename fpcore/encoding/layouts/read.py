@@ -6,8 +6,8 @@ from dataclasses import replace
 from functools import partial
 
 from fpcore.encoding.encoder import Encoder
-from fpcore.encoding.layouts.checks import check_first_lines, check_whole_items
-from fpcore.encoding.layouts.fill_down import fill_down
+from fpcore.encoding.layouts.checks import check_first_lines, check_keys, check_whole_items
+from fpcore.encoding.layouts.fill_down import fill_down, warn_if_mostly_unfilled
 from fpcore.encoding.layouts.one_hot import OneHot, key_candidates
 from fpcore.encoding.layouts.options import TableOptions
 from fpcore.encoding.layouts.order_lines import OrderLines
@@ -39,7 +39,8 @@ def read_table(table: Table, options: TableOptions) -> EncodedBaskets:
 
         batches: Iterator[Batch] = sample.all_batches()
         if options.fill_down:
-            batches = fill_down(table, batches, [places[name] for name in options.basket_columns])
+            filled = [places[name] for name in options.basket_columns]
+            batches = fill_down(table, batches, filled, [places[name] for name in options.roles.basket])
         if row_filter:
             parallel.overlap(partial(layout.add, encoder), row_filter.filter(batches, needed))
         else:
@@ -50,6 +51,10 @@ def read_table(table: Table, options: TableOptions) -> EncodedBaskets:
     baskets = encoder.finish(decoders | {options.roles.item: layout.item_decoder()})
     if options.check_layout and isinstance(layout, OrderLines) and layout.has_one_item_a_row:
         check_whole_items(baskets, options.roles.item)
+    if options.check_layout:
+        check_keys(baskets, table, options)
+    if options.fill_down:
+        warn_if_mostly_unfilled(baskets.catalog)
     return replace(baskets, catalog=replace(baskets.catalog, layout=layout.description))
 
 

@@ -105,6 +105,8 @@ class Table(ABC):
     #: Whether all cells are raw text, which one decoder reads. A raw cell may or may not keep its leading spaces, since
     #: parsers differ in that, so nothing may depend on them.
     is_text = False
+    #: The texts that stand for a missing value, or None if the source takes no `null_values=`.
+    null_values: Sequence[str] | None = None
 
     def __init__(self, source: str, labels: Sequence[Hashable]) -> None:
         self.source = source
