@@ -85,10 +85,10 @@ def _own_connection(engine: Engine) -> Connection:
         return engine.connect()
     except TypeError as error:
         # Drivers raise this for an option that they do not know. So does SQLAlchemy, when psycopg gives it bytes.
-        raise ArgumentError(
-            f"The driver could not open {public_name(engine.url)}: {error}. Check the URL's options. "
-            "A Postgres database in SQL_ASCII needs ?client_encoding=utf8."
-        ) from error
+        advice = "Check the URL's options."
+        if engine.name == "postgresql":
+            advice += " A database in SQL_ASCII needs ?client_encoding=utf8."
+        raise ArgumentError(f"The driver could not open {public_name(engine.url)}: {error}. {advice}") from error
 
 
 def _check_shared_connection(engine: Engine) -> None:

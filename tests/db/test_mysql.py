@@ -4,16 +4,21 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date, datetime
 from decimal import Decimal
+from pathlib import Path
 
 import pyarrow as pa
 import pytest
 import sqlalchemy as sa
 
 import fpcore
+from fpcore.model.report import LOG_SCHEMA
 from tests.db.test_to_sql import NEW, OLD, create, holds
 from tests.support import oracle, servers
 from tests.support.oracle import rows_of
 from tests.support.servers import wait_until
+
+only_mysql = pytest.mark.parametrize("my", ["mysql"], indirect=True)
+only_mariadb = pytest.mark.parametrize("my", ["mariadb"], indirect=True)
 
 
 def read(db, source="lines", **arguments):
@@ -247,6 +252,73 @@ def test_a_read_that_waits_for_a_swap_sees_all_of_it(my):
         assert len(reading.result()) in (5, 10)
 
 
+@pytest.mark.parametrize("source", ["lines", "seen", sa.text("SELECT * FROM lines")], ids=["table", "view", "query"])
+def test_a_callers_old_snapshot_does_not_read_a_swapped_table_as_empty(my, source):
+    my.load([[1]] * 5, "int")
+    my.run("CREATE TABLE fresh LIKE lines", "CREATE TABLE other (n int)", "CREATE VIEW seen AS SELECT * FROM lines")
+    with my.engine.connect() as caller:
+        caller.exec_driver_sql("SELECT * FROM other").all()
+        my.run("INSERT INTO fresh SELECT * FROM lines", "RENAME TABLE lines TO stale, fresh TO lines")
+        with pytest.raises(fpcore.TransientError, match="new transaction"):
+            read(caller, source)
+        caller.rollback()
+        assert len(read(caller, source)) == 5
+
+
+@only_mysql
+def test_a_callers_old_snapshot_does_not_read_half_of_a_swapped_table(my):
+    my.load([[1]] * 5, "int")
+    my.run("DO sleep(1)")  # The catalog's times are in whole seconds.
+    my.run("CREATE TABLE fresh AS SELECT * FROM lines WHERE basket < 2", "CREATE TABLE other (n int)")
+    with my.engine.connect() as caller:
+        caller.exec_driver_sql("SELECT * FROM other").all()
+        my.run("INSERT INTO fresh SELECT * FROM lines WHERE basket >= 2", "RENAME TABLE lines TO stale, fresh TO lines")
+        with pytest.raises(fpcore.TransientError, match="new transaction"):
+            read(caller)
+
+
+def test_a_callers_snapshot_is_read_as_it_is_where_nothing_was_swapped(my):
+    my.load([[1]] * 5, "int")
+    with my.engine.connect() as caller:
+        caller.exec_driver_sql("CREATE TEMPORARY TABLE own AS SELECT * FROM lines WHERE false")
+        caller.exec_driver_sql("SELECT * FROM lines").all()
+        my.run("INSERT INTO lines VALUES (9, 1)")
+        assert len(read(caller)) == 5
+        assert len(read(caller, where="basket > 9")) == len(read(caller, "own")) == 0
+
+
+@pytest.mark.parametrize(("table", "rule"), [("pairs", "CASCADE"), ("paires-é", "SET NULL"), ("pairs", "RESTRICT")])
+def test_a_cascade_into_a_table_that_the_account_cannot_see(my, account, table, rule):
+    name, url = account
+    rows = pa.table({"k": [1]})
+    fpcore.write_sql(rows, my.url, table, key="k")
+    my.run(f"CREATE TABLE unseen (k bigint, FOREIGN KEY (k) REFERENCES `{table}` (k) ON DELETE {rule})")
+    my.run(f"GRANT INSERT, DELETE ON `{table}` TO {name}", f"GRANT PROCESS ON *.* TO {name}")
+    if rule == "RESTRICT":
+        assert fpcore.write_sql(rows, url, table, key="k").rows_replaced == 1
+        return
+    my.run("INSERT INTO unseen VALUES (1)")
+    with pytest.raises(fpcore.TargetError, match=r"cascade into \w+\.unseen"):
+        fpcore.write_sql(rows, url, table, key="k")
+    assert my.run("SELECT * FROM unseen") == [(1,)]
+
+
+def test_a_server_that_requires_primary_keys(my):
+    OLD.to_sql(my.url, "pairs", log="usual_runs")
+    is_mariadb = "MariaDB" in my.run("SELECT version()")[0][0]
+    setting = "innodb_force_primary_key" if is_mariadb else "sql_require_primary_key"
+    itemsets = fpcore.from_lists([["a", "b"]]).itemsets(min_count=1)
+    my.run(f"SET GLOBAL {setting} = ON")
+    try:
+        for _ in range(2):
+            itemsets.to_sql(my.url, "itemsets", log="runs")
+            fpcore.write_sql(pa.table({"k": [1]}), my.url, "own", key="k", log="runs")
+    finally:
+        my.run(f"SET GLOBAL {setting} = OFF")
+    assert [len(row) for row in my.run("SELECT * FROM runs")] == [len(LOG_SCHEMA)] * 4
+    assert [name for name, *_ in my.run("SHOW COLUMNS FROM usual_runs")] == LOG_SCHEMA.names
+
+
 def test_a_first_write_that_fails_leaves_no_table(my):
     with pytest.raises(fpcore.TargetError, match="Duplicate entry"):
         fpcore.write_sql(pa.table({"k": [0.0, -0.0]}), my.url, "own", key="k")
@@ -287,6 +359,73 @@ def test_a_wrong_password_is_not_worth_a_retry_and_an_absent_server_is(my, accou
         assert "hunter" not in str(caught.value)
     with pytest.raises(fpcore.TransientError):
         read(url.set(host="127.0.0.1", port=servers.free_port()))
+
+
+@only_mysql
+def test_a_new_account_connects_without_tls(my, account, monkeypatch):
+    name, url = account
+    my.load([[1]], "int")
+    my.run(f"GRANT SELECT ON lines TO {name}")
+    url = url.set(query={"ssl-mode": "DISABLED"})
+    with monkeypatch.context() as patch:
+        patch.setattr("pymysql._auth._have_cryptography", False)
+        with pytest.raises(fpcore.MissingExtra, match=r"cryptography.*fpcore\[mysql\]"):
+            read(url)
+    assert len(read(url)) == 1
+
+
+def is_encrypted(db, options):
+    cipher = "SELECT 1 AS basket, variable_value AS item FROM performance_schema.session_status"
+    url = f"{sa.make_url(db.url).set(query={}).render_as_string(hide_password=False)}?{options}"
+    return items_of(read(url, sa.text(f"{cipher} WHERE variable_name = 'Ssl_cipher'"))) != [""]
+
+
+@only_mysql
+def test_each_ssl_mode_is_as_strong_as_it_says(my):
+    """The server has made its own authority, and a certificate that names no host."""
+    folder = Path(my.run("SELECT @@datadir")[0][0])
+    if not (folder / "ca.pem").exists():
+        pytest.skip("the server's certificates are not on this machine")
+    authority = f"ssl-ca={folder}/ca.pem"
+    assert not is_encrypted(my, "ssl-mode=DISABLED")
+    for options in ["ssl-mode=REQUIRED", "sslMode=required", "ssl_mode=PREFERRED", f"sslmode=verify-ca&{authority}"]:
+        assert is_encrypted(my, options), options
+    assert is_encrypted(my, "ssl_disabled=false")
+    client = f"ssl-cert={folder}/client-cert.pem&ssl-key={folder}/client-key.pem&ssl-cipher=HIGH"
+    assert is_encrypted(my, f"ssl-mode=REQUIRED&{client}")
+    stranger = f"ssl-ca={folder}/client-cert.pem"
+    for mode in ["VERIFY_IDENTITY", f"VERIFY_IDENTITY&{authority}", f"VERIFY_CA&{stranger}", f"REQUIRED&{stranger}"]:
+        with pytest.raises(fpcore.InputError, match="CERTIFICATE_VERIFY_FAILED"):
+            is_encrypted(my, f"ssl-mode={mode}")
+
+
+@only_mariadb
+def test_a_server_with_no_tls_is_refused_where_it_is_required(my):
+    if my.run("SELECT @@have_ssl") == [("YES",)]:
+        pytest.skip("this server has TLS")
+    my.load([[1]], "int")
+    url = sa.make_url(my.url)
+    assert len(read(url.set(query={"ssl-mode": "PREFERRED"}))) == 1
+    for mode in ("REQUIRED", "VERIFY_IDENTITY"):
+        with pytest.raises(fpcore.InputError, match="SSL is required"):
+            read(url.set(query={"ssl-mode": mode}))
+
+
+@only_mariadb
+def test_options_that_cannot_be_kept_are_refused(my, monkeypatch):
+    for options, message in [
+        ("ssl-mode=ON", "VERIFY_IDENTITY"),
+        ("ssl-mode=VERIFY_CA", "needs the server's authority"),
+        ("ssl-mode=REQUIRED&ssl_disabled=true", "could overrule"),
+        ("ssl-mode=REQUIRED&sslmode=DISABLED", "two values"),
+        ("ssl-mode=VERIFY_CA&ssl-ca=no_such.pem", "Could not use the URL's ssl_ca"),
+        ("no_such=1", r"Check the URL's options\.$"),
+    ]:
+        with pytest.raises(fpcore.ArgumentError, match=message):
+            is_encrypted(my, options)
+    monkeypatch.setattr("fpcore.db.mysql.tls.OLDEST_PYMYSQL", (99, 0))
+    with pytest.raises(fpcore.MissingExtra, match="newer PyMySQL"):
+        is_encrypted(my, "ssl-mode=REQUIRED")
 
 
 def test_a_driver_whose_rows_could_not_be_trusted_is_refused(my, monkeypatch):

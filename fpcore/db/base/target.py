@@ -177,7 +177,7 @@ class Target(ABC, Generic[TypeT]):
         options = {"schema_translate_map": None, "compiled_cache": None, "preserve_rowcount": True}
         return self.link.connection.execute(statement, execution_options=options)
 
-    def create_with_key(self, key: tuple[str, ...], **dialect_options: Any) -> None:
+    def create_with_key(self, key: tuple[str, ...], *own_columns: sa.Column[Any], **dialect_options: Any) -> None:
         columns = [
             sa.Column(
                 column.name,
@@ -188,7 +188,8 @@ class Target(ABC, Generic[TypeT]):
             )
             for column in self.rows.schema
         ]
-        self.execute(CreateTable(self._table([*columns, sa.PrimaryKeyConstraint(*key)], **dialect_options)))
+        parts = [*columns, *own_columns, sa.PrimaryKeyConstraint(*key)]
+        self.execute(CreateTable(self._table(parts, **dialect_options)))
 
     def has_column(self, name: str) -> bool:
         return self.column_key(name) in self._columns

@@ -2,11 +2,16 @@
 
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, exc
 
 from fpcore.db.base.sql import TableName, run
+from fpcore.db.mysql.connection import error_number, is_mariadb
 
 _THE_TABLE = "table_schema = coalesce(\0, database()) AND table_name = \0"
+_AS_FILE_NAME = "CONVERT(CAST(CONVERT({} USING filename) AS BINARY) USING utf8mb3)"
+#: The flags in the `type` of InnoDB's record of a foreign key.
+_ON_DELETE_CASCADE, _ON_DELETE_SET_NULL = 1, 2
+_NEEDS_PRIVILEGE = 1227
 
 
 class TableFacts(NamedTuple):
@@ -85,12 +90,40 @@ def partition_expressions(connection: Connection, table: TableName) -> str:
 
 
 def cascades_into(connection: Connection, table: TableName) -> str | None:
-    """A table whose rows change when this one's are deleted. The account sees only those that it has a right on."""
+    """A table whose rows change when this one's are deleted, if the account can find one."""
     sql = """
         SELECT min(table_name) FROM information_schema.referential_constraints
         WHERE unique_constraint_schema = coalesce(\0, database()) AND referenced_table_name = \0
             AND delete_rule IN ('CASCADE', 'SET NULL', 'SET DEFAULT')"""
-    return as_str(run(connection, sql, *table).scalar())
+    return as_str(run(connection, sql, *table).scalar()) or _cascades_in_innodb(connection, table)
+
+
+def _cascades_in_innodb(connection: Connection, table: TableName) -> str | None:
+    """The standard catalog omits the tables that the account has no right on. InnoDB's has all, but needs PROCESS."""
+    # MariaDB spells names there as it does in the names of files.
+    view, name = ("innodb_sys_foreign", _AS_FILE_NAME) if is_mariadb(connection) else ("innodb_foreign", "{}")
+    schema, own_name = name.format("coalesce(\0, database())"), name.format("\0")
+    sql = f"""
+        SELECT min(for_name) FROM information_schema.{view}
+        WHERE ref_name = concat({schema}, '/', {own_name}) AND type & {_ON_DELETE_CASCADE | _ON_DELETE_SET_NULL}"""
+    try:
+        referrer = as_str(run(connection, sql, *table).scalar())
+    except exc.DBAPIError as error:
+        if error_number(error) != _NEEDS_PRIVILEGE:
+            raise
+        return None
+    return referrer and referrer.replace("/", ".", 1)
+
+
+def created_at(connection: Connection, table: TableName) -> Any:
+    """When the table of this name was made. MySQL answers from the transaction's snapshot, and MariaDB as of now."""
+    sql = f"SELECT unix_timestamp(create_time) FROM information_schema.tables WHERE {_THE_TABLE}"
+    return run(connection, sql, *table).scalar()
+
+
+def requires_primary_keys(connection: Connection) -> bool:
+    sql = "SHOW VARIABLES WHERE variable_name IN ('sql_require_primary_key', 'innodb_force_primary_key')"
+    return any(as_str(value) == "ON" for _, value in run(connection, sql).all())
 
 
 def has_triggers(connection: Connection, table: TableName) -> bool:

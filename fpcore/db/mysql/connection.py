@@ -4,8 +4,9 @@ import math
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from importlib.util import find_spec
+from typing import Any
 
-from sqlalchemy import URL, Connection, Engine, exc
+from sqlalchemy import URL, Connection, Engine, event, exc
 
 from fpcore.db.base.connection import CONNECT_SECONDS, Link, unstreamed
 from fpcore.db.base.dialect import unpooled_engine
@@ -13,6 +14,7 @@ from fpcore.db.base.failures import Fault, driver_error, error_text
 from fpcore.db.base.interrupts import cancel_on_interrupt
 from fpcore.db.base.sql import run
 from fpcore.db.base.transaction import SAVEPOINT, TRANSACTION, begun, bracketed, undoing
+from fpcore.db.mysql.tls import with_tls_mode
 from fpcore.errors import ArgumentError, missing_extra
 
 #: Each driver by its name in a URL, with its module.
@@ -59,8 +61,22 @@ def engine_for(url: URL) -> Engine:
         url = url.set(drivername=f"{url.drivername}+{driver}")
     if url.get_driver_name() not in DRIVERS:
         return unpooled_engine(url)
+    # mysqlclient has an `ssl_mode` of its own.
+    url, tls = with_tls_mode(url) if url.get_driver_name() == "pymysql" else (url, {})
     defaults = {"connect_timeout": CONNECT_SECONDS, "charset": "utf8mb4"}
-    return unpooled_engine(url, **{name: value for name, value in defaults.items() if name not in url.query})
+    engine = unpooled_engine(url, **tls, **{name: value for name, value in defaults.items() if name not in url.query})
+    event.listen(engine, "do_connect", _connect)
+    return engine
+
+
+def _connect(dialect: Any, record: object, positional: list[Any], named: dict[str, Any]) -> Any:
+    """With no TLS, a MySQL 8 account's password is sent under RSA, for which PyMySQL needs another package."""
+    try:
+        return dialect.connect(*positional, **named)
+    except RuntimeError as error:
+        if "cryptography" not in str(error):
+            raise
+        raise missing_extra("cryptography, to send the password without TLS", "mysql") from error
 
 
 def is_mariadb(connection: Connection) -> bool:
@@ -85,7 +101,7 @@ def adjusted(connection: Connection) -> AbstractContextManager[None]:
 @contextmanager
 def reading(link: Link) -> Iterator[None]:
     """A statement that fails leaves a MySQL transaction usable, so a read needs no savepoint."""
-    with _begun(link, keep=False), _session_settings(link, {"group_concat_max_len": PACKED_BYTES}):
+    with _begun(link, keep=False), session_settings(link.connection, {"group_concat_max_len": PACKED_BYTES}):
         yield
 
 
@@ -94,11 +110,11 @@ def writing(link: Link, lock_timeout: float, keep: bool) -> Iterator[None]:
     whole_seconds = str(max(math.ceil(lock_timeout), 1))
     settings = {"innodb_lock_wait_timeout": whole_seconds, "lock_wait_timeout": whole_seconds}
     settings["sql_mode"] = f"CONCAT_WS(',', NULLIF(@@sql_mode, ''), '{_CAREFUL_MODES}')"
-    with _begun(link, keep=keep), _session_settings(link, settings):
+    with _begun(link, keep=keep), session_settings(link.connection, settings):
         if not link.borrowed:
             yield
             return
-        is_callers = link.connection.info[_IS_CALLERS] = _has_open_transaction(link)
+        is_callers = link.connection.info[_IS_CALLERS] = has_open_transaction(link)
         with bracketed(link, SAVEPOINT if is_callers else TRANSACTION, keep=keep):
             yield
 
@@ -108,7 +124,7 @@ def in_callers_transaction(link: Link) -> bool:
     return link.borrowed and link.connection.info[_IS_CALLERS]
 
 
-def _has_open_transaction(link: Link) -> bool:
+def has_open_transaction(link: Link) -> bool:
     """MySQL has no variable for this. But outside a transaction, a savepoint is gone as soon as it is made."""
     run(link.connection, "SAVEPOINT fpcore_probe")
     try:
@@ -138,9 +154,8 @@ def _begun(link: Link, *, keep: bool) -> Iterator[None]:
 
 
 @contextmanager
-def _session_settings(link: Link, settings: Mapping[str, str]) -> Iterator[None]:
+def session_settings(connection: Connection, settings: Mapping[str, str]) -> Iterator[None]:
     """Set variables to SQL expressions for the block. No rollback would put them back."""
-    connection = link.connection
     before = run(connection, "SELECT " + ", ".join(f"@@SESSION.{name}" for name in settings)).one()
     run(connection, "SET " + ", ".join(f"SESSION {name} = {value}" for name, value in settings.items()))
     try:

@@ -1,8 +1,9 @@
 """Reads MySQL and MariaDB in packed chunks: a large InnoDB table by ranges of its key, the rest by one statement."""
 
+from contextlib import suppress
 from dataclasses import replace
 
-from sqlalchemy import bindparam, column, func, literal_column, quoted_name, select, true
+from sqlalchemy import bindparam, column, exc, func, literal_column, quoted_name, select, true
 
 from fpcore.db.base.cells import CellPacking, splits_cells
 from fpcore.db.base.packed import PackedReader
@@ -12,9 +13,10 @@ from fpcore.db.base.setbacks import CannotPack, Setbacks
 from fpcore.db.base.sql import run
 from fpcore.db.mysql import catalog
 from fpcore.db.mysql.catalog import ColumnFacts, as_str, backquote, table_sql
+from fpcore.db.mysql.connection import has_open_transaction, session_settings
 from fpcore.db.mysql.packing import Family, MySqlColumn, MySqlPacking, family_and_collation
 from fpcore.db.mysql.types import MySqlType
-from fpcore.errors import LimitExceeded
+from fpcore.errors import LimitExceeded, TransientError
 from fpcore.model.columns import SqlType
 from fpcore.model.encoded import EncodedBaskets
 
@@ -52,12 +54,40 @@ class MySqlReader(PackedReader):
         return replace(plan, query=plan.query.execution_options(stream_results=True, max_row_buffer=1))
 
     def read(self) -> EncodedBaskets:
+        has_older_snapshot = self.link.borrowed and has_open_transaction(self.link)
         try:
-            return super().read()
+            encoded = super().read()
         except CannotPack:
             raise LimitExceeded(
                 f"A value in {self.source} is longer than the server's max_allowed_packet. Raise it, or filter the row."
             ) from None
+        if has_older_snapshot and self._was_swapped(is_empty=not encoded.catalog.rows_read):
+            raise TransientError(
+                f"The rows of {self.source} were loaded after this transaction's snapshot was taken, so some would be "
+                "missing. Try again in a new transaction, or pass the Engine or the URL."
+            )
+        return encoded
+
+    def _was_swapped(self, *, is_empty: bool) -> bool:
+        """Whether another connection shows that RENAME TABLE has put in a table whose rows the snapshot cannot see.
+
+        The server gives no error for that, and no lock could be taken in time to prevent it.
+        """
+        if not self.link.spare_connections():
+            return False
+        own, source = self.link.connection, self.source
+        # The other connection may lack a temporary table, or be kept waiting by a lock of the caller's.
+        with (
+            suppress(exc.DBAPIError),
+            self.link.another_connection() as other,
+            session_settings(other, {"lock_wait_timeout": "1"}),
+        ):
+            if run(own, "SELECT database()").scalar() != run(other, "SELECT database()").scalar():
+                return False
+            if source.table and catalog.created_at(own, source.table) != catalog.created_at(other, source.table):
+                return True
+            return is_empty and source.execute(other, source.query.limit(1)).first() is not None
+        return False
 
     def _packings(self, setbacks: Setbacks) -> Packings:
         packings: dict[str, Packing] = {name: MySqlPacking(each) for name, each in self._columns().items()}

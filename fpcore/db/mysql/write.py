@@ -15,7 +15,7 @@ import sqlalchemy as sa
 
 from fpcore.db.base.rows import Rows
 from fpcore.db.base.sql import Query
-from fpcore.db.base.target import TableColumn, Target
+from fpcore.db.base.target import DeclaredType, TableColumn, Target
 from fpcore.db.base.transaction import undoing
 from fpcore.db.base.values import json_lists
 from fpcore.db.mysql import catalog
@@ -29,6 +29,10 @@ STATEMENT_BYTES = 1 << 20
 #: InnoDB's limit on a key. A character takes up to four bytes there, and no number or time takes more than 32.
 _KEY_BYTES, _CHARACTER_BYTES, _NUMBER_BYTES = 3072, 4, 32
 _TABLE_EXISTS, _NO_SUCH_TABLE = 1050, 1146
+#: The run log has no key. Where the server demands one, it gets the column that MySQL itself can add to such a table.
+_HIDDEN_KEY = "my_row_id"
+#: `SELECT *` leaves an invisible column out. MySQL has them from 8.0.23, and each server skips the other's comment.
+_HIDDEN_KEY_TYPE = "bigint unsigned AUTO_INCREMENT /*!80023 INVISIBLE */ /*M! INVISIBLE */"
 
 
 class MySqlTarget(Target[MySqlType]):
@@ -110,8 +114,12 @@ class MySqlTarget(Target[MySqlType]):
             self._create_table(exclusive=exclusive)
 
     def _create_table(self, *, exclusive: bool) -> None:
+        key, own_columns = self.rows.key, []
+        if not key and catalog.requires_primary_keys(self.link.connection):
+            key = (_HIDDEN_KEY,)
+            own_columns.append(sa.Column(_HIDDEN_KEY, DeclaredType(_HIDDEN_KEY_TYPE), autoincrement=False))
         try:
-            self.create_with_key(self.rows.key, **{f"{self.link.dialect}_engine": "InnoDB"})
+            self.create_with_key(key, *own_columns, **{f"{self.link.dialect}_engine": "InnoDB"})
         except sa.exc.DBAPIError as error:
             # Writers of different tables hold different locks, so another may just have created the same log.
             if exclusive or error_number(error) != _TABLE_EXISTS:
