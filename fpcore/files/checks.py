@@ -71,10 +71,11 @@ def _without_final_digit(keys: pa.Array) -> pa.Array:
     return keys.take(as_arrow((data.take(offsets[1:] - 1) > ord("9")).nonzero()[0]))
 
 
-def warn_of_letter_case(items: pa.Array, source: str) -> None:
+def warn_of_lookalikes(items: pa.Array, source: str) -> None:
     if not is_text(items.type):
         return
-    folded = pc.utf8_lower(items)
+    narrow = pc.utf8_normalize(items, "NFKC") if pc.string_is_ascii(items).false_count else items
+    folded = pc.utf8_trim(pc.utf8_lower(narrow), " \t.")
     spellings, uses = pc.value_counts(folded).flatten()
     if len(spellings) == len(items):
         return
@@ -82,6 +83,6 @@ def warn_of_letter_case(items: pa.Array, source: str) -> None:
     groups = (items.filter(pc.equal(folded, spelling)).to_pylist() for spelling in alike)
     examples = "; ".join(" and ".join(map(repr, group)) for group in islice(groups, _EXAMPLES_SHOWN))
     warn(
-        f"{source} has items that differ only in letter case ({len(alike):,} groups, such as {examples}). "
-        "They are counted apart."
+        f"{source} has items that differ only in letter case, in width, or in spaces or dots at their ends "
+        f"({len(alike):,} groups, such as {examples}). They are counted apart."
     )

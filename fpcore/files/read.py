@@ -15,7 +15,7 @@ from fpcore.encoding.layouts.read import read_table
 from fpcore.encoding.layouts.table import SAMPLE_ROWS, Table
 from fpcore.errors import ArgumentError, InputError
 from fpcore.files.baskets import basket_batches, encode_basket_lines
-from fpcore.files.checks import check_values, warn_of_letter_case
+from fpcore.files.checks import check_values, warn_of_lookalikes
 from fpcore.files.failures import reading
 from fpcore.files.fields import FieldDecoder, FirstRows, NumberedRow
 from fpcore.files.header import HEADER_WITHIN
@@ -43,7 +43,7 @@ def read_files(given: Files, file: FileOptions, options: TableOptions, progress:
         baskets = read(sources, name, file, options)
     if options.check_layout and format in ("text", "workbook"):
         check_values(baskets)
-    warn_of_letter_case(baskets.catalog.items, name)
+    warn_of_lookalikes(baskets.catalog.items, name)
     origins = tuple(source.origin for source in sources if source.origin)
     return replace(baskets, catalog=replace(baskets.catalog, source_files=origins))
 

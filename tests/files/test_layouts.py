@@ -194,6 +194,7 @@ def test_rows_of_equal_length_can_be_baskets():
         ("tea,jam\n1,-1\n", {"layout": "one_hot"}, "'-1' in line 2"),
         ('{"sku": ["tea"]}\n{"sku": ["jam"\n', {"item": "sku"}, "Line 2 .* not JSON"),
         ('{"sku": [1]}\n' * 3000 + '{"sku": ["a"]}\n', {"item": "sku"}, "one type for each key"),
+        ('{"order": 1, "sku": 1.5}\n{"order": 1.5, "sku": 1e16, "a": NaN}\n', ROLES, "Line 2 .* NaN. Write null"),
         ("onehot01.csv", {"label": "tea"}, "needs one item a row"),
         ("onehot.parquet", {"sep": ";"}, "sep= is for text files"),
         ("pylists.txt", {"layout": "one-hot"}, "layout= must be"),
@@ -310,6 +311,13 @@ def test_json_takes_a_type_from_far_down(prices, total, in_two_files, monkeypatc
     files = [source(start + end.replace("2.5", "0")), source(end)] if in_two_files else source(start + end)
     (pair,) = fpcore.read_file(files, **ROLES, value="price").pairs(min_count=1, measures=["left_value", "right_value"])
     assert pair.left_value + pair.right_value == total
+
+
+@pytest.mark.parametrize("other", ["TEA", " tea ", "tea.", "\uff54\uff45\uff41"])
+def test_items_that_look_alike_stay_apart_with_a_warning(other):
+    with pytest.warns(UserWarning, match="1 groups.*counted apart"):
+        baskets = fpcore.read_file(source(f'{{"sku": ["tea", "{other}"]}}\n'), item="sku")
+    assert pair_counts(baskets) == {frozenset(["tea", other]): 1}
 
 
 def test_json_lists_that_start_empty_and_whole_numbers_with_a_point():

@@ -3,7 +3,7 @@
 import json
 import re
 from collections import defaultdict
-from collections.abc import Hashable, Sequence, Set
+from collections.abc import Sequence, Set
 from contextlib import closing, suppress
 from functools import partial
 from typing import Any, Literal, NoReturn
@@ -39,7 +39,7 @@ class KeyTypes:
 
     def __init__(self) -> None:
         #: A value of each kind, by the key's folded name.
-        self._examples: defaultdict[str, dict[Hashable, Any]] = defaultdict(dict)
+        self._examples: defaultdict[str, dict[object, Any]] = defaultdict(dict)
 
     def learn(self, objects: Sequence[dict[str, Any]]) -> None:
         examples = {}
@@ -96,7 +96,8 @@ class JsonLinesTable(Table):
     def _retype_or_refuse(
         self, block: bytearray, first_line: int, schema: pa.Schema, error: pa.ArrowInvalid
     ) -> NoReturn:
-        objects = _objects_in(lines_of(block).to_pylist(), first_line, self.source)
+        lines = lines_of(block).to_pylist()
+        objects = _objects_in(lines, first_line, self.source)
         if self._needs_every_key and (new_keys := set().union(*objects) - set(self.names)):
             raise InputError(
                 f"{self.source} has the key {min(new_keys)!r}, but not on its first lines, which give the columns. "
@@ -105,6 +106,7 @@ class JsonLinesTable(Table):
         self._types.learn(objects)
         if self._types.schema(schema.names, self.source) != schema:
             raise TypesChanged
+        _objects_in(lines, first_line, self.source, parse_constant=_refuse_constant)
         fault = str(error).partition(" in row")[0].rstrip(".")
         raise InputError(f"Could not read {self.source} from line {first_line} on: {fault}.")
 
@@ -171,11 +173,16 @@ def _check_unrounded(name: str, column: pa.ChunkedArray) -> None:
         raise pa.ArrowInvalid(f"{name!r} has a number that would be rounded. Write it as text")
 
 
-def _objects_in(lines: Sequence[str], first_line: int, source: str) -> list[dict[str, Any]]:
+def _refuse_constant(word: str) -> NoReturn:
+    """Python writes and reads NaN and Infinity, but newer versions of Arrow do not read them."""
+    raise ValueError(f"it has {word}. Write null for a missing value")
+
+
+def _objects_in(lines: Sequence[str], first_line: int, source: str, **options: Any) -> list[dict[str, Any]]:
     objects = []
     for number, line in enumerate(lines, first_line):
         try:
-            objects += [json.loads(line)] if line.strip() else []
+            objects += [json.loads(line, **options)] if line.strip() else []
         except (ValueError, RecursionError) as error:
             raise InputError(f"Line {number} of {source} is not JSON: {getattr(error, 'msg', error)}.") from error
         if objects and not isinstance(objects[-1], dict):
