@@ -86,15 +86,15 @@ def reused_keys(baskets: EncodedBaskets, roles: Roles) -> str | None:
     times, last_times, runs = catalog.times, catalog.last_times, catalog.runs
     if times is None or last_times is None or runs is None or not catalog.has_keys:
         return None
+    if any(map(_LASTING_KEY.search, roles.basket)):
+        return None
     first, last = times.micros, last_times.micros
     spans = last - first
-    if not (spans >= LONGER_THAN_A_VISIT).any() or any(map(_LASTING_KEY.search, roles.basket)):
-        return None
     # Stays that overlap are in separate runs too. But they begin and end, where a till's numbers keep coming back.
     period = int(last[times.present].max()) - int(first[times.present].min())
     is_scattered = as_numpy(runs.values, np.int32)[runs.places] > 1
     comes_back = is_scattered & (first // DAY != last // DAY) & (spans >= max(LONGER_THAN_A_VISIT, period // 2))
-    n_reused, n_timed = np.count_nonzero(comes_back | (spans >= _MONTH)), np.count_nonzero(times.present)
+    n_reused, n_timed = int((comes_back | (spans >= _MONTH)).sum()), int(times.present.sum())
     if n_reused <= _MOST_LATE_SHARE * n_timed or n_reused < min(2, n_timed):
         return None
     basket = int(spans.argmax())

@@ -45,14 +45,22 @@ class RowTimes:
         # The extra last entry of each array is where the code -1, a missing time or basket, leads.
         micros = np.append(as_numpy(timestamps, np.int64), _NEVER)
         earliest, latest = np.full(n_baskets + 1, _NEVER), np.full(n_baskets + 1, -_NEVER)
-        runs = np.zeros(n_baskets + 1, np.int32)
         for baskets, raw_times in self._batches:
             owners, moments = recode(baskets, basket_places), micros[recode(raw_times, times.places)]
             np.minimum.at(earliest, owners, moments)
             np.maximum.at(latest, owners, np.where(moments == _NEVER, -_NEVER, moments))
-            np.add.at(runs, owners[np.diff(owners, prepend=-1) != 0], np.int32(1))
         present = earliest[:-1] != _NEVER
-        numbers = np.arange(n_baskets, dtype=np.int32)
-        places = np.where(present, numbers, -1)
-        first, last = (as_arrow(np.where(present, each[:-1], 0), timestamps.type) for each in (earliest, latest))
-        return TimeColumns(BasketTimes(first, places), BasketTimes(last, places), BasketColumn(as_arrow(runs), numbers))
+        places = np.where(present, np.arange(n_baskets, dtype=np.int32), -1)
+        first, last = (np.where(present, each[:-1], 0) for each in (earliest, latest))
+        return TimeColumns(
+            times=BasketTimes(as_arrow(first, timestamps.type), places),
+            last_times=BasketTimes(as_arrow(last, timestamps.type), places),
+            runs=self._runs(basket_places, n_baskets) if (last - first >= LONGER_THAN_A_VISIT).any() else None,
+        )
+
+    def _runs(self, basket_places: Codes | None, n_baskets: int) -> BasketColumn:
+        runs = np.zeros(n_baskets + 1, np.int32)
+        for baskets, _ in self._batches:
+            owners = recode(baskets, basket_places)
+            np.add.at(runs, owners[np.diff(owners, prepend=-1) != 0], np.int32(1))
+        return BasketColumn(as_arrow(runs[:-1]), np.arange(n_baskets, dtype=np.int32))

@@ -103,7 +103,7 @@ class Catalog:
     times: BasketTimes | None = None
     #: The latest time of each basket's rows.
     last_times: BasketTimes | None = None
-    #: In how many separate runs of rows each basket came. It is counted only where there are times.
+    #: In how many separate runs of rows each basket came. It is counted only where some basket outlasts a visit.
     runs: BasketColumn | None = None
     categories: Categories | None = None
     #: Marks the item codes that `with_categories` named, sold or not, bar those that are excluded.
