@@ -127,7 +127,7 @@ class Baskets:
         n: int = 10,
         *,
         rank_by: Literal["auto"] | MeasureName | Ranking | str = "auto",
-        tune_for: TuneFor = "item",
+        tune_for: TuneFor | None = None,
         min_count: int = 1,
         left_only: Items = None,
         right_only: Items = None,
@@ -140,7 +140,8 @@ class Baskets:
         """The "also bought" table: each item's `n` best partners.
 
         By default the ranking is tuned on the latest baskets, for a product page or, with `tune_for="cart"`, for
-        `Result.recommend`. To pin it, pass an earlier `result.run.ranking`, its text, or a measure as `rank_by`.
+        `Result.recommend`. To pin it, pass an earlier `result.run.ranking`, its text, or a measure as `rank_by`,
+        and no `tune_for`.
 
         `left_only` is the items that get lists, and `right_only` those that may be in them. `category_rule` asks for
         partners in the same category or in a different one. `fill` completes a short list with best sellers.

@@ -1,11 +1,13 @@
 """The ways to get `Baskets`. Each imports its source's package only when it is called, which keeps start-up short."""
 
 from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, get_args
 
 from fpcore.baskets import Baskets
 from fpcore.encoding.layouts.options import FileLayout, FrameLayout, TableOptions, item_role
 from fpcore.model.columns import Names, Roles
+from fpcore.model.encoded import EncodedBaskets
 from fpcore.runtime.arguments import check_choice
 
 if TYPE_CHECKING:
@@ -52,7 +54,8 @@ def read_sql(
     roles = Roles.of(
         basket, item, by, label, time=time, time_format=time_format, category=category, value=value, quantity=quantity
     )
-    return Baskets(read_database(db, source, roles, where=where, params=params, item_sep=item_sep, progress=progress))
+    encoded = read_database(db, source, roles, where=where, params=params, item_sep=item_sep, progress=progress)
+    return _baskets(encoded, where)
 
 
 def read_file(
@@ -130,7 +133,7 @@ def read_file(
         null_values=null_values,
         float_ids=float_ids,
     )
-    return Baskets(read_files(path, file, table, progress))
+    return _baskets(read_files(path, file, table, progress), where)
 
 
 def from_frame(
@@ -184,7 +187,7 @@ def from_frame(
         params=params,
         check_layout=check_layout,
     )
-    return Baskets(read_frame(frame, table, progress))
+    return _baskets(read_frame(frame, table, progress), where)
 
 
 def from_lists(baskets: Iterable[Iterable[Hashable]]) -> Baskets:
@@ -196,3 +199,7 @@ def from_lists(baskets: Iterable[Iterable[Hashable]]) -> Baskets:
     from fpcore.encoding.lists import read_lists
 
     return Baskets(read_lists(baskets))
+
+
+def _baskets(encoded: EncodedBaskets, where: Any) -> Baskets:
+    return Baskets(replace(encoded, catalog=replace(encoded.catalog, has_condition=where is not None)))

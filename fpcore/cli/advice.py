@@ -59,7 +59,7 @@ def _first_basket(encoded: EncodedBaskets) -> str:
 def how_it_was_ranked(ranking: Ranking) -> str:
     if ranking.evidence is None:
         return f"Ranked by {ranking}."
-    return f"{ranking.evidence.summary} To rank the same way again, pass --rank-by {ranking}"
+    return f"{ranking.evidence.summary} To rank the same way again, with no --tune-for, pass --rank-by {ranking}"
 
 
 def why_empty(baskets: Baskets, result: Result) -> str:

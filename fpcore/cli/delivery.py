@@ -12,8 +12,7 @@ from fpcore.cli.printing import print_json, print_rows, print_text
 from fpcore.errors import ArgumentError, require
 from fpcore.files.output.write import SEPARATORS, check_output
 from fpcore.model.mined import MinedTable
-from fpcore.model.schema import Role
-from fpcore.model.top import best_first
+from fpcore.model.top import best_first, check_rank_by
 from fpcore.result import Result, mined_table
 from fpcore.runtime.arguments import check_choice
 
@@ -82,7 +81,7 @@ class Delivery:
         if self.reorders and schema.kind.is_tree:
             raise ArgumentError("--sort and --worst do not apply to a tree.")
         if self.order.sort is not None:
-            check_choice("sort", self.order.sort, schema.names(Role.MEASURE))
+            check_rank_by(schema, self.order.sort, "sort")
         if self.files.plot is not None and not schema.kind.pictures:
             raise ArgumentError(f"--plot has no picture for {schema.kind.row_noun}.")
         if self.files.picture.style is not None:

@@ -81,7 +81,7 @@ def judge_rankings(source: Source, trial: Trial, output: Output, limits: Limits)
     delivery = Delivery(output, reader.files, reader.database)
     rehearse(reader, Baskets.split, split)
     for ranking in rankings:
-        rehearse(reader, Baskets.partners, arguments | {"rank_by": ranking})
+        rehearse(reader, Baskets.partners, _ranked_by(ranking, arguments))
 
     baskets = reader.read()
     past, held_out = baskets.split(**split)
@@ -93,11 +93,16 @@ def judge_rankings(source: Source, trial: Trial, output: Output, limits: Limits)
     arguments = reader.with_lists(arguments, baskets)
     rates = {}
     for ranking in rankings:
-        partners = past.partners(**arguments, rank_by=ranking, progress=sys.stderr.isatty())
+        partners = past.partners(**_ranked_by(ranking, arguments), progress=sys.stderr.isatty())
         if ranking == "auto" and partners.run.ranking is not None:
             say(how_it_was_ranked(partners.run.ranking))
         rates[ranking] = partners.evaluate(held_out, trial.n)
     _send_side_by_side(rates, delivery)
+
+
+def _ranked_by(ranking: str, arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """The arguments of `partners` for one of the rankings. `--tune-for` is only for the one that is tuned."""
+    return {**arguments, "rank_by": ranking, "tune_for": arguments.get("tune_for") if ranking == "auto" else None}
 
 
 def _send_side_by_side(rates: Mapping[str, Result], delivery: Delivery) -> None:

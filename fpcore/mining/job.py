@@ -137,7 +137,7 @@ class Job:
             rows_dropped=dict(catalog.dropped),
             baskets=len(self.baskets),
             items=self.baskets.n_items,
-            arguments=self.options.as_arguments(),
+            arguments=self.options.as_arguments() | ({"where": True} if catalog.has_condition else {}),
             seconds={**catalog.seconds, "build": self._build_seconds, "mine": seconds - self._build_seconds},
             items_with_partners=items_with_partners,
         )

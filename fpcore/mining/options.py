@@ -67,9 +67,13 @@ class MiningOptions:
         """Which pairs of the catalog's items the options allow."""
         return PairFilter()
 
+    def idle(self) -> tuple[str, ...]:
+        """The options whose defaults do not apply beside the others, and so would misdescribe the result."""
+        return ()
+
     def as_arguments(self) -> dict[str, Any]:
-        """The options that are set, as the run log holds them."""
-        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        """The options that are set and apply, as the run log holds them."""
+        values = {field.name: getattr(self, field.name) for field in fields(self) if field.name not in self.idle()}
         return {name: _as_json(value) for name, value in values.items() if value is not None}
 
 

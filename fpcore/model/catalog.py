@@ -93,6 +93,8 @@ class Catalog:
     sql_types: Mapping[str, SqlType] = field(default_factory=dict)
     #: How many rows were dropped for each reason.
     dropped: Mapping[str, int] = field(default_factory=dict)
+    #: Whether `where=` chose the rows. Its text is not kept, since it may name what was left out.
+    has_condition: bool = False
     #: The files that were read, so that no result overwrites one of them.
     source_files: tuple[Path, ...] = ()
     #: The database table that was read, so that no result overwrites it.

@@ -77,6 +77,8 @@ USUAL = ("support_count", "left_count", "right_count", "support", "confidence", 
 OF_VALUES: tuple[str, ...] = get_args(ValueName)
 OF_CHANCE: tuple[str, ...] = get_args(ChanceName)
 ALL_MEASURES = (*DEFINITIONS, *OF_VALUES, *OF_CHANCE)
+#: For each measure of chance, the one that asks the same of the four counts.
+_NEAREST_OF_COUNTS = {"expected_count": "leverage", "adjusted_lift": "lift", "q_value": "p_value"}
 LOWEST_FIRST = frozenset({"p_value", "q_value"})
 #: The measures whose doubles carry rounding error, and so are compared at twelve significant digits.
 ROUNDED = frozenset(measure.name.lower() for measure in Measure if not is_exact(measure)) | frozenset(OF_CHANCE)
@@ -87,9 +89,11 @@ def check_measure(argument: str, name: str, also: tuple[str, ...] = ()) -> str:
     offered = (*DEFINITIONS, *also)
     if name in offered:
         return name
-    if name in ALL_MEASURES:
-        methods = "pairs and rules" if name in OF_VALUES else "pairs"
-        raise ArgumentError(f"{argument}={name!r} is only for the {methods} of baskets that are mined in memory.")
+    if name in OF_CHANCE:
+        raise ArgumentError(
+            f"{argument}={name!r} is only for pairs, since chance is modelled for two items at a time. "
+            f"Use {_NEAREST_OF_COUNTS[name]!r} in its place, or mine pairs."
+        )
     raise ArgumentError(f"{argument}={name!r} is not a measure. {suggest(str(name), offered)}")
 
 

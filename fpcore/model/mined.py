@@ -28,7 +28,8 @@ class Run:
     rows_dropped: dict[str, int]
     baskets: int
     items: int
-    #: The mining method's arguments, thresholds included, as JSON can hold them.
+    #: The mining method's arguments, thresholds included, as JSON can hold them. `where` says that a condition chose
+    #: the rows that were read, and `sort`, `worst` and `kept` how the result was sorted and cut afterwards.
     arguments: dict[str, Any]
     #: How long each stage took.
     seconds: dict[str, float]
@@ -36,6 +37,17 @@ class Run:
     items_with_partners: int | None = None
     #: How `partners` ranked, and on what evidence. Pass it back as `rank_by=` to rank the same way again.
     ranking: Ranking | None = None
+
+    def with_cut(self, kept: str) -> Self:
+        """This run, after a further step that kept only some rows, such as "the first 10"."""
+        return replace(self, arguments=self.arguments | {"kept": [*self.arguments.get("kept", ()), kept]})
+
+    def applied(self, arguments: dict[str, Any]) -> Self:
+        """The run of new rows that were made from this one's, whose order and cuts are not theirs."""
+        earlier = {name: value for name, value in self.arguments.items() if name not in ("sort", "worst")}
+        if "kept" in earlier:
+            earlier["rows_used"] = earlier.pop("kept")
+        return replace(self, arguments=earlier | arguments)
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +83,8 @@ class MinedTable:
         return replace(self, rows=rows, filled_rows=filled_rows)
 
     def head(self, n: int) -> Self:
-        return self.with_rows(self.rows[:n], slice(n))
+        run = self.run.with_cut(f"the first {n:,}") if n < len(self) else self.run
+        return replace(self.with_rows(self.rows[:n], slice(n)), run=run)
 
     def applied_to(
         self,
@@ -84,11 +97,12 @@ class MinedTable:
     ) -> "MinedTable":
         """A table of what this one says about other baskets, called `noun`. Its run is this one's, with that added."""
         seconds = self.run.seconds | {"apply": time.perf_counter() - started}
-        run = replace(self.run, arguments=self.run.arguments | arguments, seconds=seconds, items_with_partners=None)
+        run = replace(self.run.applied(arguments), seconds=seconds, items_with_partners=None)
         return MinedTable(rows, schema, run, self.source_files, self.source_table).also_from(baskets, noun)
 
     def also_from(self, baskets: EncodedBaskets, noun: str) -> Self:
         """This table, which also reports the rows that other baskets dropped, and keeps sinks off their files."""
         dropped = {f"{reason}, in the {noun}": n for reason, n in baskets.catalog.dropped.items()}
-        run = replace(self.run, rows_dropped=self.run.rows_dropped | dropped)
+        condition = {f"where, in the {noun}": True} if baskets.catalog.has_condition else {}
+        run = replace(self.run, rows_dropped=self.run.rows_dropped | dropped, arguments=self.run.arguments | condition)
         return replace(self, run=run, source_files=(*self.source_files, *baskets.catalog.source_files))

@@ -62,7 +62,8 @@ class Ranking:
             raise ArgumentError(f"rank_by= must be 'auto', a measure or a run's ranking, not {text!r}.")
         if "=" not in text:
             if text not in DEFINITIONS:
-                raise ArgumentError(f"rank_by={text!r} is not a measure. {suggest(text, ['auto', *DEFINITIONS])}")
+                fix = suggest(text, ["auto", *DEFINITIONS])
+                raise ArgumentError(f"rank_by={text!r} is not a measure that ranks partners. {fix}")
             return cls(measure=text)
         parameters: dict[str, Any] = {}
         for part in text.split(","):

@@ -62,6 +62,8 @@ class Kind:
     is_tree: bool = False
     #: Whether each row says "who buys the left side buys the right too", so that it can recommend.
     makes_offers: bool = False
+    #: The measures that its method's `measures=` can add.
+    optional_measures: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from fpcore.columnar.arrays import as_arrow, as_doubles, as_mask, starts_of
 from fpcore.errors import ArgumentError, suggest
-from fpcore.model.measures import ALL_MEASURES, comparable
+from fpcore.model.measures import OF_VALUES, comparable
 from fpcore.model.mined import MinedTable
 from fpcore.model.schema import Role, Schema
 
@@ -22,7 +22,11 @@ def top_rows(mined: MinedTable, n: int, rank_by: str | None = None, *, worst: bo
         candidates = np.flatnonzero(~(losses > np.partition(losses, n)[n]))
     best = candidates[np.argsort(losses[candidates], kind="stable")[:n]]
     schema = replace(mined.schema, is_ranked=True, ranked_by=rank_by, is_worst_first=worst)
-    return replace(mined.with_rows(_take(mined.rows, best), best), schema=schema)
+    arguments = {name: value for name, value in mined.run.arguments.items() if name != "worst"}
+    run = replace(mined.run, arguments=arguments | {"sort": rank_by} | ({"worst": True} if worst else {}))
+    if n < len(mined):
+        run = run.with_cut(f"the {n:,} {'worst' if worst else 'best'} by {rank_by}")
+    return replace(mined.with_rows(_take(mined.rows, best), best), schema=schema, run=run)
 
 
 def best_first(mined: MinedTable, n: int) -> MinedTable:
@@ -30,13 +34,18 @@ def best_first(mined: MinedTable, n: int) -> MinedTable:
     return mined.head(n) if mined.schema.is_ranked else top_rows(mined, n)
 
 
-def check_rank_by(schema: Schema, rank_by: str | None) -> str:
+def check_rank_by(schema: Schema, rank_by: str | None, argument: str = "rank_by") -> str:
     """The measure to rank by, which must be one of the table's columns."""
     name, measures = rank_by or schema.kind.main_measure, schema.names(Role.MEASURE)
-    if name not in measures:
-        fix = f"Mine with measures=[{name!r}] to add it." if name in ALL_MEASURES else suggest(str(name), measures)
-        raise ArgumentError(f"rank_by={name!r} is not a column of this result. {fix}")
-    return name
+    if name in measures:
+        return name
+    if name not in schema.kind.optional_measures:
+        fix = suggest(str(name), measures)
+    elif name in OF_VALUES:
+        fix = f"Read the baskets with value=, and mine with measures=[{name!r}] to add it."
+    else:
+        fix = f"Mine with measures=[{name!r}] to add it."
+    raise ArgumentError(f"{argument}={name!r} is not a column of this result. {fix}")
 
 
 def _losses(mined: MinedTable, name: str, worst: bool) -> NDArray[np.float64]:

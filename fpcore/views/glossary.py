@@ -152,12 +152,18 @@ def provenance(mined: MinedTable) -> list[tuple[str, str]]:
     """List what was read and dropped, and the settings. Like the run itself, this holds no URL, SQL or parameter."""
     run = mined.run
     facts = [("Source", source_name(mined)), ("Rows read", f"{run.rows_read:,}")]
+    settings = {name: value for name, value in run.arguments.items() if name not in MECHANICAL_ARGUMENTS}
+    if settings.pop("where", False):
+        facts.append(("Condition", "A filter applied: only the rows that met a where condition were used."))
     facts += [("Rows dropped", f"{rows:,} ({reason})") for reason, rows in run.rows_dropped.items()]
     facts += [("Baskets", f"{run.baskets:,}"), ("Items", f"{run.items:,}")]
     if mined.schema.by:
         facts.append(("Segmented by", ", ".join(mined.schema.by)))
     facts.append(("Result", f"{len(mined):,} {mined.schema.kind.row_noun}"))
-    settings = {name: value for name, value in run.arguments.items() if name not in MECHANICAL_ARGUMENTS}
+    if (sort := settings.pop("sort", None)) is not None:
+        facts.append(("Sorted by", f"{sort}, {'worst' if settings.pop('worst', False) else 'best'} first"))
+    if kept := settings.pop("kept", None):
+        facts.append(("Rows kept", ", then ".join(kept)))
     facts += [(f"Setting: {name}", _setting_text(value)) for name, value in settings.items() if value != []]
     return [*facts, ("Made by", f"fpcore {VERSION}")]
 

@@ -121,5 +121,5 @@ def test_a_measure_whose_column_was_not_read():
         baskets.pairs(min_count=1, measures=VALUES)
     with pytest.raises(fpcore.ArgumentError, match=r"attach_rates needs .* category="):
         baskets.attach_rates(min_count=1)
-    with pytest.raises(fpcore.ArgumentError, match="'q_value' is only for the pairs"):
+    with pytest.raises(fpcore.ArgumentError, match="'q_value' is only for pairs"):
         baskets.rules(min_count=1, min_confidence=0, measures=["q_value"])

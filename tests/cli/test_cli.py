@@ -93,7 +93,7 @@ def test_table_to_table(fpcore, db):
     [
         ("pairs example.txt", 2, "--min-count"),
         ("pairs example.txt --min-count 0.5", 2, "use --min-support"),
-        ("pairs example.txt --top 1 --sort nope", 2, "--sort must be"),
+        ("pairs example.txt --top 1 --sort nope", 2, "--sort 'nope' is not a column"),
         ("pairs example.txt --top 1 --log runs", 2, "--log needs --into"),
         ("pairs example.txt --top 1 --into pairs", 2, "--into-db"),
         (f"pairs shop.db {LINES} --top 1 --sep ';'", 2, "--sep is for files"),

@@ -139,6 +139,8 @@ def test_nothing_to_list(lists):
         ({"rank_by": "sise=1"}, "is not a ranking"),
         ({"rank_by": "size=-1"}, "must be a number"),
         ({"rank_by": "size=1,half_life=30"}, "read them with time="),
+        ({"tune_for": "cart", "rank_by": "cosine"}, "no effect on a pinned ranking"),
+        ({"tune_for": "item", "rank_by": "size=1"}, "no effect on a pinned ranking"),
         ({"tune_for": "page"}, "'item' or 'cart'"),
         ({"category_rule": "same"}, "needs each item's category"),
         ({"fill": "no"}, "True or False"),

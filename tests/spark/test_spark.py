@@ -3,6 +3,8 @@
 import inspect
 import random
 import shutil
+import sys
+from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -224,7 +226,9 @@ def test_too_many_rows_in_all_the_shards_together(baskets):
         ("pairs", {"min_count": 1, "measures": ["q_value"]}, "does not offer the measure 'q_value'"),
         ("pairs", {"min_count": 1, "per_item": 1, "rank_by": "adjusted_lift"}, "does not offer the measure"),
         ("pairs", {"min_count": 1, "max_q": 0.05}, "does not offer max_q="),
+        ("rules", {"top": 1, "measures": ["q_value"]}, "Use 'p_value' in its place"),
         ("partners", {}, "does not tune"),
+        ("partners", {"rank_by": "cosine", "tune_for": "cart"}, "no effect on a pinned ranking"),
         ("partners", {"rank_by": "half_life=30"}, "reads no times"),
         ("itemsets", {"min_count": 1, "kind": "closed"}, "kind='closed'"),
         ("itemsets", {"top": 3}, "top= for itemsets"),
@@ -265,3 +269,10 @@ def test_the_manuals_example(spark, pg, tmp_path, monkeypatch):
     exec(code.replace('"etl"', repr(url.username)), {"spark": spark})
     expected = fpcore.read_sql(pg.url, "order_lines", basket="order_id", item="sku").pairs(min_count=5)
     assert sorted(pg.run("SELECT * FROM item_pairs_staging")) == sorted(rows_of(expected))
+
+
+def test_an_old_spark_is_refused_by_its_version(monkeypatch):
+    monkeypatch.setattr(pytest.importorskip("pyspark"), "__version__", "3.5.2")
+    monkeypatch.delitem(sys.modules, "fpcore.spark", raising=False)
+    with pytest.raises(fpcore.MissingExtra, match=r"Spark 4\.0 or later, and this is PySpark 3\.5\.2"):
+        import_module("fpcore.spark")

@@ -54,14 +54,14 @@ def _tls_options(url: URL) -> dict[str, str]:
 
 def _context(mode: str, options: dict[str, str]) -> ssl.SSLContext:
     """PyMySQL's own context would check no host name against the system's authorities."""
-    authorities = {"cafile": options.get("ssl_ca"), "capath": options.get("ssl_capath")}
-    if mode == "VERIFY_CA" and not any(authorities.values()):
+    has_authority = bool(options.get("ssl_ca") or options.get("ssl_capath"))
+    if mode == "VERIFY_CA" and not has_authority:
         raise ArgumentError(
             "ssl-mode=VERIFY_CA needs the server's authority as ssl-ca, since anyone can get a certificate from a "
             "public one. Or use ssl-mode=VERIFY_IDENTITY."
         )
     try:
-        context = ssl.create_default_context(**authorities)
+        context = ssl.create_default_context(cafile=options.get("ssl_ca"), capath=options.get("ssl_capath"))
         if "ssl_cert" in options:
             context.load_cert_chain(options["ssl_cert"], options.get("ssl_key"))
         if "ssl_cipher" in options:
@@ -70,6 +70,6 @@ def _context(mode: str, options: dict[str, str]) -> ssl.SSLContext:
         raise ArgumentError(f"Could not use the URL's {', '.join(options)}: {error}.") from error
     context.verify_flags &= ~ssl.VERIFY_X509_STRICT  # The certificates that MySQL makes for itself do not pass it.
     context.check_hostname = mode == "VERIFY_IDENTITY"
-    if not (context.check_hostname or any(authorities.values())):
+    if not (context.check_hostname or has_authority):
         context.verify_mode = ssl.CERT_NONE
     return context

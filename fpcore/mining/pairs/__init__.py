@@ -1,5 +1,6 @@
 """Pairs of items that occur together, counted along the FP-tree's header lists."""
 
+from fpcore.model.measures import ALL_MEASURES
 from fpcore.model.schema import Kind
 
 PAIRS = Kind(
@@ -9,4 +10,5 @@ PAIRS = Kind(
     plain_form="{left_item},{right_item}:{support_count}",
     pictures=("network", "heatmap", "bars"),
     makes_offers=True,
+    optional_measures=ALL_MEASURES,
 )

@@ -32,7 +32,7 @@ class PairOptions(StrengthOptions):
         if self.orient == "value" and self.min_confidence is not None:
             raise ArgumentError(
                 "min_confidence= has no meaning with orient='value', where the left item is just the smaller. "
-                "Use min_lift=, or directed=True."
+                "Use min_lift=, or replace orient= with directed=True."
             )
         if self.orient == "value" and self.is_directed:
             raise ArgumentError(f"orient='value' gives each pair once, but {self._directing()}= needs both directions.")
@@ -40,6 +40,12 @@ class PairOptions(StrengthOptions):
             raise ArgumentError("Give per_item= or top=, not both. Result.top() picks the best rows afterwards.")
         if self.rank_by != "support_count" and not self.per_item:
             raise ArgumentError("rank_by= ranks each item's partners, so it needs per_item=. Or use Result.top().")
+
+    def idle(self) -> tuple[str, ...]:
+        unranked = () if self.per_item else ("rank_by",)
+        if not self.is_directed:
+            return unranked
+        return (*unranked, "orient") if self.directed else (*unranked, "orient", "directed")
 
     @property
     def is_directed(self) -> bool:

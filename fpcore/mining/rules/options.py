@@ -20,6 +20,8 @@ class RuleOptions(StrengthOptions):
         super().__post_init__()
         self.top = check_top("top", self.top)
         check_measure("rank_by", self.rank_by, OF_VALUES)
+        for name in self.measures or ():
+            check_measure("measures", name, OF_VALUES)
         if self.top is None:
             self.require_threshold("rules")
             if self.min_confidence is None:
@@ -30,3 +32,6 @@ class RuleOptions(StrengthOptions):
             self.max_size = check_int("max_size", self.max_size, least=2)
         if self.max_right_size is not None:
             self.max_right_size = check_int("max_right_size", self.max_right_size)
+
+    def idle(self) -> tuple[str, ...]:
+        return () if self.top else ("rank_by",)

@@ -48,6 +48,7 @@ def mine_tuned_partners(job: Job, options: PartnerOptions) -> MinedTable:
 
 
 def choose_ranking(job: Job, options: PartnerOptions, top: TopPartners) -> Ranking:
+    assert options.tune_for is not None
     default = DEFAULTS[options.tune_for]
     if job.catalog.times is None:
         default = replace(default, **NO_RECENCY)
