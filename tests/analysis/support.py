@@ -68,20 +68,37 @@ def expected_counts(baskets):
     return {(items[a], items[b]): together[a, b] for a, b in combinations(range(len(items)), 2)}
 
 
-def approximate_counts(baskets):
-    """The approximation for many items, fitted with a factor for every basket and every item."""
-    items = sorted({item for basket in baskets for item in basket})
-    held = np.array([[item in basket for item in items] for basket in baskets if basket], float)
-    x, y = np.ones((len(held), 1)), np.ones((1, len(items)))
-    for _ in range(1500):
-        x = held.sum(1, keepdims=True) / (y / (1 + x * y)).sum(1, keepdims=True)
-        y = held.sum(0, keepdims=True) / (x / (1 + x * y)).sum(0, keepdims=True)
-    p = (x * y / (1 + x * y))[held.sum(1) > 1]
-    v = p * (1 - p)
-    return {
-        (items[a], items[b]): np.maximum(p[:, a] * p[:, b] - v[:, a] * v[:, b] / v.sum(1), 0).sum()
-        for a, b in combinations(range(len(items)), 2)
-    }
+def by_polynomials(held, pairs):
+    """The model's expectation for these pairs, for more items than `expected_counts` can list the baskets of.
+
+    The weight of all the baskets of one size is a coefficient of the product of (1 + factor * t) over the items.
+    """
+    n_items, counts = held.shape[1], held.sum(0)
+    sizes, n_of_size = np.unique(held.sum(1), return_counts=True)
+
+    def log_weights(log_factors, left_out):
+        """For each row of marks, each size's weight without the marked items. The last entry serves the size -1."""
+        weights = np.full((len(left_out), sizes[-1] + 2), -np.inf)
+        weights[:, 0] = 0
+        for added in np.where(left_out, -np.inf, log_factors).T:
+            weights[:, 1:-1] = np.logaddexp(weights[:, 1:-1], weights[:, :-2] + added[:, None])
+        return weights
+
+    def expected(log_factors, sets):
+        marks = np.eye(n_items, dtype=bool)[sets].any(1)
+        weights = log_weights(log_factors, np.vstack([marks, np.zeros(n_items, bool)]))
+        with_set = log_factors[sets].sum(1, keepdims=True) + weights[:-1, sizes - sets.shape[1]]
+        return np.exp(with_set - weights[-1, sizes])
+
+    distinct, firsts, class_of_item = np.unique(counts, return_index=True, return_inverse=True)
+    log_factors = np.where(distinct > 0, np.log(distinct + 1.0), -1000)
+    for _ in range(100):
+        chances = expected(log_factors[class_of_item], firsts[:, None])
+        shortfalls = distinct - chances @ n_of_size
+        if abs(shortfalls).max() < 1e-6:
+            return (expected(log_factors[class_of_item], np.array(pairs)) @ n_of_size).tolist()
+        log_factors += np.clip(0.8 * shortfalls / ((chances * (1 - chances)) @ n_of_size + 1e-9), -1, 1)
+    raise AssertionError("The plain fit did not converge.")
 
 
 def corrected(p_values):

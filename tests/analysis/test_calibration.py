@@ -86,3 +86,24 @@ def test_many_baskets_of_a_few_departments_give_no_findings():
     held = np.random.default_rng(4).random((200_000, 8)) < [0.6, 0.4, 0.3, 0.2, 0.1, 0.1, 0.05, 0.02]
     baskets = from_arrays(*np.nonzero(held))
     assert len(baskets.pairs(min_count=1, max_q=0.05)) == len(baskets.avoided_pairs()) == 0
+
+
+@pytest.mark.parametrize("skew", [1, 2])
+def test_many_very_small_baskets_of_many_items_give_no_findings(skew):
+    # Two items drawn independently, and kept if they differ, are a basket of two with no link in it.
+    rng = np.random.default_rng(5)
+
+    def draw(n_baskets, skew):
+        popularity = np.arange(1.0, 101) ** -skew
+        items = rng.choice(100, (n_baskets, 2), p=popularity / popularity.sum())
+        return items[items[:, 0] != items[:, 1]]
+
+    def baskets_of(items):
+        return from_arrays(np.arange(items.size) // 2, items.ravel())
+
+    items = draw(400_000, skew)
+    baskets = baskets_of(items)
+    assert len(baskets.pairs(min_count=1, max_q=0.05)) == len(baskets.avoided_pairs()) == 0
+    assert len(baskets.compare(baskets_of(draw(400_000, skew - 0.5)), min_count=20, max_q=0.05)) == 0
+    planted = baskets_of(np.vstack([items, np.tile([7, 9], (120, 1))]))
+    assert pairs_in(planted.pairs(min_count=1, max_q=0.05)) == {(7, 9)}

@@ -3,6 +3,7 @@
 import random
 from itertools import combinations, pairwise
 
+import numpy as np
 import pyarrow as pa
 import pytest
 from scipy import stats
@@ -10,11 +11,12 @@ from scipy import stats
 import fpcore
 from tests.analysis.support import (
     CATEGORY_OF,
-    approximate_counts,
     by_key,
+    by_polynomials,
     corrected,
     count,
     expected_counts,
+    from_arrays,
     random_lines,
     read,
     segments_of,
@@ -123,17 +125,15 @@ def test_compare(seed, by):
     assert figures(max_q=0.1) == {key: row for key, row in everything.items() if row[-1] <= 0.1}
 
 
-@SHOPS
-def test_the_approximation_for_many_items(monkeypatch, seed, by):
-    monkeypatch.setattr("fpcore.mining.chance.model.FEW_ITEMS", 0)
-    lines = linked_lines(seed)
-    means = {
-        (*key, *pair): mean
-        for key, baskets in segments_of(lines, by).items()
-        for pair, mean in approximate_counts(baskets).items()
-    }
-    rows = by_key(read(lines, by).pairs(min_count=1, orient="value", measures=CHANCE), 3 if by else 2)
-    assert [row["expected_count"] for row in rows.values()] == pytest.approx([means[key] for key in rows], rel=1e-5)
+@pytest.mark.parametrize("sizes", [[2], [1, 1, 1, 2, 3], [1, 2, 60], [140, 149, 150]])
+@pytest.mark.parametrize("skew", [0.5, 1.5])
+def test_expected_counts_are_exact_for_many_items(sizes, skew):
+    rng = np.random.default_rng(0)
+    places = (rng.exponential(size=(600, 150)) * np.arange(1, 151) ** skew).argsort(1).argsort(1)
+    held = places < rng.choice(sizes, (600, 1))
+    rows = by_key(from_arrays(*np.nonzero(held)).pairs(min_count=1, orient="value", measures=CHANCE), 2)
+    pairs = list(rows)[:: 1 + len(rows) // 50]
+    assert [rows[pair]["expected_count"] for pair in pairs] == pytest.approx(by_polynomials(held, pairs), rel=1e-5)
 
 
 def test_no_figure_depends_on_the_order_of_rows_or_on_threads():
@@ -150,13 +150,11 @@ def test_no_figure_depends_on_the_order_of_rows_or_on_threads():
     assert found[0] == found[1]
 
 
-@pytest.mark.parametrize("few_items", [0, 64])
 @pytest.mark.parametrize("lists", [[["a", "b"]] * 9, *([list(range(n)) for n in range(most)] * 9 for most in (4, 65))])
-def test_margins_that_leave_nothing_to_chance(monkeypatch, lists, few_items):
-    monkeypatch.setattr("fpcore.mining.chance.model.FEW_ITEMS", few_items)
+def test_margins_that_leave_nothing_to_chance(lists):
     baskets = fpcore.from_lists(lists)
     for row in baskets.pairs(min_count=1, measures=CHANCE):
-        assert (row.adjusted_lift, row.q_value > 0.4) == (pytest.approx(1, rel=0.1), True)
+        assert (row.adjusted_lift, row.q_value > 0.4) == (pytest.approx(1, rel=0.01), True)
     assert len(baskets.avoided_pairs()) == 0
 
 

@@ -8,8 +8,6 @@ def fill_table(
     counts: NDArray[np.float64],
     count_members: NDArray[np.float64],
     segment_counts: NDArray[np.int64],
-    segment_items: NDArray[np.int64],
-    few_items: int,
     table: NDArray[np.float64],
     stop: NDArray[np.int64],
 ) -> None: ...

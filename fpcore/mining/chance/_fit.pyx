@@ -1,25 +1,32 @@
 """Fits the model of model.py to one segment after another, and fills in its table of expected counts.
 
-It uses only the four basic operations, in a fixed order, so the table does not depend on a BLAS or on threads.
+It uses only the four basic operations and square roots, in a fixed order, so the table does not depend on a maths
+library or on threads.
 """
 
 import numpy as np
 
-from libc.math cimport fabs, frexp, ldexp
+from libc.math cimport M_PI, fabs, sqrt
 from libc.stdint cimport int64_t
 
 from fpcore.runtime._cpu cimport load
 
 cdef enum:
-    # A fit takes a few dozen rounds. Where the margins force some chances to 0 or 1, it only ever comes closer, and is
+    # A fit takes a dozen rounds. Where the margins force some chances to 0 or 1, it only ever comes closer, and is
     # stopped here. Odds of MOST_STEP ** (2 * MOST_ROUNDS) still fit a double.
     MOST_ROUNDS = 200
-    MOST_STEP = 4  # One round multiplies or divides a factor by at most this.
-    # The exact fit also stops once the factors above 1 have a product of this many bits, before a double overflows.
-    MOST_BITS = 800
-    NO_CLASS = -1
+    MOST_STEP = 4  # One step multiplies or divides a factor by at most this.
+    PLAIN_ROUNDS = 12  # A fit that takes longer goes on with momentum.
+    MOMENTUM_DELAY = 3  # Nesterov's schedule keeps n / (n + this) of the last move, after n moves that went one way.
+    # A sum over n points of the half circle cannot tell a size from one that is 2 * n away. With this many points,
+    # and this many more for each standard deviation of the size, those other sizes have a negligible chance.
+    LEAST_POINTS = 7
+    POINTS_PER_DEVIATION = 4
+    SERIES_TERMS = 14  # These give e ** (i * angle) to the last bit, for an angle of up to pi / (2 * LEAST_POINTS).
 
-cdef double TOLERANCE = 1e-10  # A margin holds when it is off by less than this share.
+cdef double TOLERANCE = 1e-10  # An item's count holds when it is off by less than this share.
+cdef double SIZE_TOLERANCE = 0.1  # A mean size that is this near makes the wanted size about the likeliest.
+cdef double NEGLIGIBLE = 1e-13  # A point with a smaller weight adds nothing to the sum.
 
 
 # One side of the table of baskets and items: the distinct basket sizes, or the distinct item counts.
@@ -30,153 +37,189 @@ cdef struct Side:
     double* factors        # each class's x or y
 
 
-cdef inline double chance_of(double odds) noexcept nogil:
-    return odds / (1 + odds)
+# What the fit knows of an item of one class.
+cdef struct Item:
+    # For the size in hand:
+    double free_chance  # p, its chance if the items were drawn independently
+    double chance       # its chance in a basket of just that size
+    double twin_chance  # the chance that such a basket holds both it and a given other item of its class
+    # Over all the sizes:
+    double count
+    double slope          # how fast `count` rises with the logarithm of the factor
+    double paired_count   # the part of `count` that is in baskets of two items or more
+    double twin_count
+    double move  # what the last round multiplied the factor by
 
 
-cdef inline bint step(double* factor, double margin, double mean, double variance) noexcept nogil:
-    """Take a Newton step that moves a mean towards its margin. Return whether the margin held already."""
-    if fabs(margin - mean) <= TOLERANCE * margin:
-        return True
-    factor[0] *= min(max(1 + (margin - mean) / max(variance, TOLERANCE), 1.0 / MOST_STEP), <double>MOST_STEP)
-    return False
+# C's own complex type is not in every compiler.
+cdef struct Complex:
+    double real
+    double imag
 
 
-# The exact model, for segments of few items.
-
-cdef void weigh_sizes(
-    const Side* counts, int64_t without, int64_t also_without, int64_t largest, double* weights
-) noexcept nogil:
-    """For each size up to `largest`, add up the weights of all the possible baskets that lack one item of each class.
-
-    Those sums are the coefficients of the product of (1 + y * t) over the items.
-    """
-    cdef int64_t i, size, members, n_items = 0
-    cdef double factor
-    weights[0] = 1
-    for size in range(1, largest + 1):
-        weights[size] = 0
-    for i in range(counts.n):
-        factor = counts.factors[i]
-        members = <int64_t>counts.members[i]
-        if i == without:
-            members -= 1
-        if i == also_without:
-            members -= 1
-        for _ in range(members):
-            n_items += 1
-            for size in range(min(n_items, largest), 0, -1):
-                weights[size] += factor * weights[size - 1]
+cdef inline Complex times(Complex a, Complex b) noexcept nogil:
+    return Complex(real=a.real * b.real - a.imag * b.imag, imag=a.real * b.imag + a.imag * b.real)
 
 
-cdef int64_t centre(Side* counts) noexcept nogil:
-    """Scale all the factors alike, which changes no chance, to lie around 1. Return the bits of those above 1."""
+cdef inline Complex power(Complex base, int64_t exponent) noexcept nogil:
+    cdef Complex product = base if exponent & 1 else Complex(real=1, imag=0)
+    while exponent > 1:
+        exponent >>= 1
+        base = times(base, base)
+        if exponent & 1:
+            product = times(product, base)
+    return product
+
+
+cdef Complex on_circle(double angle) noexcept nogil:
+    """e ** (i * angle), for a small angle."""
+    cdef Complex point = Complex(real=1, imag=0)
+    cdef int term
+    for term in range(SERIES_TERMS, 0, -1):
+        point = Complex(real=1 - point.imag * angle / term, imag=point.real * angle / term)
+    return point
+
+
+cdef inline Complex term_of(double free_chance, Complex z) noexcept nogil:
+    """An item's term in the generating function of a basket's size: 1 - p + p * z."""
+    return Complex(real=1 - free_chance + free_chance * z.real, imag=free_chance * z.imag)
+
+
+cdef inline double bounded(double move) noexcept nogil:
+    return min(max(move, 1.0 / MOST_STEP), <double>MOST_STEP)
+
+
+cdef inline double step(double shortfall, double slope) noexcept nogil:
+    """What a Newton step multiplies a factor by."""
+    return bounded(1 + shortfall / max(slope, TOLERANCE))
+
+
+cdef double draw_freely(double size, double* factor, const Side* counts, Item* items) noexcept nogil:
+    """Set the free chances, with `factor` moved until they add up to about `size`. Return the size's variance."""
     cdef int64_t i
-    cdef int exponent
-    cdef double exponents = 0, n_items = 0, bits = 0
-    for i in range(counts.n):
-        frexp(counts.factors[i], &exponent)
-        exponents += exponent * counts.members[i]
-        n_items += counts.members[i]
-    for i in range(counts.n):
-        counts.factors[i] = ldexp(counts.factors[i], -<int>(exponents / n_items))
-        frexp(counts.factors[i], &exponent)
-        bits += max(exponent, 0) * counts.members[i]
-    return <int64_t>bits
-
-
-cdef void fit_exactly(const Side* sizes, Side* counts, double* weights) noexcept nogil:
-    """Find the items' factors under which their counts hold. `weights` is room for each size."""
-    cdef int64_t i, j, size, largest = <int64_t>sizes.margins[sizes.n - 1]
-    cdef double with_item, chance, mean, variance
-    cdef bint all_hold
-    for i in range(counts.n):
-        counts.factors[i] = counts.margins[i]
+    cdef double odds, mean, variance = 0
     for _ in range(MOST_ROUNDS):
-        if centre(counts) > MOST_BITS:
-            return
-        all_hold = True
-        for i in range(counts.n):
-            weigh_sizes(counts, i, NO_CLASS, largest, weights)
-            mean = variance = 0
-            for j in range(sizes.n):
-                size = <int64_t>sizes.margins[j]
-                with_item = counts.factors[i] * weights[size - 1]
-                chance = with_item / (with_item + weights[size])
-                mean += sizes.members[j] * chance
-                variance += sizes.members[j] * chance * (1 - chance)
-            all_hold &= step(&counts.factors[i], counts.margins[i], mean, variance)
-        if all_hold:
-            return
-
-
-cdef void fill_exactly(
-    const Side* sizes, const Side* counts, double* weights, double* all_weights, double* triangle
-) noexcept nogil:
-    """Fill in the expected count of each pair of classes. `weights` and `all_weights` are room for each size."""
-    cdef int64_t a, b, j, size, largest = <int64_t>sizes.margins[sizes.n - 1]
-    cdef double with_both
-    weigh_sizes(counts, NO_CLASS, NO_CLASS, largest, all_weights)
-    for a in range(counts.n):
-        for b in range(a + 1 if counts.members[a] > 1 else a):  # A class of one item has no pair within it.
-            weigh_sizes(counts, a, b, largest, weights)
-            for j in range(sizes.n):
-                size = <int64_t>sizes.margins[j]
-                if size > 1:
-                    with_both = counts.factors[a] * counts.factors[b] * weights[size - 2]
-                    triangle[b] += sizes.members[j] * (with_both / all_weights[size])
-        triangle += a + 1
-
-
-# The approximation, for segments of many items.
-
-cdef bint adjust(Side* side, const Side* other) noexcept nogil:
-    """Move each factor of one side a Newton step towards its margin. Return whether all the margins held already."""
-    cdef int64_t i, j
-    cdef double chance, mean, variance
-    cdef bint all_hold = True
-    for i in range(side.n):
         mean = variance = 0
-        for j in range(other.n):
-            chance = chance_of(side.factors[i] * other.factors[j])
-            mean += other.members[j] * chance
-            variance += other.members[j] * chance * (1 - chance)
-        all_hold &= step(&side.factors[i], side.margins[i], mean, variance)
-    return all_hold
+        for i in range(counts.n):
+            odds = factor[0] * counts.factors[i]
+            items[i].free_chance = odds / (1 + odds)
+            mean += counts.members[i] * items[i].free_chance
+            variance += counts.members[i] * items[i].free_chance * (1 - items[i].free_chance)
+        if fabs(size - mean) <= SIZE_TOLERANCE:
+            break
+        factor[0] *= step(size - mean, variance)
+    return variance
 
 
-cdef void fit(Side* sizes, Side* counts) noexcept nogil:
-    """Find factors under which both sides' margins hold. It starts from those that suit very sparse baskets."""
+cdef void fix_size(int64_t size, double variance, const Side* counts, Item* items) noexcept nogil:
+    """Turn the free chances into those in a basket of just this size.
+
+    The chance of the size is the coefficient of z ** size in the product of the items' terms, which is the mean of that
+    product over z ** size around the unit circle. With an item in the basket, p * z takes the place of its term. The
+    lower half of the circle mirrors the upper, and the product shrinks along it, so about ten points do for any size.
+    """
+    cdef int64_t i, n_points = LEAST_POINTS + <int64_t>(POINTS_PER_DEVIATION * sqrt(variance))
+    cdef Complex z = on_circle(M_PI / (2 * n_points)), turn = times(z, z), weight, term, held, with_item
+    cdef double scale, total = 0
+    for i in range(counts.n):
+        items[i].chance = items[i].twin_chance = 0
+    for _ in range(n_points):
+        weight = power(Complex(real=z.real, imag=-z.imag), size)
+        for i in range(counts.n):
+            weight = times(weight, power(term_of(items[i].free_chance, z), <int64_t>counts.members[i]))
+        if fabs(weight.real) + fabs(weight.imag) < NEGLIGIBLE:
+            break
+        total += weight.real
+        for i in range(counts.n):
+            term = term_of(items[i].free_chance, z)
+            scale = items[i].free_chance / (term.real * term.real + term.imag * term.imag)
+            held = times(z, Complex(real=scale * term.real, imag=-scale * term.imag))
+            with_item = times(weight, held)
+            items[i].chance += with_item.real
+            items[i].twin_chance += times(with_item, held).real
+        z = times(z, turn)
+    for i in range(counts.n):
+        items[i].chance = min(items[i].chance / total, 1.0)
+        items[i].twin_chance /= total
+
+
+cdef void add_baskets(double size, double n_baskets, const Side* counts, Item* items) noexcept nogil:
+    """Add what the baskets of the size in hand give to each item's counts."""
     cdef int64_t i
-    cdef double n_rows = 0
-    cdef bint sizes_hold, counts_hold
+    cdef double variance, all_variances = TOLERANCE
+    for i in range(counts.n):
+        all_variances += counts.members[i] * items[i].chance * (1 - items[i].chance)
+    for i in range(counts.n):
+        variance = items[i].chance * (1 - items[i].chance)
+        items[i].count += n_baskets * items[i].chance
+        # All the factors move at once, and what one item gains the others lose. The plain variance would overshoot.
+        items[i].slope += n_baskets * variance * all_variances / (all_variances - variance)
+        if size > 1:
+            items[i].paired_count += n_baskets * items[i].chance
+            items[i].twin_count += n_baskets * items[i].twin_chance
+
+
+cdef bint counts_hold(const Side* counts, const Item* items) noexcept nogil:
+    cdef int64_t i
+    for i in range(counts.n):
+        if fabs(counts.margins[i] - items[i].count) > TOLERANCE * counts.margins[i]:
+            return False
+    return True
+
+
+cdef bint overshot(const Side* counts, const Item* items) noexcept nogil:
+    """Whether the factors should now go back the way that they came, on the whole."""
+    cdef int64_t i
+    cdef double agreement = 0
+    for i in range(counts.n):
+        agreement += counts.members[i] * (counts.margins[i] - items[i].count) * (items[i].move - 1)
+    return agreement < 0
+
+
+cdef void fit(Side* sizes, Side* counts, Item* items, const int64_t* stop) noexcept nogil:
+    """Find the factors under which the items' counts hold. It starts from those that suit very sparse baskets."""
+    cdef int64_t i, rounds
+    cdef double variance, momentum, move, run = 0, n_rows = 0
     for i in range(sizes.n):
         sizes.factors[i] = sizes.margins[i]
         n_rows += sizes.margins[i] * sizes.members[i]
     for i in range(counts.n):
         counts.factors[i] = counts.margins[i] / n_rows
-    for _ in range(MOST_ROUNDS):
-        counts_hold = adjust(counts, sizes)
-        sizes_hold = adjust(sizes, counts)
-        if counts_hold and sizes_hold:
+        items[i].move = 1
+    for rounds in range(1, MOST_ROUNDS + 1):
+        for i in range(counts.n):
+            items[i].count = items[i].slope = items[i].paired_count = items[i].twin_count = 0
+        for i in range(sizes.n):
+            if load(stop):
+                return
+            variance = draw_freely(sizes.margins[i], &sizes.factors[i], counts, items)
+            fix_size(<int64_t>sizes.margins[i], variance, counts, items)
+            add_baskets(sizes.margins[i], sizes.members[i], counts, items)
+        if rounds == MOST_ROUNDS or counts_hold(counts, items):
             return
+        # Where items vie only with those of about their own count, plain steps spread a change too slowly.
+        run = 0 if rounds <= PLAIN_ROUNDS or overshot(counts, items) else run + 1
+        momentum = run / (run + MOMENTUM_DELAY)
+        for i in range(counts.n):
+            move = step(counts.margins[i] - items[i].count, items[i].slope)
+            items[i].move = bounded(move * (1 + momentum * (items[i].move - 1)))
+            counts.factors[i] *= items[i].move
 
 
-cdef void add_size(
-    double factor, double n_baskets, const Side* counts, double* chances, double* variances, double* triangle
-) noexcept nogil:
-    """Add what the baskets of one size give to each pair of counts. `chances` and `variances` are room to work in."""
+cdef void fill_triangle(const Side* counts, const Item* items, double* triangle) noexcept nogil:
+    """Fill in the expected count of each pair of classes."""
+    cdef const double* y = counts.factors
     cdef int64_t a, b
-    cdef double together, held_back, total_variance = 0
+    cdef double expected
     for a in range(counts.n):
-        chances[a] = chance_of(factor * counts.factors[a])
-        variances[a] = chances[a] * (1 - chances[a])
-        total_variance += counts.members[a] * variances[a]
-    for a in range(counts.n):
-        together = n_baskets * chances[a]
-        held_back = n_baskets * variances[a] / total_variance if total_variance > 0 else 0
         for b in range(a + 1):
-            triangle[b] += max(together * chances[b] - held_back * variances[b], 0.0)
+            if y[a] == y[b]:
+                expected = items[a].twin_count
+            else:
+                expected = (y[b] * items[a].paired_count - y[a] * items[b].paired_count) / (y[b] - y[a])
+            triangle[b] = max(expected, 0.0)
+        if counts.members[a] == 1:  # A class of one item has no pair within it.
+            triangle[a] = 0
         triangle += a + 1
 
 
@@ -190,32 +233,24 @@ cdef inline Side side_of(
 def fill_table(
     const double[::1] sizes, const double[::1] size_members, const int64_t[::1] segment_sizes,
     const double[::1] counts, const double[::1] count_members, const int64_t[::1] segment_counts,
-    const int64_t[::1] segment_items, int64_t few_items, double[::1] table, const int64_t[::1] stop,
+    double[::1] table, const int64_t[::1] stop,
 ):
-    """Add the expected counts to `table`, which holds a lower triangle of count classes for each segment in turn.
+    """Put the expected counts in `table`, which holds a lower triangle of count classes for each segment in turn.
 
     Segment i has the size classes from `segment_sizes[i]` up to `segment_sizes[i + 1]`, and likewise for the counts.
-    Sizes ascend. The model is worked out exactly if `segment_items[i]` is at most `few_items`.
     """
     cdef double[::1] size_factors = np.empty(sizes.shape[0]), count_factors = np.empty(counts.shape[0])
-    cdef double[::1] chances = np.empty(counts.shape[0]), variances = np.empty(counts.shape[0])
-    cdef double[::1] weights = np.empty(few_items + 1), all_weights = np.empty(few_items + 1)
-    cdef int64_t segment, i, filled = 0
+    cdef double[:, ::1] room = np.empty((counts.shape[0], sizeof(Item) // sizeof(double)))
+    cdef int64_t segment, filled = 0
     cdef Side by_size, by_count
-    cdef double* triangle
+    cdef Item* items
     with nogil:
         for segment in range(segment_sizes.shape[0] - 1):
             if segment_counts[segment] == segment_counts[segment + 1] or load(&stop[0]):
                 continue
             by_size = side_of(&segment_sizes[segment], &sizes[0], &size_members[0], &size_factors[0])
             by_count = side_of(&segment_counts[segment], &counts[0], &count_members[0], &count_factors[0])
-            triangle = &table[filled]
+            items = <Item*>&room[0, 0]
+            fit(&by_size, &by_count, items, &stop[0])
+            fill_triangle(&by_count, items, &table[filled])
             filled += by_count.n * (by_count.n + 1) // 2
-            if segment_items[segment] <= few_items:
-                fit_exactly(&by_size, &by_count, &weights[0])
-                fill_exactly(&by_size, &by_count, &weights[0], &all_weights[0], triangle)
-                continue
-            fit(&by_size, &by_count)
-            for i in range(by_size.n):
-                if by_size.margins[i] > 1 and not load(&stop[0]):  # A basket of one item holds no pair.
-                    add_size(by_size.factors[i], by_size.members[i], &by_count, &chances[0], &variances[0], triangle)

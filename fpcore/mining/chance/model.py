@@ -3,19 +3,19 @@
 Large baskets make all items look linked, so lift against independence misleads. This is the maximum-entropy model in
 which each basket has just its size, and each item has its count on average. Every item has a factor y. A possible
 basket's weight is the product of its items' factors, and its chance is its share of the weight of all those of its
-size. This is known as conditional Poisson sampling. For few items, such as departments, it is worked out exactly.
+size. This is known as conditional Poisson sampling.
 
-For many items that would cost too much, and the bipartite configuration model comes close. There, item a is in a basket
-of size s with chance
+The same baskets come from drawing each item independently, with the chance
 
     p = x[s] * y[a] / (1 + x[s] * y[a])
 
-where the factors x and y are fitted so that the sizes and the counts hold on average. With v = p * (1 - p), and n[s]
-baskets of size s,
+and keeping only the draws of size s. Any x[s] will do, and the fit takes one that makes s about the likeliest size.
+From the p it works out each item's exact chance in a basket of that size, and moves the y until every count holds.
+With n[a] the count of item a, the model then gives
 
-    expected(a, b) = sum over s > 1 of n[s] * (p[s, a] * p[s, b] - v[s, a] * v[s, b] / sum over c of v[s, c])
+    expected(a, b) = (y[a] * n[b] - y[b] * n[a]) / (y[a] - y[b])
 
-The second term allows for a basket's size being fixed, and not only right on average.
+because the baskets that hold a but not b are y[a] / y[b] times as likely as those that hold b but not a.
 
 Items with the same count are alike to the model, and form a class. So the work goes by the distinct sizes and counts.
 Distinct counts add up to no more than the rows, so the table of all pairs of classes is no longer than the rows either.
@@ -32,8 +32,8 @@ from fpcore.mining.chance._fit import fill_table
 from fpcore.mining.job import Job
 from fpcore.runtime import parallel
 
-#: A segment with up to this many items gets the exact model. With more, its weights could overflow a double.
-FEW_ITEMS = 64
+#: A fit of up to this many sizes times counts is so quick that no thread needs to stand by for Ctrl-C.
+_SHORT_FIT = 10_000
 
 
 @dataclass(frozen=True)
@@ -86,13 +86,12 @@ class ChanceModel:
             fill_table(
                 *(by_size.margins, by_size.members, by_size.segment_starts),
                 *(by_count.margins, by_count.members, by_count.segment_starts),
-                np.diff(ranked.segment_ranks),
-                FEW_ITEMS,
                 self.table,
                 job.stop,
             )
 
-        parallel.run(fit, [None], 1, job.stop_if_long)
+        is_long = len(by_size.margins) * len(by_count.margins) > _SHORT_FIT
+        parallel.run(fit, [None], 1, job.stop if is_long else None)
 
     def entries(self, lefts: Codes, rights: Codes) -> Codes:
         """Each pair's place in `table`."""
