@@ -18,6 +18,7 @@ from fpcore.columnar.values import as_list, as_named, frame_columns, is_frame
 from fpcore.errors import ArgumentError
 from fpcore.model.columns import SqlType
 from fpcore.model.names import warn_of_misses
+from fpcore.model.ranked import RankedBaskets
 from fpcore.model.source_table import SourceTable
 
 #: The basket key of a source that has one basket a row: the row's number, from 0.
@@ -64,6 +65,24 @@ class BasketTimes(BasketColumn):
 
 
 @dataclass(frozen=True)
+class AttributeColumns(BasketColumn):
+    """The columns of a table of attributes. A basket's value is a list of its cells' columns, which ends with -1.
+
+    They stay as they were read, so that excluding an item does not make its cells look blank.
+    """
+
+    items: pa.Array
+    #: The column of each of `items`.
+    columns: Codes
+
+    @classmethod
+    def of(cls, ranked: RankedBaskets, items: pa.Array, columns: Codes) -> Self:
+        cells = recode(ranked.paths, columns[ranked.rank_items])
+        rows = pa.LargeListArray.from_arrays(as_arrow(ranked.starts.astype(np.int64)), as_arrow(cells))
+        return cls(rows, np.arange(len(rows), dtype=np.int32), items, columns)
+
+
+@dataclass(frozen=True)
 class Categories:
     """Each item's category."""
 
@@ -107,6 +126,8 @@ class Catalog:
     last_times: BasketTimes | None = None
     #: In how many separate runs of rows each basket came. It is counted only where some basket outlasts a visit.
     runs: BasketColumn | None = None
+    #: Where the source is a table in which each item belongs to one column.
+    attributes: AttributeColumns | None = None
     categories: Categories | None = None
     #: Marks the item codes that `with_categories` named, sold or not, bar those that are excluded.
     known: NDArray[np.bool_] | None = None

@@ -55,7 +55,8 @@ def read_table(table: Table, options: TableOptions) -> EncodedBaskets:
         check_keys(baskets, table, options)
     if options.fill_down:
         warn_if_mostly_unfilled(baskets.catalog)
-    return replace(baskets, catalog=replace(baskets.catalog, layout=layout.description))
+    attributes = layout.attribute_columns(baskets) if isinstance(layout, WideLayout) else None
+    return replace(baskets, catalog=replace(baskets.catalog, attributes=attributes, layout=layout.description))
 
 
 def _item_places(table: Table, options: TableOptions, places: Mapping[str, int]) -> list[int]:

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fpcore.columnar.arrays import as_arrow, as_mask, as_numpy, text_array, without_views
+from fpcore.columnar.arrays import Codes, as_arrow, as_mask, as_numpy, group_of_each, text_array, without_views
 from fpcore.columnar.codes import ColumnCodes
 from fpcore.columnar.text import as_text, join
 from fpcore.encoding.canonical import Decoder, decode_plain
@@ -15,11 +15,14 @@ from fpcore.encoding.encoder import Encoder
 from fpcore.encoding.layouts.options import TableOptions
 from fpcore.encoding.layouts.table import Batch, Positions, Sample, Table
 from fpcore.errors import InputError
-from fpcore.model.catalog import ROW_NUMBER
+from fpcore.model.catalog import ROW_NUMBER, AttributeColumns
 from fpcore.model.columns import DecodedValues
+from fpcore.model.encoded import EncodedBaskets
 
 #: Some cells that hold an item: their rows in the batch, and their raw items.
 ItemCells = tuple[Positions, pa.Array]
+#: Item columns that share values nearly always show it in this many cells of each, which spares a look at the rest.
+_FIRST_CELLS = 1000
 
 
 class WideLayout(ABC):
@@ -38,6 +41,10 @@ class WideLayout(ABC):
     @abstractmethod
     def item_decoder(self) -> Decoder:
         """Return what turns the raw items into their values."""
+
+    def attribute_columns(self, baskets: EncodedBaskets) -> AttributeColumns | None:
+        """Return the columns of the finished baskets, if each of their items belongs to one."""
+        return None
 
     def add(self, encoder: Encoder, batch: Batch) -> None:
         columns = {name: without_views(batch.column(place)) for name, place in self._basket_places.items()}
@@ -70,6 +77,21 @@ def _filled_cells(table: Table, batch: Batch, place: int) -> ItemCells:
     return np.flatnonzero(as_mask(filled)), cells.filter(filled)
 
 
+def _columns_of_items(baskets: EncodedBaskets, items: pa.Array, columns: Codes) -> tuple[AttributeColumns, Codes]:
+    """Give each item the column beside it. Also return the codes of the items that are in more than one."""
+    codes = baskets.catalog.find_items(items)
+    codes, columns = codes[codes >= 0], columns[codes >= 0]
+    item_columns = np.full(len(baskets.catalog.items), -1, np.int32)
+    item_columns[codes] = columns
+    shared = codes[item_columns[codes] != columns]
+    return AttributeColumns.of(baskets.ranked, baskets.catalog.items, item_columns), shared
+
+
+def _share_values(columns: Iterable[pa.Array]) -> bool:
+    distinct = pa.concat_arrays([pc.unique(cells) for cells in columns])
+    return len(pc.unique(distinct)) < len(distinct)
+
+
 class ItemColumns(WideLayout):
     """Each of several columns holds an item, or is blank."""
 
@@ -79,6 +101,8 @@ class ItemColumns(WideLayout):
         self, table: Table, options: TableOptions, places: Mapping[str, int], item_places: Sequence[int], sample: Sample
     ) -> None:
         super().__init__(table, options, places, item_places)
+        #: Each batch's distinct raw items with their column, until two columns are seen to share one.
+        self._distinct: list[tuple[int, pa.Array]] | None = []
         # The columns' types may differ, since pandas makes floats of integers with a gap and of a blank column.
         firsts = [sample.values(place) for place in item_places if not table.is_text]
         schemas = [pa.schema({"item": first.type}) for first in firsts if first.null_count < len(first)]
@@ -89,15 +113,28 @@ class ItemColumns(WideLayout):
 
     def item_cells(self, batch: Batch) -> Iterable[ItemCells]:
         found = [_filled_cells(self._table, batch, place) for place in self._item_places]
-        rows, columns = [rows for rows, _ in found], [cells for _, cells in found if len(cells)]
+        columns = {column: cells for column, (_, cells) in enumerate(found) if len(cells)}
         if not columns:
             return []
-        self._type = self._type or columns[0].type
+        self._type = self._type or next(iter(columns.values())).type
         try:
-            items = pa.concat_arrays([cells.cast(self._type) for cells in columns])
+            columns = {column: cells.cast(self._type) for column, cells in columns.items()}
         except pa.ArrowException as error:
             raise InputError(f"The item columns of {self._table.source} must have one type: {error}.") from error
-        return [(np.concatenate(rows), items)]
+        if self._distinct is None or _share_values(cells[:_FIRST_CELLS] for cells in columns.values()):
+            self._distinct = None
+        else:
+            self._distinct += [(column, pc.unique(cells)) for column, cells in columns.items()]
+        return [(np.concatenate([rows for rows, _ in found]), pa.concat_arrays(list(columns.values())))]
+
+    def attribute_columns(self, baskets: EncodedBaskets) -> AttributeColumns | None:
+        if not self._distinct:
+            return None
+        columns, raw = zip(*self._distinct, strict=True)
+        items = self.item_decoder()(pa.concat_arrays(raw)).values
+        parts = group_of_each(np.array([len(part) for part in raw]))
+        attributes, shared = _columns_of_items(baskets, items, np.array(columns, np.int32)[parts])
+        return None if len(shared) else attributes
 
     def item_decoder(self) -> Decoder:
         if self._table.is_text:
@@ -114,6 +151,8 @@ class Attributes(WideLayout):
         super().__init__(table, options, places, item_places)
         self._codes = {place: ColumnCodes(table.names[place]) for place in item_places}
         self._width = len(table.names)
+        #: Each raw item's value and column, once they are decoded.
+        self._decoded: tuple[pa.Array, Codes] | None = None
         if len({table.names[place] for place in item_places}) < len(item_places):
             raise InputError(f"Some columns of {table.source} have the same name, so their values would be merged.")
 
@@ -124,6 +163,17 @@ class Attributes(WideLayout):
 
     def item_decoder(self) -> Decoder:
         return self._decode
+
+    def attribute_columns(self, baskets: EncodedBaskets) -> AttributeColumns | None:
+        if self._decoded is None:
+            return None
+        attributes, shared = _columns_of_items(baskets, *self._decoded)
+        if len(shared):
+            raise InputError(
+                f"Two columns of {self._table.source} both give the item {attributes.items[int(shared[0])].as_py()!r}, "
+                "so their values would be merged. Rename one of them."
+            )
+        return attributes
 
     def _decode(self, raw: pa.Array) -> DecodedValues:
         table = self._table
@@ -139,4 +189,6 @@ class Attributes(WideLayout):
         codes, places = np.divmod(as_numpy(raw.cast(pa.int64()), np.int64), self._width)
         names = text_array(table.names).take(as_arrow(places))
         items = join(names, "=", values.take(as_arrow(first_value[places] + codes)))
-        return table.normalize(DecodedValues(items, same=items))
+        decoded = table.normalize(DecodedValues(items, same=items))
+        self._decoded = decoded.values, places.astype(np.int32)
+        return decoded

@@ -9,6 +9,7 @@ from fpcore.columnar.codes import TupleCodes
 from fpcore.errors import TooManyResults
 from fpcore.mining.avoided import AVOIDED_PAIRS
 from fpcore.mining.batches import in_batches
+from fpcore.mining.chance.attributes import fit_chance
 from fpcore.mining.chance.model import ChanceModel, adjusted_lift
 from fpcore.mining.chance.significance import Floats, at_most, check_max_q, q_values
 from fpcore.mining.job import Job
@@ -42,7 +43,7 @@ class AvoidedOptions(FilterOptions):
 def mine_avoided(job: Job, options: AvoidedOptions) -> MinedTable:
     """The pairs that are below their expectation, the surest first."""
     layout = Layout(job.catalog, AVOIDED_PAIRS, COLUMNS, key=("left_item", "right_item"), is_directed=False)
-    ranked, model = job.ranked, ChanceModel(job)
+    ranked, model = job.ranked, fit_chance(job)
     pairs = _tested_pairs(job, model, options.min_expected)
     n_tests = np.diff(np.searchsorted(pairs.left, ranked.segment_ranks))
     max_q = options.max_q or 1
@@ -109,8 +110,9 @@ def _tested_pairs(job: Job, model: ChanceModel, min_expected: float) -> Pairs:
 
 def _lower_tail_q(job: Job, model: ChanceModel, pairs: Pairs, n_tests: np.ndarray) -> Floats:
     """Each pair's q-value for "fewer than expected". Pairs with the same expectation and count share their test."""
-    distinct = TupleCodes(2)
-    tests = distinct.encode([model.entries(pairs.left, pairs.right), pairs.both])
-    entries, counts = distinct.distinct()
-    p_values = at_most(counts, model.table[entries], job.threads_for(len(counts)))
-    return q_values(p_values, np.bincount(tests), model.segments_of(entries), n_tests)[tests]
+    distinct = TupleCodes(model.N_KEYS + 1)
+    tests = distinct.encode([*model.keys(pairs.left, pairs.right), pairs.both])
+    *keys, counts = distinct.distinct()
+    lefts, rights = model.pairs_of(keys)
+    p_values = at_most(counts, model.expected(lefts, rights), job.threads_for(len(counts)))
+    return q_values(p_values, np.bincount(tests), job.ranked.rank_segments.take(lefts), n_tests)[tests]

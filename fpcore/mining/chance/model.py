@@ -21,15 +21,18 @@ Items with the same count are alike to the model, and form a class. So the work 
 Distinct counts add up to no more than the rows, so the table of all pairs of classes is no longer than the rows either.
 """
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fpcore.columnar.arrays import Codes, first_of_each, starts_of
+from fpcore.columnar.arrays import Codes, first_of_each, group_of_each, starts_of
 from fpcore.columnar.ordering import order_by
 from fpcore.mining.chance._fit import fill_table
 from fpcore.mining.job import Job
+from fpcore.model.ranked import RankedBaskets
 from fpcore.runtime import parallel
 
 #: A fit of up to this many sizes times counts is so quick that no thread needs to stand by for Ctrl-C.
@@ -62,11 +65,41 @@ class _Classes:
         return np.diff(self.starts).astype(np.float64)
 
 
-class ChanceModel:
-    """The fitted model of a job's baskets. Pairs are given as ranks of one segment, in either order."""
+class ChanceModel(ABC):
+    """A fitted model of a job's baskets. Pairs are given as ranks of one segment, in either order."""
 
-    def __init__(self, job: Job) -> None:
-        ranked, n_segments = job.ranked, len(job.ranked.totals)
+    #: How many arrays `keys` gives.
+    N_KEYS: ClassVar[int]
+    #: How many pairs of each segment's items are not tested.
+    n_untested: NDArray
+
+    @abstractmethod
+    def expected(self, lefts: Codes, rights: Codes) -> NDArray[np.float64]:
+        """How many baskets would hold each pair by chance."""
+
+    @abstractmethod
+    def is_tested(self, lefts: Codes, rights: Codes) -> NDArray[np.bool_]:
+        """Marks the pairs that the model lets meet."""
+
+    @abstractmethod
+    def keys(self, lefts: Codes, rights: Codes) -> list[Codes]:
+        """A key for each pair. Pairs with one key are alike to the model, so with one count they share a test."""
+
+    @abstractmethod
+    def pairs_of(self, keys: list[Codes]) -> tuple[Codes, Codes]:
+        """Ranks that stand for the pairs with each key."""
+
+    @abstractmethod
+    def partner_limits(self, least: float) -> NDArray[np.int64]:
+        """For each rank, where its commoner partners that may be expected `least` times end."""
+
+
+class BasketModel(ChanceModel):
+    N_KEYS = 1
+
+    def __init__(self, job: Job, ranked: RankedBaskets) -> None:
+        n_segments = len(ranked.totals)
+        self.n_untested = np.zeros(n_segments)
         sizes = ranked.sizes()
         order = order_by(ranked.basket_segments, sizes)
         order = order[sizes[order] > 0]
@@ -80,36 +113,42 @@ class ChanceModel:
         self._row_starts = starts_of(classes - first_classes + 1)
         self._row_origins = (self._row_starts[:-1] - first_classes).astype(np.int32)
         #: The expected count for each pair of classes.
-        self.table = np.zeros(self._row_starts[-1])
+        self._table = np.zeros(self._row_starts[-1])
 
         def fit(_: None) -> None:
             fill_table(
                 *(by_size.margins, by_size.members, by_size.segment_starts),
                 *(by_count.margins, by_count.members, by_count.segment_starts),
-                self.table,
+                self._table,
                 job.stop,
             )
 
         is_long = len(by_size.margins) * len(by_count.margins) > _SHORT_FIT
         parallel.run(fit, [None], 1, job.stop if is_long else None)
 
-    def entries(self, lefts: Codes, rights: Codes) -> Codes:
-        """Each pair's place in `table`."""
+    def _entries(self, lefts: Codes, rights: Codes) -> Codes:
+        """Each pair's place in the table."""
         rarer = self._class_of_rank.take(np.maximum(lefts, rights))
         return self._row_origins.take(rarer) + self._class_of_rank.take(np.minimum(lefts, rights))
 
     def expected(self, lefts: Codes, rights: Codes) -> NDArray[np.float64]:
-        return self.table.take(self.entries(lefts, rights))
+        return self._table.take(self._entries(lefts, rights))
 
-    def segments_of(self, entries: Codes) -> Codes:
-        """The segment to which each place in `table` belongs."""
-        segment_entries = self._row_starts[self._classes.segment_starts]
-        return (np.searchsorted(segment_entries, entries, side="right") - 1).astype(np.int32)
+    def is_tested(self, lefts: Codes, rights: Codes) -> NDArray[np.bool_]:
+        return np.ones(len(lefts), np.bool_)
+
+    def keys(self, lefts: Codes, rights: Codes) -> list[Codes]:
+        return [self._entries(lefts, rights)]
+
+    def pairs_of(self, keys: list[Codes]) -> tuple[Codes, Codes]:
+        (entries,) = keys
+        rarer = group_of_each(np.diff(self._row_starts)).take(entries)
+        first_ranks = self._classes.starts.astype(np.int32)
+        return first_ranks.take(rarer), first_ranks.take(entries - self._row_origins.take(rarer))
 
     def partner_limits(self, least: float) -> NDArray[np.int64]:
-        """For each rank, where its commoner partners that may be expected `least` times end."""
         classes = self._classes
-        reaching = np.where(self.table >= least, np.arange(len(self.table)), -1)
+        reaching = np.where(self._table >= least, np.arange(len(self._table)), -1)
         last_entries = np.maximum.reduceat(reaching, self._row_starts[:-1])
         ends = np.where(
             last_entries >= 0, last_entries - self._row_origins + 1, classes.segment_starts[classes.segments]

@@ -66,7 +66,8 @@ def q_values(p_values: Floats, repeats: Integers, segments: Codes, n_tests: NDAr
     starts = starts_of(np.bincount(segments, minlength=len(n_tests)))
     tests_before = starts_of(repeats[order])
     places = tests_before[1:] - np.repeat(tests_before[starts[:-1]], np.diff(starts))
-    ascending = np.minimum(p_values[order] * n_tests[segments[order]] / places, 1)
+    # A pair that is given with p = 1 but is no test can make the places run past the tests.
+    ascending = np.minimum(p_values[order] * np.maximum(n_tests[segments[order]] / places, 1), 1)
     for first, end in pairwise(starts.tolist()):
         if end - first > 1:
             from_the_end = ascending[first:end][::-1]

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from fpcore.columnar.arrays import Codes, as_arrow, first_of_each, group_sums
 from fpcore.columnar.ordering import order_by
 from fpcore.mining.batches import in_batches
-from fpcore.mining.chance.model import ChanceModel, adjusted_lift
+from fpcore.mining.chance.attributes import fit_chance
+from fpcore.mining.chance.model import adjusted_lift
 from fpcore.mining.chance.significance import Floats, all_pairs_of, as_uneven, check_max_q, q_values
 from fpcore.mining.compare import COMPARISON
 from fpcore.mining.compare.alignment import align
@@ -62,6 +63,10 @@ class _Figures:
     expected: Floats
     #: Marks the pairs whose items the side has both sold.
     is_present: NDArray[np.bool_]
+    #: Marks those of them that its model lets meet.
+    is_tested: NDArray[np.bool_]
+    #: How many pairs of each segment's items its model does not let meet.
+    n_untested: NDArray
 
     def lifts(self, rows: NDArray[np.int64]) -> pa.Array:
         return as_arrow(adjusted_lift(self.counts[rows], self.expected[rows]), present=self.is_present[rows])
@@ -75,8 +80,8 @@ def compare(baskets: EncodedBaskets, before: EncodedBaskets, options: CompareOpt
     now, then = _figures(now_job, pairs, now_counts), _figures(before_job, pairs, before_counts)
 
     p_values = as_uneven(now.counts, now.expected, then.counts, then.expected, now_job.threads_for(len(now.counts)))
-    p_values[~(now.is_present & then.is_present)] = 1
-    n_tests = all_pairs_of(_items_in_either(now_job, before_job))
+    p_values[~(now.is_tested & then.is_tested)] = 1
+    n_tests = all_pairs_of(_items_in_either(now_job, before_job)) - np.maximum(now.n_untested, then.n_untested)
     q = q_values(p_values, np.ones(len(p_values), np.int32), pairs.segments, n_tests)
 
     # The pairs are in order of their items, and both sorts are stable.
@@ -128,9 +133,10 @@ def _figures(job: Job, pairs: _ItemPairs, known_counts: Codes) -> _Figures:
     uncounted = is_present & (known_counts == _UNKNOWN)
     counts = np.where(is_present, known_counts, 0).astype(np.int64)
     counts[uncounted] = count_sets(job, RankSets.of_pairs(lefts[uncounted], rights[uncounted]))
-    expected = np.zeros(len(counts))
-    expected[is_present] = ChanceModel(job).expected(lefts[is_present], rights[is_present])
-    return _Figures(counts, expected, is_present)
+    model, lefts, rights = fit_chance(job), lefts[is_present], rights[is_present]
+    expected, is_tested = np.zeros(len(counts)), is_present.copy()
+    expected[is_present], is_tested[is_present] = model.expected(lefts, rights), model.is_tested(lefts, rights)
+    return _Figures(counts, expected, is_present, is_tested, model.n_untested)
 
 
 def _items_in_either(now: Job, before: Job) -> NDArray[np.int64]:

@@ -7,7 +7,8 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from fpcore.columnar.arrays import as_arrow, as_doubles, first_of_each, places_in_groups
-from fpcore.mining.chance.model import ChanceModel, adjusted_lift
+from fpcore.mining.chance.attributes import fit_chance
+from fpcore.mining.chance.model import adjusted_lift
 from fpcore.mining.job import BATCH_ROWS, Job
 from fpcore.mining.layout import PAIR_COLUMNS, Layout, Values, measure_columns
 from fpcore.mining.pairs import PAIRS
@@ -38,7 +39,7 @@ class PairMiner:
         check_values(job.baskets, needed)
         self._layout = self._make_layout()
         # Both must see the thresholds before a search for the commonest pairs raises them.
-        self._model = ChanceModel(job) if needed & set(OF_CHANCE) else None
+        self._model = fit_chance(job) if needed & set(OF_CHANCE) else None
         self._tests = UpperTailTests(job, self._source, self._model) if self._model and "q_value" in needed else None
 
     def _make_layout(self) -> Layout:

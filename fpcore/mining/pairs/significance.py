@@ -19,22 +19,24 @@ class UpperTailTests:
 
     def __init__(self, job: Job, source: PairSource, model: ChanceModel) -> None:
         self._model = model
-        self._tests = TupleCounts(2)
+        self._tests = TupleCounts(model.N_KEYS + 1)
         self._lock = threading.Lock()
         map_pairs(job, source, self._add)
-        entries, counts = self._tests.codes.distinct()
-        p_values = at_least(counts, model.table[entries], job.threads_for(len(counts)))
-        n_tests = all_pairs_of(np.diff(job.ranked.segment_ranks))
-        self._q_values = q_values(p_values, self._tests.counts, model.segments_of(entries), n_tests)
+        *keys, counts = self._tests.codes.distinct()
+        lefts, rights = model.pairs_of(keys)
+        p_values = at_least(counts, model.expected(lefts, rights), job.threads_for(len(counts)))
+        p_values[~model.is_tested(lefts, rights)] = 1
+        n_tests = all_pairs_of(np.diff(job.ranked.segment_ranks)) - model.n_untested
+        self._q_values = q_values(p_values, self._tests.counts, job.ranked.rank_segments.take(lefts), n_tests)
 
     def _add(self, pairs: Pairs) -> None:
-        entries = self._model.entries(pairs.left, pairs.right)
+        keys = self._model.keys(pairs.left, pairs.right)
         with self._lock:
-            self._tests.add([entries, pairs.both])
+            self._tests.add([*keys, pairs.both])
 
     def q_values(self, pairs: Pairs) -> Floats:
         """The q-value of each of these frequent pairs. Any thread may ask."""
-        entries = self._model.entries(pairs.left, pairs.right)
+        keys = self._model.keys(pairs.left, pairs.right)
         with self._lock:
-            tests = self._tests.codes.encode([entries, pairs.both])
+            tests = self._tests.codes.encode([*keys, pairs.both])
         return self._q_values.take(tests)
