@@ -1,7 +1,7 @@
 """Finds values that come from elsewhere among a column's own, by the equality of the column's source."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from functools import partial
 
@@ -20,6 +20,13 @@ def _without_accents(texts: pa.Array) -> pa.Array:
     return pc.replace_substring_regex(pc.utf8_normalize(texts, "NFD"), r"\p{Mn}", "")
 
 
+def _as_it_looks(texts: pa.Array) -> pa.Array:
+    """An accent can be part of its letter or follow it, and a space can be no-break."""
+    if not pc.string_is_ascii(texts).false_count:
+        return texts
+    return pc.replace_substring_regex(pc.utf8_normalize(texts, "NFC"), r"[\x{a0}\x{202f}]", " ")
+
+
 #: The ways in which a source can call different texts equal. Result files hold these names, so they must stay.
 FOLDS: dict[str, Callable[[pa.Array], pa.Array]] = {
     "ascii_lower": pc.ascii_lower,
@@ -27,7 +34,8 @@ FOLDS: dict[str, Callable[[pa.Array], pa.Array]] = {
     "ascii_rtrim_whitespace": pc.ascii_rtrim_whitespace,
     "utf8_rtrim_whitespace": pc.utf8_rtrim_whitespace,
     "utf8_trim_whitespace": pc.utf8_trim_whitespace,
-    "nfc": partial(pc.utf8_normalize, form="NFC"),
+    "nfc": _as_it_looks,
+    "float_ids": partial(pc.replace_substring_regex, pattern=r"^(-?\d+)\.0+$", replacement=r"\1"),
     "without_accents": _without_accents,
 }
 
@@ -43,11 +51,16 @@ class Equality:
     spellings: Mapping[str, str] = field(default_factory=dict)
 
     def fold(self, values: pa.Array) -> pa.Array:
-        """The values in a form in which those that the folds call equal are the same."""
+        """The values in a form in which those that look alike, or that the folds call equal, are the same."""
         if is_text(values.type):
+            values = _as_it_looks(values)
             for name in self.folds:
                 values = FOLDS[name](values)
         return values
+
+    def __or__(self, theirs: "Equality") -> "Equality":
+        """The equality by which to find the values of another source, which may fold texts in ways of its own."""
+        return replace(self, folds=tuple(dict.fromkeys((*self.folds, *theirs.folds))))
 
 
 #: The equality of a source that compares bytes.
@@ -55,19 +68,24 @@ EXACT = Equality()
 
 
 def find(wanted: Named, values: pa.Array, equality: Equality = EXACT) -> Codes:
-    """The place in `values` of each wanted value, or -1. Wanted values are first converted to the type of `values`."""
+    """The place in `values` of each wanted value, or -1. Every value that comes from elsewhere is matched here.
+
+    Wanted values are first converted to the type of `values`. A text that is spelt exactly so wins over any other.
+    """
     if pa.types.is_union(values.type):
         return _find_in_union(wanted, values)
     given, wanted = wanted, convert(wanted, values.type)
     places = _index_in(wanted, values)
-    if is_text(values.type) and (spelled := _decimals_as_spelled(given)) is not None:
+    if not is_text(values.type):
+        return places
+    if (spelled := _decimals_as_spelled(given)) is not None:
         exact = _index_in(spelled.cast(values.type), values)
         places = np.where(exact >= 0, exact, places)
-    if equality.spellings and is_text(values.type):
+    if equality.spellings:
         merged = text_array(list(equality.spellings)).cast(values.type)
         shown = text_array(list(equality.spellings.values())).cast(values.type)
         places = np.where(places >= 0, places, recode(_index_in(wanted, merged), _index_in(shown, values)))
-    if equality.folds and len(missed := np.flatnonzero(places < 0)):
+    if len(missed := np.flatnonzero(places < 0)):
         places[missed] = _index_in(equality.fold(wanted.take(as_arrow(missed))), equality.fold(values))
     return places
 

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from fpcore.columnar.arrays import (
     as_arrow,
+    as_mask,
     as_numpy,
     is_text,
     list_offsets,
@@ -62,9 +63,20 @@ def plain_text(values: pa.Array) -> pa.Array:
     if pa.types.is_timestamp(type) or pa.types.is_time(type) or pa.types.is_decimal(type):
         # The zeros that end a fraction come from the type's precision, not from the value.
         return pc.replace_substring_regex(values.cast(pa.string()), r"(?:\.0+|(\.\d*[1-9])0+)($|[Z+-])", r"\1\2")
-    if pa.types.is_integer(type) or pa.types.is_floating(type) or pa.types.is_date(type):
+    if pa.types.is_floating(type):
+        return _float_text(values)
+    if pa.types.is_integer(type) or pa.types.is_date(type):
         return values.cast(pa.large_string())
     return each_distinct(values, python_text)
+
+
+def _float_text(floats: pa.Array) -> pa.Array:
+    """Arrow gives a long whole number an exponent, but pandas holds barcodes as floats once one is missing."""
+    numbers = as_numpy(floats, f"f{floats.type.byte_width}")
+    # Past this size, a float stands for several whole numbers.
+    is_whole = (np.abs(numbers) < 2.0 ** (np.finfo(numbers.dtype).nmant + 1)) & (numbers == np.floor(numbers))
+    integers = as_arrow(np.where(is_whole, numbers, 0).astype(np.int64), present=is_whole & as_mask(floats.is_valid()))
+    return pc.coalesce(integers.cast(pa.large_string()), floats.cast(pa.large_string()))
 
 
 def _uuid_text(uuids: pa.Array) -> pa.Array:

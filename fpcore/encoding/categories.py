@@ -7,15 +7,16 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from fpcore.columnar.arrays import Codes, as_arrow, as_mask, marks_of, renumbered
+from fpcore.columnar.arrays import Codes, as_arrow, as_mask, is_text, marks_of, renumbered
 from fpcore.columnar.codes import ColumnCodes, recode
 from fpcore.columnar.conversion import convert
+from fpcore.columnar.equality import EXACT
 from fpcore.columnar.values import Named, as_list, as_named, frame_columns, is_frame, ordered_array
 from fpcore.encoding.canonical import CanonicalValues, canonicalize, decode_plain
 from fpcore.encoding.subsets import with_dropped
 from fpcore.errors import ArgumentError, InputError, warn
 from fpcore.model.catalog import Catalog, Categories
-from fpcore.model.columns import SqlType
+from fpcore.model.columns import DecodedValues, SqlType
 from fpcore.model.encoded import EncodedBaskets
 
 #: The name that the item column has once categories are the items. No source's column is likely to have it.
@@ -112,10 +113,15 @@ def _check_items(baskets: EncodedBaskets, named: Named, converted: pa.Array) -> 
         )
 
 
+def _decode_names(names: pa.Array) -> DecodedValues:
+    """A list that people typed may spell one category in two ways that look the same."""
+    return DecodedValues(names, same=EXACT.fold(names)) if is_text(names.type) else decode_plain(names)
+
+
 def _one_category_each(catalog: Catalog, item_codes: Codes, named: pa.Array) -> Categories:
     column = ColumnCodes("category")
     raw_codes = column.encode(named)
-    categories = canonicalize("category", column.distinct(), decode_plain, in_order=True)
+    categories = canonicalize("category", column.distinct(), _decode_names, in_order=True)
     codes = recode(raw_codes, categories.places)
     given = (item_codes >= 0) & (codes >= 0)
     item_codes, codes = item_codes[given], codes[given]

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fpcore.columnar.arrays import as_text_type, is_text, null_unless, strings_from, text_array, text_scalar
+from fpcore.columnar.equality import EXACT, FOLDS
 from fpcore.files.options import FileOptions
 from fpcore.model.columns import DecodedValues
 
@@ -53,20 +54,15 @@ class FieldDecoder:
         if not is_text(decoded.values.type):
             return decoded
         if self._float_ids:
-            values = pc.replace_substring_regex(decoded.values, r"^(-?\d+)\.0+$", r"\1")
-            decoded = DecodedValues(values, same=values)
-        return replace(unify_spellings(decoded), folds=("utf8_trim_whitespace", "nfc"))
+            values = FOLDS["float_ids"](decoded.values)
+            decoded = DecodedValues(values, same=values, folds=("float_ids",))
+        return replace(unify_spellings(decoded), folds=("utf8_trim_whitespace", *decoded.folds))
 
 
 def unify_spellings(decoded: DecodedValues) -> DecodedValues:
-    """Make one value of texts that look the same. An accent can be part of its letter, and a space can be no-break."""
-    values = decoded.values
-    if not is_text(values.type):
-        return decoded
-    if not pc.string_is_ascii(values).false_count:
-        return replace(decoded, folds=("nfc",))
-    same = pc.replace_substring_regex(pc.utf8_normalize(values, "NFC"), r"[\x{a0}\x{202f}]", " ")
-    return DecodedValues(values, same=same, folds=("nfc",))
+    """Make one value of texts that look the same."""
+    same = EXACT.fold(decoded.values)
+    return decoded if same is decoded.values else DecodedValues(decoded.values, same=same)
 
 
 def as_one_value(text: bytes | bytearray) -> pa.Array:

@@ -10,7 +10,7 @@ from fpcore.columnar._take import take_runs
 from fpcore.columnar.arrays import Codes, as_arrow, inverse, starts_of, take_or_null
 from fpcore.columnar.codes import ColumnCodes
 from fpcore.columnar.conversion import convert
-from fpcore.columnar.equality import EXACT, Equality
+from fpcore.columnar.equality import Equality
 from fpcore.columnar.joining import JoinedValues, join_values
 from fpcore.columnar.ordering import order_by, sort_order
 from fpcore.errors import ArgumentError, InputError
@@ -29,7 +29,7 @@ def align(now: EncodedBaskets, before: EncodedBaskets) -> tuple[EncodedBaskets, 
         raise InputError(
             f"The {'earlier' if now.n_items else 'later'} baskets hold no item, so nothing can be compared."
         )
-    items = _join(now.catalog.items, before.catalog.items, now.catalog.item_equality)
+    items = _join(now.catalog.items, before.catalog.items, now.catalog.item_equality | before.catalog.item_equality)
     if not np.isin(items.ours[now.item_counts > 0], items.theirs[before.item_counts > 0]).any():
         examples = [baskets.catalog.items[int(baskets.ranked.rank_items[0])].as_py() for baskets in (now, before)]
         raise InputError(
@@ -57,7 +57,7 @@ def _join(ours: pa.Array, theirs: pa.Array, equality: Equality) -> JoinedValues:
         return join_values(ours, converted, equality)
     ours = convert(ours, pa.large_string())
     order = sort_order(ours)
-    joined = join_values(ours.take(as_arrow(order)), convert(theirs, pa.large_string()), EXACT)
+    joined = join_values(ours.take(as_arrow(order)), convert(theirs, pa.large_string()), equality)
     return replace(joined, ours=joined.ours[inverse(order)])
 
 
@@ -87,7 +87,9 @@ def _join_segments(now: Catalog, before: Catalog) -> tuple[dict[str, pa.Array], 
         column = ColumnCodes(name)
         codes = column.encode(ours)
         order = sort_order(distinct := column.distinct())
-        joined = _join(distinct.take(as_arrow(order)), before.segments[name], now.equality(name))
+        joined = _join(
+            distinct.take(as_arrow(order)), before.segments[name], now.equality(name) | before.equality(name)
+        )
         values[name] = joined.values
         columns.append(np.concatenate([joined.ours[inverse(order)[codes]], joined.theirs]))
     rows, numbers = np.unique(np.column_stack(columns), axis=0, return_inverse=True)
