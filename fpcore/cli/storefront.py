@@ -53,8 +53,8 @@ def _one_cart(cart: ValueList, carts: Source, stored: Result) -> list[Any]:
         raise ArgumentError("Give one cart with --cart, or a source of carts and its options, but not both.")
     parameters = Parameters(carts.sql.params or {})
     parameters.refuse_unused(cart.query)
-    assortment = mined_table(stored).assortment
-    known = text_array([]) if assortment is None else assortment.items
+    mined_items = mined_table(stored).mined_items
+    known = text_array([]) if mined_items is None else mined_items.items
     return Lookups([cart], None, parameters).rows(cart, ["item"], known)
 
 

@@ -93,13 +93,16 @@ def find(wanted: Named, values: pa.Array, equality: Equality = EXACT) -> Codes:
 def places_in(argument: str, wanted: Named, values: pa.Array, equality: Equality = EXACT) -> Codes:
     """Like `find`, for the values of a user's argument. It refuses them if none even has the right type."""
     places = find(wanted, values, equality)
-    if (places >= 0).any() or not len(values) or pa.types.is_union(values.type):
-        return places
-    if convert(wanted, values.type).null_count == len(wanted):
+    if not (places >= 0).any():
+        check_type(argument, wanted, values)
+    return places
+
+
+def check_type(argument: str, wanted: Named, values: pa.Array) -> None:
+    if len(values) and not pa.types.is_union(values.type) and convert(wanted, values.type).null_count == len(wanted):
         for value in as_list(wanted):
             if not is_missing(value):
                 raise ArgumentError(f"{argument}= must hold values of type {values.type}, not {value!r}.")
-    return places
 
 
 def _decimals_as_spelled(wanted: Named) -> pa.Array | None:

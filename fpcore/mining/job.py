@@ -14,10 +14,10 @@ from fpcore._tree import Forest
 from fpcore.columnar.arrays import Codes
 from fpcore.errors import TooManyResults
 from fpcore.mining.options import MiningOptions
-from fpcore.model.assortment import Assortment
 from fpcore.model.encoded import EncodedBaskets
 from fpcore.model.measures import Counts
 from fpcore.model.mined import MinedTable, Run
+from fpcore.model.mined_items import MinedItems
 from fpcore.model.pair_filter import PairFilter
 from fpcore.model.schema import Schema
 from fpcore.runtime import parallel
@@ -141,10 +141,10 @@ class Job:
             seconds={**catalog.seconds, "build": self._build_seconds, "mine": seconds - self._build_seconds},
             items_with_partners=items_with_partners,
         )
-        assortment = Assortment.of(self.baskets, self.allowed) if schema.kind.makes_offers else None
+        mined_items = MinedItems.of(self.baskets, self.allowed) if schema.kind.makes_offers else None
         rows = pa.Table.from_batches(batches)
         mined = MinedTable(
-            rows, schema, run, catalog.source_files, source_table=catalog.source_table, assortment=assortment
+            rows, schema, run, catalog.source_files, source_table=catalog.source_table, mined_items=mined_items
         )
         log.info("Found %d %s in %.3f s", len(mined), schema.kind.row_noun, seconds)
         return mined

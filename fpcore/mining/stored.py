@@ -15,9 +15,9 @@ from fpcore.mining.recommend import RECOMMENDATIONS
 from fpcore.mining.rules import RULES
 from fpcore.mining.tree import TREE
 from fpcore.model import stored
-from fpcore.model.assortment import Assortment
 from fpcore.model.measures import DEFINITIONS
 from fpcore.model.mined import MinedTable, Run
+from fpcore.model.mined_items import MinedItems
 from fpcore.model.schema import Column, Role, Schema
 
 #: Format 1 stored the rows alone. Each of its kinds is known by its first columns after the segments. With those come
@@ -48,7 +48,7 @@ def restore(table: pa.Table, source: str) -> MinedTable:
     )
     # Plain pairs do not say whether they stand for both directions, nor at what confidence.
     can_recommend = schema.kind.makes_offers and schema.is_directed
-    return replace(mined, assortment=_gather_assortment(mined)) if can_recommend else mined
+    return replace(mined, mined_items=_gather_mined_items(mined)) if can_recommend else mined
 
 
 def _infer_schema(table: pa.Table, source: str) -> Schema:
@@ -77,7 +77,7 @@ def _infer_schema(table: pa.Table, source: str) -> Schema:
     raise InputError(f"{source} is not a result that fpcore wrote. To mine a file of order lines, use read_file.")
 
 
-def _gather_assortment(mined: MinedTable) -> Assortment:
+def _gather_mined_items(mined: MinedTable) -> MinedItems:
     """The items that occur in the rows. Each segment is given no ranks, since its sales are not known."""
     rows, schema = mined.rows, mined.schema
 
@@ -93,7 +93,7 @@ def _gather_assortment(mined: MinedTable) -> Assortment:
     if schema.by:
         by = [ColumnCodes(name).encode(rows[name].combine_chunks()) for name in schema.by]
         first_rows = np.unique(TupleCodes(len(by)).encode(by), return_index=True)[1]
-    return Assortment(
+    return MinedItems(
         items=items.take(first_uses),
         rank_items=np.zeros(0, np.int32),
         segment_ranks=np.zeros(len(first_rows) + 1, np.int64),

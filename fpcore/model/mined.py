@@ -10,8 +10,8 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from fpcore.columnar.arrays import as_mask
-from fpcore.model.assortment import Assortment
 from fpcore.model.encoded import EncodedBaskets
+from fpcore.model.mined_items import MinedItems
 from fpcore.model.ranking import Ranking
 from fpcore.model.schema import Schema
 from fpcore.model.source_table import SourceTable
@@ -59,7 +59,7 @@ class MinedTable:
     source_files: tuple[Path, ...] = ()
     source_table: SourceTable | None = None
     #: It is None unless the table can recommend.
-    assortment: Assortment | None = None
+    mined_items: MinedItems | None = None
     #: Marks the rows that only fill up a list, in a table that has no column to say so.
     filled_rows: NDArray[np.bool_] | None = None
 

@@ -8,6 +8,7 @@ from fpcore.columnar._hash import hash_strings
 from fpcore.columnar.arrays import over_union, places_in_groups, string_buffers, text_array
 from fpcore.columnar.text import plain_text
 from fpcore.model.encoded import EncodedBaskets
+from fpcore.model.ranked import RankedBaskets
 
 Hashes = NDArray[np.uint64]
 
@@ -19,13 +20,20 @@ def basket_hashes(baskets: EncodedBaskets, salt: str) -> Hashes:
     is hashed by its items instead.
     """
     if baskets.catalog.has_keys:
-        parts = [_text_hashes(column.values)[column.places] for column in baskets.catalog.keys.values()]
-    else:
-        contents = _content_hashes(baskets)
-        parts = [contents, _copy_numbers(baskets, contents)]
-    hashes = _text_hashes(text_array([salt]))
+        return key_hashes(baskets, salt)
+    contents = basket_sums(baskets.ranked, mix(value_hashes(baskets.catalog.items))[baskets.ranked.rank_items])
+    return _combined(salt, [contents, _copy_numbers(baskets, contents)])
+
+
+def key_hashes(baskets: EncodedBaskets, salt: str) -> Hashes:
+    """A hash of each basket's key, or of its position if it has none."""
+    return _combined(salt, [value_hashes(column.values)[column.places] for column in baskets.catalog.keys.values()])
+
+
+def _combined(salt: str, parts: list[Hashes]) -> Hashes:
+    hashes = value_hashes(text_array([salt]))
     for part in parts:
-        hashes = _mix(hashes + _mix(part))
+        hashes = mix(hashes + mix(part))
     return hashes
 
 
@@ -34,18 +42,17 @@ def hashed_share(baskets: EncodedBaskets, share: float, salt: str) -> NDArray[np
     return basket_hashes(baskets, salt) < share * 2.0**64
 
 
-def _text_hashes(values: pa.Array) -> Hashes:
+def value_hashes(values: pa.Array) -> Hashes:
+    """A hash of each value's text. Result files hold these, so they must stay as they are."""
     if not len(values):
         return np.empty(0, np.uint64)
     if pa.types.is_union(values.type):
-        return over_union(values, _text_hashes)
+        return over_union(values, value_hashes)
     return hash_strings(*string_buffers(plain_text(values)))
 
 
-def _content_hashes(baskets: EncodedBaskets) -> Hashes:
+def basket_sums(ranked: RankedBaskets, by_rank: Hashes) -> Hashes:
     """The sum of each basket's items' hashes, which does not depend on their order."""
-    ranked = baskets.ranked
-    by_rank = _mix(_text_hashes(baskets.catalog.items))[ranked.rank_items]
     return np.add.reduceat(np.append(by_rank, np.uint64(0))[ranked.paths], ranked.starts[:-1])
 
 
@@ -59,7 +66,7 @@ def _copy_numbers(baskets: EncodedBaskets, contents: Hashes) -> Hashes:
     return numbers
 
 
-def _mix(hashes: Hashes) -> Hashes:
+def mix(hashes: Hashes) -> Hashes:
     """SplitMix64's finaliser (Steele, Lea and Flood, 2014), which lets every bit of a number affect every other."""
     hashes = (hashes ^ (hashes >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     hashes = (hashes ^ (hashes >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)

@@ -1,7 +1,7 @@
 """Keeps the rest of a mined table in its rows' metadata, so that a Parquet file holds all of it.
 
-Files outlive releases, so this spells out its format and does not follow the classes' fields. It is format 2; format 1
-had no metadata. Later releases must read every earlier format.
+Files outlive releases, so this spells out its format and does not follow the classes' fields. It is format 3. Format 2
+named every item, and had nothing of the baskets. Format 1 had no metadata. Later releases must read every earlier one.
 """
 
 import base64
@@ -17,42 +17,42 @@ import pyarrow as pa
 from fpcore.columnar.arrays import as_arrow, as_numpy
 from fpcore.columnar.equality import Equality
 from fpcore.errors import InputError
-from fpcore.model.assortment import Assortment
 from fpcore.model.columns import SqlType
 from fpcore.model.mined import MinedTable, Run
+from fpcore.model.mined_items import MinedItems
 from fpcore.model.pair_filter import PairFilter
 from fpcore.model.ranking import Evidence, Ranking
+from fpcore.model.sales import Sales
 from fpcore.model.schema import Column, Kind, Role, Schema
+from fpcore.model.sharing import shared_column, shared_items, shared_run
 
-FORMAT = 2
+FORMAT = 3
 METADATA_KEY = b"fpcore"
-#: Parquet readers refuse a footer of about 100 MB, and it holds the metadata twice. A larger assortment is left out.
-MOST_ASSORTMENT_BYTES = 32 << 20
+#: Parquet readers refuse a footer of about 100 MB, and it holds the metadata twice. Mined items past this are left out.
+MOST_ITEM_BYTES = 32 << 20
 
 _RUN_FIELDS = ("source", "rows_read", "rows_dropped", "baskets", "items", "arguments", "seconds", "items_with_partners")
 
 
 def as_stored(mined: MinedTable) -> pa.Table:
-    """The rows, with the schema, the run and the assortment as JSON in their metadata."""
-    schema, ranking = mined.schema, mined.run.ranking
+    """The rows, with the schema, the run and the mined items as JSON in their metadata."""
+    schema, run, ranking = mined.schema, shared_run(mined), mined.run.ranking
     facts = {
         "format": FORMAT,
         "kind": schema.kind.name,
         "main_measure": schema.kind.main_measure,
-        "columns": [_column_as_json(column) for column in schema.columns],
+        "columns": [_column_as_json(shared_column(column)) for column in schema.columns],
         "rows": len(mined),
         "key": schema.key,
         "is_ranked": schema.is_ranked,
         "is_directed": schema.is_directed,
         "ranked_by": schema.ranked_by,
         "is_worst_first": schema.is_worst_first,
-        "run": {name: getattr(mined.run, name) for name in _RUN_FIELDS},
+        "run": {name: getattr(run, name) for name in _RUN_FIELDS},
         "ranking": ranking and str(ranking),
         "evidence": ranking and ranking.evidence and asdict(ranking.evidence),
-        "filled_rows": None
-        if mined.filled_rows is None
-        else _pack({"filled": as_arrow(mined.filled_rows.view(np.uint8))}),
-        "assortment": mined.assortment and _assortment_as_json(mined.assortment),
+        "filled_rows": None if mined.filled_rows is None else _pack({"filled": mined.filled_rows.view(np.uint8)}),
+        "assortment": mined.mined_items and _items_as_json(shared_items(mined, mined.mined_items)),
     }
     return mined.rows.replace_schema_metadata({METADATA_KEY: json.dumps(facts)})
 
@@ -76,7 +76,7 @@ def from_stored(table: pa.Table, kinds: Mapping[str, Kind], source: str) -> Mine
         if facts["evidence"]:
             ranking = replace(ranking, evidence=Evidence(**facts["evidence"]))
         n_rows, run = facts["rows"], Run(**facts["run"], ranking=ranking)
-        assortment = facts["assortment"] and _assortment_from_json(facts["assortment"])
+        mined_items = facts["assortment"] and _items_from_json(facts["assortment"])
         filled_rows = facts["filled_rows"] and as_numpy(_unpack(facts["filled_rows"])["filled"], np.bool_)
     except (ValueError, KeyError, TypeError, zlib.error) as error:
         raise InputError(f"The record of how {source} was mined is damaged: {error!r}.") from error
@@ -84,7 +84,7 @@ def from_stored(table: pa.Table, kinds: Mapping[str, Kind], source: str) -> Mine
         raise InputError(
             f"The rows or columns of {source} were changed after fpcore wrote it. Read it as a plain frame."
         )
-    return MinedTable(table.replace_schema_metadata(), schema, run, assortment=assortment, filled_rows=filled_rows)
+    return MinedTable(table.replace_schema_metadata(), schema, run, mined_items=mined_items, filled_rows=filled_rows)
 
 
 def _column_as_json(column: Column) -> dict[str, Any]:
@@ -104,54 +104,82 @@ def _column_from_json(facts: dict[str, Any]) -> Column:
     return Column(facts["name"], Role(facts["role"]), sql_type, facts["label"], facts["nullable"], facts["measure"])
 
 
-def _assortment_as_json(assortment: Assortment) -> dict[str, Any] | None:
-    allowed = assortment.allowed
-    by_item = {
-        "items": assortment.items,
-        "labels": assortment.labels,
-        "may_be_right": None if allowed.may_be_right is None else as_arrow(allowed.may_be_right.view(np.uint8)),
-        "categories": None if allowed.categories is None else as_arrow(allowed.categories),
-    }
+def _items_as_json(mined: MinedItems) -> dict[str, Any] | None:
+    allowed, sales = mined.allowed, mined.sales
+    may_be_right = None if allowed.may_be_right is None else allowed.may_be_right.view(np.uint8)
     tables = {
-        "by_item": _pack({name: array for name, array in by_item.items() if array is not None}),
-        "by_rank": _pack({"items": as_arrow(assortment.rank_items)}),
-        "segment_ranks": _pack({"ranks": as_arrow(assortment.segment_ranks)}),
-        "segments": _pack(assortment.segments),
+        "by_item": _pack({"items": mined.items, "labels": mined.labels}),
+        "unnamed": _pack({"hashes": mined.unnamed}),
+        "by_code": _pack({"may_be_right": may_be_right, "categories": allowed.categories}),
+        "by_rank": _pack({"items": mined.rank_items, "recent_ranks": sales and sales.recent_ranks}),
+        "segment_ranks": _pack({"ranks": mined.segment_ranks}),
+        "segments": _pack(mined.segments),
+        "fingerprints": _pack({"untimed": sales and sales.untimed}),
+        "timed_fingerprints": _pack({"timed": sales and sales.timed}),
     }
-    if sum(map(len, tables.values())) > MOST_ASSORTMENT_BYTES:
+    if sum(map(len, tables.values())) > MOST_ITEM_BYTES:
         return None
-    return tables | {
-        "folds": assortment.equality.folds,
-        "spellings": dict(assortment.equality.spellings),
-        "category_rule": allowed.category_rule,
-        "fills": assortment.fills,
-        "knows_best_sellers": assortment.knows_best_sellers,
+    return (
+        tables
+        | _equality_as_json(mined.equality)
+        | {
+            "segment_equalities": {name: _equality_as_json(each) for name, each in mined.segment_equalities.items()},
+            "category_rule": allowed.category_rule,
+            "fills": mined.fills,
+            "knows_best_sellers": mined.knows_best_sellers,
+        }
+    )
+
+
+def _items_from_json(facts: dict[str, Any]) -> MinedItems:
+    by_item, by_rank = _unpack(facts["by_item"]), _unpack(facts["by_rank"])
+    # Format 2 has none of these tables. It has the columns of the first in `by_item`.
+    later = ("by_code", "unnamed", "fingerprints", "timed_fingerprints")
+    columns = by_item | {
+        name: column for table in later if table in facts for name, column in _unpack(facts[table]).items()
     }
 
+    def numbers(name: str, dtype: type, among: Mapping[str, pa.Array] = columns) -> Any:
+        return as_numpy(among[name], dtype) if name in among else None
 
-def _assortment_from_json(facts: dict[str, Any]) -> Assortment:
-    by_item = _unpack(facts["by_item"])
-    allowed = PairFilter(
-        may_be_right=as_numpy(by_item["may_be_right"], np.bool_) if "may_be_right" in by_item else None,
-        category_rule=facts["category_rule"],
-        categories=as_numpy(by_item["categories"], np.int32) if "categories" in by_item else None,
-    )
-    return Assortment(
+    untimed = numbers("untimed", np.uint64)
+    return MinedItems(
         items=by_item["items"],
-        rank_items=as_numpy(_unpack(facts["by_rank"])["items"], np.int32),
+        rank_items=as_numpy(by_rank["items"], np.int32),
         segment_ranks=as_numpy(_unpack(facts["segment_ranks"])["ranks"], np.int64),
         labels=by_item.get("labels"),
+        unnamed=as_numpy(columns.get("hashes", pa.nulls(0, pa.uint64())), np.uint64),
         segments=_unpack(facts["segments"]),
-        equality=Equality(tuple(facts["folds"]), facts["spellings"]),
-        allowed=allowed,
+        equality=_equality_from_json(facts),
+        segment_equalities={
+            name: _equality_from_json(each) for name, each in facts.get("segment_equalities", {}).items()
+        },
+        allowed=PairFilter(
+            may_be_right=numbers("may_be_right", np.bool_),
+            category_rule=facts["category_rule"],
+            categories=numbers("categories", np.int32),
+        ),
         fills=facts["fills"],
         knows_best_sellers=facts["knows_best_sellers"],
+        origin=None
+        if untimed is None
+        else Sales(untimed, numbers("timed", np.uint64), numbers("recent_ranks", np.int32, by_rank)),
     )
 
 
-def _pack(columns: Mapping[str, pa.Array]) -> str:
-    """Columns of one length, as an Arrow stream in zlib and then Base64. zlib's checksum shows any damage."""
-    batch, sink = pa.RecordBatch.from_arrays(list(columns.values()), list(columns)), pa.BufferOutputStream()
+def _equality_as_json(equality: Equality) -> dict[str, Any]:
+    return {"folds": equality.folds, "spellings": dict(equality.spellings)}
+
+
+def _equality_from_json(facts: dict[str, Any]) -> Equality:
+    return Equality(tuple(facts["folds"]), facts["spellings"])
+
+
+def _pack(columns: Mapping[str, pa.Array | np.ndarray | None]) -> str:
+    """Those of the columns that are given, as an Arrow stream in zlib and then Base64. zlib's checksum shows damage."""
+    given = {name: column for name, column in columns.items() if column is not None}
+    arrays = [as_arrow(column) if isinstance(column, np.ndarray) else column for column in given.values()]
+    batch, sink = pa.RecordBatch.from_arrays(arrays, list(given)), pa.BufferOutputStream()
     with pa.ipc.new_stream(sink, batch.schema) as writer:
         writer.write_batch(batch)
     return base64.b64encode(zlib.compress(sink.getvalue(), level=1)).decode()

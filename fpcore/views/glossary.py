@@ -2,7 +2,6 @@
 
 from dataclasses import KW_ONLY, dataclass
 from enum import StrEnum
-from pathlib import PureWindowsPath
 from typing import Any
 
 import pyarrow as pa
@@ -10,6 +9,7 @@ import pyarrow as pa
 from fpcore.columnar.printable import printable
 from fpcore.model.mined import MinedTable
 from fpcore.model.schema import Role
+from fpcore.model.sharing import shared_run
 from fpcore.version import VERSION
 
 
@@ -143,15 +143,10 @@ def term_for(mined: MinedTable, name: str) -> Term:
     )
 
 
-def source_name(mined: MinedTable) -> str:
-    """Name the source without its folders, which are of no use to the people to whom a file is sent."""
-    return printable(PureWindowsPath(mined.run.source).name or mined.run.source)  # This class knows both slashes.
-
-
 def provenance(mined: MinedTable) -> list[tuple[str, str]]:
     """List what was read and dropped, and the settings. Like the run itself, this holds no URL, SQL or parameter."""
-    run = mined.run
-    facts = [("Source", source_name(mined)), ("Rows read", f"{run.rows_read:,}")]
+    run = shared_run(mined)
+    facts = [("Source", printable(run.source)), ("Rows read", f"{run.rows_read:,}")]
     settings = {name: value for name, value in run.arguments.items() if name not in MECHANICAL_ARGUMENTS}
     if settings.pop("where", False):
         facts.append(("Condition", "A filter applied: only the rows that met a where condition were used."))

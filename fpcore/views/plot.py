@@ -11,12 +11,12 @@ from matplotlib import font_manager
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from fpcore.columnar.printable import shortened
+from fpcore.columnar.printable import printable, shortened
 from fpcore.errors import ArgumentError
 from fpcore.model.mined import MinedTable
+from fpcore.model.sharing import source_name
 from fpcore.runtime.arguments import check_choice, check_int
 from fpcore.runtime.atomic import FilePath, check_writable, empty_result_error, has_content, path_text, replacing
-from fpcore.views.glossary import source_name
 from fpcore.views.names import segment_name
 from fpcore.views.pictures import canvas, intervals, lists, pairs, rankings, scatter, tree
 from fpcore.views.pictures.canvas import Caption
@@ -39,6 +39,7 @@ ENDINGS = (".png", ".svg", ".pdf", ".jpg", ".jpeg", ".webp")
 DOTS_PER_INCH = 120
 TITLE_CHARACTERS = 80
 KEY_CHARACTERS_PER_INCH = 15
+TITLE_LINE_INCHES = 0.25
 
 #: Where they are installed, these fonts supply the scripts and emoji that Matplotlib's own font lacks.
 FALLBACK_FONTS = (
@@ -127,11 +128,13 @@ def _settings() -> Any:
 def _write_caption(figure: Figure, result: MinedTable, caption: Caption) -> None:
     """Write the title above the picture, and below it how to read it and where it comes from."""
     title = caption.title
-    source = f"From {result.run.baskets:,} baskets in {shortened(source_name(result), TITLE_CHARACTERS)}"
+    name = shortened(printable(source_name(result.run)), TITLE_CHARACTERS)
+    source = f"From {result.run.baskets:,} baskets in {name}"
     if result.schema.by and len(result):
         (first,) = result.rows[:1].to_pylist()
         title += f"\nOnly {shortened(segment_name(result.schema, first), TITLE_CHARACTERS)}"
         source += ", over all segments"
+        figure.set_figheight(figure.get_figheight() + TITLE_LINE_INCHES)
     width = figure.get_figwidth()
     margin = 0.12 / width
     lines = textwrap.wrap(f"{caption.key} {source}.".strip(), int(KEY_CHARACTERS_PER_INCH * width))

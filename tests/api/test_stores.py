@@ -16,6 +16,7 @@ from tests.support.storefront import in_stores, shop
 
 RELEASED = Path(__file__).parents[1] / "released"
 STORES = in_stores({store: shop(seed)[0] for seed, store in enumerate("bcd")}).with_categories(shop(1)[1])
+LATER = in_stores({store: shop(seed)[0][1:] for seed, store in enumerate("bcd")})
 MINERS = {
     "partners": lambda: STORES.partners(3, right_only=range(6), category_rule="different"),
     "p-values": lambda: STORES.partners(3, rank_by="p_value"),
@@ -24,7 +25,7 @@ MINERS = {
     "itemsets": lambda: STORES.itemsets(min_count=2).top(5),
     "tree": lambda: STORES.tree(min_count=2),
     "recommendations": lambda: STORES.partners().recommend(STORES),
-    "evaluation": lambda: STORES.partners().evaluate(STORES),
+    "evaluation": lambda: STORES.partners().evaluate(LATER),
 }
 
 
@@ -41,7 +42,7 @@ def test_a_result_comes_back_whole(tmp_path, lite, name):
     assert first == second
     if result.kind in ("partners", "pairs", "rules"):
         assert rows_of(back.recommend(STORES)) == rows_of(result.recommend(STORES)) != []
-        assert rows_of(back.evaluate(STORES)) == rows_of(result.evaluate(STORES))
+        assert rows_of(back.evaluate(LATER)) == rows_of(result.evaluate(LATER))
 
 
 def test_a_stored_result_keeps_its_sources_equality(tmp_path):
@@ -59,6 +60,19 @@ def test_the_first_releases_files(lite):
         with pytest.raises(fpcore.ArgumentError, match="Mine it again"):
             result.evaluate(fpcore.from_lists([["tea", "jam"]]))
     assert [row.item for row in rules.recommend(["oat"])] == ["jam"]
+
+
+@pytest.mark.parametrize("path", sorted(RELEASED.glob("325a19d.*.parquet")), ids=lambda path: path.stem)
+def test_the_second_releases_files(tmp_path, lite, path):
+    stored = fpcore.read_result(path)
+    stored.to_file(tmp_path / "again.parquet")
+    for result in (stored, fpcore.read_result(tmp_path / "again.parquet")):
+        assert result.to_arrow().equals(parquet.read_table(path))
+        assert result.to_sql(lite.url, "stored").rows_written == len(result) > 0
+        assert (result.run.source, result.run.baskets) == ("order_lines", stored.run.baskets)
+        if offers := {"partners": ["jam", "tea"], "pairs": ["jam"], "rules": ["jam"]}.get(result.kind):
+            assert [row.item for row in result.recommend(["oat"])] == offers
+            assert result.evaluate(fpcore.from_lists([["tea", "jam"]]))[0].best_sellers == 1
 
 
 @pytest.mark.parametrize("name", ["pairs", "rules", "itemsets", "tree"])

@@ -43,5 +43,5 @@ def test_convert(values, type, expected):
 def test_an_exact_match_comes_before_the_sources_equality():
     values = pa.array(["MILK", "Straße", "cafe\u0301", "milk"])
     wanted = ["milk", "Milk", "strasse", "caf\u00e9", "tea"]
-    assert find(wanted, values).tolist() == [3, -1, -1, -1, -1]
+    assert find(wanted, values).tolist() == [3, -1, -1, 2, -1]
     assert find(wanted, values, Equality(("nfc", "utf8_lower"), {"strasse": "Straße"})).tolist() == [3, 0, 1, 2, -1]

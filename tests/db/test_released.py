@@ -13,6 +13,7 @@ from tests.support.databases import not_on
 RELEASED = Path(__file__).parents[1] / "released"
 RELEASES = sorted(path.name.partition(".")[0] for path in RELEASED.glob("*.sqlite.sql"))
 LOG = "fpcore_runs"
+N_TABLES = {"28f721d": 7, "325a19d": 8}
 
 
 def load(db, release):
@@ -41,16 +42,16 @@ def test_the_released_job_runs_over_its_tables(db, release):
     shapes = columns(db)
     before = {table: rows(db, table) for table in shapes}
     results = before.keys() - {"order_lines", LOG}
-    assert len(results) == 7
+    assert len(results) == N_TABLES[release]
     for table in results:  # Spoiling the rows shows that the job really writes them again.
-        count = "count" if table == "tree" else "support_count"
+        count = {"tree": "count", "offers": "score"}.get(table, "support_count")
         db.run(f"UPDATE {table} SET {count} = 0")
 
-    runpy.run_path(RELEASED / "job.py")["run"](db.url)
+    runpy.run_path(RELEASED / f"{release}.job.py")["run"](db.url)
 
     assert columns(db) == shapes
     assert {table: rows(db, table) for table in results} == {table: before[table] for table in results}
     log = rows(db, LOG)
     assert [row for row in log if row in before[LOG]] == before[LOG]
     facts = "kind, source, target, rows_read, baskets, items, items_with_partners, rows_written"
-    assert db.run(f"SELECT count(*) FROM {LOG} GROUP BY {facts}") == [(2,), (2,)]
+    assert db.run(f"SELECT count(*) FROM {LOG} GROUP BY {facts}") == [(2,)] * len(before[LOG])

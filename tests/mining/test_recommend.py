@@ -14,7 +14,7 @@ from tests.support.choices import maybe
 from tests.support.oracle import rows_of, shorthand
 from tests.support.storefront import assert_close, in_stores, shop
 
-pytestmark = [pytest.mark.kernel, pytest.mark.filterwarnings("ignore:cart= has no match")]
+pytestmark = [pytest.mark.kernel, pytest.mark.filterwarnings("ignore:carts?= has no match")]
 
 
 def some_carts(seed):
@@ -216,3 +216,21 @@ def test_offers_are_ranked_by_values_of_any_type(method, options, number):
     offers = mined.recommend(["a"], rank_by="right_value")
     assert [(row.item, row.right_value) for row in offers] == [("c", 9), ("b", 5)]
     assert offers.to_arrow()["right_value"].type == mined.to_arrow()["right_value"].type
+
+
+@pytest.mark.parametrize(("rule", "offered"), [("different", ["hat"]), ("same", ["bag", "tote"])])
+@pytest.mark.parametrize("cart", ["clutch", "purse", "satchel"])
+def test_an_item_with_no_list_keeps_its_category(rule, offered, cart):
+    categories = dict.fromkeys(["bag", "tote", "clutch", "purse", "satchel"], "bags") | {"hat": "hats"}
+    stores = in_stores({"a": [["bag", "hat"], ["bag", "tote", "purse"]], "b": [["satchel"]]})
+    baskets = stores.with_categories(categories).filter(exclude_items=["purse"])
+    lists = baskets.partners(category_rule=rule, left_only=["bag"])
+    assert [row.item for row in lists.recommend([cart]) if row.store == "a"] == offered
+    assert [row.item for row in lists.recommend(in_stores({"a": [[cart]]}))] == offered
+
+
+def test_an_unknown_item_beside_a_known_one_is_reported():
+    pairs = fpcore.from_lists([["tea", "jam"], ["tea", "jam"], ["oat"]]).pairs(min_count=2)
+    for carts in (["tea", "oat", "taa"], fpcore.from_lists([["tea", "oat", "taa"]])):
+        with pytest.warns(UserWarning, match=r"no match among the mined items for 'taa'\.$"):
+            assert [row.item for row in pairs.recommend(carts)] == ["jam"]

@@ -71,6 +71,15 @@ class PostgresColumn:
         ranks[as_mask(texts.is_valid())] = np.fromstring(listed or "", np.int64, sep=",")
         return as_arrow(ranks)
 
+    def folds(self) -> tuple[str, ...]:
+        """What the column's equality ignores, which is letter case for citext."""
+        if self.type.deterministic:
+            return ("utf8_lower",)
+        probes = {"without_accents": r"U&'\00E9'", "utf8_lower": "'E'"}
+        tests = ", ".join(f"'e' COLLATE {self.type.collation} = {other}" for other in probes.values())
+        answers = run(self.connection, f"SELECT {tests}").one()
+        return tuple(name for name, is_ignored in zip(probes, answers, strict=True) if is_ignored)
+
 
 class PostgresPacking(Packing):
     """A column travels as one text and the number of values in it. The server counts the rows once for all columns."""
@@ -211,8 +220,9 @@ class TextPacking(PostgresPacking):
         if type.base == "bpchar" and type.length is not None:  # The cast to text took the padding off.
             texts = pc.utf8_rpad(texts, type.length)
         if type.base in TEXT_TYPES:
-            equal_if_same_bytes = type.deterministic and type.base != "citext"
-            return DecodedValues(texts, same=None if equal_if_same_bytes else self.column.ranks(texts))
+            if type.deterministic and type.base != "citext":
+                return DecodedValues(texts)
+            return DecodedValues(texts, same=self.column.ranks(texts), folds=self.column.folds())
         if type.base == "numeric":
             texts = _null_where_equal(texts, "NaN")
             with suppress(ValueError):  # No decimal holds infinity, or more than 76 digits.

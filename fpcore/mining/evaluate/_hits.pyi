@@ -12,9 +12,7 @@ class Task(IntEnum):
 
 @final
 class HitCounter:
-    def __new__(
-        cls, index: OfferIndex, seller_places: NDArray[np.int32], was_offered: NDArray[np.uint8], n: int
-    ) -> Self: ...
+    def __new__(cls, index: OfferIndex, was_offered: NDArray[np.uint8], n: int) -> Self: ...
     def count(
         self,
         task: Task,
@@ -23,4 +21,4 @@ class HitCounter:
         segments: NDArray[np.int32],
         baskets: NDArray[np.int64],
         stop: NDArray[np.int64],
-    ) -> tuple[NDArray[np.int64], NDArray[np.int64]]: ...
+    ) -> NDArray[np.int64]: ...

@@ -24,22 +24,18 @@ cdef enum:
 
 @cython.final
 cdef class HitCounter:
-    """One thread's counter. It marks in `was_offered` each item that it sees among a first `n`.
-
-    `seller_places` has each item's place among its segment's best sellers, or -1 if it may not be offered.
-    """
+    """One thread's counter. It marks in `was_offered` each item that it sees among a first `n`."""
 
     cdef OfferIndex index
     cdef Recommender recommender
-    cdef const int32_t[::1] seller_places
     cdef uint8_t[::1] was_offered
     cdef int64_t n
     cdef Buffer shortlist  # Candidate: the best items for the whole basket.
     cdef int64_t shortlist_size
 
-    def __cinit__(self, OfferIndex index, const int32_t[::1] seller_places, uint8_t[::1] was_offered, int64_t n):
+    def __cinit__(self, OfferIndex index, uint8_t[::1] was_offered, int64_t n):
         self.index, self.recommender = index, Recommender(index)
-        self.seller_places, self.was_offered, self.n = seller_places, was_offered, n
+        self.was_offered, self.n = was_offered, n
 
     def __dealloc__(self):
         release(&self.shortlist)
@@ -48,9 +44,8 @@ cdef class HitCounter:
         self, Task task, const int32_t[::1] items, const uint32_t[::1] starts, const int32_t[::1] segments,
         const int64_t[::1] baskets, const int64_t[::1] stop,
     ):
-        """Each basket's hits, and those of the best sellers. The arrays are as for `Recommender.for_carts`."""
+        """Each basket's hits. The arrays are as for `Recommender.for_carts`."""
         cdef int64_t[::1] hits = np.zeros(baskets.shape[0], np.int64)
-        cdef int64_t[::1] seller_hits = np.zeros(baskets.shape[0], np.int64)
         cdef int64_t i, basket, size
         with nogil:
             for i in range(baskets.shape[0]):
@@ -60,9 +55,8 @@ cdef class HitCounter:
                 size = starts[basket + 1] - 1 - starts[basket]
                 self.recommender.load_cart(&items[starts[basket]], size, segments[basket])
                 hits[i] = self.item_hits() if task == ITEM else self.cart_hits()
-                seller_hits[i] = self.best_seller_hits(task, size)
                 self.recommender.unload_cart()
-        return np.asarray(hits), np.asarray(seller_hits)
+        return np.asarray(hits)
 
     cdef int64_t item_hits(self) noexcept nogil:
         cdef int64_t i, at, first, hits = 0
@@ -80,22 +74,6 @@ cdef class HitCounter:
         # Threads share these marks, and would slow each other by writing ones that are set already.
         if not self.was_offered[item]:
             self.was_offered[item] = True
-
-    cdef int64_t best_seller_hits(self, Task task, int64_t size) noexcept nogil:
-        """A list leaves out what the cart holds, so each held item that sells better moves a seller up by one."""
-        cdef int64_t i, place, n_ahead = 0, hits = 0
-        for i in range(self.recommender.cart_size):
-            place = self.seller_places[self.recommender.cart[i]]
-            if place < 0:
-                continue
-            if task == CART:
-                hits += place - n_ahead < self.n
-            elif place < self.n:
-                hits += size - 1
-            elif place == self.n:
-                hits += n_ahead
-            n_ahead += 1
-        return hits
 
     cdef int64_t cart_hits(self) except -1 nogil:
         cdef int64_t i, hits = 0

@@ -10,7 +10,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from fpcore.columnar.arrays import Codes, as_arrow, starts_of, text_array
+from fpcore.columnar.arrays import Codes, as_arrow, first_of_each, places_in_groups, starts_of, text_array
+from fpcore.columnar.codes import recode
+from fpcore.columnar.ordering import order_by
 from fpcore.errors import ArgumentError, InputError
 from fpcore.mining.evaluate import EVALUATION
 from fpcore.mining.evaluate._hits import HitCounter, Task
@@ -19,15 +21,17 @@ from fpcore.mining.recommend._index import OfferIndex
 from fpcore.mining.recommend.index import Index
 from fpcore.mining.recommend.numbering import Carts
 from fpcore.model import limits
-from fpcore.model.assortment import Assortment
 from fpcore.model.encoded import EncodedBaskets
 from fpcore.model.mined import MinedTable
+from fpcore.model.mined_items import MinedItems
 from fpcore.model.schema import Column, Role, Schema
 from fpcore.runtime import parallel
 
 #: A 95% interval reaches this many standard errors to each side.
 STANDARD_ERRORS = NormalDist().inv_cdf(0.975)
 RATES = ("hit_rate", "low", "high", "best_sellers", "coverage")
+#: Held-out baskets are refused if more than this share of them were mined.
+MOST_MINED_SHARE = 0.5
 #: Scoring this many offers is about the work that `parallel.threads_for` reckons with for one row.
 _OFFERS_PER_ROW = 4
 
@@ -38,40 +42,68 @@ class Scores:
 
     #: Each basket's share of hits, from 0 to 1.
     shares: NDArray[np.float64]
-    #: The same for the best sellers.
-    best_seller_shares: NDArray[np.float64]
     #: Marks the item numbers that were ever offered.
     was_offered: NDArray[np.uint8]
 
 
 def score_baskets(
-    index: OfferIndex, places: Codes, carts: Carts, baskets: NDArray[np.int64], task: Task, n: int, threads: int
+    index: OfferIndex, carts: Carts, baskets: NDArray[np.int64], task: Task, n: int, threads: int
 ) -> Scores:
-    """Score these baskets, which must each hold two items or more. `places` is as `seller_places` gives it."""
-    sizes = carts.starts[baskets + 1].astype(np.int64) - carts.starts[baskets] - 1
-    was_offered, stop = np.zeros(len(places), np.uint8), parallel.stop_flag()
+    """Score these baskets, which must each hold two items or more."""
+    sizes = carts.sizes()[baskets]
+    was_offered, stop = np.zeros(index.n_items, np.uint8), parallel.stop_flag()
 
-    def count_hits(part: tuple[int, int]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-        counter = HitCounter(index, places, was_offered, min(n, limits.MAX_ITEMS))
-        return counter.count(task, *carts, baskets[slice(*part)], stop)
+    def count_hits(part: tuple[int, int]) -> NDArray[np.int64]:
+        return HitCounter(index, was_offered, min(n, limits.MAX_ITEMS)).count(task, *carts, baskets[slice(*part)], stop)
 
     threads = parallel.threads_for(int(sizes.sum()) * min(n, parallel.ROWS_PER_THREAD) // _OFFERS_PER_ROW, threads)
     parts = parallel.run(
         count_hits, parallel.split_evenly(starts_of(sizes), threads), threads, stop if threads > 1 else None
     )
-    hits, best_seller_hits = map(np.concatenate, zip(*parts, strict=True))
-    chances = sizes * (sizes - 1) if task == Task.ITEM else sizes
-    return Scores(hits / chances, best_seller_hits / chances, was_offered)
+    return Scores(np.concatenate(parts) / _chances(task, sizes), was_offered)
 
 
-def seller_places(assortment: Assortment, n_numbers: int) -> Codes:
-    """Each item number's place among the best sellers that its segment may offer, from 0. It is -1 for the others."""
-    may_be_offered = assortment.allowed.rights_among(assortment.rank_items)
-    n_before = starts_of(may_be_offered)
-    in_segment = n_before[:-1] - n_before[assortment.segment_ranks[assortment.rank_segments]]
-    places = np.full(n_numbers, -1, np.int32)
-    places[: len(in_segment)] = np.where(may_be_offered, in_segment, -1)
-    return places
+def _chances(task: Task, sizes: NDArray[np.int64]) -> NDArray[np.int64]:
+    """How many hits baskets of these sizes could have."""
+    return sizes * (sizes - 1) if task == Task.ITEM else sizes
+
+
+def _best_seller_shares(
+    index: Index, ranks: Codes, carts: Carts, baskets: NDArray[np.int64], n: int
+) -> dict[Task, NDArray[np.float64]]:
+    """Each basket's share of hits at each task, for offering everyone their segment's ranks in this order."""
+    mined, sizes, n = index.mined_items, carts.sizes(), min(n, limits.MAX_ITEMS)
+    sellers = ranks[mined.allowed.rights_among(mined.rank_items[ranks])]
+    seller_places = np.full(index.kernel.n_items, -1, np.int32)
+    seller_places[sellers] = places_in_groups(mined.rank_segments[sellers])
+    places = recode(carts.items, seller_places)
+    cells = np.flatnonzero((places >= 0) & (places <= n + sizes.max()))
+    owners, places = carts.starts.searchsorted(cells, side="right") - 1, places[cells]
+    order = order_by(owners, places)
+    order = order[first_of_each(owners, 1) | first_of_each(places[order], 1)]
+    owners, places = owners[order], places[order]
+    # A list leaves out what the cart holds, so each held item that sells better moves a seller up by one.
+    n_ahead = places_in_groups(owners)
+    hits = {
+        Task.ITEM: np.select([places < n, places == n], [sizes[owners] - 1, n_ahead]),
+        Task.CART: places - n_ahead < n,
+    }
+    return {
+        task: np.bincount(owners, each, len(sizes))[baskets] / _chances(task, sizes[baskets])
+        for task, each in hits.items()
+    }
+
+
+def _refuse_mined_baskets(mined: MinedItems, held_out: EncodedBaskets, numbers: Codes) -> None:
+    """`numbers` has the item number of each of the held-out ranks. Only a mined rank has a place in its segment."""
+    places = np.full(len(numbers), -1, np.int32)
+    is_rank = (numbers >= 0) & (numbers < len(mined.rank_items))
+    places[is_rank] = numbers[is_rank] - mined.segment_ranks[mined.rank_segments[numbers[is_rank]]]
+    if mined.sales is not None and (share := mined.sales.share_mined(held_out, places)) > MOST_MINED_SHARE:
+        raise InputError(
+            f"About {share:.0%} of the held-out baskets were mined for this result, so a hit rate would only show that "
+            "it remembers them. Mine the earlier baskets alone, and evaluate on the later ones."
+        )
 
 
 def mean_and_error(shares: NDArray[np.float64]) -> tuple[float, float]:
@@ -85,8 +117,8 @@ def mean_and_error(shares: NDArray[np.float64]) -> tuple[float, float]:
 
 def evaluate(index: Index, held_out: EncodedBaskets, n: int) -> MinedTable:
     """A row for each task, in each of the held-out segments that has a basket to score."""
-    started, assortment, catalog = time.perf_counter(), index.assortment, held_out.catalog
-    if not assortment.knows_best_sellers:
+    started, mined_items, catalog = time.perf_counter(), index.mined_items, held_out.catalog
+    if not mined_items.knows_best_sellers:
         raise ArgumentError(
             "The file that this result came from does not list the best sellers, which evaluating needs. Mine it again."
         )
@@ -99,15 +131,18 @@ def evaluate(index: Index, held_out: EncodedBaskets, n: int) -> MinedTable:
     columns = segment_columns(catalog)
     own = [Column("task", Role.DETAIL), *measure_columns([*RATES, "baskets"])]
     check_names(columns, own)
-    if extra := [name for name in catalog.segments if name not in assortment.segments]:
+    if extra := [name for name in catalog.segments if name not in mined_items.segments]:
         raise ArgumentError(f"The result was not mined by {extra[0]!r}, so read the held-out baskets without that by=.")
 
-    carts = index.numbers.locate(held_out, "held-out baskets")
-    places = seller_places(assortment, len(index.numbers.codes))
+    carts, numbers = index.numbers.locate(held_out, "held-out baskets", warns=False)
+    _refuse_mined_baskets(mined_items, held_out, numbers)
     tasks = [Task.CART] if index.has_conditions else [Task.ITEM, Task.CART]
-    scores = {
-        task: score_baskets(index.kernel, places, carts, baskets, task, n, parallel.usable_cpus()) for task in tasks
-    }
+    scores = {task: score_baskets(index.kernel, carts, baskets, task, n, parallel.usable_cpus()) for task in tasks}
+    orders = [
+        np.arange(len(mined_items.rank_items), dtype=np.int32),
+        mined_items.sales and mined_items.sales.recent_ranks,
+    ]
+    baselines = [_best_seller_shares(index, ranks, carts, baskets, n) for ranks in orders if ranks is not None]
     bounds = np.searchsorted(baskets, held_out.ranked.segment_baskets)
     segments = np.flatnonzero(np.diff(bounds))
 
@@ -116,8 +151,9 @@ def evaluate(index: Index, held_out: EncodedBaskets, n: int) -> MinedTable:
         own_baskets = slice(bounds[segment], bounds[segment + 1])
         mined_segment = int(carts.segments[baskets[bounds[segment]]])
         for task in tasks:
-            for name, rate in _rates(scores[task], own_baskets, _ranks_of(assortment, mined_segment)).items():
+            for name, rate in _rates(scores[task], own_baskets, _ranks_of(mined_items, mined_segment)).items():
                 figures[name].append(rate)
+            figures["best_sellers"].append(max(mean_and_error(each[task][own_baskets])[0] for each in baselines))
     row_segments = np.repeat(segments, len(tasks))
     arrays = [decode(values, row_segments) for values in catalog.segments.values()]
     arrays.append(text_array([task.name.lower() for task in tasks] * len(segments)))
@@ -130,9 +166,9 @@ def evaluate(index: Index, held_out: EncodedBaskets, n: int) -> MinedTable:
     )
 
 
-def _ranks_of(assortment: Assortment, segment: int) -> slice:
+def _ranks_of(mined_items: MinedItems, segment: int) -> slice:
     """The ranks of a mined segment. One that was not mined, -1, has none."""
-    return slice(*assortment.segment_ranks[segment : segment + 2]) if segment >= 0 else slice(0)
+    return slice(*mined_items.segment_ranks[segment : segment + 2]) if segment >= 0 else slice(0)
 
 
 def _rates(scores: Scores, baskets: slice, ranks: slice) -> dict[str, float]:
@@ -142,6 +178,5 @@ def _rates(scores: Scores, baskets: slice, ranks: slice) -> dict[str, float]:
         "hit_rate": hit_rate,
         "low": max(hit_rate - STANDARD_ERRORS * error, 0.0),
         "high": min(hit_rate + STANDARD_ERRORS * error, 1.0),
-        "best_sellers": mean_and_error(scores.best_seller_shares[baskets])[0],
         "coverage": np.count_nonzero(was_offered) / max(len(was_offered), 1),
     }

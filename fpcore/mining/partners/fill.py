@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from fpcore.columnar.arrays import Codes, starts_of
 from fpcore.columnar.ordering import order_by
 from fpcore.mining.partners._fill import SellerPools
-from fpcore.model.assortment import Assortment
+from fpcore.model.mined_items import MinedItems
 
 NO_CATEGORY = -1
 
@@ -27,13 +27,13 @@ class Draw(NamedTuple):
 
 
 class BestSellers:
-    def __init__(self, assortment: Assortment) -> None:
-        self._rule = assortment.allowed.category_rule
-        self._n_categories = int(assortment.allowed.categories_of(assortment.rank_items).max(initial=0)) + 1
-        sellers = np.flatnonzero(assortment.allowed.rights_among(assortment.rank_items)).astype(np.int32)
-        segments = assortment.rank_segments[sellers]
-        categories = assortment.allowed.categories_of(assortment.rank_items[sellers])
-        self._segment_sizes = np.bincount(segments, minlength=assortment.n_segments)
+    def __init__(self, mined_items: MinedItems) -> None:
+        self._rule = mined_items.allowed.category_rule
+        self._n_categories = int(mined_items.allowed.categories_of(mined_items.rank_items).max(initial=0)) + 1
+        sellers = np.flatnonzero(mined_items.allowed.rights_among(mined_items.rank_items)).astype(np.int32)
+        segments = mined_items.rank_segments[sellers]
+        categories = mined_items.allowed.categories_of(mined_items.rank_items[sellers])
+        self._segment_sizes = np.bincount(segments, minlength=mined_items.n_segments)
         groups = self._groups_of(segments, categories)
         #: The sellers' distinct pairs of segment and category, and how many sellers each has.
         self._groups, self._group_sizes = np.unique(groups[groups >= 0], return_counts=True)

@@ -18,9 +18,9 @@ from fpcore.mining.partners.options import PartnerOptions
 from fpcore.mining.partners.weighting import Weighting
 from fpcore.mining.top_partners.scan import CANDIDATE, PartnerLists, TopPartners
 from fpcore.mining.top_partners.scorers import Scoring, scoring_by
-from fpcore.model.assortment import Assortment
 from fpcore.model.measures import DEFINITIONS, Counts
 from fpcore.model.mined import MinedTable
+from fpcore.model.mined_items import MinedItems
 from fpcore.model.ranking import Ranking
 from fpcore.model.schema import Column, Role
 from fpcore.runtime import parallel
@@ -42,13 +42,13 @@ def mine_partners(
     """Give the ranking's `scoring` if it cannot be worked out from the job's baskets, as in a shard of them."""
     layout = _layout(job, ranking)
     found = _find(job, top, ranking) if scoring is None else top.find(scoring)
-    assortment = Assortment.of(job.baskets, job.allowed, fills=options.fill)
+    mined_items = MinedItems.of(job.baskets, job.allowed, fills=options.fill)
     lefts = _left_items(job, options.fill)
     # The unsold items all have the rank after the last, so that rank gets an empty list.
     found = PartnerLists(np.append(found.starts, found.starts[-1]), found.candidates)
     n_found = found.sizes[lefts.ranks]
     if options.fill:
-        lists = _filled(job, options.n, assortment, lefts, found)
+        lists = _filled(job, options.n, mined_items, lefts, found)
     else:
         lists = PartnerLists(starts_of(n_found), found.candidates)
     rank_counts = np.append(job.ranked.rank_counts.astype(np.int64), 0)
@@ -89,7 +89,7 @@ def mine_partners(
     arguments = mined.run.arguments | {"ranking": str(ranking)}
     if ranking.evidence is not None:
         arguments["evidence"] = ranking.evidence.summary
-    return replace(mined, run=replace(mined.run, ranking=ranking, arguments=arguments), assortment=assortment)
+    return replace(mined, run=replace(mined.run, ranking=ranking, arguments=arguments), mined_items=mined_items)
 
 
 def _layout(job: Job, ranking: Ranking) -> Layout:
@@ -133,9 +133,9 @@ def _left_items(job: Job, with_unsold: bool) -> LeftItems:
     return LeftItems(segments[order], np.append(codes, known_codes[places])[order], ranks[order])
 
 
-def _filled(job: Job, n: int, assortment: Assortment, lefts: LeftItems, found: PartnerLists) -> PartnerLists:
+def _filled(job: Job, n: int, mined_items: MinedItems, lefts: LeftItems, found: PartnerLists) -> PartnerLists:
     """The left items' lists, each as long as `n` or as the best sellers allow."""
-    sellers, is_sold = BestSellers(assortment), lefts.ranks < len(assortment.rank_items)
+    sellers, is_sold = BestSellers(mined_items), lefts.ranks < len(mined_items.rank_items)
     draw = sellers.draw_for(lefts.segments, job.allowed.categories_of(lefts.codes))
     n_others = np.where(is_sold & job.allowed.allows(lefts.codes, lefts.codes), draw.sizes - 1, draw.sizes)
     starts = starts_of(np.minimum(n_others, n))

@@ -15,7 +15,7 @@ cdef class OfferIndex:
     # Item i triggers `offers[starts[i]:starts[i + 1]]`, best first. Those from `filled_starts[i]` on are filled rows.
     cdef const Offer[::1] offers
     cdef const int64_t[::1] starts, filled_starts
-    cdef int64_t n_items
+    cdef readonly int64_t n_items
     cdef int64_t longest  # The most offers that one item triggers.
     cdef bint adds_up     # An item's score is the sum of its offers' scores, and not the best of them.
 

@@ -7,6 +7,8 @@ from fpcore.mining.partners._fill import SellerPools
 
 @final
 class OfferIndex:
+    @property
+    def n_items(self) -> int: ...
     def __new__(
         cls, offers: NDArray[np.void], starts: NDArray[np.int64], filled_starts: NDArray[np.int64], adds_up: bool
     ) -> Self: ...

@@ -28,7 +28,7 @@ cdef inline double lowest_tie(double score) noexcept nogil:
 @cython.final
 cdef class Recommender:
     cdef OfferIndex index
-    cdef Buffer item_arrays, sorting
+    cdef Buffer item_arrays, pool_marks, sorting
 
     cdef int32_t* cart      # The cart's known items, in ascending order.
     cdef uint8_t* marks     # A mark for each item.
@@ -40,6 +40,8 @@ cdef class Recommender:
     cdef Candidate* best    # The answer, best first.
     cdef int32_t* sellers   # The best sellers that `fill` has considered.
     cdef int64_t n_sellers
+    cdef int32_t* pools     # The pools that `fill` draws on. It marks them, so that it takes each once.
+    cdef uint8_t* is_drawn_on
 
     cdef int load_cart(self, const int32_t* items, int64_t size, int64_t segment) except -1 nogil
     cdef void unload_cart(self) noexcept nogil

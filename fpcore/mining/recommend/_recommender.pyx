@@ -14,7 +14,6 @@ from fpcore.runtime._buffer cimport Buffer, release, reserve, reserve_cleared, t
 from fpcore.runtime._cpu cimport load, prefetch
 
 cdef enum:
-    NO_POOL = -1
     NO_CATEGORY = -1
 
 
@@ -24,17 +23,21 @@ cdef class Recommender:
 
     def __cinit__(self, OfferIndex index):
         cdef int64_t length = index.n_items + 1
-        cdef int64_t bytes_per_item = sizeof(Tally) + sizeof(Candidate) + 3 * sizeof(int32_t) + sizeof(uint8_t)
+        cdef int64_t bytes_per_item = sizeof(Tally) + sizeof(Candidate) + 4 * sizeof(int32_t) + sizeof(uint8_t)
         self.index = index
         self.tallies = <Tally*>reserve_cleared(&self.item_arrays, length, bytes_per_item)
         self.best = <Candidate*>(self.tallies + length)
         self.cart = <int32_t*>(self.best + length)
         self.offered = self.cart + length
         self.sellers = self.offered + length
-        self.marks = <uint8_t*>(self.sellers + length)
+        self.pools = self.sellers + length
+        self.marks = <uint8_t*>(self.pools + length)
+        if index.sellers is not None:
+            self.is_drawn_on = <uint8_t*>reserve_cleared(&self.pool_marks, index.sellers.starts.shape[0], 1)
 
     def __dealloc__(self):
         release(&self.item_arrays)
+        release(&self.pool_marks)
         release(&self.sorting)
 
     def for_carts(
@@ -181,22 +184,32 @@ cdef class Recommender:
         A best seller suits the cart if the list of any one of its known items could hold it.
         """
         cdef Candidate* heap = self.best + size
-        cdef int64_t i, n_filled = 0, n_held = 0
-        cdef int32_t item, pool = NO_POOL, barred = NO_CATEGORY
+        cdef int64_t i, n_filled = 0, n_pools = 0
+        cdef int32_t item, pool, barred = NO_CATEGORY
         if size == n or self.index.sellers is None:
             return size
         for i in range(size):
             self.marks[self.best[i].item] = SUGGESTED
-        self.n_sellers = 0
         for i in range(self.cart_size):
             item = self.cart[i]
-            if self.marks[item] == HELD:
-                n_held += 1
-                if pool != self.index.item_pools[item] or barred != self.index.barred_categories[item]:
-                    pool, barred = self.index.item_pools[item], self.index.barred_categories[item]
-                    n_filled = self.fill_from(pool, barred, heap, n_filled, n - size)
-        if n_held == 0:
-            n_filled = self.fill_from(self.index.segment_pools[self.segment], NO_CATEGORY, heap, n_filled, n - size)
+            if self.marks[item] != HELD:
+                continue
+            # A category is barred only if every item bars it.
+            if n_pools == 0:
+                barred = self.index.barred_categories[item]
+            elif barred != self.index.barred_categories[item]:
+                barred = NO_CATEGORY
+            pool = self.index.item_pools[item]
+            if not self.is_drawn_on[pool]:
+                self.is_drawn_on[pool] = True
+                self.pools[n_pools] = pool
+                n_pools += 1
+        if n_pools == 0:
+            self.pools[0], n_pools = self.index.segment_pools[self.segment], 1
+        self.n_sellers = 0
+        for i in range(n_pools):
+            self.is_drawn_on[self.pools[i]] = False
+            n_filled = self.fill_from(self.pools[i], barred, heap, n_filled, n - size)
         for i in range(self.n_sellers):
             self.marks[self.sellers[i]] = FREE
         for i in range(size):

@@ -21,7 +21,6 @@ from fpcore.model import limits
 from fpcore.model.catalog import ROW_NUMBER, BasketColumn
 from fpcore.model.encoded import EncodedBaskets
 from fpcore.model.mined import MinedTable
-from fpcore.model.names import warn_of_misses
 from fpcore.model.schema import Column, Kind, Role, Schema
 from fpcore.runtime import parallel
 
@@ -34,13 +33,9 @@ _NEVER_STOP = parallel.stop_flag()
 def recommend_for_cart(index: Index, cart: list[Any], n: int) -> MinedTable:
     """Up to `n` items for one cart, in each segment."""
     codes = index.numbers.codes_of_cart(cart)
-    if codes and max(codes) < 0 and len(index.assortment.items):
-        warn_of_misses(
-            "cart", cart, np.ones(len(cart), np.bool_), "item", index.assortment.items, index.assortment.labels
-        )
     # There is a copy of the cart for each segment, and each ends with the -1 that parts one basket from the next.
-    segments = np.arange(index.assortment.n_segments, dtype=np.int32)
-    items = index.numbers.look_up(segments[:, np.newaxis], np.array([*codes, -1])).ravel()
+    segments = np.arange(index.mined_items.n_segments, dtype=np.int32)
+    items = index.numbers.look_up(segments[:, np.newaxis], np.append(codes, np.int32(-1))).ravel()
     starts = np.arange(0, len(items) + 1, len(codes) + 1, dtype=np.uint32)
     lists = _recommend(index, Carts(items, starts, segments), segments.astype(np.int64), n, _NEVER_STOP)
 
@@ -50,7 +45,7 @@ def recommend_for_cart(index: Index, cart: list[Any], n: int) -> MinedTable:
     by, own = [mined.schema[name] for name in mined.schema.by], [item, *labels, *measures]
     check_names(by, own)
     columns = (*by, *own)
-    arrays = {name: decode(values, lists.owners()) for name, values in index.assortment.segments.items()}
+    arrays = {name: decode(values, lists.owners()) for name, values in index.mined_items.segments.items()}
     rows = pa.Table.from_batches([_as_batch(columns, arrays | _own_arrays(index, lists))])
     schema = Schema(_kind(index), columns, ("item",), is_ranked=True)
     return MinedTable(rows, schema, mined.run, mined.source_files, mined.source_table, filled_rows=_filled(lists))
@@ -65,7 +60,7 @@ def recommend_for_carts(index: Index, baskets: EncodedBaskets, n: int) -> MinedT
     check_names(key_columns, own)
     key = (*(column.name for column in key_columns if column.role is Role.BASKET), "rank")
     schema = Schema(_kind(index), (*key_columns, *own), key, is_ranked=True)
-    carts = index.numbers.locate(baskets, "carts")
+    carts, _ = index.numbers.locate(baskets, "carts", warns=True)
     if n_lost := np.count_nonzero(carts.segments < 0):
         warn(f"{n_lost:,} of {len(baskets):,} carts are in a segment that was not mined, and get no recommendations.")
     order = order_by(*(inverse(sort_order(column.values))[column.places] for column in keys))
@@ -122,11 +117,11 @@ def _own_columns(index: Index) -> tuple[Column, list[Column], list[Column]]:
 
 def _own_arrays(index: Index, lists: PartnerLists) -> dict[str, pa.Array]:
     """The values of those columns, by name."""
-    assortment, codes = index.assortment, index.numbers.codes[lists.candidates["item"]]
+    mined_items, codes = index.mined_items, index.numbers.codes[lists.candidates["item"]]
     arrays = index.measures_of(lists.candidates["score"])
-    arrays["item"] = decode(assortment.items, codes)
-    if assortment.labels is not None:
-        arrays["label"] = decode(assortment.labels, codes)
+    arrays["item"] = decode(mined_items.items, codes)
+    if mined_items.labels is not None:
+        arrays["label"] = decode(mined_items.labels, codes)
     return arrays
 
 

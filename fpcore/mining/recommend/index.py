@@ -26,14 +26,14 @@ class Index:
     def __init__(self, mined: MinedTable, rank_by: str | None) -> None:
         if not mined.schema.kind.makes_offers:
             raise ArgumentError(f"Only partners, pairs and rules can recommend, not {mined.schema.kind.row_noun}.")
-        if mined.assortment is None:
+        if mined.mined_items is None:
             raise ArgumentError(
                 "The file that this result came from does not say how it was mined, which recommending needs. "
                 "Mine it again."
             )
-        self.mined, self.assortment = mined, mined.assortment
-        self.numbers = ItemNumbers(self.assortment)
-        self._offers = offers = read_offers(mined, self.assortment, self.numbers, rank_by)
+        self.mined, self.mined_items = mined, mined.mined_items
+        self.numbers = ItemNumbers(self.mined_items)
+        self._offers = offers = read_offers(mined, self.mined_items, self.numbers, rank_by)
         self.measure_names = tuple(offers.measures)
         self._types = {name: mined.rows[name].type for name in self.measure_names}
         self.has_conditions = offers.rules is not None
@@ -41,7 +41,7 @@ class Index:
         self.kernel = self._file_offers()
         if self.has_conditions:
             self.kernel.set_conditions(offers.condition_starts, offers.conditions)
-        if self.assortment.fills:
+        if self.mined_items.fills:
             self._set_fill()
         self._idle: list[Recommender] = []
 
@@ -70,8 +70,8 @@ class Index:
         return OfferIndex(filed, starts, filled_starts, adds_up=offers.summed is not None)
 
     def _set_fill(self) -> None:
-        sellers, n_segments = BestSellers(self.assortment), self.assortment.n_segments
-        known = sellers.draw_for(self.numbers.segments, self.assortment.allowed.categories_of(self.numbers.codes))
+        sellers, n_segments = BestSellers(self.mined_items), self.mined_items.n_segments
+        known = sellers.draw_for(self.numbers.segments, self.numbers.categories())
         unknown = sellers.draw_for(np.arange(n_segments), np.full(n_segments, NO_CATEGORY, np.int32))
         self.kernel.set_fill(sellers.kernel, known.pools, known.barred_categories, unknown.pools)
 

@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 
 from fpcore.columnar.arrays import Codes, as_arrow, as_doubles, as_numpy, group_of_each, is_list, list_offsets
 from fpcore.errors import ArgumentError
-from fpcore.mining.recommend.numbering import ItemNumbers, find_segments
-from fpcore.model.assortment import Assortment
+from fpcore.mining.recommend.numbering import ItemNumbers
 from fpcore.model.measures import DEFINITIONS, Counts, comparable
 from fpcore.model.mined import MinedTable
+from fpcore.model.mined_items import MinedItems
 from fpcore.model.schema import Role
 from fpcore.model.top import check_rank_by
 
@@ -41,9 +41,9 @@ class Offers:
     conditions: Codes = field(default_factory=lambda: np.zeros(0, np.int32))
 
 
-def read_offers(mined: MinedTable, assortment: Assortment, numbers: ItemNumbers, rank_by: str | None) -> Offers:
+def read_offers(mined: MinedTable, mined_items: MinedItems, numbers: ItemNumbers, rank_by: str | None) -> Offers:
     rows = mined.rows
-    segments = find_segments(assortment, {name: rows[name].combine_chunks() for name in mined.schema.by}, len(rows))
+    segments = mined_items.find_segments({name: rows[name].combine_chunks() for name in mined.schema.by}, len(rows), {})
     lefts, rights = (rows[name].combine_chunks() for name in mined.schema.names(Role.ITEM))
     if is_list(lefts.type):
         return _of_rules(mined, numbers, segments, lefts, rights, _checked(mined, rank_by))

@@ -10,9 +10,7 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from fpcore.columnar._hash import hash_strings
-from fpcore.columnar.arrays import Codes, string_buffers
-from fpcore.columnar.text import plain_text
+from fpcore.columnar.arrays import Codes
 from fpcore.mining.evaluate._hits import Task
 from fpcore.mining.evaluate.hit_rates import score_baskets
 from fpcore.mining.job import Job
@@ -24,7 +22,7 @@ from fpcore.mining.recommend.numbering import Carts
 from fpcore.mining.top_partners.scan import TopPartners
 from fpcore.mining.tuning._item_hits import FULL_SCORE, hits_by_item
 from fpcore.model.ranking import Ranking
-from fpcore.model.sampling import hashed_share
+from fpcore.model.sampling import hashed_share, value_hashes
 
 #: The share of the baskets that is held out.
 HELD_OUT_SHARE = 0.1
@@ -86,7 +84,7 @@ class ItemTrial:
         self._ranked, self._top, self._scored = job.ranked, top, held_out.scored
         self._weighting = Weighting(job.baskets, held_out.mined)
         chances = _chances_of_being_drawn(job, held_out)
-        draws = hash_strings(*string_buffers(plain_text(job.catalog.items)))[job.ranked.rank_items] / 2.0**64
+        draws = value_hashes(job.catalog.items)[job.ranked.rank_items] / 2.0**64
         self._lefts: Codes = np.flatnonzero(draws < chances).astype(np.int32)
         self._scales = 1 / (chances[self._lefts] * FULL_SCORE * len(self._scored))
 
@@ -132,6 +130,5 @@ class CartTrial:
         offers = np.zeros(len(lists.candidates), OFFER)
         offers["score"], offers["item"] = lists.candidates["score"], lists.candidates["item"]
         index = OfferIndex(offers, lists.starts, lists.starts[1:], adds_up=True)
-        no_sellers = np.full(len(lists.sizes), -1, np.int32)
-        scores = score_baskets(index, no_sellers, self._carts, self._scored, Task.CART, CART_OFFERS, self._job.threads)
+        scores = score_baskets(index, self._carts, self._scored, Task.CART, CART_OFFERS, self._job.threads)
         return scores.shares / len(self._scored)

@@ -7,10 +7,11 @@ from importlib.resources import files
 from pathlib import Path
 from string import Template
 
+from fpcore.columnar.printable import printable
 from fpcore.model.mined import MinedTable
+from fpcore.model.sharing import source_name
 from fpcore.views.display import as_html
 from fpcore.views.explorer.payload import pack
-from fpcore.views.glossary import source_name
 
 #: The scripts are joined in this order into one module, so each can use what the others declare.
 SCRIPTS = ("data.js", "format.js", "links.js", "search.js", "partners.js", "graph.js", "table.js", "main.js")
@@ -23,7 +24,7 @@ EMPTY_START = b'<!doctype html>\n<html lang="en" data-rows="0">'
 def explorer_page(mined: MinedTable) -> str:
     style = _asset("style.css")
     script = "\n".join(map(_asset, SCRIPTS))
-    title = f"{mined.schema.kind.row_noun.capitalize()} from {source_name(mined)}"
+    title = f"{mined.schema.kind.row_noun.capitalize()} from {printable(source_name(mined.run))}"
     blocks = (
         f'<script type="application/octet-stream" class="block">{base64.b64encode(block).decode()}</script>'
         for block in pack(mined)

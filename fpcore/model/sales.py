@@ -1,0 +1,78 @@
+"""What `evaluate` must know of the mined baskets: what sold of late, and whether it is being given them again."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from fpcore.columnar.arrays import Codes
+from fpcore.columnar.ordering import order_by
+from fpcore.model.encoded import EncodedBaskets
+from fpcore.model.sampling import Hashes, basket_sums, key_hashes, mix
+
+#: The recent best sellers are those of this last stretch.
+RECENT_MICROS = 14 * 86_400_000_000
+#: The stretch runs back from this quantile of the times, so that a stray date far ahead does not empty it.
+LATEST_QUANTILE = 0.999
+#: A file keeps this many fingerprints. They are the lowest, so other baskets can be sampled in the same way.
+SAMPLE_SIZE = 1024
+
+
+@dataclass(frozen=True, eq=False)
+class Sales:
+    #: The baskets' distinct fingerprints in order, without their times and, if they have any, with them.
+    untimed: Hashes
+    timed: Hashes | None
+    #: Each segment's ranks in the order of their recent sales, if the baskets have times.
+    recent_ranks: Codes | None
+
+    @classmethod
+    def of(cls, baskets: EncodedBaskets) -> Self:
+        ranked = baskets.ranked
+        places = np.arange(len(ranked.rank_items)) - ranked.segment_ranks[ranked.rank_segments]
+        untimed, timed = _fingerprints(baskets, places)
+        return cls(np.unique(untimed), None if timed is None else np.unique(timed), _recent_ranks(baskets))
+
+    def sampled(self) -> Self:
+        return replace(
+            self, untimed=self.untimed[:SAMPLE_SIZE], timed=None if self.timed is None else self.timed[:SAMPLE_SIZE]
+        )
+
+    def share_mined(self, baskets: EncodedBaskets, places: Codes) -> float:
+        """The share of other baskets that were mined. `places` has each of their ranks' mined place, or -1."""
+        untimed, timed = _fingerprints(baskets, places)
+        ours, theirs = (self.untimed, untimed) if self.timed is None or timed is None else (self.timed, timed)
+        if len(ours) == SAMPLE_SIZE:
+            theirs = theirs[theirs <= ours[-1]]
+        return np.count_nonzero(np.isin(theirs, ours)) / max(len(theirs), 1)
+
+
+def _fingerprints(baskets: EncodedBaskets, places: Codes) -> tuple[Hashes, Hashes | None]:
+    """A hash of each basket's key and items, and one that has its time too.
+
+    An item goes by its place among its segment's best sellers, so its spelling and the items that were not mined make
+    no difference. Two baskets with no key may be alike by chance, so those all get the hash of their whole segment.
+    """
+    by_rank = np.where(places < 0, np.uint64(0), mix((places + 1).astype(np.uint64)))
+    contents, keys = mix(basket_sums(baskets.ranked, by_rank)), key_hashes(baskets, "fingerprint")
+
+    def with_keys(hashes: Hashes) -> Hashes:
+        if baskets.catalog.has_keys:
+            return mix(hashes + keys)
+        sums = np.zeros(len(baskets.ranked.totals), np.uint64)
+        np.add.at(sums, baskets.ranked.basket_segments, hashes + keys)
+        return sums[baskets.ranked.basket_segments]
+
+    times = baskets.catalog.times
+    return with_keys(contents), None if times is None else with_keys(mix(contents + times.micros.view(np.uint64)))
+
+
+def _recent_ranks(baskets: EncodedBaskets) -> Codes | None:
+    ranked, times = baskets.ranked, baskets.catalog.times
+    if times is None or not times.present.any():
+        return None
+    latest = np.quantile(times.micros[times.present], LATEST_QUANTILE, method="higher")
+    is_recent = times.present & (times.micros > latest - RECENT_MICROS)
+    cells = ranked.paths[1:][np.repeat(is_recent, np.diff(ranked.starts))]
+    counts = np.bincount(cells[cells >= 0], minlength=len(ranked.rank_items))
+    return order_by(ranked.rank_segments, ~counts).astype(np.int32)
