@@ -120,7 +120,7 @@ TERMS = {
     "hit_rate": Term("Hit rate", "The share of held-out purchases that were among those suggested.", Unit.SHARE),
     "low": Term("Low", "The lower end of the hit rate's 95% interval.", Unit.SHARE),
     "high": Term("High", "The upper end of the hit rate's 95% interval.", Unit.SHARE),
-    "best_sellers": Term("Best sellers", "The hit rate of always suggesting the best sellers.", Unit.SHARE),
+    "best_sellers": Term("Best sellers", "The hit rate of the best sellers, of all time or of late.", Unit.SHARE),
     "coverage": Term("Coverage", "The share of all items that were ever suggested.", Unit.SHARE),
     "baskets": Term("Baskets", "How many held-out baskets were scored.", Unit.COUNT),
     "count": Term("Baskets", "How many baskets pass through the node.", Unit.COUNT),

@@ -94,6 +94,10 @@ def test_evaluate_a_stored_result(fpcore, baskets):
     expected = read_result("stored.parquet").evaluate(baskets.filter(since="2026-03-01"), rank_by="lift")
     found = fpcore(f"evaluate {SHOP} --time ordered_on --since 2026-03-01 --result stored.parquet --rank-by lift")
     assert hit_rates(found) == [("lift", row.task, row.hit_rate) for row in expected]
+    assert (
+        "were mined for this result"
+        in fpcore(f"evaluate {SHOP} --until 2026-03-01 --time ordered_on --result stored.parquet", code=3).stderr
+    )
 
 
 @pytest.mark.parametrize(

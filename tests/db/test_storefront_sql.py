@@ -13,7 +13,7 @@ pytestmark = pytest.mark.parametrize("db", ["sqlite", "psycopg"], indirect=True)
 BASKETS = fpcore.from_lists(shorthand("abec, abc, ad, ab, ae"))
 CARTS = fpcore.from_frame(pa.table({"cart_id": [1, 1], "sku": ["b", "e"]}), basket="cart_id", item="sku")
 PARTNERS = BASKETS.partners(3)
-TABLES = {"also_bought": PARTNERS, "offers": PARTNERS.recommend(CARTS), "hit_rates": PARTNERS.evaluate(BASKETS)}
+TABLES = {"also_bought": PARTNERS, "offers": PARTNERS.recommend(CARTS), "hit_rates": PARTNERS.evaluate(CARTS)}
 
 
 @pytest.mark.parametrize("table", TABLES)

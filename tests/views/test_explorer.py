@@ -339,7 +339,10 @@ def test_partners_keep_their_order_and_mark_best_sellers(explore):
 
 
 def test_recommendations_and_evaluations_are_tables(explore):
-    for result in (SHOP.partners(3).recommend(SHOP, n=1), SHOP.partners(3).evaluate(SHOP)):
+    for result in (
+        SHOP.partners(3).recommend(SHOP, n=1),
+        SHOP.split(share=0.5)[0].partners(3).evaluate(SHOP.split(share=0.5)[1]),
+    ):
         rows = download(explore(result))
         assert (len(rows), sorted(rows[0])) == (len(result), sorted(result.columns))
 

@@ -140,7 +140,8 @@ def test_partner_lists_keep_their_order_and_mark_best_sellers():
 
 
 def test_an_evaluation_shows_each_rate_beside_that_of_the_best_sellers():
-    evaluation = LONG_NAMED.partners().evaluate(LONG_NAMED, n=3)
+    past, held_out = LONG_NAMED.split(share=0.5)
+    evaluation = past.partners().evaluate(held_out, n=3)
     figure = evaluation.plot()
     rates = [rate for row in evaluation for rate in (row.hit_rate, row.best_sellers)]
     assert [bar.get_width() for bar in figure.axes[0].patches] == rates

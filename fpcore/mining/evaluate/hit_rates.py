@@ -138,10 +138,8 @@ def evaluate(index: Index, held_out: EncodedBaskets, n: int) -> MinedTable:
     _refuse_mined_baskets(mined_items, held_out, numbers)
     tasks = [Task.CART] if index.has_conditions else [Task.ITEM, Task.CART]
     scores = {task: score_baskets(index.kernel, carts, baskets, task, n, parallel.usable_cpus()) for task in tasks}
-    orders = [
-        np.arange(len(mined_items.rank_items), dtype=np.int32),
-        mined_items.sales and mined_items.sales.recent_ranks,
-    ]
+    recent = None if mined_items.sales is None else mined_items.sales.recent_ranks
+    orders = np.arange(len(mined_items.rank_items), dtype=np.int32), recent
     baselines = [_best_seller_shares(index, ranks, carts, baskets, n) for ranks in orders if ranks is not None]
     bounds = np.searchsorted(baskets, held_out.ranked.segment_baskets)
     segments = np.flatnonzero(np.diff(bounds))
