@@ -10,16 +10,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fpcore.columnar.arrays import Codes, as_arrow, as_doubles, as_numpy, is_number, is_text
+from fpcore.columnar.arrays import Codes, as_arrow, as_doubles, as_numpy, is_number, is_text, text_scalar
 from fpcore.columnar.codes import TupleCodes, recode
 from fpcore.columnar.text import plain_text
 from fpcore.encoding.canonical import CanonicalValues
+from fpcore.encoding.parsing import decimal_places, filled_texts, parse_numbers
 from fpcore.errors import InputError
 from fpcore.model.amounts import MAX_DIGITS, Amounts, Limbs, add_at, limbs_of
 from fpcore.model.ranked import RankedBaskets
 from fpcore.runtime import parallel
 
-_NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,3})?$"
 #: Two factors of this many digits can be multiplied within the 76 digits of Arrow's widest decimal.
 _FACTOR_DIGITS = 37
 #: Sums keep a decimal column's own scale up to this, so that their type does not change with the data. Floats that have
@@ -96,10 +96,11 @@ class AmountRows:
 
 
 def _as_numbers(name: str, values: pa.Array) -> pa.Array:
-    """A column's values, if they are finite numbers or the text of such."""
+    """A column's values, if they are finite numbers or the text of such. Blank text adds nothing."""
     if is_text(values.type):
-        values = pc.utf8_trim_whitespace(values)
-        others = values.filter(pc.invert(pc.match_substring_regex(values, _NUMBER)))
+        texts = filled_texts(values).fill_null(text_scalar("0"))
+        values = parse_numbers(texts)
+        others = texts.filter(values.is_null())
     elif is_number(values.type):
         others = values.filter(pc.is_inf(values)) if pa.types.is_floating(values.type) else values[:0]
     else:
@@ -153,20 +154,12 @@ def _as_fixed_point(numbers: pa.Array) -> _FixedPoint | None:
                 return _FixedPoint(as_arrow(units.astype(np.int64)).cast(whole), scale)
         return None
     texts = plain_text(numbers)
-    scale = max(_decimal_places(texts), min(getattr(numbers.type, "scale", 0), _USUAL_SCALE))
+    scale = max(int(decimal_places(texts).max(initial=0)), min(getattr(numbers.type, "scale", 0), _USUAL_SCALE))
     # Arrow's parser wraps around, with no error, on a number that is far too long.
     largest = np.abs(as_doubles(texts)).max(initial=0)
     if scale > MAX_DIGITS or largest >= 10.0 ** (_FACTOR_DIGITS - scale):
         return None
     return _FixedPoint(texts.cast(pa.decimal256(_FACTOR_DIGITS, scale)).view(whole), scale)
-
-
-def _decimal_places(texts: pa.Array) -> int:
-    """The most decimal places that any of these numbers is written with."""
-    fractions = pc.replace_substring_regex(texts, r"^[+-]?\d*\.?(\d*).*", r"\1")
-    exponents = pc.replace_substring_regex(texts, r"^[^eE]*(?:[eE]\+?(-?)(\d+))?$", r"\10\2")
-    places = pc.subtract(pc.binary_length(fractions), exponents.cast(pa.int64()))
-    return max(pc.max(places).as_py() or 0, 0)
 
 
 def _rounded_product(factors: list[pa.Array]) -> _FixedPoint | None:

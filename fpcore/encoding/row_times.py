@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fpcore.columnar.arrays import Codes, as_arrow, as_numpy
+from fpcore.columnar.arrays import Codes, as_arrow, as_mask, as_numpy
 from fpcore.columnar.codes import recode
 from fpcore.encoding.canonical import CanonicalValues
 from fpcore.encoding.times import as_timestamps
@@ -43,7 +43,7 @@ class RowTimes:
     ) -> TimeColumns:
         timestamps = as_timestamps(name, times.values, time_format)
         # The extra last entry of each array is where the code -1, a missing time or basket, leads.
-        micros = np.append(as_numpy(timestamps, np.int64), _NEVER)
+        micros = np.append(np.where(as_mask(timestamps.is_valid()), as_numpy(timestamps, np.int64), _NEVER), _NEVER)
         earliest, latest = np.full(n_baskets + 1, _NEVER), np.full(n_baskets + 1, -_NEVER)
         for baskets, raw_times in self._batches:
             owners, moments = recode(baskets, basket_places), micros[recode(raw_times, times.places)]

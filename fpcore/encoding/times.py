@@ -1,29 +1,44 @@
-"""Reads a time column, and the bounds that a user sets on it."""
+"""Reads times, alike for `time=` and `where=`, and the bounds that a user sets on them.
 
-import re
+No Arrow kernel that looks a zone up is called here, because Arrow has no database of zones on Windows.
+"""
+
 from contextlib import suppress
-from datetime import UTC, date, datetime, time, timedelta, tzinfo
-from typing import Any, NoReturn
+from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
+from typing import Any
 from zoneinfo import ZoneInfo
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
-from fpcore.columnar.arrays import as_arrow, as_mask, as_numpy, is_number, is_text, text_scalar
+from fpcore.columnar.arrays import as_arrow, as_doubles, as_mask, as_numpy, is_number, is_text, null_unless
 from fpcore.columnar.conversion import convert
 from fpcore.columnar.text import plain_text
 from fpcore.columnar.values import is_missing
+from fpcore.encoding.parsing import filled_texts, parse_numbers, unread_marks
+from fpcore.encoding.time_formats import EPOCH_SECONDS, checked_format, directives_of
 from fpcore.errors import ArgumentError, InputError
 
 MICROSECOND = timedelta(microseconds=1)
+NAIVE = pa.timestamp("us")
+_AWARE = pa.timestamp("us", "UTC")
+_SECOND = timedelta(seconds=1) // MICROSECOND
+_DAY = timedelta(days=1) // MICROSECOND
 _EPOCH = datetime(1970, 1, 1)
-#: ISO 8601 text that ends in a time of day with an offset from UTC.
-_WITH_OFFSET = r"[T ]\d\d[\d:.]*(?P<offset>Z|[+-]\d\d(?::?\d\d)?)$"
+#: A format that gives a time outside these years has misread it, as when milliseconds are taken for seconds.
+_FIRST_YEAR, _LAST_YEAR = 1700, 2199
+_OFFSET = r"(?P<offset>Z|[+-](?:[01]\d|2[0-3])(?::?[0-5]\d)?)$"
+_LONGEST_OFFSET = len("+00:00")
+_ISO_DATE = r"^\d{4}-\d\d-\d\d"
+_ISO_CLOCK = r"[T ]\d\d[\d:.]*"
+#: Arrow's `strptime` reads these directives rightly on every platform. Python's reads the others.
+_ARROW_DIRECTIVES = set("YymbBdaAHIpMS")
 
 
 def as_timestamps(name: str, values: pa.Array, time_format: str | None) -> pa.Array:
-    """A time column's values, none of them NULL, as timestamps in microseconds."""
+    """A time column's values as timestamps in microseconds. Blank text is NULL."""
     type = values.type
     if not len(values):
         return pa.nulls(0, pa.timestamp("us", getattr(type, "tz", None)))
@@ -35,90 +50,149 @@ def as_timestamps(name: str, values: pa.Array, time_format: str | None) -> pa.Ar
             )
         except pa.ArrowInvalid as error:
             raise InputError(f"Column {name!r} holds a time that is out of range. Leave it out with where=.") from error
-    if time_format is not None and (is_text(type) or is_number(type)):
-        return _parse_formatted(name, pc.utf8_trim_whitespace(plain_text(values)), time_format)
-    if is_text(type):
-        return _parse_iso(name, pc.utf8_trim_whitespace(values))
-    raise InputError(
-        f"Column {name!r} holds {type}, and time= needs dates, timestamps or text. "
-        "For numbers such as 20260131, give time_format='%Y%m%d'. For seconds since 1970, give time_format='%s'."
-    )
-
-
-def _parse_iso(name: str, texts: pa.Array) -> pa.Array:
-    offsets = pc.struct_field(pc.extract_regex(texts, _WITH_OFFSET), "offset")
-    zone = None if offsets.null_count == len(texts) else _common_zone(offsets.drop_null())
-    # Arrow refuses the digits past a microsecond, which some systems write.
-    texts = pc.replace_substring_regex(texts, r"(\.\d{6})\d+", r"\1")
-    timestamps = _cast_or_none(texts, pa.timestamp("us", zone))
-    if timestamps is not None:
-        return timestamps
-    if zone is not None and offsets.null_count:
-        aware, naive = texts.filter(offsets.is_valid())[0].as_py(), texts.filter(offsets.is_null())[0].as_py()
+    if not (is_text(type) or (is_number(type) and time_format is not None)):
         raise InputError(
-            f"Column {name!r} mixes times that have a zone, such as {aware!r}, with others, such as {naive!r}. "
-            "Give them all a zone, or none."
+            f"Column {name!r} holds {type}, and time= needs dates, timestamps or text. "
+            "For numbers such as 20260131, give time_format='%Y%m%d'. For seconds since 1970, give time_format='%s'."
         )
-    while len(texts) > 1:
-        half = len(texts) // 2
-        is_sound = _cast_or_none(texts[:half], pa.timestamp("us", zone)) is not None
-        texts = texts[half:] if is_sound else texts[:half]
-    raise InputError(
-        f"Column {name!r} holds {texts[0].as_py()!r}, which is not an ISO 8601 time such as 2026-01-31 14:05. "
-        "Day and month are never guessed: give their order with time_format=, such as '%d/%m/%Y %H:%M'."
-    )
-
-
-def _cast_or_none(values: pa.Array, type: pa.DataType) -> pa.Array | None:
-    with suppress(pa.ArrowInvalid):
-        return values.cast(type)
-    return None
-
-
-def _common_zone(offsets: pa.Array) -> str:
-    """The zone of text with these offsets: the one offset that they share, or else UTC."""
-    zones = {
-        datetime.fromisoformat(f"2000-01-01T00:00{offset}").strftime("%z")
-        for offset in offsets.unique().to_pylist()
-        if offset[1:3] < "24"
-    }
-    if len(zones) != 1 or (zone := zones.pop()) == "+0000":
-        return "UTC"
-    return f"{zone[:3]}:{zone[3:]}"
-
-
-def _parse_formatted(name: str, texts: pa.Array, time_format: str) -> pa.Array:
-    def refuse(text: str) -> NoReturn:
-        raise InputError(f"Column {name!r} holds {text!r}, which is not a time in time_format={time_format!r}.")
-
-    def parse_one(text: str) -> int:
-        try:
-            return _micros_of(datetime.strptime(text, time_format))
-        except (ValueError, re.error):  # The second is for a format that has a field twice.
-            refuse(text)
-
-    if time_format == "%s":
-        seconds = convert(texts, pa.float64())
-        timestamps = pc.round(pc.multiply(seconds, text_scalar("1e6").cast(pa.float64())))
-        timestamps = convert(timestamps, pa.int64()).cast(pa.timestamp("us", "UTC"))
-    elif "%f" in time_format:  # Arrow's parser knows no fractions of a second.
-        micros = np.fromiter(map(parse_one, texts.to_pylist()), np.int64)
-        timestamps = as_arrow(micros, pa.timestamp("us", "UTC" if "%z" in time_format else None))
-    else:
-        timestamps = pc.strptime(texts, time_format, "us", error_is_null=True)
-        for text in texts.filter(_may_be_misread(texts, timestamps)).to_pylist():
-            parse_one(text)
-    if timestamps.null_count:
-        refuse(texts.filter(timestamps.is_null())[0].as_py())
+    texts = filled_texts(plain_text(values))
+    timestamps = parse_times(name, texts, time_format)
+    for place in np.flatnonzero(unread_marks(texts, timestamps)):
+        advice = " Day and month are never guessed: give their order with time_format=, such as '%d/%m/%Y %H:%M'."
+        raise InputError(
+            f"Column {name!r} holds {texts[place].as_py()!r}, which is not {expected_time(time_format)}."
+            + (advice if time_format is None else "")
+        )
     return timestamps
 
 
-def _may_be_misread(texts: pa.Array, timestamps: pa.Array) -> pa.Array:
-    """Marks what Python's strict parser must check. Arrow's takes 30 February for 2 March, and 26 for the year 26."""
-    late_day = as_mask(pc.match_substring_regex(texts, "29|30|31"))
-    early_day = as_numpy(pc.day(timestamps), np.int64) <= 3
-    early_year = as_numpy(pc.year(timestamps), np.int64) < 1000
-    return as_arrow(((late_day & early_day) | early_year).view(np.uint8)).cast(pa.bool_())
+def expected_time(time_format: str | None) -> str:
+    """What `parse_times` reads, in words that follow "is not"."""
+    if time_format is None:
+        return "an ISO 8601 time such as 2026-01-31 14:05"
+    form = "seconds since 1970" if time_format == EPOCH_SECONDS else f"time_format={time_format!r}"
+    return f"a time in {form} between the years {_FIRST_YEAR} and {_LAST_YEAR}"
+
+
+def parse_times(name: str, texts: pa.Array, time_format: str | None) -> pa.Array:
+    """Filled texts as timestamps, with NULL for each that is none. The zone is the offset that they share, or UTC."""
+    if time_format is None:
+        return _parse_iso(name, texts)
+    timestamps = _parse_formatted(texts, checked_format(time_format))
+    micros = as_numpy(timestamps, np.int64)
+    first, end = (_micros_of(datetime(year, 1, 1)) for year in (_FIRST_YEAR, _LAST_YEAR + 1))
+    return as_arrow(micros, timestamps.type, as_mask(timestamps.is_valid()) & (first <= micros) & (micros < end))
+
+
+def _parse_iso(name: str, texts: pa.Array) -> pa.Array:
+    with suppress(pa.ArrowInvalid):
+        return texts.cast(NAIVE)
+    with suppress(pa.ArrowInvalid):
+        return _in_common_zone(texts.cast(_AWARE), texts)
+    # Arrow refuses the digits past a microsecond and a space before the offset, which some systems write.
+    tidied = pc.replace_substring_regex(texts, r"(\.\d{6})\d+", r"\1")
+    tidied = pc.replace_substring_regex(tidied, " ([Z+-])", r"\1")
+    naive, aware = (
+        convert(null_unless(pc.match_substring_regex(tidied, pattern), tidied), type)
+        for pattern, type in ((f"{_ISO_DATE}({_ISO_CLOCK})?$", NAIVE), (_ISO_DATE + _ISO_CLOCK + _OFFSET, _AWARE))
+    )
+    with_zone, without_zone = texts.filter(aware.is_valid()), texts.filter(naive.is_valid())
+    if len(with_zone) and len(without_zone):
+        raise InputError(
+            f"Column {name!r} mixes times that have a zone, such as {with_zone[0].as_py()!r}, with others, such as "
+            f"{without_zone[0].as_py()!r}. Give them all a zone, or none."
+        )
+    return _in_common_zone(aware, with_zone) if len(with_zone) else naive
+
+
+def _in_common_zone(instants: pa.Array, texts: pa.Array) -> pa.Array:
+    endings = pc.utf8_slice_codeunits(texts, -_LONGEST_OFFSET).unique().drop_null()
+    return instants.view(pa.timestamp("us", _common_zone(_final_offsets(endings))))
+
+
+def _final_offsets(texts: pa.Array) -> NDArray[np.int64]:
+    """The offset from UTC that ends each text, in microseconds. It is 0 for a text that has none."""
+    offsets = pc.struct_field(pc.extract_regex(texts, _OFFSET), "offset").dictionary_encode(null_encoding="encode")
+    micros = [-_micros_of(datetime.fromisoformat(f"{_EPOCH}{each or ''}")) for each in offsets.dictionary.to_pylist()]
+    return np.array(micros, np.int64)[as_numpy(offsets.indices, np.int32)]
+
+
+def _common_zone(offsets: NDArray[np.int64]) -> str:
+    """The zone of times with these offsets: the one offset that they share, or else UTC."""
+    if not offsets.any() or (offsets != offsets[0]).any():
+        return "UTC"
+    return str(timezone(int(offsets[0]) * MICROSECOND)).removeprefix("UTC")
+
+
+def _parse_formatted(texts: pa.Array, time_format: str) -> pa.Array:
+    if time_format == EPOCH_SECONDS:
+        numbers = parse_numbers(texts)
+        with np.errstate(over="ignore", invalid="ignore"):  # What overflows is outside the years that are kept.
+            micros = np.rint(as_doubles(numbers) * _SECOND).astype(np.int64)
+        return as_arrow(micros, _AWARE, as_mask(numbers.is_valid()))
+    if time_format.endswith("%Z"):  # Letters such as CST name several zones, so the time stays as it is written.
+        return _parse_formatted(pc.replace_substring_regex(texts, r"\s*[A-Za-z]+$", ""), time_format[:-2].rstrip())
+    if time_format.endswith("%z"):
+        clocks = pc.replace_substring_regex(texts, r"\s*" + _OFFSET, "")
+        local = _parse_formatted(null_unless(pc.not_equal(clocks, texts), clocks), time_format[:-2].rstrip())
+        return _with_offsets(local, _final_offsets(texts))
+    if {"H", "p"} <= set(directives_of(time_format)):  # With %H, strptime would ignore the PM of 1:05 PM.
+        by_half_day = _parse_formatted(texts, time_format.replace("%H", "%I"))
+        return pc.coalesce(by_half_day, _parse_clocks(texts, time_format).view(by_half_day.type))
+    return _parse_clocks(texts, time_format)
+
+
+def _parse_clocks(texts: pa.Array, time_format: str) -> pa.Array:
+    """Parse with Arrow where it can be trusted, and otherwise with Python, which is strict but slow."""
+    directives = set(directives_of(time_format))
+    micros, offsets = np.zeros((2, len(texts)), np.int64)
+    present = as_mask(texts.is_valid()).copy()
+    doubtful = present
+    if directives <= _ARROW_DIRECTIVES:
+        timestamps = pc.strptime(texts, time_format, "us", error_is_null=True)
+        micros, present = as_numpy(timestamps, np.int64).copy(), as_mask(timestamps.is_valid()).copy()
+        # Arrow takes 30 February for 2 March.
+        late_day = as_mask(pc.match_substring_regex(texts, "29|30|31"))
+        doubtful = present & late_day & (as_numpy(pc.day(timestamps), np.int64) <= 3)
+    places = np.flatnonzero(doubtful)
+    for place, text in zip(places, texts.take(as_arrow(places)).to_pylist(), strict=True):
+        try:
+            moment = datetime.strptime(text, time_format)
+            micros[place] = _micros_of(moment.replace(tzinfo=None))
+            offsets[place] = (moment.utcoffset() or timedelta()) // MICROSECOND
+        except ValueError:
+            present[place] = False
+    local = as_arrow(micros, NAIVE, present)
+    return _with_offsets(local, offsets) if "z" in directives else local
+
+
+def _with_offsets(local: pa.Array, offsets: NDArray[np.int64]) -> pa.Array:
+    present = as_mask(local.is_valid())
+    return as_arrow(as_numpy(local, np.int64) - offsets, pa.timestamp("us", _common_zone(offsets[present])), present)
+
+
+def local_times(timestamps: pa.Array, zone: str | None) -> pa.Array:
+    """Timestamps in microseconds as the naive times that a clock in this zone shows."""
+    if zone in (None, "UTC"):
+        return timestamps.view(NAIVE)
+    rules = _as_tzinfo(zone)
+    # Python's dates end with the years 1 and 9999.
+    limits = _micros_of(datetime.min) + _DAY, _micros_of(datetime.max) - _DAY
+
+    def offsets_at(instants: NDArray[np.int64]) -> NDArray[np.int64]:
+        distinct = as_arrow(instants.clip(*limits)).dictionary_encode()
+        moments = (_EPOCH.replace(tzinfo=UTC) + each * MICROSECOND for each in distinct.dictionary.to_pylist())
+        offsets = [(moment.astimezone(rules).utcoffset() or timedelta()) // MICROSECOND for moment in moments]
+        return np.array(offsets, np.int64)[as_numpy(distinct.indices, np.int32)]
+
+    present = as_mask(timestamps.is_valid())
+    micros = np.where(present, as_numpy(timestamps, np.int64), 0)
+    # Only on a day when the clocks change is each second looked up.
+    midnights = micros // _DAY * _DAY
+    offsets = offsets_at(midnights)
+    changing = offsets != offsets_at(midnights + _DAY)
+    offsets[changing] = offsets_at(micros[changing] // _SECOND * _SECOND)
+    return as_arrow(micros + offsets, NAIVE, present)
 
 
 def bound_micros(argument: str, bound: Any, zone: str | None) -> int:

@@ -63,6 +63,19 @@ def test_earliest_times_filters_and_splits(seed):
         (20260304, "%Y%m%d", datetime(2026, 3, 4)),
         (86400.5, "%s", datetime(1970, 1, 2, 0, 0, 0, 500000, UTC)),
         (1772582400, "%s", datetime(2026, 3, 4, tzinfo=UTC)),
+        ("2026-03-04 05:06:00 -0800", None, datetime(2026, 3, 4, 13, 6, tzinfo=UTC)),
+        ("4/3/2026 5:06 +05:30", "%d/%m/%Y %H:%M %z", datetime(2026, 3, 3, 23, 36, tzinfo=UTC)),
+        ("Wed Mar 04 05:06:00 +0100 2026", "%a %b %d %T %z %Y", datetime(2026, 3, 4, 4, 6, tzinfo=UTC)),
+        ("Mar 4, 2026 5:06 PM PST", "%b %-d, %Y %I:%M %p %Z", datetime(2026, 3, 4, 17, 6)),
+        ("3/4/2026 1:05 PM", "%m/%d/%Y %H:%M %p", datetime(2026, 3, 4, 13, 5)),
+        ("3/4/2026 12:05 AM", "%m/%d/%Y %H:%M %p", datetime(2026, 3, 4, 0, 5)),
+        ("3/4/2026 13:05 PM", "%m/%d/%Y %H:%M %p", datetime(2026, 3, 4, 13, 5)),
+        ("2026-W01-1", "%G-W%V-%u", datetime(2025, 12, 29)),
+        ("2026-063", "%Y-%j", datetime(2026, 3, 4)),
+        ("2026-03", "%Y-%m", datetime(2026, 3, 1)),
+        (" ", None, None),
+        ("", "%d/%m/%Y %z", None),
+        ("", "%s", None),
         (date(2026, 3, 4), None, datetime(2026, 3, 4)),
     ],
 )
@@ -81,11 +94,30 @@ def test_forms_of_time(value, time_format, expected):
         (["01/02/26"], "%d/%m/%Y", "'01/02/26'"),
         (["01/13/2026"], "%d/%m/%Y", "'01/13/2026'"),
         ([20260101], None, "time_format="),
+        ([1767225600000], "%s", "'1767225600000'.*between the years"),
+        (["1e300"], "%s", "'1e300'"),
+        (["01/02/2926"], "%d/%m/%Y", "between the years"),
+        (["01/02/2026 10:00"], "%d/%m/%Y %H:%M%z", "'01/02/2026 10:00'"),
     ],
 )
 def test_times_that_are_refused(values, time_format, message):
     with pytest.raises(InputError, match=message):
         one_each(values, time_format=time_format)
+
+
+@pytest.mark.parametrize(
+    "time_format",
+    ["%d/%M/%Y", "%F %H:%m", "%F %I:%M", "%F %H:%S", "%d/%m", "%Y-W%V-%u", "%G-%m-%d", "%Y-%W", "%Y %Q", "%s.%f"],
+)
+def test_formats_that_cannot_be_meant(time_format):
+    with pytest.raises(ArgumentError, match="cannot be meant"):
+        one_each(["01/02/2026"], time_format=time_format)
+
+
+@pytest.mark.parametrize("time_format", [None, "%Y-%m-%d %H:%M:%S %z", "%Y-%m-%d %H:%M:%S%z"])
+def test_one_offset_is_the_columns_zone(time_format):
+    baskets = one_each(["2026-01-31 23:30:00 -0800", ""], time_format=time_format)
+    assert contents(filter_baskets(baskets, until="2026-02-01")).keys() == {0}
 
 
 def test_a_date_is_midnight_in_the_columns_zone():

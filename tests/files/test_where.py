@@ -1,9 +1,11 @@
 """`where=` on files and frames."""
 
 import io
-from datetime import date, datetime
+from datetime import UTC, date, datetime, timedelta
+from zoneinfo import ZoneInfo
 
 import duckdb
+import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
@@ -19,9 +21,18 @@ C3,c,-1,3,2025-12-31T23:59:59,NULL
 """
 
 
-def kept(where, text=TEXT, **params):
-    baskets = fpcore.read_file(io.StringIO(text), basket="order", item="sku", where=where, params=params)
+def items_of(baskets):
     return "".join(sorted(row.items[0] for row in baskets.itemsets(min_count=1, max_size=1)))
+
+
+def kept(where, text=TEXT, **params):
+    return items_of(fpcore.read_file(io.StringIO(text), basket="order", item="sku", where=where, params=params))
+
+
+def read_cells(cells, where=None, params=None, **options):
+    """Read a file whose column x has these cells, in the rows of the items a, b, c and so on."""
+    text = "order,sku,x\n" + "".join(f'{sku},{sku},"{cell}"\n' for sku, cell in zip("abcdef", cells, strict=False))
+    return fpcore.read_file(io.StringIO(text), basket="order", item="sku", where=where, params=params, **options)
 
 
 @pytest.mark.parametrize(
@@ -52,22 +63,137 @@ def kept(where, text=TEXT, **params):
         ("position(sku IN :letters) > 0", {"letters": "ad"}, "ad"),
         ("qty::integer = 9", {}, "b"),
         ("false", {}, ""),
+        ("qty > '.5' AND qty < '+10'", {}, "b"),
+        ("qty >= '9.' AND qty < '1e1'", {}, "b"),
+        ("qty * 2 > '18.4'", {}, "a"),
+        ("-qty > 0", {}, "c"),
+        ("greatest(qty, 9.5) = 9.5", {}, "bcd"),
+        ("CASE WHEN sku = 'a' THEN 0 ELSE qty END > 0", {}, "b"),
+        (":since IS NULL OR day >= :since", {"since": None}, "abcd"),
+        ("CAST(qty AS TEXT) > '5'", {}, "b"),
+        ('CAST(qty AS DOUBLE) > "Unit Price"', {}, "ab"),
+        ("CAST(day AS DATE) = '2026-01-31'", {}, "a"),
+        ("CAST(CAST(day AS TIMESTAMP) AS TIME) > '08:00'", {}, "ac"),
+        ("day IN :days", {"days": [date(2026, 2, 1)]}, "b"),
+        ("day < :until", {"until": np.datetime64("2026-02-01")}, "ac"),
+        ("strftime(day, '%Y') = '2025'", {}, "c"),
+        ('"order" > 1 AND "order" NOT LIKE \'C%\'', {}, "bd"),
+        ("\"order\" < 2 OR sku = 'c'", {}, "ac"),
+        ("CASE WHEN sku = 'c' THEN false ELSE \"order\" > 1 END", {}, "bd"),
     ],
 )
 def test_conditions(where, params, expected):
     assert kept(where, **params) == expected
 
 
-def test_the_time_column_is_read_by_its_format():
-    text = io.StringIO("order,sku,day\n1,a,02/01/2026\n2,b,01/02/2026\n")
-    baskets = fpcore.read_file(
-        text, basket="order", item="sku", time="day", time_format="%d/%m/%Y", where="day > '2026-01-15'"
+@pytest.mark.parametrize(
+    ("cells", "time_format", "where"),
+    [
+        (["02/01/2026", "01/02/2026"], "%d/%m/%Y", "x > '2026-01-15'"),
+        (["20-12-2025", "05-01-2026"], "%d-%m-%Y", "x >= '01-01-2026'"),
+        (["20-12-2025", "05-01-2026"], "%d-%m-%Y", "x = '2026-01-05'"),
+        (["20-12-2025", "05-01-2026"], "%d-%m-%Y", "strptime(x, '%d-%m-%Y') >= DATE '2026-01-01'"),
+        (["1/2/2026 9:05 AM", "1/2/2026 1:05 PM"], "%m/%d/%Y %H:%M %p", "hour(x) > 12"),
+        ([1767225599, 1767225600], "%s", "x >= '2026-01-01'"),
+        ([1767225599, 1767225600], "%s", "x >= 1767225600"),
+        ([20251231, 20260101], "%Y%m%d", "x >= DATE '2026-01-01'"),
+    ],
+)
+def test_the_time_column_is_read_by_its_format(cells, time_format, where):
+    options = {"time": "x", "time_format": time_format, "where": where}
+    assert items_of(read_cells(cells, **options)) == "b"
+    assert (
+        items_of(
+            fpcore.from_frame(pa.table({"n": [1, 2], "sku": ["a", "b"], "x": cells}), basket="n", item="sku", **options)
+        )
+        == "b"
     )
-    assert [row.items for row in baskets.itemsets(min_count=1)] == [["b"]]
 
 
-def test_long_keys_are_compared_exactly():
-    assert kept('"order" = 9007199254740993', "order,sku\n9007199254740992,a\n9007199254740993,b\n") == "b"
+@pytest.mark.parametrize(
+    ("cells", "where", "params", "expected"),
+    [
+        ([2**53, 2**53 + 1], "x = 9007199254740993", {}, "b"),
+        ([1, 12345678901234567, 12345678901234568], "x NOT IN (1, 12345678901234567)", {}, "c"),
+        ([1, 12345678901234567, 12345678901234568], "x NOT IN :keys", {"keys": [1, 12345678901234567]}, "c"),
+        ([12345678901234567, 12345678901234568], "x > '12345678901234567'", {}, "b"),
+        ([10**30, 10**30 + 1, "0.5"], f"x > {10**30}", {}, "b"),
+        (["0.10", "0.11"], "3 * x <= 0.30", {}, "a"),
+        (["0.10", "0.11"], "3 * x <= :most", {"most": 0.3}, "a"),
+        (["0.10", "0.11"], "x * x * x IN (0.001, 0.00133)", {}, "a"),
+        (["0.100000000000000", "0.11"], "x + 0.2 = 0.3", {}, "a"),
+        (["0.1", "0.1000000000000000000001"], "x > 0.1", {}, "b"),
+        (["0.3", "0.30000000000000004", "5.551115123125783e-17"], "x > 0.3 OR x < 1e-16", {}, "bc"),
+        (["0.10", "0.30000000000000004", "1e300", "1234567"], "x * x <= 0.01", {}, "a"),
+        ([12345678901234567, 12345678901234568, "1e-300"], "x <> 12345678901234567", {}, "bc"),
+        (["+5", "5.", ".5e1", "005", "5.1"], "x = 5", {}, "abcd"),
+    ],
+)
+def test_numbers_are_compared_exactly(cells, where, params, expected):
+    assert items_of(read_cells(cells, where, params)) == expected
+
+
+NEW_YORK = ZoneInfo("America/New_York")
+MOMENTS = [datetime(2026, 1, 31, 23, 30, tzinfo=NEW_YORK) + timedelta(hours=hours) for hours in (-6, 0, 1)]
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        pa.array(MOMENTS, pa.timestamp("ms", "America/New_York")),
+        pa.array(MOMENTS, pa.timestamp("ns", "+05:30")),
+        [moment.isoformat() for moment in MOMENTS],
+        [moment.strftime("%Y-%m-%d %H:%M:%S %z") for moment in MOMENTS],
+        [MOMENTS[0].isoformat(), MOMENTS[1].isoformat(), MOMENTS[2].astimezone(UTC).isoformat()],
+    ],
+    ids=["named zone", "fixed zone", "one offset", "spaced offset", "another offset in the last batch"],
+)
+@pytest.mark.parametrize("since", ["2026-02-01", date(2026, 2, 1), "2026-02-01T05:00:00Z", MOMENTS[1]], ids=str)
+def test_zones_count_as_in_filter(column, since):
+    rows = pa.table({"n": [1, 2, 3], "sku": list("abc"), "x": column})
+    expected = items_of(fpcore.from_frame(rows, basket="n", item="sku", time="x").filter(since=since))
+    found = fpcore.from_frame(rows.to_reader(1), basket="n", item="sku", where="x >= :since", params={"since": since})
+    assert items_of(found) == expected
+
+
+def test_parts_of_a_time_are_local_and_two_columns_meet_as_instants():
+    # Clocks in New York went forward at 07:00 UTC.
+    moments = [datetime(2026, 3, 8, 6, 59, tzinfo=UTC), datetime(2026, 3, 8, 7, tzinfo=UTC)]
+    x = pa.array(moments, pa.timestamp("s", "America/New_York"))
+    rows = pa.table({"n": [1, 2], "sku": ["a", "b"], "x": x, "y": ["2026-03-08 08:00+01"] * 2})
+    for where in "hour(x) = 3", "x >= y", "y - x < INTERVAL 1 SECOND", f"epoch(x) = {moments[1].timestamp()}":
+        assert items_of(fpcore.from_frame(rows, basket="n", item="sku", where=where)) == "b"
+
+
+@pytest.mark.parametrize(
+    ("cells", "where", "message"),
+    [
+        (["20-12-2025"], "x >= '01-01-2026'", "neither a number"),
+        (["10,00"], "x >= '2,00'", "neither a number"),
+        (["10.00"], "x >= '$2.00'", "neither a number"),
+        (["tea"], "x BETWEEN 'a' AND 'm'", "AS TEXT"),
+        (["10"], "trim(x) > '5'", "CAST one"),
+        (["5.4"], "trim(x) = 5", "CAST one"),
+        (["10"], "x > ANY (SELECT '5')", "CAST one"),
+        (["10"], "(x, 1) > ('5', 1)", "CAST one"),
+        (["n/a"], "coalesce(x, 0) = 0", "line 2 .*'n/a'"),
+        (["n/a"], "(x > 0) IS NOT TRUE", "line 2 .*'n/a'"),
+        (["9" * 60], "x > 0", "38 digits"),
+        (["01/02/03"], "CAST(x AS DATE) < DATE '2026-01-01'", "line 2 .*ISO 8601"),
+        (["2026-01-01"], "x > DATE '2025-01-01' AND x BETWEEN '2025-01-01' AND 'soon'", "bound 'soon'|neither"),
+        (["2026-01-01 10:00Z"], "x > '2026-01-01 09:00'", "has a zone"),
+        (["2026-01-01 10:00"], "x > '2026-01-01 09:00Z'", "has a zone"),
+        (["2026-01-01 10:00"], "x > TIMESTAMP '2026-01-01 09:00:00-05:00'", "Leave the type out"),
+    ],
+)
+def test_what_could_keep_the_wrong_rows_is_refused(cells, where, message):
+    with pytest.raises(fpcore.FPCoreError, match=message):
+        read_cells(cells, where)
+
+
+def test_a_bound_that_two_formats_read_differently():
+    with pytest.raises(fpcore.ArgumentError, match="one time in ISO 8601 and another"):
+        read_cells(["2026-31-01"], "x > '2026-01-02'", time="x", time_format="%Y-%d-%m")
 
 
 @pytest.mark.parametrize(
@@ -75,7 +201,7 @@ def test_long_keys_are_compared_exactly():
     [
         ('"order" > 1', TEXT, "line 4 .*'C3'"),
         ("qty > 0", "order,sku,qty\n\n" + "1,a,1\n" * 5000 + '1,a,"1,5"\n', "line 5003 .*'1,5'"),
-        ("day >= '2026-01-01'", "order,sku,day\n1,a,01/02/03\n", "line 2 .*not an ISO date"),
+        ("day >= '2026-01-01'", "order,sku,day\n1,a,01/02/03\n", "line 2 .*not an ISO 8601"),
     ],
     ids=["key", "decimal comma", "date"],
 )

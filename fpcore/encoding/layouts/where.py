@@ -1,141 +1,214 @@
-"""Keeps the rows that meet `where=`, a batch at a time. DuckDB parses and evaluates the SQL, cut off from all files."""
+"""Keeps the rows that meet `where=`, a batch at a time. DuckDB parses and evaluates the SQL."""
 
-import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any, NoReturn
 
 import numpy as np
 import pyarrow as pa
 
-from fpcore.columnar.arrays import as_arrow, is_text
+from fpcore.columnar.arrays import as_arrow, plain, without_views
 from fpcore.encoding.layouts.table import Batch, Positions, Table
-from fpcore.encoding.layouts.where_types import MACROS, Node, convert_text_columns, nodes_in
-from fpcore.errors import ArgumentError, InputError, require
+from fpcore.encoding.layouts.where_columns import Form, Parsed, View, read_numbers, read_times
+from fpcore.encoding.layouts.where_sql import Node, Query, Sandbox, nodes_in, parameters_in, quoted, select_of
+from fpcore.encoding.layouts.where_types import TypedCondition
+from fpcore.encoding.times import expected_time, local_times
+from fpcore.errors import ArgumentError, InputError
 from fpcore.model.columns import Roles, find_column, find_columns
 from fpcore.runtime.arguments import list_parameters
 
 #: DuckDB gets at most this many rows at once, which bounds the memory of the decoded columns.
 PART_ROWS = 1 << 20
 
-_SANDBOX = {
-    "enable_external_access": False,
-    "autoinstall_known_extensions": False,
-    "autoload_known_extensions": False,
-    "python_enable_replacements": False,
-    "threads": 1,
-}
 #: Quoted text and comments, which stay as they are, or else a parameter as in `qty > :least`.
 _PARAMETER = re.compile(r"""'[^']*'|"[^"]*"|--.*|/\*(?s:.*?)\*/|(?<![:\w]):([^\W\d]\w*)""")
+_ADVICE = "Mend the cell, or say in the condition how to read it, with TRY_CAST, replace or strptime."
 _POSITION = "(position)"
 #: SQL's own words that DuckDB parses as if they were columns.
 _KEYWORDS = ("current_date", "current_timestamp", "current_time", "localtime", "localtimestamp")
+
+
+@dataclass(frozen=True)
+class _Part:
+    """Some rows, with the columns that the condition reads."""
+
+    batch: Batch
+    condition: TypedCondition
+    #: The columns that are read as they are, and those that are parsed.
+    plain: dict[str, pa.Array]
+    views: dict[View, Parsed]
 
 
 class RowFilter:
     """One condition, for one table. Close it after use."""
 
     def __init__(self, table: Table, where: str, params: Mapping[str, Any] | None, roles: Roles) -> None:
-        self._duckdb = require("duckdb", "duckdb")
         self._table, self._roles = table, roles
-        self._params = {name: _as_python(value) for name, value in (params or {}).items()}
-        list_parameters(where, self._params)  # DuckDB takes the lists as they are, so only the check is needed.
-        self._connection = self._duckdb.connect(config=_SANDBOX)
-        self._connection.execute(f"{MACROS}; SET enable_progress_bar = false; SET lock_configuration = true")
-        self._condition = _PARAMETER.sub(lambda match: f"${match[1]}" if match[1] else match[0], where)
-        tree = self._parse()
-        _check_parameters(tree, self._params)
+        params = {name: _as_python(value) for name, value in (params or {}).items()}
+        list_parameters(where, params)  # DuckDB takes the lists as they are, so only the check is needed.
+        self._sandbox = Sandbox(params)
+        self._tree = self._parse(_PARAMETER.sub(lambda match: f"${match[1]}" if match[1] else match[0], where))
+        _check_parameters(self._tree, params)
         #: The places of the columns that the condition reads, by the names that it calls them.
-        self.places = _find_columns_in(tree, table)
-        self._queries: dict[pa.Schema, str] = {}
+        self.places = _find_columns_in(self._tree, table)
+        self._places = {name.casefold(): place for name, place in self.places.items()}
+        self._conditions: dict[pa.Schema, TypedCondition] = {}
+        self._queries: dict[tuple[object, ...], Query] = {}
+        #: The zone of each column of times, by the cells so far.
+        self._zones: dict[str, str | None] = {}
 
     def close(self) -> None:
-        self._connection.close()
+        self._sandbox.close()
 
     def filter(self, batches: Iterable[Batch], places: list[int]) -> Iterator[Batch]:
         """Return the matching rows of the columns at `places`."""
+        waiting: list[_Part] = []
         for batch in batches:
             for first in range(0, len(batch) or 1, PART_ROWS):
-                part = batch.part(first, first + PART_ROWS) if len(batch) > PART_ROWS else batch
-                yield part.take(self._matching_rows(part), places)
+                waiting.append(self._read(batch.part(first, first + PART_ROWS) if len(batch) > PART_ROWS else batch))
+                while waiting and not self._may_change_zone(waiting[-1]):
+                    yield self._matching(waiting.pop(0), places)
+        for part in waiting:
+            yield self._matching(part, places)
 
-    def _parse(self) -> Node:
+    def _parse(self, condition: str) -> Node:
         # Text that parses both bare and in brackets is one expression: it can neither close them nor add a clause.
-        for condition in (f"({self._condition}\n)", self._condition):
-            tree = self._serialize(f'SELECT "{_POSITION}" FROM batch WHERE {condition}')
-            if tree["error"] or len(tree["statements"]) != 1:
-                raise ArgumentError(f"where= must be one SQL condition: {tree.get('error_message', 'it has a ;')}.")
-        if any(node.get("type") in ("BASE_TABLE", "TABLE_FUNCTION") for node in nodes_in(_condition_of(tree))):
+        for text in (f"({condition}\n)", condition):
+            statement = self._sandbox.parse(f"SELECT 1 FROM batch WHERE {text}")
+            if statement["error"] or len(statement["statements"]) != 1:
+                raise ArgumentError(
+                    f"where= must be one SQL condition: {statement.get('error_message', 'it has a ;')}."
+                )
+        tree = select_of(statement)["where_clause"]
+        if any(node.get("type") in ("BASE_TABLE", "TABLE_FUNCTION") for node in nodes_in(tree)):
             raise ArgumentError(
                 "where= sees one row at a time, and cannot read a table or a file. Use params= instead."
             )
         return tree
 
-    def _serialize(self, sql: str) -> Node:
-        return json.loads(self._connection.execute("SELECT json_serialize_sql(?)", [sql]).fetchall()[0][0])
+    def _read(self, batch: Batch) -> _Part:
+        head = batch.part(0, 1)
+        schema = pa.schema({name: self._values(head, name).type for name in self._places})
+        if schema not in self._conditions:
+            with self._sql_errors():
+                self._conditions[schema] = TypedCondition(self._sandbox, self._tree, schema, self._roles)
+        condition = self._conditions[schema]
+        columns = {name: self._values(batch, name) for name in condition.plain_columns}
+        return _Part(batch, condition, columns, {view: self._view(batch, condition, view) for view in condition.views})
 
-    def _to_sql(self, tree: Node) -> str:
-        return self._connection.execute("SELECT json_deserialize_sql(?)", [json.dumps(tree)]).fetchall()[0][0]
+    def _values(self, batch: Batch, name: str) -> pa.Array:
+        return self._table.values(batch, self._places[name])
 
-    def _matching_rows(self, batch: Batch) -> Positions:
-        columns = {name: self._table.values(batch, place) for name, place in self.places.items()}
-        rows = pa.table({_POSITION: as_arrow(np.arange(len(batch), dtype=np.int64)), **columns})
-        with self._sql_errors():
-            if rows.schema not in self._queries:
-                self._queries[rows.schema] = self._typed_query(rows)
-            query = self._queries[rows.schema]
-            try:
-                return self._run(query, rows)
-            except (self._duckdb.DataError, self._duckdb.InvalidInputException) as error:
-                self._run(query, rows[:0])  # This fails too if the fault is in the condition and not in a cell.
-                row = self._first_failing_row(query, rows)
-                cells = ", ".join(f"{name} is {column[row].as_py()!r}" for name, column in columns.items())
-                raise InputError(
-                    f"where= fails on {batch.locate(row)}, in which {cells[:200]}: {_first_line(error)}. Mend the "
-                    "cell, or say in the condition how to read it, with TRY_CAST, replace or strptime."
-                ) from error
+    def _view(self, batch: Batch, condition: TypedCondition, view: View) -> Parsed:
+        place = self._places[view.column]
+        cells = batch.column(place)
+        if pa.types.is_timestamp(cells.type):
+            parsed = read_times(view.column, cells, None)
+        else:
+            if not pa.types.is_dictionary(cells.type) or len(cells.dictionary) > len(cells):
+                cells = plain(cells).dictionary_encode()
+            distinct = self._table.decoder(place)(without_views(cells.dictionary)).values
+            if view.form is Form.NUMBER:
+                return read_numbers(distinct).take(cells.indices)
+            parsed = read_times(view.column, distinct, condition.time_format_of(view.column)).take(cells.indices)
+        if parsed.values.null_count < len(batch):
+            self._note_zone(view.column, parsed.values.type.tz)
+        return parsed
 
-    def _typed_query(self, rows: pa.Table) -> str:
-        """Return the query, in which text that is compared with a number or a date is converted to one."""
-
-        def describe(expression: Node) -> tuple[str, Any]:
-            """Return an expression's SQL type, and its value where all columns are NULL."""
-            tree = self._serialize(
-                "SELECT typeof(x), CASE WHEN typeof(x) LIKE 'VARCHAR%' THEN x END FROM (SELECT 1 AS x FROM batch)"
+    def _note_zone(self, column: str, zone: str | None) -> None:
+        known = self._zones.setdefault(column, zone)
+        if (known is None) != (zone is None):
+            raise InputError(
+                f"Column {column!r} mixes times that have a zone with others. Give them all a zone, or none."
             )
-            inner = tree["statements"][0]["node"]["from_table"]["subquery"]["node"]
-            inner["select_list"] = [expression | {"alias": "x"}]
-            nulls = pa.table([pa.nulls(1, type) for type in rows.schema.types], schema=rows.schema)
-            return self._execute(self._to_sql(tree), nulls, _parameters_in(expression)).fetchall()[0]
+        if known != zone:
+            self._zones[column] = "UTC"
 
-        def call(macro: str, column: Node) -> Node:
-            name, time, time_format = column["column_names"][-1], self._roles.time or "", self._roles.time_format
-            arguments = _quoted(name, '"')
-            if macro == "as_time" and time_format is not None and name.casefold() == time.casefold():
-                macro, arguments = "strptime", arguments + ", " + _quoted(time_format, "'")
-            return self._serialize(f"SELECT {macro}({arguments})")["statements"][0]["node"]["select_list"][0]
+    def _may_change_zone(self, part: _Part) -> bool:
+        """Whether local times must wait. Text is in the zone of its offset only if no later row has another one."""
+        return any(
+            view.form is Form.LOCAL_TIME
+            and self._zones.get(view.column) not in (None, "UTC")
+            and not pa.types.is_timestamp(part.batch.cells[self._places[view.column]].type)
+            for view in part.views
+        )
 
-        tree = self._parse()
-        texts = {field.name.casefold() for field in rows.schema if is_text(field.type)}
-        convert_text_columns(_condition_of(tree), texts, describe, call)
-        return self._to_sql(tree)
+    def _check_zones(self, condition: TypedCondition) -> None:
+        for rule in condition.zone_rules:
+            columns = sorted(rule.columns & self._zones.keys())
+            if len(rule.others | {self._zones[name] is not None for name in columns}) > 1:
+                zones = "".join(f" The zone of {name!r} is {self._zones[name] or 'not given'}." for name in columns)
+                raise ArgumentError(
+                    f"where= compares a time that has a zone with one that has none.{zones} Give a bound a zone, as "
+                    "in '2026-01-31 14:05Z', only if its column has one. A date fits either."
+                )
 
-    def _execute(self, query: str, rows: pa.Table, parameters: Iterable[str]) -> Any:
-        self._connection.register("batch", _Stream(rows))
-        return self._connection.execute(query, {name: self._params[name] for name in parameters})
+    def _matching(self, part: _Part, places: list[int]) -> Batch:
+        self._check_zones(part.condition)
+        columns = {_POSITION: as_arrow(np.arange(len(part.batch), dtype=np.int64)), **part.plain}
+        for view, parsed in part.views.items():
+            columns[view.name] = parsed.values
+            if view.form is not Form.NUMBER:
+                zone = self._zones.get(view.column) if view.form is Form.LOCAL_TIME else None
+                columns[view.name] = local_times(parsed.values, zone)
+            if parsed.floats is not None:
+                columns[View(view.column, Form.FLOAT).name] = parsed.floats
+            if parsed.unread is not None:
+                columns[view.unread_name] = parsed.unread
+        rows = pa.table(columns)
+        with self._sql_errors():
+            for view, parsed in part.views.items():
+                if parsed.unread is not None:
+                    undecided = self._run(part, "($1) IS NULL", rows.filter(parsed.unread))
+                    if len(undecided):
+                        self._refuse_cell(part, view, undecided[0])
+            return part.batch.take(self._run(part, "$1", rows), places)
 
-    def _run(self, query: str, rows: pa.Table) -> Positions:
-        return np.asarray(self._execute(query, rows, self._params).fetchnumpy()[_POSITION], np.intp)
+    def _run(self, part: _Part, test: str, rows: pa.Table) -> Positions:
+        """Return the positions of the rows that pass a test, in which $1 is the condition."""
+        key = (part.condition, test, *rows.column_names)
+        if key not in self._queries:
+            statement = f"SELECT {quoted(_POSITION)} FROM batch WHERE {test}"
+            self._queries[key] = self._sandbox.query(statement, part.condition.guarded(rows.column_names))
+        query, duckdb = self._queries[key], self._sandbox.duckdb
+        try:
+            return self._positions(query, rows)
+        except (duckdb.DataError, duckdb.InvalidInputException) as error:
+            self._positions(query, rows[:0])  # This fails too if the fault is in the condition and not in a cell.
+            row = rows[_POSITION][self._first_failing_row(query, rows)].as_py()
+            cells = ", ".join(f"{name} is {self._cell(part, name, row)}" for name in self.places)
+            raise InputError(
+                f"where= fails on {part.batch.locate(row)}, in which {cells}: {_first_line(error)}. {_ADVICE}"
+            ) from error
 
-    def _first_failing_row(self, query: str, rows: pa.Table) -> int:
+    def _positions(self, query: Query, rows: pa.Table) -> Positions:
+        return np.asarray(self._sandbox.run(query, rows).fetchnumpy()[_POSITION], np.intp)
+
+    def _cell(self, part: _Part, name: str, row: int) -> str:
+        return f"{self._values(part.batch.part(row, row + 1), name.casefold())[0].as_py()!r:.100}"
+
+    def _refuse_cell(self, part: _Part, view: View, row: int) -> NoReturn:
+        name = next(name for name in self.places if name.casefold() == view.column)
+        time_format = part.condition.time_format_of(view.column)
+        expected = (
+            "a number such as 1234.5, of up to 38 digits" if view.form is Form.NUMBER else expected_time(time_format)
+        )
+        raise InputError(
+            f"where= fails on {part.batch.locate(row)}, in which {name} is {self._cell(part, name, row)}: "
+            f"it is not {expected}. {_ADVICE}"
+        )
+
+    def _first_failing_row(self, query: Query, rows: pa.Table) -> int:
         first, last = 0, len(rows)
         while last - first > 1:
             middle = (first + last) // 2
             try:
-                self._run(query, rows[first:middle])
+                self._positions(query, rows[first:middle])
                 first = middle
-            except self._duckdb.Error:
+            except self._sandbox.duckdb.Error:
                 last = middle
         return first
 
@@ -143,23 +216,19 @@ class RowFilter:
     def _sql_errors(self) -> Iterator[None]:
         try:
             yield
-        except self._duckdb.Error as error:
+        except self._sandbox.duckdb.Error as error:
             raise ArgumentError(
                 f"where= cannot be applied to {self._table.source}: {_first_line(error)}. "
                 "Where a column's type is not plain from what it is compared with, CAST it."
             ) from error
 
 
-class _Stream:
-    """Shows DuckDB a table as a plain Arrow stream. Given the table itself, it would import `pyarrow.dataset`."""
-
-    def __init__(self, rows: pa.Table) -> None:
-        self.__arrow_c_stream__ = rows.__arrow_c_stream__
-        self.__arrow_c_schema__ = rows.schema.__arrow_c_schema__
-
-
 def _as_python(value: Any) -> Any:
-    """DuckDB takes no NumPy number, and no collection but a list or a tuple."""
+    """DuckDB takes no NumPy number, no collection but a list or a tuple, and not every kind of zone."""
+    if isinstance(value, datetime) and value.tzinfo is not None:
+        return value.astimezone(UTC)
+    if isinstance(value, np.datetime64):
+        return value.astype("datetime64[us]").item()
     if isinstance(value, np.number | np.bool_):
         return value.item()
     if isinstance(value, str | bytes | Mapping) or not isinstance(value, Iterable):
@@ -167,20 +236,8 @@ def _as_python(value: Any) -> Any:
     return list(map(_as_python, value))
 
 
-def _quoted(text: str, quote: str) -> str:
-    return quote + text.replace(quote, 2 * quote) + quote
-
-
-def _condition_of(tree: Node) -> Node:
-    return tree["statements"][0]["node"]["where_clause"]
-
-
-def _parameters_in(tree: Node) -> set[str]:
-    return {node["identifier"] for node in nodes_in(tree) if node.get("class") == "PARAMETER"}
-
-
 def _check_parameters(tree: Node, params: Mapping[str, Any]) -> None:
-    used = _parameters_in(tree)
+    used = parameters_in(tree)
     for name in sorted(used - params.keys()):
         raise ArgumentError(f"where= uses :{name}, but params= gives it no value.")
     for name in params.keys() - used:
@@ -188,7 +245,7 @@ def _check_parameters(tree: Node, params: Mapping[str, Any]) -> None:
 
 
 def _find_columns_in(tree: Node, table: Table) -> dict[str, int]:
-    references = (node["column_names"][0] for node in nodes_in(_condition_of(tree)) if "column_names" in node)
+    references = (node["column_names"][0] for node in nodes_in(tree) if "column_names" in node)
     # DuckDB's names ignore letter case, so each is given to it once.
     spellings = {name.casefold(): name for name in references}.values()
     names = [name for name in spellings if name.lower() not in _KEYWORDS or find_column(name, table.names) is not None]
