@@ -13,9 +13,10 @@ from numpy.typing import NDArray
 from fpcore.columnar.arrays import marks_of
 from fpcore.columnar.conversion import convert
 from fpcore.columnar.values import as_named
+from fpcore.encoding.row_times import DAY, LONGER_THAN_A_VISIT
 from fpcore.encoding.times import MICROSECOND, bound_micros
-from fpcore.errors import ArgumentError
-from fpcore.model.catalog import BasketTimes
+from fpcore.errors import ArgumentError, InputError, warn
+from fpcore.model.catalog import BasketTimes, Catalog
 from fpcore.model.encoded import EncodedBaskets
 from fpcore.model.sampling import hashed_share
 from fpcore.runtime.arguments import check_int, check_number
@@ -24,6 +25,14 @@ Marks = NDArray[np.bool_]
 
 #: Changing it would move baskets from one side of a user's split to the other.
 _SPLIT_SALT = "split"
+#: Up to this share of the baskets before a cut in time may have rows after it.
+_MOST_LEAKING_SHARE = 0.05
+#: The latest baskets are strays if the gap before them would, at the usual pace, have held this many times as many.
+_STRAY_RATIO = 50
+#: A shop may close for this long, and a history that is shorter than the next says little of its pace.
+_SHORTEST_STRAY_GAP, _SHORTEST_HISTORY = 7 * DAY, 30 * DAY
+#: A bound this far after a date in UTC is after that date's end in any zone.
+_SPARE_DAYS = np.timedelta64(2, "D")
 
 
 def filter_baskets(
@@ -47,7 +56,14 @@ def filter_baskets(
         baskets = _exclude_items(baskets, exclude_items)
     if max_basket_size is not None:
         unwanted["basket too large"] = baskets.ranked.sizes() > check_int("max_basket_size", max_basket_size)
-    return _drop_baskets(baskets, unwanted)
+    kept = _drop_baskets(baskets, unwanted)
+    if until is not None and len(kept):
+        end = bound_micros("until", until, times.zone)
+        if leak := _leak(kept.catalog, end - 1, LONGER_THAN_A_VISIT):
+            warn(
+                f"until= keeps whole baskets, by their first time. {leak} To cut by each row's time, read with where=."
+            )
+    return kept
 
 
 def split_baskets(
@@ -66,10 +82,53 @@ def split_baskets(
             raise ArgumentError(f"last= must be a positive timedelta, such as timedelta(days=14), not {last!r}.")
         times = _times_of(baskets, "last=")
         unwanted["missing time"] = ~times.present
-        latest = int(times.micros[times.present].max()) if times.present.any() else 0
-        held_out = times.micros > latest - last // MICROSECOND
+        length = last // MICROSECOND
+        cut = (int(times.micros[times.present].max()) if times.present.any() else 0) - length
+        held_out = times.micros > cut
+        if leak := _leak(baskets.catalog.of_baskets(~held_out), cut, length):
+            raise InputError(
+                f"last= would leave the future in the past, since a basket goes by its first time. {leak} "
+                "Read the baskets with each order's own key, or with the date in basket=. Or split by share=."
+            )
+        _refuse_stray_dates(times, length)
     past = _drop_baskets(baskets, unwanted | {"held out": held_out})
     return past, _drop_baskets(baskets, unwanted | {"not held out": ~held_out})
+
+
+def _leak(catalog: Catalog, cut: int, longest: int) -> str | None:
+    """Say so if many of these baskets have rows after `cut`, and more than `longest` after their first."""
+    times, last_times = catalog.times, catalog.last_times
+    if times is None or last_times is None:
+        return None
+    leaking = np.flatnonzero(times.present & (last_times.micros > cut) & (last_times.micros - times.micros > longest))
+    n_timed = np.count_nonzero(times.present)
+    if len(leaking) <= _MOST_LEAKING_SHARE * n_timed:
+        return None
+    basket = int(leaking[0])
+    return (
+        f"Of {n_timed:,} baskets before the cut, {len(leaking):,} have rows after it, such as one that runs from "
+        f"{times.day(basket)} to {last_times.day(basket)}."
+    )
+
+
+def _refuse_stray_dates(times: BasketTimes, length: int) -> None:
+    """Refuse a few baskets that lie so far after all the others that they would take up most of `length`."""
+    moments = np.sort(times.micros[times.present]).astype(np.float64)
+    # Each of these places in `moments` is tried as the first stray's. Strays are fewer than the others.
+    firsts = np.flatnonzero(np.diff(moments) > _SHORTEST_STRAY_GAP) + 1
+    firsts = firsts[2 * firsts > len(moments)]
+    before = moments[firsts - 1]
+    # The pace is that of the later half, since there may be stray dates in the distant past too.
+    pace = firsts / np.maximum(2 * (before - moments[firsts // 2]), _SHORTEST_HISTORY)
+    is_lonely = pace * (moments[firsts] - before) > _STRAY_RATIO * (len(moments) - firsts)
+    for first in firsts[is_lonely & (moments[-1:] - before > length / 2)]:
+        usual, stray = np.flatnonzero(times.present)[np.argsort(times.micros[times.present])[[first - 1, first]]]
+        n_strays = len(moments) - first
+        raise InputError(
+            f"last= counts back from the latest basket, but {n_strays:,} of {len(moments):,} are dated "
+            f"{times.day(stray)} or later, and the others end on {times.day(usual)}. Mend those dates, or first leave "
+            f"them out with until='{times.day(usual) + _SPARE_DAYS}' in filter()."
+        )
 
 
 def _times_of(baskets: EncodedBaskets, argument: str) -> BasketTimes:

@@ -24,11 +24,12 @@ def times_of(baskets):
     return {baskets.catalog.basket_key(basket): moment for basket, moment in enumerate(moments)}
 
 
+@pytest.mark.filterwarnings("ignore:until= keeps whole baskets")
 @pytest.mark.parametrize("seed", range(25))
 def test_earliest_times_filters_and_splits(seed):
     rng = random.Random(seed)
     keys = rng.choices([None, *range(12)], k=40)
-    moments = [rng.choice([None, START + timedelta(days=rng.randrange(9))]) for _ in keys]
+    moments = [rng.choice([None, START + timedelta(days=(key or 0) % 7 + rng.randrange(3))]) for key in keys]
     columns = {"basket": keys, "item": rng.choices(["a", "b", None], k=40), "at": moments}
     columns["shop"] = [key and key % 3 for key in keys]
     baskets = encode(columns, time="at", by="shop" if seed % 2 else None)
