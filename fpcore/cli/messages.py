@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import sys
 import traceback
 import warnings
@@ -58,7 +59,7 @@ PHRASES = {
     "Use read_sql, or name": "Name",
     "use to_sql, or the command's --into": "use --into",
 }
-_QUOTED = r"""(?:'[^'\n]*'|"[^"\n]*")"""
+_QUOTED = r"""(?:'(?:\\.|[^'\\\n])*'|"(?:\\.|[^"\\\n])*")"""
 #: Matches `name=`, `name=True` or `name=['a', 'b']` as a word of its own, and so not in a path such as `item=5/x.csv`.
 _ARGUMENT = (
     r"(?<![^\s(])(?P<name>[a-z_]+)="
@@ -88,12 +89,18 @@ def in_flags(message: str, command: click.Command, arguments: Sequence[str]) -> 
         if option.is_flag:
             return option.secondary_opts[0] if value == "False" and option.secondary_opts else flag
         values = re.findall(_QUOTED, value) if value.startswith("[") else [value]
-        return " ".join(f"{flag} {each}".rstrip() for each in values)
+        return " ".join(f"{flag} {_for_shell(each)}".rstrip() for each in values)
 
     for phrase, replacement in PHRASES.items():
         message = message.replace(phrase, replacement)
     kept = [re.escape(argument) for argument in arguments if "=" in argument and not argument.startswith("-")]
     return re.sub("|".join([*kept, rf"(?<!\w){_QUOTED}(?!\w)", _ARGUMENT]), spell, message)
+
+
+def _for_shell(value: str) -> str:
+    """Python escapes a quote or a backslash within quotes, and a shell does not."""
+    text, n_escapes = re.subn(r"\\([\\'])", r"\1", value[1:-1])
+    return shlex.quote(text) if n_escapes else value
 
 
 class Program(click.Group):

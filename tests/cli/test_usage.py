@@ -103,6 +103,8 @@ def test_no_message_or_file_name_shows_a_password(fpcore, tmp_path, arguments):
         ("Pass header=False, basket='1', item='2'.", "Pass --no-header --basket '1' --item '2'."),
         ("Give basket=, by= and label=.", "Give --basket, --by and --label."),
         ("Pass basket=['a', 'b'].", "Pass --basket 'a' --basket 'b'."),
+        (r"Pass null_values=['NA', '\\N'].", r"Pass --null-value 'NA' --null-value '\N'."),
+        (r"""Pass where='"id" <> \'NA\''.""", """Pass --where '"id" <> '"'"'NA'"'"''."""),
         ("The file's item=5/x.csv and 'x item=5' aren't read.", None),
         ("Line 3 of parts/item=5 is bad, as is kind=3.", None),
     ],
