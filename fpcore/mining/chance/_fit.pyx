@@ -22,11 +22,13 @@ cdef enum:
     # and this many more for each standard deviation of the size, those other sizes have a negligible chance.
     LEAST_POINTS = 7
     POINTS_PER_DEVIATION = 4
+    # A point's weight is at most e ** (-variance * (1 - z.real)). Fewer than MOST_POINTS are above e ** -this.
+    NEGLIGIBLE_DECAY = 28
+    MOST_POINTS = 32
     SERIES_TERMS = 14  # These give e ** (i * angle) to the last bit, for an angle of up to pi / (2 * LEAST_POINTS).
 
-cdef double TOLERANCE = 1e-10  # An item's count holds when it is off by less than this share.
+cdef double TOLERANCE = 1e-9  # An item's count holds when it is off by less than this share.
 cdef double SIZE_TOLERANCE = 0.1  # A mean size that is this near makes the wanted size about the likeliest.
-cdef double NEGLIGIBLE = 1e-13  # A point with a smaller weight adds nothing to the sum.
 
 
 # One side of the table of baskets and items: the distinct basket sizes, or the distinct item counts.
@@ -118,29 +120,38 @@ cdef void fix_size(int64_t size, double variance, const Side* counts, Item* item
     product over z ** size around the unit circle. With an item in the basket, p * z takes the place of its term. The
     lower half of the circle mirrors the upper, and the product shrinks along it, so about ten points do for any size.
     """
-    cdef int64_t i, n_points = LEAST_POINTS + <int64_t>(POINTS_PER_DEVIATION * sqrt(variance))
-    cdef Complex z = on_circle(M_PI / (2 * n_points)), turn = times(z, z), weight, term, held, with_item
-    cdef double scale, total = 0
-    for i in range(counts.n):
-        items[i].chance = items[i].twin_chance = 0
-    for _ in range(n_points):
-        weight = power(Complex(real=z.real, imag=-z.imag), size)
-        for i in range(counts.n):
-            weight = times(weight, power(term_of(items[i].free_chance, z), <int64_t>counts.members[i]))
-        if fabs(weight.real) + fabs(weight.imag) < NEGLIGIBLE:
-            break
-        total += weight.real
-        for i in range(counts.n):
-            term = term_of(items[i].free_chance, z)
-            scale = items[i].free_chance / (term.real * term.real + term.imag * term.imag)
-            held = times(z, Complex(real=scale * term.real, imag=-scale * term.imag))
-            with_item = times(weight, held)
-            items[i].chance += with_item.real
-            items[i].twin_chance += times(with_item, held).real
+    cdef int64_t i, k, n_points = 0, n_around = LEAST_POINTS + <int64_t>(POINTS_PER_DEVIATION * sqrt(variance))
+    cdef Complex z = on_circle(M_PI / (2 * n_around)), turn = times(z, z)
+    cdef Complex[MOST_POINTS] points, weights
+    cdef double[MOST_POINTS] turned_once, turned_twice  # the real parts of weight * z and of weight * z * z
+    cdef double p, q, scale, chance, twin_chance, total = 0
+    while n_points < min(n_around, <int64_t>MOST_POINTS) and variance * (1 - z.real) < NEGLIGIBLE_DECAY:
+        points[n_points] = z
+        weights[n_points] = power(Complex(real=z.real, imag=-z.imag), size)
         z = times(z, turn)
+        n_points += 1
     for i in range(counts.n):
-        items[i].chance = min(items[i].chance / total, 1.0)
-        items[i].twin_chance /= total
+        p = items[i].free_chance
+        for k in range(n_points):
+            weights[k] = times(weights[k], power(term_of(p, points[k]), <int64_t>counts.members[i]))
+    for k in range(n_points):
+        total += weights[k].real
+        turned_once[k] = times(weights[k], points[k]).real
+        turned_twice[k] = times(times(weights[k], points[k]), points[k]).real
+    # With q = 1 - p, p * z over an item's term is p * (p + q * z) over the term's squared length.
+    for i in range(counts.n):
+        p = items[i].free_chance
+        q = 1 - p
+        chance = twin_chance = 0
+        for k in range(n_points):
+            scale = p / (1 - 2 * p * q * (1 - points[k].real))
+            chance += scale * (p * weights[k].real + q * turned_once[k])
+            if counts.members[i] > 1:
+                twin_chance += scale * scale * (
+                    p * p * weights[k].real + 2 * p * q * turned_once[k] + q * q * turned_twice[k]
+                )
+        items[i].chance = min(chance / total, 1.0)
+        items[i].twin_chance = twin_chance / total
 
 
 cdef void add_baskets(double size, double n_baskets, const Side* counts, Item* items) noexcept nogil:
@@ -213,13 +224,11 @@ cdef void fill_triangle(const Side* counts, const Item* items, double* triangle)
     cdef double expected
     for a in range(counts.n):
         for b in range(a + 1):
-            if y[a] == y[b]:
+            if y[a] == y[b]:  # This is 0 for a class of one item, which has no pair within it.
                 expected = items[a].twin_count
             else:
                 expected = (y[b] * items[a].paired_count - y[a] * items[b].paired_count) / (y[b] - y[a])
             triangle[b] = max(expected, 0.0)
-        if counts.members[a] == 1:  # A class of one item has no pair within it.
-            triangle[a] = 0
         triangle += a + 1
 
 
