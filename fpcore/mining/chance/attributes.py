@@ -113,6 +113,6 @@ def _columns_found(job: Job) -> AttributeColumns | None:
             return None
     columns = (np.searchsorted(firsts, np.arange(n_items), side="right") - 1).astype(np.int32)
     n_values = np.bincount(columns[sold])
-    if len(firsts) < 2 or len(sold) - len(firsts) < LEAST_FURTHER_VALUES or np.median(n_values) <= 1:
+    if len(firsts) < 2 or len(sold) - len(firsts) < LEAST_FURTHER_VALUES or np.mean(n_values > 1) <= 0.5:
         return None
     return AttributeColumns.of(ranked, job.catalog.items, columns)
