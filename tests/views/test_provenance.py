@@ -53,7 +53,8 @@ def test_each_cut_is_told_and_only_the_last_sort():
     kept = BASKETS.pairs(min_count=1).top(4, "lift", worst=True).top(4, "confidence").head(3)
     assert facts(kept)["Sorted by"] == "confidence, best first"
     assert facts(kept)["Rows kept"] == "the 4 worst by lift, then the first 3"
-    assert not {"Sorted by", "Rows kept"} & facts(kept.recommend(BASKETS)).keys()
+    for carts in (["a"], BASKETS):
+        assert not {"Sorted by", "Rows kept"} & facts(kept.recommend(carts)).keys()
 
 
 def test_a_run_lists_only_the_arguments_that_applied():
