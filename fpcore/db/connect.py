@@ -10,6 +10,8 @@ from sqlalchemy.pool import SingletonThreadPool, StaticPool
 
 from fpcore.db.base.connection import Database, Link, always_in_transaction, in_transaction
 from fpcore.db.base.failures import NEEDS_BLOCKING_DRIVER, public_name, translated
+from fpcore.db.base.interrupts import holding_interrupts, raise_held_interrupt
+from fpcore.db.base.transaction import undoing
 from fpcore.db.dialects import FOLDERS, dialect_named, dialect_of
 from fpcore.db.urls import engine_for, parse_url
 from fpcore.errors import ArgumentError, FPCoreError, InputError
@@ -59,10 +61,12 @@ def connect(db: Database, failure: type[FPCoreError], doing: str, *, may_create:
     if not may_create and (path := missing_file(given)):
         raise InputError(f"There is no {dialect.title} database at {path!r}.")
     with translated(engine, dialect.classify, failure, doing), ExitStack() as stack:
+        if not isinstance(given, Engine) or _has_one_connection(given):
+            stack.enter_context(holding_interrupts())
         if isinstance(given, Engine):
             connection = stack.enter_context(_own_connection(given))
         elif isinstance(given, Connection):
-            connection = given
+            connection = stack.enter_context(_idle_after_failure(given))
         else:
             if given.autoflush:
                 given.flush()
@@ -78,8 +82,26 @@ def _engine_of(given: "Engine | Connection | Session") -> Engine:
         raise ArgumentError("This Session has no one engine. Pass session.connection(bind_arguments=...).") from error
 
 
+@contextmanager
+def _idle_after_failure(connection: Connection) -> Iterator[Connection]:
+    """If the caller had no transaction, a failure ends the one that our statements began."""
+    was_idle = not connection.in_transaction() and in_transaction(connection.connection.driver_connection) is False
+    try:
+        yield connection
+        raise_held_interrupt()
+    except BaseException:
+        if was_idle:
+            with undoing():
+                connection.rollback()
+        raise
+
+
+def _has_one_connection(engine: Engine) -> bool:
+    return isinstance(engine.pool, StaticPool | SingletonThreadPool)
+
+
 def _own_connection(engine: Engine) -> Connection:
-    if isinstance(engine.pool, StaticPool | SingletonThreadPool):
+    if _has_one_connection(engine):
         _check_shared_connection(engine)
     try:
         return engine.connect()

@@ -22,6 +22,10 @@ _CONNECTION_STRING = re.compile(
     r"|(password|passwd|pwd)\s*=|^(?![a-z]:[\\/]).*:.*@",
     re.IGNORECASE | re.DOTALL,
 )
+#: Such as DuckDB's `md:` and `ducklake:`, or SQLite's `file:`. One letter is a drive.
+_PREFIX = re.compile(r"[a-z]\w+:", re.IGNORECASE)
+_DATA_ENDING = re.compile(r"\.(csv|tsv|json|jsonl|ndjson|parquet|xlsx|avro)(\.gz|\.zst)?$", re.IGNORECASE)
+_IN_MEMORY_OPTIONS = {("mode", "memory"), ("vfs", "memdb")}
 _ASYNC_DRIVER = re.compile(r"async|\+aio")
 #: The packages whose names differ from their modules'.
 _PACKAGES = {
@@ -36,9 +40,37 @@ def parse_url(db: str | os.PathLike[str] | URL, *, may_create: bool) -> URL:
     """The URL that `db` is or stands for. With `may_create`, a missing file's name must plainly be a path."""
     if isinstance(db, URL) or "://" in os.fspath(db):
         url = _checked_url(db if isinstance(db, URL) else os.fspath(db))
-        if may_create and url.get_backend_name() in FILE_ENDINGS.values() and url.database in (None, "", ":memory:"):
-            raise ArgumentError("That URL's database is in memory, and would vanish with the rows. Name a file.")
-        return url
+    else:
+        url = _url_of_path(db, may_create=may_create)
+    if may_create and url.get_backend_name() in FILE_ENDINGS.values():
+        _check_names_a_file(url)
+    return url
+
+
+def _check_names_a_file(url: URL) -> None:
+    """Refuse a name under which the rows could not be found again."""
+    backend, name = url.get_backend_name(), url.database or ""
+    path = dialect_named(backend).file_of(url)
+    if path is not None and os.path.exists(path):
+        return
+    is_uri = backend == "sqlite" and "uri" in url.query
+    if is_uri:
+        name = name.removeprefix("file:")
+    if not name or name.lower().startswith(":memory:") or (is_uri and _IN_MEMORY_OPTIONS & set(url.query.items())):
+        raise ArgumentError("That database is in memory, and would vanish with the rows. Name a file.")
+    if prefix := _PREFIX.match(name):
+        raise ArgumentError(
+            f"A name that starts with {prefix[0]!r} is not a file's. Give a file's absolute path, or a URL such as "
+            f"{backend}:///shop.db. For any other database, open a connection yourself and pass that."
+        )
+    if backend == "duckdb" and _DATA_ENDING.search(name):
+        raise ArgumentError(
+            "DuckDB takes a file with that ending for data, and not for a database. "
+            "Use to_file(), or a name that ends in .duckdb."
+        )
+
+
+def _url_of_path(db: str | os.PathLike[str], *, may_create: bool) -> URL:
     path = os.fspath(db)
     backend = FILE_ENDINGS.get(os.path.splitext(path)[1].lower())
     if not os.path.exists(path):

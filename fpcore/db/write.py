@@ -11,7 +11,7 @@ from decimal import MAX_PREC, Context, Decimal
 from typing import Any
 
 import pyarrow as pa
-from sqlalchemy import Engine
+from sqlalchemy import URL, Engine
 
 from fpcore.columnar.arrays import empty_batch
 from fpcore.columnar.values import is_missing, ordered_array
@@ -31,6 +31,7 @@ from fpcore.runtime.arguments import check_choice, check_number
 logger = logging.getLogger(__name__)
 
 _LONGEST_LOCK_TIMEOUT = 1_000_000
+_IN_MEMORY = ":memory:"
 
 
 def write_table(
@@ -50,6 +51,7 @@ def write_table(
     partition = {} if partition is None else partition
     write = _Write(
         result,
+        is_opened_by_name=isinstance(db, str | os.PathLike | URL),
         rows=_result_rows(result, partition),
         table=TableName.parse(table),
         log=None if log is None else TableName.parse(log),
@@ -77,6 +79,8 @@ class _Write:
     """One call's checked arguments, and the steps that carry it out."""
 
     result: MinedTable
+    #: Whether `db` is a URL or a path, so that nothing outlives the call but what the database stores.
+    is_opened_by_name: bool
     rows: Rows
     table: TableName
     log: TableName | None
@@ -94,7 +98,7 @@ class _Write:
         """
         if not os.access(os.path.dirname(path) or os.curdir, os.W_OK):
             raise TargetError(f"Could not create {path!r}: its folder does not exist, or cannot be written to.")
-        in_memory = engine_for(engine.url.set(database=":memory:", query={}))
+        in_memory = engine_for(engine.url.set(database=_IN_MEMORY, query={}))
         if self.dry_run:
             return replace(self.to(in_memory), database=public_name(engine.url))
         # A caller's engine may attach other files as it connects, and memory would lack their schemas.
@@ -109,7 +113,22 @@ class _Write:
             if target_class is None or link.policy.writing is None:
                 raise _unwritable(link)
             with ExitStack() as after_transaction, link.policy.writing(link, self.lock_timeout, not self.dry_run):
+                if self.is_opened_by_name:
+                    self._check_lasts(link)
                 return self._in_transaction(link, target_class, after_transaction)
+
+    def _check_lasts(self, link: Link) -> None:
+        """Refuse to write what would vanish when our connection closes."""
+        dialect, url = dialect_of(link.connection), link.connection.engine.url
+        for name in filter(None, (self.table, self.log)):
+            if name.schema and name.schema.lower() == dialect.temporary_schema:
+                raise TargetError(f"{name} is temporary, and would vanish. Name another table, or pass a Connection.")
+        is_trial = url.database == _IN_MEMORY
+        if dialect.opened_file and not is_trial and not os.path.isfile(dialect.opened_file(link) or ""):
+            raise TargetError(
+                f"Nothing was written: {public_name(url)} is not a {dialect.title} database in a file, so the rows "
+                "would vanish. Name one that is, or use to_file()."
+            )
 
     def _in_transaction(self, link: Link, target_class: type[Target[Any]], after_transaction: ExitStack) -> Report:
         def opened(name: TableName, rows: Rows, *, exclusive: bool) -> Target[Any]:

@@ -12,6 +12,7 @@ import pytest
 import sqlalchemy as sa
 
 import fpcore
+from tests.support.databases import not_on
 from tests.support.oracle import shorthand
 from tests.support.servers import wait_until
 
@@ -39,6 +40,48 @@ def test_text_that_is_no_path_makes_no_file(folder, text):
     with pytest.raises(fpcore.ArgumentError):
         write(text)
     assert not list(folder.iterdir())
+
+
+@pytest.mark.parametrize("dry_run", [False, True])
+@pytest.mark.parametrize(
+    "given",
+    [
+        *(f"duckdb:///{name}" for name in (":memory:x", ":MEMORY:", "o.parquet", "o.CSV.gz", "o.json", "sqlite:o.db")),
+        *("duckdb:///ducklake:m", "sqlite:o.db", ":memory:.duckdb", Path(":memory:"), "sqlite:///file::memory:"),
+        *(f"sqlite:///file:{uri}uri=true" for uri in (":memory:?", "?", "o?mode=memory&", "/o?vfs=memdb&")),
+    ],
+)
+def test_a_write_that_would_go_nowhere(folder, given, dry_run):
+    if "duckdb" in str(given):
+        pytest.importorskip("duckdb")
+    with pytest.raises(fpcore.ArgumentError):
+        PAIRS.to_sql(given, "pairs", dry_run=dry_run)
+    assert not list(folder.iterdir())
+
+
+@pytest.mark.parametrize("name", ["o.parquet", "o.csv"])
+def test_a_data_file_is_no_duckdb_database(folder, name):
+    pytest.importorskip("duckdb")
+    PAIRS.to_file(name)
+    before = Path(name).read_bytes()
+    with pytest.raises(fpcore.TargetError, match=r"not a (valid )?DuckDB database"):
+        write(f"duckdb:///{name}")
+    assert Path(name).read_bytes() == before
+
+
+@not_on("mysql", "duckdb")
+def test_a_temporary_table_needs_the_callers_connection(db):
+    table = "pg_temp.pairs" if db.is_postgres else "temp.pairs"
+    with pytest.raises(fpcore.TargetError, match="would vanish"):
+        PAIRS.to_sql(db.url, table)
+    with db.engine.connect() as connection:
+        assert PAIRS.to_sql(connection, table).created
+
+
+@pytest.mark.parametrize("options", ["uri=true", "mode=rwc&uri=true"])
+def test_a_sqlite_uri_that_names_a_file(folder, options):
+    assert write(f"sqlite:///file:shop.db?{options}").created
+    assert not write("shop.db").created
 
 
 @pytest.mark.parametrize("given", [Path("warehouse"), "sqlite:///warehouse", "shop.db", "a=1.SQLITE3", "me@work.db"])

@@ -88,6 +88,34 @@ def test_an_attached_database_and_a_schema(own):
         assert [PAIRS.to_sql(own, table).created for _ in range(2)] == [True, False]
 
 
+@pytest.mark.parametrize("path", ["USE a.sales", "SET search_path = 'a.sales,a.main'", "USE a", "USE memory"])
+def test_a_databases_name_means_its_schema_in_use(own, path):
+    own.execute("ATTACH ':memory:' AS a; CREATE SCHEMA a.sales; SET default_order = 'desc'")
+    PAIRS.to_sql(own, "a.old")
+    own.execute(path)
+    assert [PAIRS.to_sql(own, "a.pairs").created for _ in range(2)] == [True, False]
+    assert PAIRS.to_sql(own, "a.old").created == (path == "USE a.sales")
+
+
+@pytest.mark.parametrize("options", [{"read_only": True}, {"config": {"threads": 1}}])
+def test_a_file_that_this_process_has_open_in_another_way(tmp_path, options):
+    PAIRS.to_sql(path := tmp_path / "shop.duckdb", "pairs")
+    with duckdb.connect(path, **options):
+        with pytest.raises(fpcore.TargetError, match=r"another configuration.*pass it as db"):
+            PAIRS.to_sql(path, "pairs", lock_timeout=600)
+        if "config" in options:
+            with pytest.raises(fpcore.InputError, match="another configuration"):
+                read(path, "pairs")
+    assert PAIRS.to_sql(path, "pairs").rows_replaced == 2
+
+
+def test_lossless_arrow_and_lists_of_odd_types(own):
+    own.execute("SET arrow_lossless_conversion = true")
+    own.execute("CREATE TABLE odd AS SELECT [-2, 1]::HUGEINT[] AS numbers, ['01', '1']::BIT[] AS bits")
+    for item, values in {"numbers": (-2, 1), "bits": ("01", "1")}.items():
+        assert rows_of(read(own, "odd", basket=None, item=item).pairs(min_count=1, orient="value"))[0][:2] == values
+
+
 def test_a_file_that_another_process_has_open(tmp_path):
     PAIRS.to_sql(path := tmp_path / "shop.duckdb", "pairs")
     with held_by_another_process(path, read_only=True):
@@ -118,6 +146,10 @@ def test_a_query_that_fails_midway(own):
     [
         ("UBIGINT", [1, 2**64 - 1]),
         ("HUGEINT", [1, 2**100]),
+        ("HUGEINT", [-(2**100), 1]),
+        ("HUGEINT", ["-9", str(2**127 - 1)]),
+        ("BIT", ["00101", "0101"]),
+        ("TIME WITH TIME ZONE", ["01:00:00+02", "01:00:00+03"]),
         ("UHUGEINT", [1, 2**100]),
         ("UHUGEINT", ["9", str(2**128 - 1)]),
         ("DECIMAL(6,2)", [Decimal("0.10"), Decimal("19.99")]),
@@ -144,7 +176,9 @@ def test_items_keep_their_values_and_their_type(own, type, values):
     ("collation", "spelling"),
     [("nocase", "CAFÉ"), ("noaccent", "cafe"), ("nocase.noaccent", "CAFE"), ("nfc", "cafe\u0301")],
 )
-def test_a_collation_decides_which_items_are_equal(own, collation, spelling):
+@pytest.mark.parametrize("order", ["asc", "desc"])
+def test_a_collation_decides_which_items_are_equal(own, collation, spelling, order):
+    own.execute(f"SET default_order = '{order}'")
     own.execute(f"CREATE TABLE named (basket int, item text COLLATE {collation})")
     own.execute("INSERT INTO named VALUES (1, 'café'), (1, 'tea'), (2, ?), (2, 'tea')", [spelling])
     pairs = read(own, "named").pairs(min_count=1)

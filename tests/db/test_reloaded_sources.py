@@ -252,3 +252,26 @@ def test_sqlite_under_a_loader(lite, small_chunks, journal, reload):
     outcomes = read_under_a_loader(lite, ["BEGIN IMMEDIATE", *statements])
     assert outcomes
     assert outcomes == [WHOLE] * len(outcomes)
+
+
+@pytest.mark.parametrize("source", ["far", "mixed"])
+def test_a_reload_behind_a_foreign_table(pg, source):
+    url, ((port,),) = pg.engine.url, pg.run("SHOW port")
+    login = f"user '{url.username}'" + (f", password '{url.password}'" if url.password else "")
+    pg.run(
+        *TABLE,
+        "CREATE EXTENSION postgres_fdw",
+        "CREATE SERVER here FOREIGN DATA WRAPPER postgres_fdw "
+        f"OPTIONS (host '127.0.0.1', port '{port}', dbname '{url.database}')",
+        f"CREATE USER MAPPING FOR CURRENT_USER SERVER here OPTIONS ({login})",
+        "CREATE FOREIGN TABLE far (basket int, item int) SERVER here OPTIONS (table_name 'lines')",
+        "CREATE VIEW mixed AS SELECT * FROM far UNION ALL VALUES (0, 0)",
+    )
+    waiting = "SELECT 1 FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'"
+    with ThreadPoolExecutor(1) as pool, pg.engine.begin() as loader:
+        execute(loader, RELOADS["truncate"][1])
+        reading = pool.submit(counts, pg.url, source)
+        wait_until(lambda: pg.run(waiting))
+    assert reading.result() == WHOLE
+    pg.run("TRUNCATE lines")
+    assert counts(pg.url, "mixed") == (1, [])

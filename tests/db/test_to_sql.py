@@ -5,6 +5,7 @@ import logging
 import sys
 from datetime import date, datetime, timedelta
 from decimal import Decimal
+from uuid import UUID
 
 import pyarrow as pa
 import pytest
@@ -189,6 +190,74 @@ def test_a_history_with_no_key_is_not_wiped(db):
     assert db.run("SELECT count(*) FROM pairs") == [(7,)]
 
 
+@pytest.mark.parametrize(
+    ("column", "slices"),
+    [
+        ("date DEFAULT (now())", [date(2024, 1, 1), date(2024, 1, 2)]),
+        ("varchar(20) DEFAULT 'random_forest'", ["random_forest", "lift"]),
+        ("varchar(20) DEFAULT 'now'", ["now", "then"]),
+        ("varchar(20) DEFAULT 'uuid'", ["1", "2"]),
+        ("timestamp DEFAULT CURRENT_TIMESTAMP", [datetime(2024, 1, 1, 9), datetime(2024, 1, 1, 9, 10)]),
+        ("bigint DEFAULT 0", [2024010109, 2024010110]),
+    ],
+)
+def test_a_history_is_not_wiped_whatever_its_default(db, column, slices):
+    create(db, extra=f", slice {column}")
+    for value in slices:
+        OLD.to_sql(db.url, "pairs", partition={"slice": value})
+    with pytest.raises(fpcore.TargetError, match="slice holds several values"):
+        NEW.to_sql(db.url, "pairs")
+    assert db.run("SELECT count(*) FROM pairs") == [(2 * len(OLD),)]
+
+
+@pytest.mark.parametrize(
+    ("default", "minute"),
+    [("strftime('%s', 'now')", 60), ("strftime('%s', 'now') * 1000", 60_000), ("julianday('now')", 1 / 1440)],
+)
+def test_times_that_are_numbers(lite, default, minute):
+    create(lite, extra=f", made numeric DEFAULT ({default})")
+    OLD.to_sql(lite.url, "pairs")
+    lite.run(f"UPDATE pairs SET made = made - {minute} WHERE support_count = 1")
+    OLD.to_sql(lite.url, "pairs")
+    lite.run(f"UPDATE pairs SET made = made - {60 * minute} WHERE support_count = 1")
+    with pytest.raises(fpcore.TargetError, match="made holds several values"):
+        OLD.to_sql(lite.url, "pairs")
+
+
+def test_stamps_in_any_date_style_and_uuids_that_name_a_slice(pg):
+    create(pg, extra=f", made timestamptz DEFAULT clock_timestamp(), run uuid DEFAULT '{UUID(int=0)}'")
+    with pg.engine.begin() as connection:
+        connection.exec_driver_sql("SET LOCAL DateStyle = German")
+        assert [OLD.to_sql(connection, "pairs").rows_replaced for _ in range(2)] == [0, len(OLD)]
+    OLD.to_sql(pg.url, "pairs", partition={"run": UUID(int=1)})
+    with pytest.raises(fpcore.TargetError, match="run holds several values"):
+        OLD.to_sql(pg.url, "pairs")
+
+
+@pytest.mark.parametrize("type", ["varchar(8)", "char(8)", "enum"])
+def test_a_new_table_takes_values_that_the_sources_type_would_not(db, type):
+    a, b, never_sold = "a", "b", "never-sold-code"
+    if type == "enum" and db.is_postgres:
+        db.run("CREATE TYPE code AS ENUM ('a', 'b')")
+    enum = {"postgres": "code", "sqlite": "text"}.get(db.kind, "ENUM('a', 'b')")
+    type = enum if type == "enum" else type
+    db.run(f"CREATE TABLE lines (basket int, item {type}, name {type}, kind {type})")
+    db.insert("lines", [(basket, item, item, item) for basket in (1, 2) for item in (a, b)])
+    baskets = fpcore.read_sql(db.url, "lines", basket="basket", item="item", label="name", category="kind")
+    regrouped = baskets.with_categories({a: a, b: never_sold, never_sold: a})
+    with pytest.warns(UserWarning, match=never_sold):
+        counts = baskets.count([[a, never_sold]])
+    results = {
+        "partners": regrouped.partners(3, fill=True, rank_by="lift"),
+        "attach": regrouped.attach_rates(min_count=1),
+        "categories": regrouped.by_category().pairs(min_count=1),
+        "counts": counts,
+    }
+    for table, result in results.items():
+        assert [result.to_sql(db.url, table).rows_replaced for _ in range(2)] == [0, len(result)]
+        assert never_sold in str(db.run(f"SELECT * FROM {table}")), table
+
+
 def test_extra_columns_that_stamp_each_row_are_no_history(db):
     stamps = {
         "sqlite": "n integer PRIMARY KEY, u text DEFAULT (hex(randomblob(8))), made text DEFAULT CURRENT_TIMESTAMP",
@@ -200,7 +269,8 @@ def test_extra_columns_that_stamp_each_row_are_no_history(db):
     storage = "" if db.kind == "duckdb" else "STORED"
     create(db, extra=f", {stamps}, twice bigint GENERATED ALWAYS AS (2 * support_count) {storage}")
     OLD.to_sql(db.url, "pairs")
-    db.run("UPDATE pairs SET made = '2000-01-01' WHERE support_count = 1")
+    db.run("UPDATE pairs SET made = '2000-01-01 23:59:00'")
+    db.run("UPDATE pairs SET made = '2000-01-02 00:02:00' WHERE support_count = 1")
     NEW.to_sql(db.url, "pairs")
     assert holds(db, NEW)
 
@@ -222,7 +292,7 @@ def test_an_extra_column_that_cannot_be_read_may_be_a_history(pg, role):
     pg.run(f"GRANT INSERT, DELETE ON pairs TO {name}")
     with pytest.raises(fpcore.TargetError, match=r"column day .* Grant SELECT"):
         NEW.to_sql(url, "pairs")
-    pg.run(f"GRANT SELECT (day) ON pairs TO {name}")
+    pg.run(f"GRANT SELECT (day, at) ON pairs TO {name}")
     NEW.to_sql(url, "pairs")
     assert holds(pg, NEW)
 

@@ -21,6 +21,8 @@ CONNECT_SECONDS = 10
 UNPOOLED_SPARES = 8
 #: libpq's status for a connection that is in no transaction.
 _POSTGRES_IDLE = 0
+#: The bit of MySQL's server status that is set while a transaction is open.
+_MYSQL_IN_TRANSACTION = 1
 
 
 @dataclass(frozen=True)
@@ -84,9 +86,11 @@ def always_in_transaction(driver: Any) -> bool:
     return isinstance(driver, sqlite3.Connection) and getattr(driver, "autocommit", None) is False
 
 
-def in_transaction(driver: Any) -> bool:
-    """Whether a SQLite, DuckDB or Postgres driver says that a transaction is open, whatever SQLAlchemy believes."""
+def in_transaction(driver: Any) -> bool | None:
+    """Whether the driver says that a transaction is open, whatever SQLAlchemy believes. None if it does not say."""
     if hasattr(driver, "in_transaction"):
         return bool(driver.in_transaction)
-    postgres_info = getattr(driver, "info", None)
-    return getattr(postgres_info, "transaction_status", _POSTGRES_IDLE) != _POSTGRES_IDLE
+    if hasattr(driver, "server_status"):
+        return bool(driver.server_status & _MYSQL_IN_TRANSACTION)
+    status = getattr(getattr(driver, "info", None), "transaction_status", None)
+    return None if status is None else status != _POSTGRES_IDLE

@@ -42,3 +42,7 @@ class Dialect:
     engine_around: Callable[[Any], Engine] | None = None
     #: The path of the file that connecting to a URL would create if it were missing, or None.
     file_of: Callable[[URL], str | None] = lambda url: None
+    #: For a database that is kept in a file: the file that a connection has in fact opened, or None if it has none.
+    opened_file: Callable[[Link], str | None] | None = None
+    #: The schema whose tables vanish with the connection.
+    temporary_schema: str | None = None

@@ -19,6 +19,7 @@ from fpcore.columnar.arrays import as_arrow, inverse
 from fpcore.columnar.ordering import sort_order
 from fpcore.db.base.cells import notice_lists
 from fpcore.db.base.connection import Link
+from fpcore.db.base.interrupts import raise_held_interrupt
 from fpcore.db.base.plan import RangeBounds, ReadPlan
 from fpcore.db.base.setbacks import NeedsSmallerChunks, Setbacks, read_despite_setbacks
 from fpcore.db.base.sharing import SnapshotConnection, share_ranges
@@ -116,6 +117,7 @@ class PackedReader(ABC):
             next_row = number * _ROW_NUMBERS_PER_RANGE
             with closing(self.chunks(connection, plan, plan.ranges[number])) as chunks:
                 for chunk in chunks:
+                    raise_held_interrupt()
                     batch = _unpack(chunk, plan)
                     n_rows = len(batch[roles.item])
                     if plan.row_limit is not None and n_rows > plan.row_limit:

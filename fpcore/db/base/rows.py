@@ -10,6 +10,7 @@ import pyarrow as pa
 from fpcore.columnar.arrays import Codes, as_arrow, empty_batch, inverse
 from fpcore.columnar.codes import ColumnCodes
 from fpcore.columnar.ordering import order_by, sort_order
+from fpcore.db.base.interrupts import raise_held_interrupt
 from fpcore.db.base.values import element_type
 from fpcore.model.columns import SqlType
 
@@ -52,6 +53,7 @@ class Rows:
         rows_before = 0
         for window in self._windows():
             for batch in _sorted_batches(window, sort_by) if sorts else window.to_batches(BATCH_ROWS):
+                raise_held_interrupt()
                 yield self._completed(batch, rows_before)
                 rows_before += len(batch)
 

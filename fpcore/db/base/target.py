@@ -2,8 +2,10 @@
 
 import re
 from abc import ABC, abstractmethod
-from contextlib import ExitStack
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 from typing import Any, Generic, TypeVar
 
 import pyarrow as pa
@@ -23,8 +25,15 @@ from fpcore.model.columns import SqlType
 TypeT = TypeVar("TypeT")
 
 _LONGEST_SHOWN_VALUE = 80
-_STAMP_TYPE = re.compile("timestamp|datetime|uuid", re.IGNORECASE)
-_STAMP_DEFAULT = re.compile(r"nextval|uuid|random|^\W*(current_timestamp|now)\W*$|datetime\(|unixepoch|%[sf]", re.I)
+_TEXT_LITERAL = re.compile("'[^']*'")
+_ANY_CALL = re.compile(r'(?<!\w)(?!cast\b)\w+"?\(', re.IGNORECASE)
+_ROW_FUNCTION = re.compile(r'\b(nextval|\w*uuid\w*|sys_guid|rand|random|randomblob|\w*random_bytes)"?\(', re.IGNORECASE)
+_TIME_TYPE = re.compile("timestamp|datetime", re.IGNORECASE)
+_EPOCH_DEFAULT = re.compile(r"epoch\w*\s*(\(|from)|date_part\('epoch|unix_timestamp\(|strftime\('%s'")
+#: A time since 1970 is in the first of these units that puts it before the year 5000 or so.
+_TICKS_A_SECOND, _LATEST_SECOND = (1, 10**3, 10**6, 10**9), 10**11
+#: Rows whose times all lie within this span are taken for the rows of one write.
+_ONE_WRITE = timedelta(minutes=5)
 
 
 class DeclaredType(UserDefinedType[Any]):
@@ -58,10 +67,25 @@ class TableColumn(Generic[TypeT]):
     is_readable: bool = True
 
     @property
-    def is_stamp(self) -> bool:
-        """Whether its values may differ within one result, because they say which row it is or when it was written."""
-        default = self.default or ""
-        return self.is_automatic or bool(_STAMP_TYPE.search(self.declared_type) or _STAMP_DEFAULT.search(default))
+    def differs_by_row(self) -> bool:
+        """Whether the database gives each row a value of its own, as for a serial, a UUID or a generated column."""
+        calls = _TEXT_LITERAL.sub("", self.default or "")
+        makes_uuids = self.declared_type.lower() == "uuid" and _ANY_CALL.search(calls)
+        return bool(self.is_automatic or makes_uuids or _ROW_FUNCTION.search(calls))
+
+    def seconds(self, text: str) -> float:
+        """The time that a value's text stands for. It raises `ValueError` if it is no time."""
+        default = (self.default or "").lower()
+        with suppress(ValueError):
+            time = datetime.fromisoformat(text)
+            if ":" in text:  # A bare number can look like a date.
+                return time.replace(tzinfo=time.tzinfo or UTC).timestamp()
+        if _EPOCH_DEFAULT.search(default):
+            number = float(text)
+            return next((number / each for each in _TICKS_A_SECOND if number / each < _LATEST_SECOND), number)
+        if "julianday(" in default:
+            return float(text) * timedelta(days=1).total_seconds()
+        raise ValueError(text)
 
 
 class Target(ABC, Generic[TypeT]):
@@ -83,6 +107,7 @@ class Target(ABC, Generic[TypeT]):
         self.lock_timeout, self.dry_run = lock_timeout, dry_run
         self.is_new = False
         self._columns: dict[str, TableColumn[TypeT]] = {}
+        self._is_inherited: dict[SqlType, bool] = {}
         self.table = self._table([sa.Column(name, quote=True) for name in rows.schema.names])
 
     # The steps of a write.
@@ -137,6 +162,10 @@ class Target(ABC, Generic[TypeT]):
         """The type that a new table gives to the column, as DDL spells it."""
 
     @abstractmethod
+    def holds(self, type: str, column: pa.Field) -> bool:
+        """Whether a type that the source declared would keep every value of the column, or of its lists."""
+
+    @abstractmethod
     def check_delete(self) -> None:
         """Refuse if a DELETE would miss rows or reach other tables."""
 
@@ -162,6 +191,10 @@ class Target(ABC, Generic[TypeT]):
     def as_of_now(self, query: Query) -> Query:
         """The query, made to see the same rows as a DELETE would."""
         return query
+
+    def time_as_text(self, time: sa.ColumnElement[Any]) -> sa.ColumnElement[Any]:
+        """A timestamp as ISO text."""
+        return sa.cast(time, sa.Text)
 
     def column_key(self, name: str) -> str:
         """A form in which two names are equal if the database takes them for the same column."""
@@ -201,6 +234,19 @@ class Target(ABC, Generic[TypeT]):
         """The column's type in the source, if that was a database of this kind."""
         type = self.rows.sql_types.get(name)
         return type if type and type.dialect == self.link.dialect else None
+
+    def inherited_type(self, name: str) -> str | None:
+        """The name of the source's type, if a new table can use it.
+
+        An item that comes from a list or a cart may not fit it. Columns that shared a type then all do without it.
+        """
+        source = self.source_type(name)
+        if source is None:
+            return None
+        if source not in self._is_inherited:
+            sharing = [column for column in self.rows.schema if self.source_type(column.name) == source]
+            self._is_inherited[source] = all(self.holds(source.name, column) for column in sharing)
+        return source.name if self._is_inherited[source] else None
 
     def refuse(self, cause: str) -> TargetError:
         return TargetError(f"Nothing was written to {self.name}: {cause}")
@@ -243,20 +289,34 @@ class Target(ABC, Generic[TypeT]):
     def _check_history(self) -> None:
         """Refuse if an extra column shows that the old rows are several slices of a history, and not one result."""
         for column in self._extra_columns():
-            if column.is_stamp:
+            if column.differs_by_row:
                 continue
             if not column.is_readable:
                 raise self.refuse(
                     f"its extra column {column.name} might mark the slices of a history, and this role cannot read "
                     "it to find out. Grant SELECT on that column."
                 )
-            as_text = sa.cast(sa.column(sa.quoted_name(column.name, quote=True)), sa.Text)
-            values = sa.select(as_text).select_from(self.table).where(*self._old_rows()).distinct().limit(2)
-            if len(self.execute(self.as_of_now(values)).all()) > 1:
+            if self._holds_several_values(column):
                 raise self.refuse(
                     f"its extra column {column.name} holds several values, so replacing the rows would wipe a history. "
                     f"Give {column.name} a value in partition=, or delete the rows yourself."
                 )
+
+    def _holds_several_values(self, column: TableColumn[TypeT]) -> bool:
+        """Whether the old rows differ in the column, other than by the moments at which one write stamped them."""
+        values: sa.ColumnElement[Any] = sa.column(sa.quoted_name(column.name, quote=True))
+        if _TIME_TYPE.match(column.declared_type):
+            ends = [self.time_as_text(end(values)) for end in (sa.func.min, sa.func.max)]
+        else:  # Not every type has an order.
+            ends = [end(sa.cast(values, sa.Text)) for end in (sa.func.min, sa.func.max)]
+        query: Query = sa.select(*ends, sa.func.count() - sa.func.count(values)).select_from(self.table)
+        found: Sequence[Any] = self.execute(self.as_of_now(query.where(*self._old_rows()))).one()
+        first, last, n_nulls = found
+        if first == last or n_nulls:
+            return bool(first is not None and n_nulls)
+        with suppress(ValueError):
+            return abs(column.seconds(last) - column.seconds(first)) > _ONE_WRITE.total_seconds()
+        return True
 
     def _check_taken(self, taken: int) -> None:
         if taken != len(self.rows):

@@ -8,6 +8,7 @@ from typing import Any
 from sqlalchemy import exc
 
 from fpcore.db.base.connection import Link
+from fpcore.db.base.interrupts import raise_held_interrupt, uncancelled
 from fpcore.db.base.sql import run
 
 
@@ -43,6 +44,7 @@ def begun(link: Link, *, keep: bool = False) -> Iterator[None]:
     try:
         yield
         if keep and not link.borrowed:
+            raise_held_interrupt()
             connection.commit()
     finally:
         if not link.borrowed:
@@ -55,22 +57,28 @@ def bracketed(
     link: Link, bracket: Bracket, *, keep: bool = False, execute: Callable[[Any, str], Any] = run
 ) -> Iterator[None]:
     """Run the block between the bracket's statements. It is undone unless it succeeds and `keep` is set."""
-    for sql in bracket.begin:
-        execute(link.connection, sql)
+
+    def execute_all(statements: tuple[str, ...]) -> None:
+        with uncancelled():
+            for sql in statements:
+                execute(link.connection, sql)
+
+    execute_all(bracket.begin)
     is_kept = False
     try:
         yield
         if keep:
-            for sql in bracket.keep:
-                execute(link.connection, sql)
+            raise_held_interrupt()
+            execute_all(bracket.keep)
             is_kept = True
     finally:
         if not (is_kept or link.connection.invalidated):
             with undoing():
-                for sql in bracket.undo:
-                    execute(link.connection, sql)
+                execute_all(bracket.undo)
 
 
-def undoing() -> AbstractContextManager[None]:
+@contextmanager
+def undoing() -> Iterator[None]:
     """Ignore a failure to undo. It means that the transaction is gone already, and must not hide the first error."""
-    return suppress(exc.SQLAlchemyError)
+    with uncancelled(), suppress(exc.SQLAlchemyError):
+        yield

@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext, suppress
 from typing import Any
 
 import duckdb
@@ -13,8 +13,8 @@ from sqlalchemy.dialects import registry
 from fpcore.db.base.connection import Link
 from fpcore.db.base.dialect import unpooled_engine
 from fpcore.db.base.failures import Fault, driver_error
-from fpcore.db.base.interrupts import cancel_on_interrupt
-from fpcore.db.base.transaction import begun, undoing
+from fpcore.db.base.interrupts import cancel_on_interrupt, holding_interrupts, raise_held_interrupt
+from fpcore.db.base.transaction import begun
 from fpcore.db.duckdb.driver import DRIVER_NAME, DuckDBDialect, Handle, is_file_in_use
 from fpcore.errors import ArgumentError, TargetError, TransientError
 
@@ -42,12 +42,22 @@ def engine_around(callers: Any) -> Engine:
     if not isinstance(callers, duckdb.DuckDBPyConnection):
         raise ArgumentError(f"db must be a DuckDB connection, not a {type(callers).__name__}. Try from_frame for that.")
     try:
-        where = "SELECT path FROM duckdb_databases() WHERE database_name = current_database()"
-        ((path,),) = callers.execute(where).fetchall()
+        path = _current_file(callers)
     except duckdb.Error as error:
         raise ArgumentError(f"That DuckDB connection cannot be used: {error}") from error
     url = URL.create(_SCHEME, database=path or ":memory:")
     return create_engine(url, poolclass=NullPool, creator=lambda: Handle(path, {}, callers))
+
+
+def _current_file(native: duckdb.DuckDBPyConnection) -> Any:
+    where = "SELECT path FROM duckdb_databases() WHERE database_name = current_database()"
+    ((path,),) = native.execute(where).fetchall()
+    return path
+
+
+def opened_file(link: Link) -> str | None:
+    """Given a CSV, JSON or Parquet file, DuckDB opens a database in memory that has a view of it."""
+    return _current_file(link.driver.native)
 
 
 def file_of(url: URL) -> str | None:
@@ -83,15 +93,20 @@ def writing(link: Link, lock_timeout: float, keep: bool) -> Iterator[None]:
 @contextmanager
 def _transaction(link: Link, *, keep: bool) -> Iterator[None]:
     """End the transaction that the block begins. One that is kept on a caller's `Connection` is theirs to commit."""
-    undoes = link.borrowed and not link.driver.in_transaction
-    try:
-        with cancel_on_interrupt(link.driver.native.interrupt), begun(link, keep=keep):
-            yield
-        undoes = undoes and not keep
-    finally:
-        if undoes and not link.connection.invalidated:
-            with undoing():
-                link.driver.rollback()
+    handle = link.driver
+    with holding_interrupts() if handle.is_callers else nullcontext():
+        is_ours = not handle.in_transaction
+        is_kept = False
+        try:
+            # Cancelling a query aborts its transaction, so in the caller's a read stops only between batches.
+            with begun(link, keep=keep), cancel_on_interrupt(handle.native.interrupt) if is_ours else nullcontext():
+                yield
+                raise_held_interrupt()
+            is_kept = keep
+        finally:
+            if is_ours and not is_kept:
+                with suppress(duckdb.Error):  # A failure to undo must not hide the first error.
+                    handle.rollback()
 
 
 @contextmanager

@@ -4,6 +4,7 @@ DuckDB's own connection is nearly a DB-API one. But its `cursor()` is a new conn
 other temporary tables, and it never begins a transaction by itself. The two wrappers here make up for that.
 """
 
+import os
 import time
 from collections.abc import Sequence
 from contextlib import suppress
@@ -15,6 +16,7 @@ from sqlalchemy.engine.default import DefaultDialect
 from sqlalchemy.sql.compiler import IdentifierPreparer
 from sqlalchemy.types import NullType
 
+from fpcore.db.base.interrupts import raise_held_interrupt
 from fpcore.db.base.sql import run
 from fpcore.errors import ArgumentError
 
@@ -25,11 +27,18 @@ AS_RELATION = "fpcore_as_relation"
 #: A read waits this long for another process to let go of the file, as it would with SQLite.
 _READ_WAIT_SECONDS = 5
 _RETRY_SECONDS = 0.01
+#: After another thread has closed its handle, DuckDB may take this long to let go of the file.
+_CLOSING_SECONDS = 0.25
+
+_IN_ANOTHER_PROCESS = ("Could not set lock", "used by another process")
+_IN_THIS_PROCESS = ("different configuration", "already attached")
+
+#: The handles that have opened their file, and not yet closed it.
+_open_handles: "set[Handle]" = set()
 
 
-def is_file_in_use(error: BaseException) -> bool:
+def is_file_in_use(error: BaseException, words: tuple[str, ...] = _IN_ANOTHER_PROCESS + _IN_THIS_PROCESS) -> bool:
     """Whether another process has the file open, or this one has it open in another mode."""
-    words = ("Could not set lock", "used by another process", "different configuration", "already attached")
     return isinstance(error, duckdb.Error) and any(each in str(error) for each in words)
 
 
@@ -38,7 +47,7 @@ class Handle:
 
     def __init__(self, path: str, config: dict[str, Any], callers: "duckdb.DuckDBPyConnection | None" = None) -> None:
         self._path, self._config = path, config
-        self._native, self._is_callers = callers, callers is not None
+        self._native, self.is_callers = callers, callers is not None
         self._has_begun = False
 
     @property
@@ -46,15 +55,29 @@ class Handle:
         return self.open(_READ_WAIT_SECONDS)
 
     def open(self, wait_seconds: float, *, only_to_read: bool = False) -> "duckdb.DuckDBPyConnection":
-        deadline = time.monotonic() + wait_seconds
+        """Wait for another process or another of our own calls. The program's own connection is not worth a wait."""
+        started = last_ours = time.monotonic()
         while self._native is None:
             try:
                 self._native = self._connect(only_to_read)
+                _open_handles.add(self)
             except duckdb.Error as error:
-                if not is_file_in_use(error) or time.monotonic() >= deadline:
-                    raise
+                now = time.monotonic()
+                if not is_file_in_use(error, _IN_THIS_PROCESS) or self._is_open_in_another_handle():
+                    last_ours = now
+                    if not is_file_in_use(error) or now >= started + wait_seconds:
+                        raise
+                elif now >= last_ours + _CLOSING_SECONDS:
+                    raise duckdb.ConnectionException(
+                        "this process already has the file open with another configuration, such as read_only, or "
+                        "has attached it. Close that connection, or pass it as db"
+                    ) from error
+                raise_held_interrupt()
                 time.sleep(_RETRY_SECONDS)
         return self._native
+
+    def _is_open_in_another_handle(self) -> bool:
+        return any(os.path.realpath(other._path) == os.path.realpath(self._path) for other in _open_handles.copy())
 
     def open_to_read(self) -> None:
         self.open(_READ_WAIT_SECONDS, only_to_read=True)
@@ -68,7 +91,7 @@ class Handle:
 
     @property
     def in_transaction(self) -> bool:
-        if self._has_begun or not self._is_callers:
+        if self._has_begun or not self.is_callers:
             return self._has_begun
         # DuckDB has no flag for this, and a second BEGIN would abort the caller's transaction.
         first, second = (self.native.execute("SELECT txid_current()").fetchall() for _ in range(2))
@@ -91,8 +114,9 @@ class Handle:
             self.native.rollback()
 
     def close(self) -> None:
-        if self._native is not None and not self._is_callers:
+        if self._native is not None and not self.is_callers:
             self._native.close()
+            _open_handles.discard(self)
 
 
 class Cursor:
@@ -191,15 +215,21 @@ class DuckDBDialect(DefaultDialect):
 def visible_tables(connection: Connection, schema: str | None) -> list[Any]:
     """The tables and views that a name with this schema could mean. Those that DuckDB prefers come first.
 
-    The schema may also be an attached database's name.
+    The schema may also be an attached database's name. That stands for its schemas in `search_path`, or else `main`.
     """
     on_path = "in_search_path(table_catalog, table_schema)"
-    named = (
-        "table_catalog = current_database() AND lower(table_schema) = lower(\0) "
-        "OR lower(table_catalog) = lower(\0) AND table_schema = 'main'"
-    )
+    # `in_search_path` also counts the current database's `main`, which that database's name does not reach.
+    means_main = """
+        NOT EXISTS (SELECT 1 FROM duckdb_schemas() WHERE database_name = table_catalog
+            AND schema_name <> 'main' AND in_search_path(database_name, schema_name))
+        OR list_has_any(string_split(lower(replace(current_setting('search_path'), '"', '')), ','),
+            [lower(table_catalog) || '.main', CASE WHEN table_catalog = current_database() THEN 'main' END])"""
+    named = f"""
+        lower(table_schema) = lower(\0) AND (table_catalog = current_database() OR {on_path})
+        OR lower(table_catalog) = lower(\0) AND CASE WHEN table_schema = 'main' THEN {means_main} ELSE {on_path} END"""
     sql = f"""
         SELECT table_catalog AS catalog, table_schema AS schema, table_name AS name, table_type = 'VIEW' AS is_view
         FROM information_schema.tables WHERE {on_path if schema is None else named}
-        ORDER BY table_catalog <> 'temp', table_catalog <> current_database(), table_schema <> current_schema()"""
+        ORDER BY table_catalog = 'temp' DESC, table_catalog = current_database() DESC,
+            table_schema = current_schema() DESC"""
     return run(connection, sql, *([] if schema is None else [schema, schema])).all()

@@ -1,15 +1,16 @@
 """Reads DuckDB as a stream of Arrow batches, from one statement."""
 
 import json
+import re
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any, NamedTuple
 
 import duckdb
 import numpy as np
 import pyarrow as pa
-from sqlalchemy import Text, bindparam, cast, func, literal_column, select, union_all
+from sqlalchemy import ColumnElement, Text, bindparam, cast, func, literal_column, select, union_all
 
 from fpcore.columnar.arrays import (
     as_arrow,
@@ -24,6 +25,7 @@ from fpcore.columnar.arrays import (
 )
 from fpcore.db.base.cells import decode_cell_items, notice_lists, split_cells, splits_cells
 from fpcore.db.base.connection import Link
+from fpcore.db.base.interrupts import raise_held_interrupt
 from fpcore.db.base.setbacks import Setbacks, read_despite_setbacks
 from fpcore.db.base.source import Source
 from fpcore.db.base.sql import Query
@@ -39,7 +41,10 @@ from fpcore.model.encoded import EncodedBaskets
 from fpcore.runtime import parallel
 
 BATCH_ROWS = 1 << 17
-_SIGNED_128_BITS, _UNSIGNED_128_BITS = pa.decimal128(38, 0), pa.decimal256(39, 0)
+_SIGNED_128_BITS, _ANY_128_BITS = pa.decimal128(38, 0), pa.decimal256(39, 0)
+#: Arrow would get these types' values as DuckDB's inner bytes, or without their offset. So they are read as text.
+_READ_AS_TEXT = ("BIT", "TIME WITH TIME ZONE", "BIGNUM", "VARINT", "GEOMETRY")
+_LIST_SUFFIX = re.compile(r"\[\d*\]$")
 
 
 class _Collation(NamedTuple):
@@ -70,24 +75,26 @@ class DuckDBReader:
         source, item = self.source, self.source.roles.item
         relation = self._relation(source.query)
         types = dict(zip(source.names, map(str, relation.types), strict=True))
-        stream = self._stream(relation)
-        has_arrays = is_list(stream.schema.field(source.names.index(item)).type)
-        if has_arrays and source.item_sep is not None:
-            raise ArgumentError(f"item_sep= splits text, but column {item!r} holds lists.")
-        has_cells = splits_cells(source, setbacks) and not has_arrays
-
+        element_types = {name: _LIST_SUFFIX.sub("", type) for name, type in types.items()}
+        if any(type in _READ_AS_TEXT for type in element_types.values()):
+            relation = self._relation(select(*map(_readable, source.query.subquery("s").c, types.values())))
         encoder = Encoder(source.roles, str(source))
-        parallel.overlap(encoder.add, self._columns(stream, has_cells))
+        with _streamed(relation) as stream:
+            has_arrays = is_list(stream.schema.field(source.names.index(item)).type)
+            if has_arrays and source.item_sep is not None:
+                raise ArgumentError(f"item_sep= splits text, but column {item!r} holds lists.")
+            has_cells = splits_cells(source, setbacks) and not has_arrays
+            parallel.overlap(encoder.add, self._columns(stream, has_cells))
 
         decoders: dict[str, Decoder] = {}
         sql_types = {}
         for name, type in types.items():
             collations = self._collations(name) if type == "VARCHAR" else []
             decoders[name] = partial(self._decode, name, collations, may_be_cells=name == item and not has_arrays)
-            if type.startswith("UHUGEINT"):
-                decoders[name] = _decode_unsigned
+            if element_types[name] in ("HUGEINT", "UHUGEINT"):
+                decoders[name] = partial(_decode_128_bits, is_signed=element_types[name] == "HUGEINT")
             collation = ".".join(each.name for each in collations) or None
-            sql_types[name] = SqlType("duckdb", type.rpartition("[")[0] if type.endswith("]") else type, collation)
+            sql_types[name] = SqlType("duckdb", element_types[name], collation)
         if has_cells:
             decoders[item] = partial(decode_cell_items, source)
             del sql_types[item]
@@ -97,13 +104,10 @@ class DuckDBReader:
         result = self.source.execute(self.link.connection, query.execution_options(**{AS_RELATION: True}))
         return result.context.cursor.relation
 
-    def _stream(self, relation: Any) -> pa.RecordBatchReader:
-        reader_of = getattr(relation, "to_arrow_reader", None) or relation.fetch_arrow_reader  # The name before 1.5.
-        return reader_of(BATCH_ROWS)
-
     def _columns(self, stream: pa.RecordBatchReader, has_cells: bool) -> Iterator[dict[str, pa.Array]]:
         item = self.source.roles.item
         for batch in _batches(stream):
+            raise_held_interrupt()
             columns = dict(zip(self.source.names, batch.columns, strict=True))
             if has_cells:
                 cells = plain(columns[item])
@@ -133,19 +137,36 @@ class DuckDBReader:
             select(column.label("text"), literal_column("0").label("place")),
             select(func.unnest(given.c.texts), func.generate_subscripts(given.c.texts, literal_column("1"))),
         ).subquery("both")
-        ranks = select(func.dense_rank().over(order_by=both.c.text)).order_by(both.c.place)
-        return pa.concat_arrays([batch.column(0) for batch in _batches(self._stream(self._relation(ranks)))])
+        # A session's `default_order` may be descending.
+        ranks = select(func.dense_rank().over(order_by=both.c.text.asc())).order_by(both.c.place.asc())
+        with _streamed(self._relation(ranks)) as stream:
+            return pa.concat_arrays([batch.column(0) for batch in _batches(stream)])
 
 
-def _decode_unsigned(raw: pa.Array) -> DecodedValues:
-    """DuckDB gives a UHUGEINT's bits as a signed decimal, or else as bytes. Past 38 digits, values become text."""
+def _readable(column: ColumnElement[Any], type: str) -> ColumnElement[Any]:
+    if _LIST_SUFFIX.sub("", type) not in _READ_AS_TEXT:
+        return column
+    return cast(column, DeclaredType("VARCHAR[]" if _LIST_SUFFIX.search(type) else "VARCHAR"))
+
+
+def _decode_128_bits(raw: pa.Array, *, is_signed: bool) -> DecodedValues:
+    """DuckDB gives the bits as a decimal that may overflow, or else as bytes. Past 38 digits, values become text."""
     if not len(raw):
         return DecodedValues(pa.nulls(0, _SIGNED_128_BITS))
-    bits = as_numpy(storage(raw), "V16")
-    numbers = as_arrow(np.column_stack((bits, np.zeros_like(bits))), _UNSIGNED_128_BITS, as_mask(raw.is_valid()))
+    low, high = as_numpy(storage(raw), "V16").view(np.int64).reshape(-1, 2).T
+    sign = np.where(is_signed & (high < 0), -1, 0)
+    numbers = as_arrow(np.column_stack((low, high, sign, sign)), _ANY_128_BITS, as_mask(raw.is_valid()))
     with suppress(pa.ArrowInvalid):
         return DecodedValues(numbers.cast(_SIGNED_128_BITS))
     return DecodedValues(numbers.cast(pa.string()), order=numbers)
+
+
+@contextmanager
+def _streamed(relation: Any) -> Iterator[pa.RecordBatchReader]:
+    """The relation's rows. While the stream is open, its connection can run nothing else, not even a rollback."""
+    reader_of = getattr(relation, "to_arrow_reader", None) or relation.fetch_arrow_reader  # The name before 1.5.
+    with reader_of(BATCH_ROWS) as stream:
+        yield stream
 
 
 def _batches(stream: pa.RecordBatchReader) -> Iterator[pa.RecordBatch]:

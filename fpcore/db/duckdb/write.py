@@ -60,11 +60,16 @@ class DuckDBTarget(Target[str]):
         if column.name in self.rows.json_columns:
             return "JSON"
         source = self.source_type(column.name)
-        if source is None:
+        if source is None or self.inherited_type(column.name) is None:
             return self._natural_types[column.name]
         if pa.types.is_list(column.type):
             return f"{source.name}[]"
         return f"{source.name} COLLATE {source.collation}" if source.collation else source.name
+
+    def holds(self, type: str, column: pa.Field) -> bool:
+        natural = self._natural_types[column.name]
+        declared = f"{type}[]" if pa.types.is_list(column.type) else type
+        return natural == declared or self._changed_value(column, natural, declared) is None
 
     @cached_property
     def _natural_types(self) -> dict[str, str]:

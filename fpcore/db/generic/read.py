@@ -11,6 +11,7 @@ from fpcore.columnar.arrays import as_arrow, is_text
 from fpcore.columnar.objects import ObjectCodes
 from fpcore.db.base.cells import decode_cell_items, notice_lists, split_cells, splits_cells
 from fpcore.db.base.connection import Link
+from fpcore.db.base.interrupts import raise_held_interrupt
 from fpcore.db.base.packing import prefer_integers
 from fpcore.db.base.setbacks import Setbacks, read_despite_setbacks
 from fpcore.db.base.source import Source
@@ -71,6 +72,7 @@ def _try_read(link: Link, source: Source, setbacks: Setbacks) -> EncodedBaskets:
         streamed = {"yield_per": BATCH_ROWS}
         with link.connection.execute(query, source.params, execution_options=streamed) as result:
             for rows in result.partitions():
+                raise_held_interrupt()
                 fields = list(zip(*rows, strict=True))
                 values, groups = fields[: len(columns)], fields[len(columns) :]
                 named = zip(columns.items(), values, groups, strict=True)

@@ -152,9 +152,13 @@ class MySqlTarget(Target[MySqlType]):
         return type
 
     def _preferred_type(self, column: pa.Field) -> str:
-        source = None if pa.types.is_list(column.type) else self.source_type(column.name)
-        is_usable = source is not None and source.name and MySqlType.parse(source.name).is_known
-        return source.name if source is not None and is_usable else natural_type(column.type)
+        inherited = None if pa.types.is_list(column.type) else self.inherited_type(column.name)
+        return inherited or natural_type(column.type)
+
+    def holds(self, type: str, column: pa.Field) -> bool:
+        if not (type and (parsed := MySqlType.parse(type)).is_known):
+            return False
+        return all(parsed.stored(chunk).null_count == chunk.null_count for chunk in self.rows.chunks(column.name))
 
     @cached_property
     def _key_length(self) -> int:

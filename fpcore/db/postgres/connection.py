@@ -117,5 +117,4 @@ def _in_callers(link: Link, keep: bool) -> Iterator[None]:
 
 
 def _cancellable(link: Link) -> AbstractContextManager[None]:
-    """psycopg 3 cancels its query on Ctrl-C by itself, and psycopg2 does not."""
-    return cancel_on_interrupt(link.driver.cancel) if link.connection.dialect.driver == "psycopg2" else nullcontext()
+    return cancel_on_interrupt(link.driver.cancel) if link.connection.dialect.driver in DRIVERS else nullcontext()

@@ -14,4 +14,5 @@ DIALECT = Dialect(
     policy=Policy(reading, writing, adjusted),
     classify=classify,
     engine_for=engine_for,
+    temporary_schema="pg_temp",
 )

@@ -17,7 +17,7 @@ from fpcore.db.postgres.packing import PostgresColumn, PostgresPacking, usual_pa
 from fpcore.db.postgres.passes import passes_plan
 from fpcore.db.postgres.ranges import PageRanges, QueryPlan, page_ranges
 from fpcore.db.postgres.session import Session, export_snapshot, in_standard_styles
-from fpcore.db.postgres.snapshot import check_locked_relations, take_snapshots_after_locks
+from fpcore.db.postgres.snapshot import check_foreign_tables, check_locked_relations, take_snapshots_after_locks
 from fpcore.db.postgres.types import column_types
 from fpcore.errors import ArgumentError
 
@@ -31,8 +31,8 @@ _NOT_SUPPORTED = "0A000"
 class PostgresReader(PackedReader):
     _session: Session
     _query_plan: QueryPlan
-    #: The relations that the transaction has locked so far.
-    _locked: frozenset[str]
+    #: The relations that the transaction has locked so far, with their kinds.
+    _locked: dict[str, str]
 
     def begin(self, setbacks: Setbacks) -> None:
         connection = self.link.connection
@@ -118,7 +118,8 @@ class PostgresReader(PackedReader):
             QueryPlan.of(connection, self.source)
         before, self._locked = self._locked, check_locked_relations(connection)
         # A statement's own snapshot is gone by now, and cannot be checked. The next one comes after all the locks.
-        if self._session.has_snapshot_per_statement and not self._locked <= before:
+        if self._session.has_snapshot_per_statement and not self._locked.keys() <= before.keys():
             self._session.restore_styles(connection)
             return False
+        check_foreign_tables(self.link, self.source, self._locked)
         return True

@@ -7,11 +7,17 @@ only column privileges. So the read checks its snapshot instead: the catalog's r
 snapshot has it, the catalog's functions show it as it is now, and the two must agree.
 """
 
-from sqlalchemy import Connection, exc
+from collections.abc import Mapping
 
-from fpcore.db.base.failures import error_code
+from sqlalchemy import Connection, exc, select, text
+
+from fpcore.db.base.connection import Link
+from fpcore.db.base.failures import Fault, error_code
 from fpcore.db.base.setbacks import SourceChanged
-from fpcore.db.base.sql import run
+from fpcore.db.base.source import Source
+from fpcore.db.base.sql import Query, run, sql_column
+from fpcore.db.base.transaction import SAVEPOINT, bracketed
+from fpcore.db.postgres.connection import classify
 
 # A view that was pointed at another table keeps its row in pg_class, but the snapshot's row of its definition has
 # been deleted by a later transaction. xmax holds the low 32 bits of that transaction's number.
@@ -25,12 +31,12 @@ WHERE ev_class = relation
 # Objects below 16384 are the server's own. OFFSET 0 keeps relations that our own transaction has dropped away from
 # pg_identify_object, which raises an error for them before Postgres 14.
 _LOCKED_RELATIONS = f"""
-SELECT latest.identity,
+SELECT latest.identity, latest.type,
     seen.oid IS NOT NULL
     AND latest.identity = quote_ident(nspname) || '.' || quote_ident(relname)
     AND relfilenode = coalesce(pg_relation_filenode(relation), relfilenode)
     AND relispartition = coalesce(pg_partition_root(relation) <> relation, false)
-    AND NOT EXISTS ({_REPLACED_DEFINITION})
+    AND NOT EXISTS ({_REPLACED_DEFINITION}) AS is_unchanged
 FROM (
     SELECT relation FROM pg_catalog.pg_locks
     WHERE pid = pg_backend_pid() AND mode = 'AccessShareLock' AND relation >= 16384
@@ -44,6 +50,16 @@ WHERE latest.type IN ('table', 'view', 'materialized view', 'foreign table')
     AND NOT starts_with(latest.schema, 'pg_temp')
 """
 
+_POSTGRES_FDW_TABLES = """
+SELECT name, has_any_column_privilege(ftrelid, 'SELECT') AS is_readable
+FROM unnest(CAST(\0 AS text[])) name, pg_catalog.pg_foreign_table
+JOIN pg_catalog.pg_foreign_server server ON server.oid = ftserver
+JOIN pg_catalog.pg_foreign_data_wrapper wrapper ON wrapper.oid = srvfdw
+JOIN pg_catalog.pg_proc handler ON handler.oid = fdwhandler
+WHERE proname = 'postgres_fdw_handler'
+    AND name = (pg_identify_object(CAST('pg_catalog.pg_class' AS regclass), ftrelid, 0)).identity
+"""
+_PROBE_SECONDS = 10
 
 _AFTER_FIRST_QUERY = "25001"
 
@@ -58,9 +74,39 @@ def take_snapshots_after_locks(connection: Connection) -> None:
         raise
 
 
-def check_locked_relations(connection: Connection) -> frozenset[str]:
-    """Name the relations that the transaction has read. Raise `SourceChanged` if one is newer than the snapshot."""
-    is_unchanged = dict(run(connection, _LOCKED_RELATIONS).all())
-    if not all(is_unchanged.values()):
+def check_locked_relations(connection: Connection) -> dict[str, str]:
+    """Name the relations that were read, with their kinds. Raise `SourceChanged` if one postdates the snapshot."""
+    relations = run(connection, _LOCKED_RELATIONS).all()
+    if not all(relation.is_unchanged for relation in relations):
         raise SourceChanged
-    return frozenset(is_unchanged)
+    return {relation.identity: relation.type for relation in relations}
+
+
+def check_foreign_tables(link: Link, source: Source, locked: Mapping[str, str]) -> None:
+    """Raise `SourceChanged` if a foreign table is empty only in our snapshot of its server.
+
+    That server's catalog is out of reach. But our transaction now holds the remote table's lock, so no further reload
+    can come before another connection has taken a snapshot and looked.
+    """
+    names = [name for name, kind in locked.items() if kind == "foreign table"]
+    if not (names and link.spare_connections()):
+        return
+    tables = run(link.connection, _POSTGRES_FDW_TABLES, names).all()
+    readable = [text(table.name.replace(":", "\\:")) for table in tables if table.is_readable]
+    probes: list[Query] = [select(sql_column("1")).select_from(table) for table in readable]
+    # Behind a view or a partitioned table, the role may have no right on the foreign table itself.
+    for rows in probes if len(probes) == len(tables) else [*probes, source.query]:
+        has_rows = select(rows.exists())
+        try:
+            with bracketed(link, SAVEPOINT):
+                if source.execute(link.connection, has_rows).scalar():
+                    continue
+            with link.another_connection() as other:
+                other.execution_options(isolation_level="READ COMMITTED")
+                run(other, f"SET LOCAL statement_timeout = '{_PROBE_SECONDS}s'")
+                if source.execute(other, has_rows).scalar():
+                    raise SourceChanged
+        except exc.DBAPIError as error:
+            # The other connection may wait behind the next reload, which waits for us. It may also lack our role.
+            if classify(error) is not Fault.PERMANENT:
+                raise SourceChanged from error

@@ -83,6 +83,15 @@ def describe(connection: Connection, oids: list[int], modifiers: list[int]) -> l
     return [PostgresType(*row) for row in run(connection, _DESCRIBE, oids, modifiers)]
 
 
+def type_named(connection: Connection, name: str) -> PostgresType:
+    """Look up a type as DDL spells it. A NULL is never cast to it, since a domain may forbid that."""
+    value = f"(SELECT CAST(NULL AS {name}) WHERE false)"
+    result = run(connection, f"SELECT {value} AS value, pg_typeof({value})::oid::bigint AS oid")
+    modifier = _modifier(result.cursor, 0)
+    (type,) = describe(connection, [result.one().oid], [modifier])
+    return type
+
+
 class _ColumnFacts(NamedTuple):
     """What one query reveals of a column. The fields hold first the SQL that asks, and then its answers."""
 

@@ -104,7 +104,7 @@ def server_wire(connection: Connection, codes: ColumnCodes, column: PostgresType
     converted = "value"
     for type in casts_from_text(values.type, column):
         converted = f"CAST({converted} AS {type})"
-    is_kept = "true" if is_source_type else _is_kept(converted, values.type, column)
+    is_kept = (_fits if is_source_type else _is_kept)(converted, values.type, column)
     # A record's wire form has 12 bytes before its one field: the number of fields, the type and the length.
     sql = f"""
         SELECT substr(record_send(ROW({converted})), 13) AS wire, {is_kept} AS is_kept
@@ -119,6 +119,13 @@ def server_wire(connection: Connection, codes: ColumnCodes, column: PostgresType
             wires.append(bytes(found.wire))
     by_code = strings_from(starts_of(np.fromiter(map(len, wires), np.int64, len(wires))), b"".join(wires))
     return lambda batch: take_or_null(by_code, codes.encode(batch))
+
+
+def _fits(converted: str, values: pa.DataType, column: PostgresType) -> str:
+    """`_is_kept` for the source's own type, which may spell a value in its own way, but must not cut or round it."""
+    if column.has_modifier and column.is_text:
+        return f'rtrim(CAST({converted} AS text)) COLLATE "C" = rtrim(value)'
+    return _is_kept(converted, values, column) if column.has_modifier and not is_text(values) else "true"
 
 
 def _is_kept(converted: str, values: pa.DataType, column: PostgresType) -> str:

@@ -13,10 +13,11 @@ import sqlalchemy as sa
 from fpcore.db.base.failures import error_code, error_text
 from fpcore.db.base.sql import quote, run
 from fpcore.db.base.target import DeclaredType, TableColumn, Target
+from fpcore.db.base.transaction import SAVEPOINT, bracketed
 from fpcore.db.base.values import element_type, sql_texts
 from fpcore.db.postgres import catalog
 from fpcore.db.postgres.bulk import CopyColumn, copy_in
-from fpcore.db.postgres.types import PostgresType
+from fpcore.db.postgres.types import PostgresType, type_named
 from fpcore.db.postgres.wire import ValueWouldChange, Wire, casts_from_text, local_wire, natural_type, server_wire
 from fpcore.errors import TargetError
 
@@ -80,10 +81,29 @@ class PostgresTarget(Target[PostgresType]):
             # Another database may lack the source's enum, domain or collation.
             known = self.run(_KNOWN_HERE, source.name, source.name, source.collation).one()
             if known.has_type and not (known.forbids_null and column.name in self.rows.nullable):
-                type = source.name
+                type = self.inherited_type(column.name) or type
             if known.has_collation:
                 collation = f" COLLATE {source.collation}"
         return f"{type}[]{collation}" if pa.types.is_list(column.type) else f"{type}{collation}"
+
+    def holds(self, type: str, column: pa.Field) -> bool:
+        if type == natural_type(element_type(column.type)):
+            return True
+        connection = self.link.connection
+        try:
+            with bracketed(self.link, SAVEPOINT):  # A value that does not fit may be an error.
+                server_wire(connection, self.rows.codes(column.name), type_named(connection, type), is_source_type=True)
+        except ValueWouldChange:
+            return False
+        except sa.exc.DBAPIError as error:
+            if not error_code(error).startswith(_CANNOT_CONVERT):
+                raise
+            return False
+        return True
+
+    def time_as_text(self, time: sa.ColumnElement[Any]) -> sa.ColumnElement[Any]:
+        """JSON has ISO times whatever the session's `DateStyle`."""
+        return sa.func.btrim(sa.cast(sa.func.to_json(time), sa.Text), '"')
 
     @cached_property
     def _delete_hazards(self) -> catalog.DeleteHazards:

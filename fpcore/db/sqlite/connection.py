@@ -15,7 +15,7 @@ from sqlalchemy import URL, Connection, Engine, exc
 from fpcore.db.base.connection import Link
 from fpcore.db.base.dialect import unpooled_engine
 from fpcore.db.base.failures import Fault, error_code
-from fpcore.db.base.interrupts import cancel_on_interrupt
+from fpcore.db.base.interrupts import cancel_on_interrupt, raise_held_interrupt
 from fpcore.db.base.sql import run
 from fpcore.db.base.transaction import SAVEPOINT, TRANSACTION, Bracket, begun, bracketed
 
@@ -111,4 +111,5 @@ def _run_patiently(connection: Connection, sql: str, *, seconds: float) -> None:
         except exc.OperationalError as error:
             if not error_code(error).startswith("SQLITE_BUSY") or time.monotonic() >= deadline:
                 raise
+        raise_held_interrupt()
         time.sleep(_RETRY_SECONDS)

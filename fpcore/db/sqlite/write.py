@@ -75,8 +75,11 @@ class SqliteTarget(Target[str]):
         source = self.source_type(column.name)
         if source is None or pa.types.is_list(column.type):
             return storage_class(column.type)
-        type = storage_class(column.type) if self._changed_values(column, source.name) else source.name
+        type = storage_class(column.type) if self.inherited_type(column.name) is None else source.name
         return f"{type} COLLATE {source.collation}" if source.collation else type
+
+    def holds(self, type: str, column: pa.Field) -> bool:
+        return pa.types.is_list(column.type) or not self._changed_values(column, type)
 
     def check_delete(self) -> None:
         referrers = f"""
