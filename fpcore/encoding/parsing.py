@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from fpcore.columnar.arrays import as_mask, as_numpy, null_unless, text_array
+from fpcore.columnar.arrays import as_arrow, as_mask, as_numpy, marks_of, null_unless, string_buffers, text_array
 
 _MISSING = ("", "NaN", "nan", "NAN")
 _NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,3})?$"
@@ -35,17 +35,19 @@ def parse_numbers(texts: pa.Array) -> pa.Array:
 
 def exponent_marks(numbers: pa.Array) -> NDArray[np.bool_]:
     """Marks the parsed numbers that are written with an exponent. None may be NULL."""
-    return as_mask(pc.match_substring(pc.ascii_lower(numbers), "e"))
+    offsets, data = string_buffers(numbers)
+    letters = np.flatnonzero(data[offsets[0] : offsets[-1]] > ord("9")) + offsets[0]
+    return marks_of(np.searchsorted(offsets, letters, "right") - 1, len(numbers))
 
 
 def decimal_places(numbers: pa.Array) -> NDArray[np.int64]:
     """The decimal places that each parsed number is written with. None may be NULL."""
-    exponents = np.zeros(len(numbers), np.int64)
-    if exponent_marks(numbers).any():
-        exponents = _integers(pc.replace_substring_regex(numbers, r"^[^eE]*(?:[eE]\+?(-?)(\d+))?$", r"\10\2"))
-        numbers = pc.replace_substring_regex(numbers, "[eE].*", "")
     points = _integers(pc.find_substring(numbers, "."))
-    return np.maximum(np.where(points < 0, 0, lengths_of(numbers) - points - 1) - exponents, 0)
+    places = np.where(points < 0, 0, lengths_of(numbers) - points - 1)
+    if len(scientific := np.flatnonzero(exponent_marks(numbers))):
+        parts = pc.extract_regex(numbers.take(as_arrow(scientific)), r"(?:\.(?P<fraction>\d*))?[eE]\+?(?P<exponent>.*)")
+        places[scientific] = np.maximum(lengths_of(parts.field("fraction")) - _integers(parts.field("exponent")), 0)
+    return places
 
 
 def lengths_of(texts: pa.Array) -> NDArray[np.int64]:

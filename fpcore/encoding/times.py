@@ -85,10 +85,10 @@ def parse_times(name: str, texts: pa.Array, time_format: str | None) -> pa.Array
 
 
 def _parse_iso(name: str, texts: pa.Array) -> pa.Array:
-    with suppress(pa.ArrowInvalid):
-        return texts.cast(NAIVE)
-    with suppress(pa.ArrowInvalid):
-        return _in_common_zone(texts.cast(_AWARE), texts)
+    for type in NAIVE, _AWARE:
+        with suppress(pa.ArrowInvalid):
+            texts.drop_null()[:1].cast(type)  # A cast that fails still reads every text, and slowly.
+            return texts.cast(type) if type == NAIVE else _in_common_zone(texts.cast(type), texts)
     # Arrow refuses the digits past a microsecond and a space before the offset, which some systems write.
     tidied = pc.replace_substring_regex(texts, r"(\.\d{6})\d+", r"\1")
     tidied = pc.replace_substring_regex(tidied, " ([Z+-])", r"\1")

@@ -149,7 +149,8 @@ MOMENTS = [datetime(2026, 1, 31, 23, 30, tzinfo=NEW_YORK) + timedelta(hours=hour
     ids=["named zone", "fixed zone", "one offset", "spaced offset", "another offset in the last batch"],
 )
 @pytest.mark.parametrize("since", ["2026-02-01", date(2026, 2, 1), "2026-02-01T05:00:00Z", MOMENTS[1]], ids=str)
-def test_zones_count_as_in_filter(column, since):
+def test_zones_count_as_in_filter(monkeypatch, column, since):
+    monkeypatch.setattr("fpcore.encoding.layouts.where.JOINED_ROWS", 1)
     rows = pa.table({"n": [1, 2, 3], "sku": list("abc"), "x": column})
     expected = items_of(fpcore.from_frame(rows, basket="n", item="sku", time="x").filter(since=since))
     found = fpcore.from_frame(rows.to_reader(1), basket="n", item="sku", where="x >= :since", params={"since": since})

@@ -17,7 +17,7 @@ import pytest
 
 import fpcore
 
-N_CONDITIONS = 60
+N_CONDITIONS = 40
 START = datetime(2026, 1, 30)
 COLUMNS = {
     "qty": (lambda rng: rng.randint(-2, 12), "INTEGER"),

@@ -59,7 +59,7 @@ class Batch:
 
     def row_keys(self) -> pa.Array:
         """Return each row's basket key, for a source that has one basket a row."""
-        return as_arrow(self._numbers() + self.key_offset)
+        return as_arrow(self.row_numbers() + self.key_offset)
 
     def locate(self, row: int) -> str:
         return self.origin.replace("{}", f"{self.numbers[row]}", 1)
@@ -72,9 +72,9 @@ class Batch:
         """Return only these rows, and only the columns at `places` if those are given."""
         indices = as_arrow(rows)
         cells = {place: without_views(self.column(place)).take(indices) for place in places or self.cells}
-        return replace(self, cells=cells, numbers=self._numbers()[rows])
+        return replace(self, cells=cells, numbers=self.row_numbers()[rows])
 
-    def _numbers(self) -> NDArray[np.int64]:
+    def row_numbers(self) -> NDArray[np.int64]:
         numbers = self.numbers
         return np.arange(numbers.start, numbers.stop, dtype=np.int64) if isinstance(numbers, range) else numbers
 

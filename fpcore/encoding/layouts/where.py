@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from itertools import groupby
 from typing import Any, NoReturn
 
 import numpy as np
@@ -22,6 +23,8 @@ from fpcore.runtime.arguments import list_parameters
 
 #: DuckDB gets at most this many rows at once, which bounds the memory of the decoded columns.
 PART_ROWS = 1 << 20
+#: Smaller batches are joined up to this many rows, since each costs a query and a parse of its distinct cells.
+JOINED_ROWS = 1 << 17
 
 #: Quoted text and comments, which stay as they are, or else a parameter as in `qty > :least`.
 _PARAMETER = re.compile(r"""'[^']*'|"[^"]*"|--.*|/\*(?s:.*?)\*/|(?<![:\w]):([^\W\d]\w*)""")
@@ -66,11 +69,10 @@ class RowFilter:
     def filter(self, batches: Iterable[Batch], places: list[int]) -> Iterator[Batch]:
         """Return the matching rows of the columns at `places`."""
         waiting: list[_Part] = []
-        for batch in batches:
-            for first in range(0, len(batch) or 1, PART_ROWS):
-                waiting.append(self._read(batch.part(first, first + PART_ROWS) if len(batch) > PART_ROWS else batch))
-                while waiting and not self._may_change_zone(waiting[-1]):
-                    yield self._matching(waiting.pop(0), places)
+        for batch in _resized(batches):
+            waiting.append(self._read(batch))
+            while waiting and not self._may_change_zone(waiting[-1]):
+                yield self._matching(waiting.pop(0), places)
         for part in waiting:
             yield self._matching(part, places)
 
@@ -221,6 +223,34 @@ class RowFilter:
                 f"where= cannot be applied to {self._table.source}: {_first_line(error)}. "
                 "Where a column's type is not plain from what it is compared with, CAST it."
             ) from error
+
+
+def _resized(batches: Iterable[Batch]) -> Iterator[Batch]:
+    """Return the same rows, in batches that are neither small nor huge."""
+
+    def form_of(batch: Batch) -> tuple[object, ...]:
+        return batch.origin, batch.key_offset, [cells.type for cells in batch.cells.values()]
+
+    for _, alike in groupby(batches, form_of):
+        run: list[Batch] = []
+        n_rows = 0
+        for batch in alike:
+            if run and n_rows + len(batch) > JOINED_ROWS:
+                yield _joined(run)
+                run, n_rows = [], 0
+            # Batches with dictionaries of their own cannot always be joined.
+            if len(batch) > JOINED_ROWS or any(pa.types.is_dictionary(cells.type) for cells in batch.cells.values()):
+                yield from (batch.part(first, first + PART_ROWS) for first in range(0, len(batch) or 1, PART_ROWS))
+            else:
+                run.append(batch)
+                n_rows += len(batch)
+        if run:
+            yield _joined(run)
+
+
+def _joined(batches: list[Batch]) -> Batch:
+    cells = {place: pa.concat_arrays([batch.column(place) for batch in batches]) for place in batches[0].cells}
+    return replace(batches[0], cells=cells, numbers=np.concatenate([batch.row_numbers() for batch in batches]))
 
 
 def _as_python(value: Any) -> Any:
