@@ -60,9 +60,11 @@ def plain_text(values: pa.Array) -> pa.Array:
         return values
     if type == pa.uuid():
         return _uuid_text(values)
+    if pa.types.is_timestamp(type) and type.tz:  # Arrow cannot look a zone up on Windows.
+        return join(plain_text(values.view(pa.timestamp(type.unit))), "Z")
     if pa.types.is_timestamp(type) or pa.types.is_time(type) or pa.types.is_decimal(type):
         # The zeros that end a fraction come from the type's precision, not from the value.
-        return pc.replace_substring_regex(values.cast(pa.string()), r"(?:\.0+|(\.\d*[1-9])0+)($|[Z+-])", r"\1\2")
+        return pc.replace_substring_regex(values.cast(pa.string()), r"(?:\.0+|(\.\d*[1-9])0+)$", r"\1")
     if pa.types.is_floating(type):
         return _float_text(values)
     if pa.types.is_integer(type) or pa.types.is_date(type):

@@ -36,7 +36,8 @@ def parse_numbers(texts: pa.Array) -> pa.Array:
 def exponent_marks(numbers: pa.Array) -> NDArray[np.bool_]:
     """Marks the parsed numbers that are written with an exponent. None may be NULL."""
     offsets, data = string_buffers(numbers)
-    letters = np.flatnonzero(data[offsets[0] : offsets[-1]] > ord("9")) + offsets[0]
+    characters = data[offsets[0] : offsets[-1]]
+    letters = np.flatnonzero((characters == ord("e")) | (characters == ord("E"))) + offsets[0]
     return marks_of(np.searchsorted(offsets, letters, "right") - 1, len(numbers))
 
 

@@ -73,6 +73,16 @@ def test_missing_values(db):
     assert baskets.summary().rows_dropped == {"missing basket or segment": 1, "missing item": 3}
 
 
+def test_blank_text_is_a_missing_time_or_value(db):
+    db.run("CREATE TABLE lines (basket int, item text, sold text, price text)")
+    rows = [(1, "a", "", "1.50"), (1, "b", "2026-01-02", ""), (2, "a", "  ", " "), (2, "b", "", "2")]
+    db.insert("lines", rows)
+    baskets = fpcore.read_sql(db.url, "lines", basket="basket", item="item", time="sold", value="price")
+    (pair,) = baskets.pairs(min_count=2, measures=["left_value", "right_value"])
+    assert {pair.left_item: pair.left_value, pair.right_item: pair.right_value} == {"a": 1.5, "b": 2}
+    assert len(baskets.filter(until="2027-01-01")) == 1
+
+
 def test_an_empty_table_gives_the_usual_types(db):
     db.run("CREATE TABLE lines (basket text, item bigint, store text)")
     for by in (None, "store"):

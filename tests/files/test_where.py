@@ -1,8 +1,9 @@
 """`where=` on files and frames."""
 
 import io
+import struct
 from datetime import UTC, date, datetime, timedelta
-from zoneinfo import ZoneInfo
+from zoneinfo import ZoneInfo, reset_tzpath
 
 import duckdb
 import numpy as np
@@ -12,6 +13,7 @@ import pyarrow as pa
 import pytest
 
 import fpcore
+from fpcore.columnar.text import plain_text
 
 TEXT = """order,sku,qty,Unit Price,day,note
 1,a,10,0.5,2026-01-31 09:00,it's :x
@@ -67,6 +69,7 @@ def read_cells(cells, where=None, params=None, **options):
         ("qty >= '9.' AND qty < '1e1'", {}, "b"),
         ("qty * 2 > '18.4'", {}, "a"),
         ("-qty > 0", {}, "c"),
+        ("qty // 2 = 4", {}, "b"),
         ("greatest(qty, 9.5) = 9.5", {}, "bcd"),
         ("CASE WHEN sku = 'a' THEN 0 ELSE qty END > 0", {}, "b"),
         (":since IS NULL OR day >= :since", {"since": None}, "abcd"),
@@ -190,6 +193,32 @@ def test_parts_of_a_time_are_local_and_two_columns_meet_as_instants():
 def test_what_could_keep_the_wrong_rows_is_refused(cells, where, message):
     with pytest.raises(fpcore.FPCoreError, match=message):
         read_cells(cells, where)
+
+
+@pytest.mark.parametrize("type", [pa.float32(), pa.float64()])
+def test_floats_count_as_they_print(type):
+    rows = pa.table({"n": [1, 2, 3], "sku": list("abc"), "x": pa.array([0.1, 0.11, float("inf")], type)})
+    for where in "3 * x > 3 * :least", "x > :least":
+        assert items_of(fpcore.from_frame(rows, basket="n", item="sku", where=where, params={"least": 0.1})) == "bc"
+
+
+@pytest.mark.parametrize("cast", ["CAST(x AS TIMESTAMP)", "TRY_CAST(x AS TIMESTAMP)", "trim(x)::TIMESTAMP"])
+def test_a_cast_gives_the_local_time(cast):
+    assert items_of(read_cells([moment.isoformat() for moment in MOMENTS], f"{cast} >= '2026-02-01'")) == "c"
+
+
+def test_a_zone_that_only_python_knows(tmp_path):
+    """On Windows, that is every zone."""
+    header = b"TZif" + bytes(16) + struct.pack(">6l", 0, 0, 0, 0, 1, 4)  # One offset, with a name of four bytes.
+    (tmp_path / "Shop").write_bytes(header + struct.pack(">lbb", -5 * 3600, 0, 0) + b"EST\0")
+    reset_tzpath([str(tmp_path)])
+    try:
+        rows = pa.table({"n": [1, 2, 3], "sku": list("abc"), "x": pa.array(MOMENTS, pa.timestamp("us", "Shop"))})
+        baskets = fpcore.from_frame(rows, basket="n", item="sku", time="x", where="hour(x) <> 17")
+        assert items_of(baskets.filter(until="2026-02-01")) == "b"
+        assert plain_text(rows["x"].chunk(0))[1].as_py() == "2026-02-01 04:30:00Z"
+    finally:
+        reset_tzpath()
 
 
 def test_a_bound_that_two_formats_read_differently():

@@ -29,6 +29,7 @@ JOINED_ROWS = 1 << 17
 #: Quoted text and comments, which stay as they are, or else a parameter as in `qty > :least`.
 _PARAMETER = re.compile(r"""'[^']*'|"[^"]*"|--.*|/\*(?s:.*?)\*/|(?<![:\w]):([^\W\d]\w*)""")
 _ADVICE = "Mend the cell, or say in the condition how to read it, with TRY_CAST, replace or strptime."
+_TIME_ADVICE = " Or name the column as time=, and give its time_format=."
 _POSITION = "(position)"
 #: SQL's own words that DuckDB parses as if they were columns.
 _KEYWORDS = ("current_date", "current_timestamp", "current_time", "localtime", "localtimestamp")
@@ -145,7 +146,7 @@ class RowFilter:
                 zones = "".join(f" The zone of {name!r} is {self._zones[name] or 'not given'}." for name in columns)
                 raise ArgumentError(
                     f"where= compares a time that has a zone with one that has none.{zones} Give a bound a zone, as "
-                    "in '2026-01-31 14:05Z', only if its column has one. A date fits either."
+                    "in '2026-01-31 14:05Z', only if its column has one. A date, or current_date, fits either."
                 )
 
     def _matching(self, part: _Part, places: list[int]) -> Batch:
@@ -200,7 +201,7 @@ class RowFilter:
         )
         raise InputError(
             f"where= fails on {part.batch.locate(row)}, in which {name} is {self._cell(part, name, row)}: "
-            f"it is not {expected}. {_ADVICE}"
+            f"it is not {expected}. {_ADVICE}{'' if view.form is Form.NUMBER else _TIME_ADVICE}"
         )
 
     def _first_failing_row(self, query: Query, rows: pa.Table) -> int:

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from fpcore.columnar.arrays import as_arrow, as_doubles, as_mask, null_unless, text_scalar
+from fpcore.columnar.arrays import as_arrow, as_doubles, as_mask, is_text, null_unless, text_scalar
 from fpcore.columnar.text import plain_text
 from fpcore.encoding.parsing import (
     decimal_places,
@@ -74,9 +74,9 @@ class Parsed:
 
 
 def read_numbers(cells: pa.Array) -> Parsed:
-    """Text as exact decimals."""
-    texts = filled_texts(cells)
-    numbers = parse_numbers(texts)
+    """Text or floats as exact decimals."""
+    texts = filled_texts(plain_text(cells))
+    numbers = parse_numbers(texts) if is_text(cells.type) else texts
     present, numbers = as_mask(numbers.is_valid()), numbers.fill_null(text_scalar("0"))
     doubles, places = as_doubles(numbers), decimal_places(numbers)
     sizes = np.abs(doubles)
@@ -85,7 +85,7 @@ def read_numbers(cells: pa.Array) -> Parsed:
         # A float prints with no zero at its end. An export that pads its decimals with zeros means them exactly.
         is_short = lengths_of(pc.ascii_ltrim(numbers, "-0.")) <= _FLOAT_LENGTH
         is_printed = exponent_marks(numbers) | (is_short & ~as_mask(pc.ends_with(numbers, "0")))
-        is_float &= is_printed & np.isfinite(doubles)
+        is_float &= is_printed
     is_exact = present & ~is_float & (places < _MOST_DIGITS)
     scale = int(places[is_exact].max(initial=0))
     is_exact &= sizes < 10.0 ** (_MOST_DIGITS - scale)

@@ -37,7 +37,10 @@ _EQUALITIES = {
     *("compare_equal", "compare_notequal", "compare_distinct_from", "compare_not_distinct_from", "compare_in"),
     *("compare_not_in", "contains", "list_contains", "operator_coalesce", "nullif", "case_expr"),
 }
-_ARITHMETIC = {"+", "-", "*", "/", "//", "%", "**", "^", "abs", "round", "floor", "ceil", "sign", "sqrt"}
+_ARITHMETIC = {
+    *("+", "-", "*", "/", "//", "%", "**", "^", "mod", "pow", "power", "sqrt", "exp", "ln", "log"),
+    *("abs", "sign", "round", "floor", "ceil", "ceiling", "trunc"),
+}
 _DATE_PARTS = {
     *("year", "quarter", "month", "week", "day", "dayofweek", "isodow", "hour", "minute", "dayname", "monthname"),
     *("date_part", "date_trunc", "date_diff", "strftime"),
@@ -47,6 +50,7 @@ _KEEPS_ZONE = {"+", "-", "operator_coalesce", "nullif", "case_expr", "greatest",
 #: These take a time with its zone. Any other function sees the local time.
 _TAKES_ZONE = {"timezone", "epoch", "epoch_ms", "epoch_us", "epoch_ns"}
 _TIME_FORMS = (Form.LOCAL_TIME, Form.INSTANT)
+_BEFORE_OFFSET = r"(\d:\d\d[\d:.]*) ?[+-][\d:]+\s*$"
 _LITERALS = ("CONSTANT", "PARAMETER")
 
 
@@ -153,19 +157,23 @@ class TypedCondition:
         cast = self._describe([node])[0].kind if node["class"] == "CAST" else None
         if operation not in _TAKES_ZONE and cast is not _Kind.AWARE:
             self._point([each for each in operands if getattr(self._type_of(each), "tz", None)], Form.LOCAL_TIME)
-        if operation in _DATE_PARTS or (cast in (_Kind.DATE, _Kind.NAIVE) and not node["try_cast"]):
+        if operation in _DATE_PARTS:
             self._point([each for each in operands if self._may_be_time(each)], Form.LOCAL_TIME)
-            if cast and operands[0]["class"] in _LITERALS:
-                self._check_cast_bound(*self._describe(operands))
+        elif cast in (_Kind.DATE, _Kind.NAIVE):
+            self._type_cast_to_time(*self._describe(operands), is_strict=not node["try_cast"])
         elif operation in _ARITHMETIC:
             self._type_arithmetic(operation, self._describe(operands))
+            if operation == "//" and self._views_in(node):  # DuckDB would keep the fraction of a decimal.
+                overwrite(node, self._sandbox.expression("trunc($1)", node))
         elif operation in _ORDERINGS | _EQUALITIES:
             self._type_comparison(operation in _ORDERINGS, self._describe(operands))
 
     def _type_arithmetic(self, operation: str, operands: list[_Operand]) -> None:
         if operation in ("+", "-") and {each.kind for each in operands} & {*_TIMES, _Kind.INTERVAL}:
             self._as_times(operands)
-        elif any(each.kind is _Kind.TEXT for each in operands):
+        else:
+            # As in value=, a float counts as the decimal that it prints as.
+            self._point([each.node for each in operands if pa.types.is_floating(self._type_of(each.node))], Form.NUMBER)
             self._as_numbers(operands)
 
     def _type_comparison(self, is_ordering: bool, all_operands: list[_Operand]) -> None:
@@ -192,7 +200,9 @@ class TypedCondition:
             self._refuse_text(operands)
 
     def _as_numbers(self, operands: list[_Operand]) -> None:
-        meets_floats = any(each.sql_type in ("FLOAT", "DOUBLE") and each.bound is None for each in operands)
+        meets_floats = any(
+            each.sql_type == "DOUBLE" and each.bound is None and not self._views_in(each.node) for each in operands
+        )
         for each in operands:
             is_fraction = each.node["class"] in _LITERALS and each.sql_type.startswith(("DOUBLE", "DECIMAL"))
             if each.bound is not None and (each.kind is _Kind.TEXT or (is_fraction and not meets_floats)):
@@ -269,9 +279,14 @@ class TypedCondition:
         overwrite(node, self._sandbox.expression(literal))
         return self._describe([node])[0]
 
-    def _check_cast_bound(self, operand: _Operand) -> None:
-        """Refuse a cast that would lose a bound's offset, which DuckDB's versions do in different ways."""
-        if operand.kind is _Kind.TEXT and "TZ" in (self._parse_time(operand.bound or "", False) or ""):
+    def _type_cast_to_time(self, operand: _Operand, *, is_strict: bool) -> None:
+        """Keep offsets from DuckDB's cast to a type with no zone. Some versions apply them, and others drop them."""
+        if is_strict and self._may_be_time(operand.node):
+            self._point([operand.node], Form.LOCAL_TIME)
+        elif operand.sql_type == "VARCHAR" and operand.bound is None:
+            without_offset = rf"regexp_replace($1, '{_BEFORE_OFFSET}', '\1')"
+            overwrite(operand.node, self._sandbox.expression(without_offset, operand.node))
+        elif operand.sql_type == "VARCHAR" and re.search(_BEFORE_OFFSET, operand.bound or ""):
             raise ArgumentError(f"where= casts {operand.bound!r} to a type that has no zone. Leave the type out.")
 
     def _refuse_text(self, operands: list[_Operand]) -> NoReturn:
