@@ -1,9 +1,12 @@
 """Gets a result back from a file, and any frame into a table."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from os import PathLike
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
+from fpcore.model.inputs import Inputs
 from fpcore.result import Result
 
 if TYPE_CHECKING:
@@ -21,7 +24,8 @@ def read_result(path: str | PathLike[str]) -> Result:
     from fpcore.files.results import read_result_table
     from fpcore.mining.stored import restore
 
-    return Result(restore(*read_result_table(path)))
+    mined = restore(*read_result_table(path))
+    return Result(replace(mined, inputs=Inputs(files=(Path(path).expanduser().absolute(),))))
 
 
 def write_sql(

@@ -15,7 +15,6 @@ from fpcore.db.base.failures import Fault
 from fpcore.db.base.packed import PackedReader
 from fpcore.db.base.setbacks import CannotPack
 from fpcore.db.base.source import Source
-from fpcore.db.base.sql import TableName
 from fpcore.db.connect import connect, database_name
 from fpcore.db.dialects import dialect_of
 from fpcore.db.generic.read import read_rows
@@ -23,7 +22,7 @@ from fpcore.encoding.false_baskets import warn_of_false_baskets
 from fpcore.errors import InputError
 from fpcore.model.columns import Roles
 from fpcore.model.encoded import EncodedBaskets
-from fpcore.model.source_table import SourceTable
+from fpcore.model.inputs import Inputs, InputTable
 from fpcore.runtime.progress import status
 
 
@@ -51,10 +50,11 @@ def read_database(
                 with suppress(exc.DBAPIError):  # The first error says more than one that follows from it.
                     explain_missing_names(link, source)
             raise
-        files = _source_files(link, dialect, reader)
-        table = None if source.table is None else _source_table(link, source.table, roles)
+        database = database_name(link.connection)
+        tables = tuple(InputTable(database, *table, roles.item) for table in source.tables_read(link.connection))
+        inputs = Inputs(_source_files(link, dialect, reader), tables)
     warn_of_false_baskets(encoded, roles)
-    return replace(encoded, catalog=replace(encoded.catalog, source_files=files, source_table=table))
+    return replace(encoded, catalog=replace(encoded.catalog, inputs=inputs))
 
 
 def _read(link: Link, source: Source, reader: Reader | None) -> EncodedBaskets:
@@ -62,10 +62,6 @@ def _read(link: Link, source: Source, reader: Reader | None) -> EncodedBaskets:
         with suppress(CannotPack):
             return reader.read()
     return read_rows(link, source)
-
-
-def _source_table(link: Link, table: TableName, roles: Roles) -> SourceTable:
-    return SourceTable(database_name(link.connection), table.schema, table.name, roles.item)
 
 
 def _source_files(link: Link, dialect: Dialect, reader: Reader | None) -> tuple[Path, ...]:

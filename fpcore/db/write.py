@@ -24,6 +24,7 @@ from fpcore.db.connect import as_connectable, connect, database_name, missing_fi
 from fpcore.db.dialects import dialect_of
 from fpcore.db.urls import engine_for
 from fpcore.errors import ArgumentError, InputError, TargetError
+from fpcore.model.inputs import InputTable
 from fpcore.model.mined import MinedTable
 from fpcore.model.report import FRAME_KIND, LOG_JSON_COLUMNS, LOG_NULLABLE_COLUMNS, LOG_SCHEMA, Report
 from fpcore.runtime.arguments import check_choice, check_number
@@ -140,8 +141,8 @@ class _Write:
             return table
 
         target = opened(self.table, self.rows, exclusive=True)
-        if self._is_source(target):
-            raise target.refuse("it is the table that the baskets were read from. Write to another.")
+        if not target.is_new and any(_is_table(target, each) for each in self.result.inputs.tables):
+            raise target.refuse("it is a table that the baskets were read from. Write to another.")
         if not (target.is_new or self.may_replace or self.partition):
             raise target.refuse("it exists, and if_exists='fail'.")
         # The log is opened before any row changes, since in some databases creating a table commits.
@@ -155,16 +156,6 @@ class _Write:
         if log is not None:
             log.append(_log_rows(report))
         return report
-
-    def _is_source(self, target: Target[Any]) -> bool:
-        """Whether the target is the source. Only one that has the result's columns too can have come this far."""
-        source, connection = self.result.source_table, target.link.connection
-        if source is None or target.is_new or not target.has_column(source.item):
-            return False
-        schemas = {target.column_key(schema) for schema in (source.schema, target.name.schema) if schema is not None}
-        # A name with no schema may mean any schema on the search path.
-        is_same_name = target.column_key(source.name) == target.column_key(target.name.name) and len(schemas) <= 1
-        return is_same_name and source.database == database_name(connection)
 
     def _check_replacing(self, target: Target[Any], replaced: int) -> None:
         if not self.may_replace:
@@ -193,6 +184,14 @@ class _Write:
             rows_replaced=replaced,
             dry_run=self.dry_run,
         )
+
+
+def _is_table(target: Target[Any], read: InputTable) -> bool:
+    """The column check has already refused most tables that were read."""
+    schemas = {target.column_key(schema) for schema in (read.schema, target.name.schema) if schema is not None}
+    # A name with no schema may mean any schema on the search path.
+    is_same_name = target.column_key(read.name) == target.column_key(target.name.name) and len(schemas) <= 1
+    return is_same_name and target.has_column(read.item) and read.database == database_name(target.link.connection)
 
 
 def _unwritable(link: Link) -> ArgumentError:

@@ -28,6 +28,7 @@ from fpcore.files.text.basket_lines import BasketLines, list_lines
 from fpcore.files.text.head import SEPARATOR_NAMES, Head
 from fpcore.files.text.rows import TextSyntax, first_rows
 from fpcore.model.encoded import EncodedBaskets
+from fpcore.model.inputs import Inputs
 from fpcore.runtime.progress import status
 
 
@@ -45,7 +46,7 @@ def read_files(given: Files, file: FileOptions, options: TableOptions, progress:
         check_values(baskets)
     warn_of_lookalikes(baskets.catalog.items, name)
     origins = tuple(source.origin for source in sources if source.origin)
-    return replace(baskets, catalog=replace(baskets.catalog, source_files=origins))
+    return replace(baskets, catalog=replace(baskets.catalog, inputs=Inputs(files=origins)))
 
 
 def _check_alike(sources: Sequence[FileSource]) -> None:

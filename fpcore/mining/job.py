@@ -143,8 +143,6 @@ class Job:
         )
         mined_items = MinedItems.of(self.baskets, self.allowed) if schema.kind.makes_offers else None
         rows = pa.Table.from_batches(batches)
-        mined = MinedTable(
-            rows, schema, run, catalog.source_files, source_table=catalog.source_table, mined_items=mined_items
-        )
+        mined = MinedTable(rows, schema, run, catalog.inputs, mined_items=mined_items)
         log.info("Found %d %s in %.3f s", len(mined), schema.kind.row_noun, seconds)
         return mined

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -17,9 +16,9 @@ from fpcore.columnar.equality import EXACT, Equality, find, places_in
 from fpcore.columnar.values import as_list, as_named, frame_columns, is_frame
 from fpcore.errors import ArgumentError
 from fpcore.model.columns import SqlType
+from fpcore.model.inputs import Inputs
 from fpcore.model.names import warn_of_misses
 from fpcore.model.ranked import RankedBaskets
-from fpcore.model.source_table import SourceTable
 
 #: The basket key of a source that has one basket a row: the row's number, from 0.
 ROW_NUMBER = "(row)"
@@ -114,10 +113,7 @@ class Catalog:
     dropped: Mapping[str, int] = field(default_factory=dict)
     #: Whether `where=` chose the rows. Its text is not kept, since it may name what was left out.
     has_condition: bool = False
-    #: The files that were read, so that no result overwrites one of them.
-    source_files: tuple[Path, ...] = ()
-    #: The database table that was read, so that no result overwrites it.
-    source_table: SourceTable | None = None
+    inputs: Inputs = field(default_factory=Inputs)
     #: How long each stage of reading took.
     seconds: Mapping[str, float] = field(default_factory=dict)
     #: When each basket was bought: the earliest time of its rows.

@@ -1,8 +1,7 @@
 """What every miner returns, and every sink takes."""
 
 import time
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -11,10 +10,10 @@ from numpy.typing import NDArray
 
 from fpcore.columnar.arrays import as_mask
 from fpcore.model.encoded import EncodedBaskets
+from fpcore.model.inputs import Inputs
 from fpcore.model.mined_items import MinedItems
 from fpcore.model.ranking import Ranking
 from fpcore.model.schema import Schema
-from fpcore.model.source_table import SourceTable
 
 
 @dataclass(frozen=True)
@@ -55,9 +54,7 @@ class MinedTable:
     rows: pa.Table
     schema: Schema
     run: Run
-    #: The files that the baskets were read from, which no sink may overwrite.
-    source_files: tuple[Path, ...] = ()
-    source_table: SourceTable | None = None
+    inputs: Inputs = field(default_factory=Inputs)
     #: It is None unless the table can recommend.
     mined_items: MinedItems | None = None
     #: Marks the rows that only fill up a list, in a table that has no column to say so.
@@ -98,11 +95,11 @@ class MinedTable:
         """A table of what this one says about other baskets, called `noun`. Its run is this one's, with that added."""
         seconds = self.run.seconds | {"apply": time.perf_counter() - started}
         run = replace(self.run.applied(arguments), seconds=seconds, items_with_partners=None)
-        return MinedTable(rows, schema, run, self.source_files, self.source_table).also_from(baskets, noun)
+        return MinedTable(rows, schema, run, self.inputs).also_from(baskets, noun)
 
     def also_from(self, baskets: EncodedBaskets, noun: str) -> Self:
-        """This table, which also reports the rows that other baskets dropped, and keeps sinks off their files."""
+        """This table, which also reports the rows that other baskets dropped, and has their inputs too."""
         dropped = {f"{reason}, in the {noun}": n for reason, n in baskets.catalog.dropped.items()}
         condition = {f"where, in the {noun}": True} if baskets.catalog.has_condition else {}
         run = replace(self.run, rows_dropped=self.run.rows_dropped | dropped, arguments=self.run.arguments | condition)
-        return replace(self, run=run, source_files=(*self.source_files, *baskets.catalog.source_files))
+        return replace(self, run=run, inputs=self.inputs | baskets.catalog.inputs)

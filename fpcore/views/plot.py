@@ -98,7 +98,7 @@ def draw(
     style = check_choice("style", style or kind.pictures[0], kind.pictures)
     n = n if n is None else check_int("n", n, most=MOST_ROWS[style])
     if path is not None:
-        check_picture_path(path, result.source_files)
+        check_picture_path(path, result.inputs.files)
         if not result.has_findings and not allow_empty and has_content(path):
             raise empty_result_error(path, result.run.baskets)
     if len(result) or segment is not None:

@@ -133,3 +133,22 @@ def test_slices():
     assert pairs[-1] == rows[-1]
     with pytest.raises(IndexError):
         pairs[len(rows)]
+
+
+def test_no_input_of_a_result_is_overwritten(tmp_path):
+    stored, later = tmp_path / "lists.parquet", tmp_path / "later.csv"
+    baskets = fpcore.from_lists([["tea", "jam"], ["jam", "bun"]])
+    baskets.partners().to_file(stored)
+    later.write_text("id,sku\n1,tea\n1,jam\n")
+    lists, carts = fpcore.read_result(stored), fpcore.read_file(later, basket="id", item="sku")
+    applied = [lists.recommend(carts), lists.evaluate(carts)]
+    attempts = {
+        stored: [*applied, lists.recommend(["tea"]), lists.top(1)],
+        later: [*applied, baskets.compare(carts, min_count=1)],
+    }
+    for path, results in attempts.items():
+        before = path.read_bytes()
+        for result in results:
+            with pytest.raises(fpcore.TargetError, match="this job reads that file"):
+                result.to_file(path)
+        assert path.read_bytes() == before

@@ -316,6 +316,42 @@ def test_other_tables_are_refused(db):
     assert len(db.run("SELECT * FROM lines")) == 2
 
 
+@pytest.mark.parametrize(
+    "source",
+    [
+        "offers",
+        sa.text("SELECT basket, item FROM offers"),
+        sa.text("WITH kept AS (SELECT o.* FROM offers o) SELECT * FROM kept"),
+        sa.select(sa.table("offers", sa.column("basket"), sa.column("item"))),
+    ],
+    ids=["table", "text", "with", "select"],
+)
+def test_the_carts_table_is_refused(db, source):
+    lists = fpcore.from_lists([["tea", "jam"], ["jam", "bun"]]).partners()
+    lists.recommend(fpcore.from_lists([["tea"]]), n=1).to_sql(db.url, "offers")
+    offers = lists.recommend(fpcore.read_sql(db.url, source, basket="basket", item="item"))
+    with pytest.raises(fpcore.TargetError, match="the baskets were read from"):
+        offers.to_sql(db.url, "offers")
+    assert db.run("SELECT item FROM offers") == [("jam",)]
+
+
+def test_the_earlier_baskets_table_is_refused(lite):
+    now = fpcore.from_lists([["tea", "jam"], ["tea", "bun"]])
+    now.compare(now, min_count=1).to_sql(lite.url, "changes")
+    earlier = fpcore.read_sql(lite.url, "changes", basket="right_item", item="left_item")
+    with pytest.raises(fpcore.TargetError, match="the baskets were read from"):
+        now.compare(earlier, min_count=1).to_sql(lite.url, "changes")
+
+
+def test_a_querys_own_table_is_no_input(lite):
+    lite.run("CREATE TABLE other (id int)")
+    lists = fpcore.from_lists([["tea", "jam"]]).partners()
+    query = sa.text("WITH offers AS (SELECT 0 AS basket, 'tea' AS item) SELECT * FROM offers")
+    for replaced in (0, 1):
+        offers = lists.recommend(fpcore.read_sql(lite.url, query, basket="basket", item="item"))
+        assert offers.to_sql(lite.url, "offers").rows_replaced == replaced
+
+
 def test_the_source_table_is_refused(db, tmp_path):
     NEW.to_sql(db.url, "pairs")
     again = fpcore.read_sql(db.url, "pairs", basket="left_item", item="right_item").pairs(min_count=1)

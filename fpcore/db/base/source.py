@@ -32,7 +32,7 @@ from sqlalchemy.sql.expression import Grouping
 from sqlalchemy.sql.util import ClauseAdapter
 from sqlalchemy.types import NullType
 
-from fpcore.db.base.sql import Query, TableName, sql_column
+from fpcore.db.base.sql import Query, TableName, sql_column, tables_in_sql
 from fpcore.errors import ArgumentError, InputError, suggest
 from fpcore.model.columns import Roles
 from fpcore.runtime.arguments import list_parameters
@@ -97,6 +97,18 @@ class Source:
         if self.table is None or not isinstance(self.relation, Table):
             return self
         return replace(self, table=self.table.seen_from(connection))
+
+    def tables_read(self, connection: Connection) -> list[TableName]:
+        """Return the source's table, or those that its query names. What lies behind a view is not known."""
+        if self.table is not None:
+            return [self.table]
+        tables = []
+        for part in visitors.iterate(self.relation):
+            if isinstance(part, TableClause):
+                tables.append(TableName(part.schema, part.name).seen_from(connection))
+            elif isinstance(part, TextClause):
+                tables += tables_in_sql(part.text)
+        return tables
 
     def where_without_brackets(self) -> Query:
         """Return a query of no rows that holds `where_text` between words, and not between brackets."""

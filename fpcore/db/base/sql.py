@@ -11,6 +11,8 @@ from fpcore.errors import ArgumentError
 
 #: A schema's or a table's name, in double quotes or bare.
 _PART = r'"(?:[^"\0]|"")+"|[^."\0][^.\0]*'
+#: The same in a query's text.
+_NAME = r'(?:\w+|"[^"]+"|`[^`]+`)'
 
 
 if TYPE_CHECKING:
@@ -56,6 +58,18 @@ class TableName(NamedTuple):
 
     def __str__(self) -> str:
         return ".".join(part for part in self if part is not None)
+
+
+def tables_in_sql(sql: str) -> list[TableName]:
+    """Return the tables that a query names after FROM or JOIN, bar those that it defines itself."""
+
+    def plain(name: str) -> str:
+        return name[1:-1] if name[0] in '"`' else name.lower()
+
+    own = [TableName(None, plain(name)) for name in re.findall(rf"(?i)(?<!\w)({_NAME})\s+as\s*\(", sql)]
+    named = re.findall(rf"(?i)\b(?:from|join)\s+(?:({_NAME})\.)*({_NAME})", sql)
+    tables = [TableName(plain(schema) if schema else None, plain(name)) for schema, name in named]
+    return [table for table in tables if table not in own]
 
 
 def run(connection: Connection, sql: str, *values: Any) -> Any:

@@ -47,7 +47,7 @@ def check_output(
     file_format = _format_of(path)
     if file_format.ending == ".xlsx":
         require("xlsxwriter", "excel")
-    check_writable(path, source_files if result is None else (*source_files, *result.source_files))
+    check_writable(path, source_files if result is None else (*source_files, *result.inputs.files))
     if result is not None and not result.has_findings and not allow_empty and _has_rows(path, file_format):
         raise empty_result_error(path, result.run.baskets)
     return file_format

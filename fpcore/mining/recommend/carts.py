@@ -48,9 +48,7 @@ def recommend_for_cart(index: Index, cart: list[Any], n: int) -> MinedTable:
     arrays = {name: decode(values, lists.owners()) for name, values in index.mined_items.segments.items()}
     rows = pa.Table.from_batches([_as_batch(columns, arrays | _own_arrays(index, lists))])
     schema = Schema(_kind(index), columns, ("item",), is_ranked=True)
-    return MinedTable(
-        rows, schema, mined.run.applied({}), mined.source_files, mined.source_table, filled_rows=_filled(lists)
-    )
+    return MinedTable(rows, schema, mined.run.applied({}), mined.inputs, filled_rows=_filled(lists))
 
 
 def recommend_for_carts(index: Index, baskets: EncodedBaskets, n: int) -> MinedTable:
