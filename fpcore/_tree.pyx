@@ -11,7 +11,7 @@ cimport cython
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
-from fpcore.columnar._sort cimport sort_distinct
+from fpcore.columnar._arrays cimport sort_distinct
 from fpcore.runtime._buffer cimport release, reserve, reserve_cleared, reserve_zeroed
 from fpcore.runtime._cpu cimport at_least, choose_level, load, lowest_bit, prefetch
 

@@ -14,18 +14,23 @@ from fpcore.columnar.values import optional_list
 from fpcore.encoding.categories import by_category, with_categories
 from fpcore.encoding.subsets import filter_baskets, split_baskets
 from fpcore.errors import ArgumentError
-from fpcore.mining.itemsets.options import ItemsetKind, ItemsetOptions
 from fpcore.mining.job import Job
-from fpcore.mining.options import MiningOptions
-from fpcore.mining.pairs.options import Orient, PairOptions
-from fpcore.mining.partners.options import PartnerOptions, TuneFor
-from fpcore.mining.rules.options import RuleOptions
+from fpcore.mining.options import (
+    ItemsetKind,
+    ItemsetOptions,
+    MiningOptions,
+    Orient,
+    PairOptions,
+    PartnerOptions,
+    RuleOptions,
+    TuneFor,
+)
 from fpcore.model.encoded import EncodedBaskets
 from fpcore.model.limits import DEFAULT_MAX_RESULTS
 from fpcore.model.measures import MeasureName, PairMeasureName, RuleMeasureName
 from fpcore.model.pair_filter import CategoryRule
 from fpcore.model.ranking import Ranking
-from fpcore.result import Result
+from fpcore.result import BasketsBase, Result
 from fpcore.runtime.progress import status
 
 if TYPE_CHECKING:
@@ -35,7 +40,7 @@ if TYPE_CHECKING:
 Items = Iterable[Any] | None
 
 
-class Baskets:
+class Baskets(BasketsBase):
     """Made by `read_sql`, `read_file`, `from_frame` and `from_lists`. It never changes, so threads may share it.
 
     The mining methods share these arguments. Thresholds are inclusive.
@@ -51,9 +56,6 @@ class Baskets:
     >>> baskets
     <Baskets: 4 baskets, 4 items, from lists>
     """
-
-    def __init__(self, encoded: EncodedBaskets) -> None:
-        self._encoded = encoded
 
     def __len__(self) -> int:
         """The basket total, over all segments."""
@@ -149,7 +151,7 @@ class Baskets:
         >>> [(row.right_item, row.filled) for row in baskets.partners(2, left_only=["oat"])]
         [('jam', False), ('tea', True)]
         """
-        from fpcore.mining.tuning.choice import mine_tuned_partners
+        from fpcore.mining.partners.miner import mine_partners
 
         options = PartnerOptions(
             n=n,
@@ -164,7 +166,7 @@ class Baskets:
             max_results=max_results,
         )
         with self._status(progress):
-            return Result(mine_tuned_partners(Job(self._encoded, options), options))
+            return Result(mine_partners(Job(self._encoded, options), options))
 
     def pairs(
         self,
@@ -237,7 +239,7 @@ class Baskets:
         >>> [(row.category, row.confidence) for row in shelved.attach_rates(min_count=1) if row.item == "bun"]
         [('drinks', 1.0), ('pantry', 0.5)]
         """
-        from fpcore.mining.attach.miner import mine_attach_rates
+        from fpcore.mining.attach import mine_attach_rates
 
         options = MiningOptions(min_count=min_count, min_support=min_support, threads=threads, max_results=max_results)
         options.require_threshold("attach_rates")
@@ -263,7 +265,7 @@ class Baskets:
         >>> [(row.left_item, row.right_item, row.support_count) for row in shop.avoided_pairs()]
         [('bun', 'pie', 0), ('coffee', 'tea', 0)]
         """
-        from fpcore.mining.avoided.miner import AvoidedOptions, mine_avoided
+        from fpcore.mining.avoided import AvoidedOptions, mine_avoided
 
         options = AvoidedOptions(
             min_expected=min_expected,
@@ -296,7 +298,7 @@ class Baskets:
         >>> [(row.left_item, row.support_count_before, row.support_count) for row in changes]
         [('bun', 0, 2), ('jam', 1, 2), ('oat', 2, 0)]
         """
-        from fpcore.mining.compare.miner import CompareOptions, compare
+        from fpcore.mining.compare import CompareOptions, compare
 
         if not isinstance(before, Baskets):
             raise ArgumentError(f"compare takes the earlier Baskets, not a {type(before).__name__}.")
@@ -425,11 +427,11 @@ class Baskets:
         >>> baskets.count_itemsets(min_count=1)
         {1: 4, 2: 4, 3: 1}
         """
-        from fpcore.mining.itemsets.miner import count_itemsets
+        from fpcore.mining.itemsets.counting import count_by_size
 
         options = ItemsetOptions(min_count=min_count, min_support=min_support, max_size=max_size, threads=threads)
         with self._status(progress):
-            return count_itemsets(Job(self._encoded, options), options)
+            return count_by_size(Job(self._encoded, options), options.max_size)
 
     def tree(
         self,
@@ -445,7 +447,7 @@ class Baskets:
         >>> [(row.item, row.count, row.parent) for row in baskets.tree(min_count=3)]
         [(None, 0, 0), ('jam', 3, 0), ('tea', 2, 1), ('tea', 1, 0)]
         """
-        from fpcore.mining.tree.outline import outline_tree
+        from fpcore.mining.tree import outline_tree
 
         options = MiningOptions(min_count=min_count, min_support=min_support, threads=threads, max_results=max_results)
         options.require_threshold("tree")

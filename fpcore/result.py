@@ -7,7 +7,7 @@ from collections import namedtuple
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from os import PathLike
-from typing import TYPE_CHECKING, Any, Literal, Protocol
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import pyarrow as pa
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from fpcore.db.base.connection import Database
-    from fpcore.mining.recommend.index import Index
+    from fpcore.mining.partners.offers import Index
     from fpcore.model.report import Report
     from fpcore.views.pictures.styles import PictureStyle
 
@@ -36,10 +36,11 @@ if TYPE_CHECKING:
 ROWS_AT_ONCE = 4096
 
 
-class BasketsLike(Protocol):
-    """`Baskets`, which this module cannot name, since `Baskets` makes results."""
+class BasketsBase:
+    """The base of `Baskets`, which this module cannot name, since `Baskets` makes results."""
 
-    _encoded: EncodedBaskets
+    def __init__(self, encoded: EncodedBaskets) -> None:
+        self._encoded = encoded
 
 
 class Result:
@@ -126,7 +127,7 @@ class Result:
 
     def recommend(
         self,
-        carts: BasketsLike | Iterable[Any] | None = None,
+        carts: BasketsBase | Iterable[Any] | None = None,
         n: int = 5,
         rank_by: MeasureName | None = None,
         *,
@@ -144,16 +145,16 @@ class Result:
         >>> [(row.basket, row.item) for row in baskets.partners().recommend(carts, n=1)]
         [(0, 'tea'), (1, 'jam')]
         """
-        from fpcore.mining.recommend.carts import recommend_for_cart, recommend_for_carts
+        from fpcore.mining.partners.recommend import recommend_for_cart, recommend_for_carts
 
         if (carts is None) == (cart is None):
             raise ArgumentError("recommend takes one cart, such as ['tea', 'jam'], or Baskets.")
         n, index = check_int("n", n), self._index(rank_by)
-        if carts is not None and hasattr(carts, "_encoded"):
+        if isinstance(carts, BasketsBase):
             return Result(recommend_for_carts(index, carts._encoded, n))
         return Result(recommend_for_cart(index, as_list(cart if carts is None else carts, "cart"), n))
 
-    def evaluate(self, held_out: BasketsLike, n: int = 10, rank_by: MeasureName | None = None) -> "Result":
+    def evaluate(self, held_out: BasketsBase, n: int = 10, rank_by: MeasureName | None = None) -> "Result":
         """How often the first `n` suggestions were really bought, in baskets that were not mined.
 
         The `item` task is a product page, and the `cart` task hides each item of a basket in turn. Each hit rate comes
@@ -164,14 +165,14 @@ class Result:
         >>> [(row.task, row.hit_rate, row.best_sellers) for row in baskets.partners().evaluate(held_out, n=1)]
         [('item', 0.5, 0.25), ('cart', 0.5, 0.25)]
         """
-        from fpcore.mining.evaluate.hit_rates import evaluate
+        from fpcore.mining.partners.evaluate import evaluate
 
-        if not hasattr(held_out, "_encoded"):
+        if not isinstance(held_out, BasketsBase):
             raise ArgumentError(f"evaluate takes Baskets, such as those from split(), not a {type(held_out).__name__}.")
         return Result(evaluate(self._index(rank_by), held_out._encoded, check_int("n", n)))
 
     def _index(self, rank_by: str | None) -> "Index":
-        from fpcore.mining.recommend.index import Index
+        from fpcore.mining.partners.offers import Index
 
         if not isinstance(rank_by, str | None):
             raise ArgumentError(f"rank_by= must be the name of a column, not {rank_by!r}.")

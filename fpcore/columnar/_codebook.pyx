@@ -23,7 +23,7 @@ cimport cython
 from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
-from fpcore.columnar._offsets cimport offset_t
+from fpcore.columnar._arrays cimport offset_t
 from fpcore.runtime._buffer cimport release, reserve, reserve_cleared, to_numpy
 from fpcore.runtime._cpu cimport fibonacci_hash, prefetch
 

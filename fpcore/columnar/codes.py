@@ -1,6 +1,9 @@
 """Numbers the distinct values of a column, or of several, batch by batch. NULL's code is -1."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from itertools import count
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -154,3 +157,29 @@ class TupleCounts:
 def recode(codes: Codes, new_codes: Codes | None) -> Codes:
     """Look each code up in `new_codes`, where None changes nothing. -1 stays -1."""
     return codes if new_codes is None else np.append(new_codes, np.int32(-1)).take(codes)
+
+
+class ObjectCodes:
+    """Numbers the objects of a source that hands over no Arrow arrays. They are the same if Python calls them equal.
+
+    None and NaN get codes like any other object. They become NULL when `distinct()` is made into an array.
+    """
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self._codes: defaultdict[Any, int] = defaultdict(count().__next__)
+
+    def __len__(self) -> int:
+        return len(self._codes)
+
+    def encode(self, objects: Iterable[Any]) -> Codes:
+        try:
+            return np.fromiter(map(self._codes.__getitem__, objects), np.int32)
+        except TypeError as error:
+            raise InputError(
+                f"Column {self._name!r} must hold single values such as numbers or text: {error}."
+            ) from error
+
+    def distinct(self) -> list[Any]:
+        """The first object that was seen with each code."""
+        return list(self._codes)

@@ -9,9 +9,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fpcore.columnar.arrays import Codes, as_arrow, as_mask, as_numpy, is_text, storage, text_array
+from fpcore.columnar.arrays import Codes, as_arrow, as_mask, as_numpy, inverse, is_text, storage, text_array
 from fpcore.columnar.codes import recode
 from fpcore.columnar.conversion import convert
+from fpcore.columnar.ordering import sort_order
 from fpcore.columnar.values import Named, as_list, is_missing
 from fpcore.errors import ArgumentError
 
@@ -122,3 +123,30 @@ def _find_in_union(wanted: Named, values: pa.Array) -> Codes:
     exact = {value: place for place, value in enumerate(values.to_pylist())}
     places = {str(value): place for value, place in exact.items()} | exact
     return np.array([places.get(value, -1) for value in as_list(wanted)], np.int32)
+
+
+@dataclass(frozen=True)
+class JoinedValues:
+    values: pa.Array
+    #: The place in `values` of each of our values.
+    ours: Codes
+    #: The place in `values` of each of their values, or -1 for a NULL.
+    theirs: Codes
+
+
+def join_values(ours: pa.Array, theirs: pa.Array, equality: Equality) -> JoinedValues:
+    """Our values, which are distinct and in order, with those of theirs that we lack. Both have the same type."""
+    is_new = (find(theirs, ours, equality) < 0) & as_mask(theirs.is_valid())
+    new = theirs.take(as_arrow(np.flatnonzero(is_new)))
+    new = new.take(as_arrow(sort_order(new)))
+    # Of the spellings that our source would call equal, the least stands for all.
+    folded = equality.fold(new)
+    new = new.take(as_arrow(np.flatnonzero(find(folded, folded) == np.arange(len(new)))))
+
+    values = pa.concat_arrays([ours, new])
+    order = sort_order(values)
+    if (np.diff(order[order < len(ours)]) < 0).any():
+        # Our source has an order of its own, as an enum does. It says nothing of the new values, so they come last.
+        order = np.arange(len(values))
+    values = values.take(as_arrow(order))
+    return JoinedValues(values, inverse(order)[: len(ours)], find(theirs, values, equality))

@@ -1,20 +1,18 @@
 """Walks Python lists of items, with no Python call for each item."""
 
+import numpy as np
 from collections.abc import Mapping
 from itertools import islice
-
-import numpy as np
 
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals, PyErr_Clear
 from cpython.object cimport PyObject
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t, uint8_t
 from libc.string cimport memcpy
 
-from fpcore.runtime._buffer cimport Buffer, release, reserve, reserve_zeroed, to_numpy
 from fpcore.columnar._codebook cimport Codebook
-
 from fpcore.errors import InputError
+from fpcore.runtime._buffer cimport Buffer, release, reserve, reserve_zeroed, to_numpy
 
 
 cdef extern from "Python.h":  # These take borrowed pointers, which spares the reference counting.

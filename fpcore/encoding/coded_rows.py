@@ -18,8 +18,8 @@ from fpcore.runtime import parallel
 
 #: Each thread reads every row to find those of its own baskets, so more threads would gain little.
 MOST_THREADS = 4
-#: Grouping a row is about this many times as quick as the work that `parallel.threads_for` reckons with.
-_SPEED = 8
+#: Grouping a row is about this many times as quick as mining one, so a thread pays only for more of them.
+_TIMES_QUICKER_THAN_MINING = 8
 #: About this many rows are sampled to share the baskets out evenly.
 _SAMPLE_ROWS = 2000
 #: Fewer rows than this are grouped too quickly for Ctrl-C to matter.
@@ -47,7 +47,7 @@ class CodedRows:
     def group(self, n_baskets: int, new_baskets: Codes | None, new_items: Codes | None) -> GroupedRows:
         """Recode the rows by any table that is given, and group them. That uses them up."""
         n_rows = sum(self._batch_rows)
-        threads = min(parallel.threads_for(n_rows // _SPEED), MOST_THREADS)
+        threads = min(parallel.threads_for(n_rows // _TIMES_QUICKER_THAN_MINING), MOST_THREADS)
         if new_baskets is not None or new_items is not None:
             parallel.run(lambda cells: recode_rows(cells, new_baskets, new_items), self._batches, threads)
         ranges = self._share_out(n_baskets, threads)

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from fpcore.columnar.arrays import as_arrow, is_list, plain, starts_of
-from fpcore.columnar.objects import ObjectCodes
+from fpcore.columnar.codes import ObjectCodes
 from fpcore.columnar.values import is_missing, key_array, ordered_array
 from fpcore.encoding.canonical import Decoder, decode_plain
 from fpcore.encoding.layouts.options import TableOptions

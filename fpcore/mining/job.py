@@ -141,7 +141,7 @@ class Job:
             seconds={**catalog.seconds, "build": self._build_seconds, "mine": seconds - self._build_seconds},
             items_with_partners=items_with_partners,
         )
-        mined_items = MinedItems.of(self.baskets, self.allowed) if schema.kind.makes_offers else None
+        mined_items = MinedItems.of(self.baskets, self.allowed) if schema.kind.offers else None
         rows = pa.Table.from_batches(batches)
         mined = MinedTable(rows, schema, run, catalog.inputs, mined_items=mined_items)
         log.info("Found %d %s in %.3f s", len(mined), schema.kind.row_noun, seconds)

@@ -1,16 +1,90 @@
-"""Every kind of result, by its name. A result that was stored in a file finds its kind again here."""
+"""Every kind of result. One that was stored in a file finds its kind again here, by name."""
 
-from fpcore.mining.attach import ATTACH_RATES
-from fpcore.mining.avoided import AVOIDED_PAIRS
-from fpcore.mining.compare import COMPARISON
-from fpcore.mining.evaluate import EVALUATION
-from fpcore.mining.itemsets import ITEMSETS
-from fpcore.mining.pairs import PAIRS
-from fpcore.mining.partners import PARTNERS
-from fpcore.mining.recommend import RECOMMENDATIONS
-from fpcore.mining.rules import RULES
-from fpcore.mining.sets import COUNTS
-from fpcore.mining.tree import TREE
+from fpcore.model.measures import ALL_MEASURES, DEFINITIONS, OF_VALUES
+from fpcore.model.schema import Kind, OfferForm
+
+PAIRS = Kind(
+    name="pairs",
+    row_noun="pairs",
+    main_measure="support_count",
+    plain_form="{left_item},{right_item}:{support_count}",
+    pictures=("network", "heatmap", "bars"),
+    offers=OfferForm.PAIRS,
+    optional_measures=ALL_MEASURES,
+)
+ITEMSETS = Kind(
+    name="itemsets",
+    row_noun="itemsets",
+    main_measure="support_count",
+    plain_form="{items}:{support_count}",
+    pictures=("bars",),
+)
+RULES = Kind(
+    name="rules",
+    row_noun="rules",
+    main_measure="support_count",
+    plain_form="{left_items}->{right_items}:{support_count}",
+    pictures=("bars", "scatter"),
+    offers=OfferForm.RULES,
+    optional_measures=(*DEFINITIONS, *OF_VALUES),
+)
+TREE = Kind(
+    name="tree",
+    row_noun="nodes",
+    main_measure="count",
+    plain_form="{node}->{item}:{count}:{child}:{next}:{parent}",
+    pictures=("tree",),
+    is_tree=True,
+)
+PARTNERS = Kind(
+    name="partners",
+    row_noun="partners",
+    main_measure="score",
+    plain_form="{left_item}->{right_item}:{support_count}",
+    pictures=("lists", "network"),
+    offers=OfferForm.LISTS,
+)
+RECOMMENDATIONS = Kind(
+    name="recommendations",
+    row_noun="recommendations",
+    main_measure="support_count",
+    plain_form="{item}",
+)
+EVALUATION = Kind(
+    name="evaluation",
+    row_noun="hit rates",
+    main_measure="hit_rate",
+    plain_form="{task}:{hit_rate}",
+    pictures=("intervals",),
+)
+ATTACH_RATES = Kind(
+    name="attach_rates",
+    row_noun="attach rates",
+    main_measure="support_count",
+    plain_form="{item},{category}:{support_count}",
+    pictures=("lists", "bars"),
+)
+AVOIDED_PAIRS = Kind(
+    name="avoided_pairs",
+    row_noun="avoided pairs",
+    main_measure="q_value",
+    plain_form="{left_item},{right_item}:{support_count}",
+    pictures=("gaps",),
+)
+COUNTS = Kind(
+    name="counts",
+    row_noun="sets",
+    main_measure="support_count",
+    plain_form="{items}:{support_count}",
+    pictures=("bars",),
+)
+COMPARISON = Kind(
+    name="comparison",
+    row_noun="compared pairs",
+    main_measure="q_value",
+    plain_form="{left_item},{right_item}:{support_count_before},{support_count}",
+    pictures=("changes",),
+)
 
 KINDS = {
     kind.name: kind

@@ -11,11 +11,13 @@ from numpy.typing import NDArray
 
 from fpcore.columnar.arrays import Codes, as_arrow
 from fpcore.errors import ArgumentError
+from fpcore.mining.job import BATCH_ROWS, Job
 from fpcore.model.amounts import Amounts
 from fpcore.model.catalog import Catalog
 from fpcore.model.columns import SqlType
 from fpcore.model.measures import OF_VALUES
 from fpcore.model.schema import Column, Kind, Role, Schema
+from fpcore.runtime import parallel
 
 #: A segment column cannot have these names, because `recommend` and labels give them to columns of their own.
 RESERVED_NAMES = ("item", "left_label", "right_label")
@@ -123,3 +125,20 @@ def decode(values: pa.Array, codes: Values) -> pa.Array:
     if isinstance(codes, pa.Array):
         return values.take(codes)
     return pc.take(values, as_arrow(codes), boundscheck=False)
+
+
+def in_batches(job: Job, layout: Layout, segments: Codes, columns: Mapping[str, Values]) -> list[pa.RecordBatch]:
+    """The result's batches, from each row's segment and the miner's own columns. There is always at least one."""
+
+    def batch(first: int) -> pa.RecordBatch:
+        last = min(first + BATCH_ROWS, len(segments))
+        return layout.batch(segments[first:last], {name: _rows(each, first, last) for name, each in columns.items()})
+
+    return parallel.run(batch, range(0, max(len(segments), 1), BATCH_ROWS), job.threads_for(len(segments)))
+
+
+def _rows(column: Values, first: int, last: int) -> Values:
+    if not isinstance(column, ItemLists):
+        return column[first:last]
+    offsets = column.offsets[first : last + 1]
+    return ItemLists(offsets - offsets[0], column.codes[offsets[0] : offsets[-1]])

@@ -1,8 +1,8 @@
-"""The options that every miner takes. Each miner's own extend these, and check themselves when they are made."""
+"""The arguments of the mining methods, which check themselves when they are made."""
 
 import math
 from dataclasses import dataclass, fields
-from typing import Any, ClassVar, get_args
+from typing import Any, ClassVar, Literal, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +10,9 @@ from numpy.typing import NDArray
 from fpcore.errors import ArgumentError
 from fpcore.model import limits
 from fpcore.model.catalog import Catalog
+from fpcore.model.measures import OF_CHANCE, OF_VALUES, check_measure
 from fpcore.model.pair_filter import CategoryRule, PairFilter
+from fpcore.model.ranking import Ranking
 from fpcore.runtime.arguments import check_choice, check_int, check_number
 
 #: A longer list of items is logged as its length alone.
@@ -123,6 +125,10 @@ def check_top(name: str, value: int | None) -> int | None:
     return None if value is None else min(check_int(name, value), limits.MAX_RESULTS + 1)
 
 
+def check_max_q(max_q: float | None) -> float | None:
+    return None if max_q is None else check_number("max_q", max_q, most=1, above_zero=True)
+
+
 def _as_json(value: Any) -> Any:
     if isinstance(value, list):
         return [_as_json(each) for each in value] if len(value) <= MOST_ITEMS_LOGGED else f"{len(value)} items"
@@ -130,3 +136,141 @@ def _as_json(value: Any) -> Any:
         value = value.item()
     is_json = isinstance(value, bool | int | str) or (isinstance(value, float) and math.isfinite(value))
     return value if is_json else str(value)
+
+
+Orient = Literal["rarer", "value"]
+
+
+@dataclass(kw_only=True)
+class PairOptions(StrengthOptions):
+    directed: bool = False
+    orient: Orient = "rarer"
+    per_item: int | None = None
+    rank_by: str = "support_count"
+    top: int | None = None
+    max_q: float | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.per_item, self.top = check_top("per_item", self.per_item), check_top("top", self.top)
+        if self.top is None:
+            self.require_threshold("pairs")
+        check_choice("orient", self.orient, get_args(Orient))
+        check_measure("rank_by", self.rank_by, OF_VALUES + OF_CHANCE)
+        self.max_q = check_max_q(self.max_q)
+        if self.orient == "value" and self.min_confidence is not None:
+            raise ArgumentError(
+                "min_confidence= has no meaning with orient='value', where the left item is just the smaller. "
+                "Use min_lift=, or replace orient= with directed=True."
+            )
+        if self.orient == "value" and self.is_directed:
+            raise ArgumentError(f"orient='value' gives each pair once, but {self._directing()}= needs both directions.")
+        if self.per_item and self.top:
+            raise ArgumentError("Give per_item= or top=, not both. Result.top() picks the best rows afterwards.")
+        if self.rank_by != "support_count" and not self.per_item:
+            raise ArgumentError("rank_by= ranks each item's partners, so it needs per_item=. Or use Result.top().")
+
+    def idle(self) -> tuple[str, ...]:
+        unranked = () if self.per_item else ("rank_by",)
+        if not self.is_directed:
+            return unranked
+        return (*unranked, "orient") if self.directed else (*unranked, "orient", "directed")
+
+    @property
+    def is_directed(self) -> bool:
+        """Whether each pair is judged, and may appear, once in each direction."""
+        return self._directing() is not None
+
+    def _directing(self) -> str | None:
+        """The first argument that asks for both directions."""
+        asks = {
+            "directed": bool(self.directed),
+            "per_item": self.per_item is not None,
+            "left_only": self.left_only is not None,
+            "right_only": self.right_only is not None,
+        }
+        return next((name for name, is_given in asks.items() if is_given), None)
+
+
+ItemsetKind = Literal["all", "closed", "maximal"]
+
+
+@dataclass(kw_only=True)
+class ItemsetOptions(MiningOptions):
+    kind: ItemsetKind = "all"
+    min_size: int = 1
+    max_size: int | None = None
+    top: int | None = None
+    containing: list[Any] | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.top = check_top("top", self.top)
+        if self.top is None:
+            self.require_threshold("itemsets")
+        check_choice("kind", self.kind, get_args(ItemsetKind))
+        if self.kind == "maximal" and not self.has_threshold:
+            raise ArgumentError("What is maximal depends on the threshold, so give min_count= or min_support= too.")
+        self.min_size = check_int("min_size", self.min_size)
+        if self.max_size is not None:
+            self.max_size = check_int("max_size", self.max_size)
+            if self.min_size > self.max_size:
+                raise ArgumentError(f"min_size={self.min_size} is above max_size={self.max_size}.")
+
+
+@dataclass(kw_only=True)
+class RuleOptions(StrengthOptions):
+    max_size: int | None = None
+    max_right_size: int | None = 1
+    non_redundant: bool = False
+    top: int | None = None
+    rank_by: str = "support_count"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.top = check_top("top", self.top)
+        check_measure("rank_by", self.rank_by, OF_VALUES)
+        for name in self.measures or ():
+            check_measure("measures", name, OF_VALUES)
+        if self.top is None:
+            self.require_threshold("rules")
+            if self.min_confidence is None:
+                raise ArgumentError("rules needs min_confidence=, a number from 0 to 1.")
+            if self.rank_by != "support_count":
+                raise ArgumentError("rank_by= says which rules top= keeps, so it needs top=. Or use Result.top().")
+        if self.max_size is not None:
+            self.max_size = check_int("max_size", self.max_size, least=2)
+        if self.max_right_size is not None:
+            self.max_right_size = check_int("max_right_size", self.max_right_size)
+
+    def idle(self) -> tuple[str, ...]:
+        return () if self.top else ("rank_by",)
+
+
+TuneFor = Literal["item", "cart"]
+
+
+@dataclass(kw_only=True)
+class PartnerOptions(FilterOptions):
+    THRESHOLDS = "min_count="
+
+    n: int = 10
+    rank_by: str | Ranking = "auto"
+    #: It is None exactly where the ranking is pinned.
+    tune_for: TuneFor | None = None
+    min_count: int | None = 1
+    fill: bool = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.n = min(check_int("n", self.n), limits.MAX_ITEMS)
+        if self.tune_for is not None:
+            check_choice("tune_for", self.tune_for, get_args(TuneFor))
+        if not isinstance(self.fill, bool):
+            raise ArgumentError(f"fill= must be True or False, not {self.fill!r}.")
+        if isinstance(self.rank_by, str) and self.rank_by == "auto":
+            self.tune_for = self.tune_for or "item"
+        elif self.tune_for is not None:
+            raise ArgumentError("tune_for= has no effect on a pinned ranking. Leave it out, or pass rank_by='auto'.")
+        else:
+            self.rank_by = Ranking.parse(self.rank_by)

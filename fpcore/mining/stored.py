@@ -8,12 +8,7 @@ import pyarrow as pa
 from fpcore.columnar.arrays import is_list
 from fpcore.columnar.codes import ColumnCodes, TupleCodes
 from fpcore.errors import InputError
-from fpcore.mining.itemsets import ITEMSETS
-from fpcore.mining.kinds import KINDS
-from fpcore.mining.pairs import PAIRS
-from fpcore.mining.recommend import RECOMMENDATIONS
-from fpcore.mining.rules import RULES
-from fpcore.mining.tree import TREE
+from fpcore.mining.kinds import ITEMSETS, KINDS, PAIRS, RECOMMENDATIONS, RULES, TREE
 from fpcore.model import stored
 from fpcore.model.measures import DEFINITIONS
 from fpcore.model.mined import MinedTable, Run
@@ -47,7 +42,7 @@ def restore(table: pa.Table, source: str) -> MinedTable:
         table, schema, Run(source, rows_read=0, rows_dropped={}, baskets=baskets, items=0, arguments={}, seconds={})
     )
     # Plain pairs do not say whether they stand for both directions, nor at what confidence.
-    can_recommend = schema.kind.makes_offers and schema.is_directed
+    can_recommend = schema.kind.offers is not None and schema.is_directed
     return replace(mined, mined_items=_gather_mined_items(mined)) if can_recommend else mined
 
 

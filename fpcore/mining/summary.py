@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from fpcore.columnar.arrays import Codes
 from fpcore.columnar.printable import printable, shortened
-from fpcore.mining.itemsets.twins import Twins
+from fpcore.mining.itemsets.plan import Twins
 from fpcore.mining.job import Job
 from fpcore.mining.options import MiningOptions
 from fpcore.mining.pairs.scan import map_pairs, pair_source

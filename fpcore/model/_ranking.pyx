@@ -8,7 +8,7 @@ import numpy as np
 
 from libc.stdint cimport int32_t, int64_t, uint32_t
 
-from fpcore.columnar._sort cimport sort_distinct
+from fpcore.columnar._arrays cimport sort_distinct
 from fpcore.runtime._buffer cimport Buffer, release, reserve, reserve_cleared, to_numpy
 from fpcore.runtime._cpu cimport prefetch
 

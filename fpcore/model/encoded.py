@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from fpcore.columnar.arrays import Codes, renumbered
 from fpcore.columnar.codes import recode
-from fpcore.columnar.joining import join_values
+from fpcore.columnar.equality import join_values
 from fpcore.model.amounts import Amounts, add_at
 from fpcore.model.catalog import Catalog
 from fpcore.model.ranked import RankedBaskets, kept_codes

@@ -13,11 +13,33 @@ from fpcore.columnar.codes import recode
 from fpcore.columnar.ordering import order_by
 from fpcore.model import limits
 from fpcore.model._ranking import find_cells, rank_baskets, tally_items
-from fpcore.model.lookup import SegmentLookup
 from fpcore.runtime import parallel
 
-#: Ranking a row is about this many times as quick as the work that `parallel.threads_for` reckons with.
-_SPEED = 12
+_NUMBER_BITS = 32
+
+
+class SegmentLookup:
+    """A list of distinct pairs of a segment and a 32-bit number, sorted so that it can be searched."""
+
+    def __init__(self, segments: NDArray, numbers: NDArray) -> None:
+        order = order_by(segments, numbers)
+        # The last key is above every other, so that a search never falls off the end.
+        self._keys = np.append(_keys_of(segments, numbers)[order], np.iinfo(np.int64).max)
+        self._places = np.append(order, -1).astype(np.int32)
+
+    def places_of(self, segments: NDArray, numbers: NDArray) -> Codes:
+        """Each pair's place in the list. It is -1 if the list lacks the pair, as it does one that holds a -1."""
+        wanted = _keys_of(segments, numbers)
+        found = self._keys.searchsorted(wanted)
+        return np.where(self._keys[found] == wanted, self._places[found], np.int32(-1))
+
+
+def _keys_of(segments: NDArray, numbers: NDArray) -> NDArray[np.int64]:
+    return (segments.astype(np.int64) << _NUMBER_BITS) | numbers
+
+
+#: Ranking a row is about this many times as quick as mining one, so a thread pays only for more of them.
+_TIMES_QUICKER_THAN_MINING = 12
 
 
 def lay_out(sizes: NDArray) -> tuple[Codes, NDArray[np.uint32]]:
@@ -79,7 +101,7 @@ class RankedBaskets:
         items, counts = (column.take(order[: segment_ranks[-1]]) for column in (items, counts))
         ranked = cls(paths[: starts[-1]], starts, segment_baskets, segment_ranks, items, counts)
         limits.check_limit(ranked.longest, limits.MAX_BASKET_SIZE, "items in one basket")
-        threads = parallel.threads_for(len(paths) // _SPEED)
+        threads = parallel.threads_for(len(paths) // _TIMES_QUICKER_THAN_MINING)
         parts = [starts[first : last + 1] for first, last in parallel.split_evenly(starts, threads)]
         parallel.for_each(lambda part: rank_baskets(paths, part, ranks), parts, threads)
         return ranked

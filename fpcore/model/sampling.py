@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from fpcore.columnar._hash import hash_strings
+from fpcore.columnar._arrays import hash_strings
 from fpcore.columnar.arrays import over_union, places_in_groups, string_buffers, text_array
 from fpcore.columnar.text import plain_text
 from fpcore.model.encoded import EncodedBaskets

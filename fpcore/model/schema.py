@@ -44,9 +44,18 @@ class Column:
         return self.measure or self.name
 
 
+class OfferForm(Enum):
+    """How a kind's rows make offers."""
+
+    PAIRS = "pairs"
+    RULES = "rules"
+    #: Each item's list of scored partners.
+    LISTS = "lists"
+
+
 @dataclass(frozen=True)
 class Kind:
-    """One kind of result. Each is defined in its miner's folder, and listed in `mining/kinds.py`."""
+    """One kind of result. They are all in `mining/kinds.py`."""
 
     #: As the run log and `Result.kind` give it.
     name: str
@@ -60,8 +69,8 @@ class Kind:
     pictures: tuple[str, ...] = ()
     #: Whether its rows are the nodes of a tree, which are drawn and never sorted.
     is_tree: bool = False
-    #: Whether each row says "who buys the left side buys the right too", so that it can recommend.
-    makes_offers: bool = False
+    #: It is None unless each row says "who buys the left side buys the right too", so that it can recommend.
+    offers: OfferForm | None = None
     #: The measures that its method's `measures=` can add.
     optional_measures: tuple[str, ...] = ()
 

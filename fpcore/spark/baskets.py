@@ -10,10 +10,7 @@ from fpcore.baskets import Baskets
 from fpcore.columnar.arrays import Codes
 from fpcore.columnar.values import optional_list
 from fpcore.errors import ArgumentError
-from fpcore.mining.itemsets.options import ItemsetOptions
-from fpcore.mining.pairs.options import PairOptions
-from fpcore.mining.partners.options import PartnerOptions
-from fpcore.mining.rules.options import RuleOptions
+from fpcore.mining.options import ItemsetOptions, PairOptions, PartnerOptions, RuleOptions
 from fpcore.model.columns import Names, Roles
 from fpcore.model.measures import DEFINITIONS, OF_CHANCE, OF_VALUES, check_measure
 from fpcore.model.ranking import Ranking

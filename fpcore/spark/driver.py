@@ -17,10 +17,7 @@ from pyspark.sql.types import StructType
 from fpcore import errors
 from fpcore.columnar.arrays import Codes
 from fpcore.encoding.categories import with_categories
-from fpcore.mining.options import FilterOptions
-from fpcore.mining.pairs.options import PairOptions
-from fpcore.mining.partners.options import PartnerOptions
-from fpcore.mining.rules.options import RuleOptions
+from fpcore.mining.options import FilterOptions, PairOptions, PartnerOptions, RuleOptions
 from fpcore.model.ranking import Ranking
 from fpcore.spark import shards, workers
 from fpcore.spark.grouping import GroupedBaskets, cache, integers, named

@@ -15,7 +15,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from pyspark import TaskContext
 
-from fpcore.columnar._take import take_runs
+from fpcore.columnar._arrays import take_runs
 from fpcore.columnar.arrays import (
     Codes,
     as_arrow,
@@ -29,11 +29,8 @@ from fpcore.columnar.arrays import (
 )
 from fpcore.columnar.ordering import order_by
 from fpcore.errors import LimitExceeded, TransientError
-from fpcore.mining.itemsets.options import ItemsetOptions
 from fpcore.mining.job import Job
-from fpcore.mining.pairs.options import PairOptions
-from fpcore.mining.partners.options import PartnerOptions
-from fpcore.mining.rules.options import RuleOptions
+from fpcore.mining.options import ItemsetOptions, PairOptions, PartnerOptions, RuleOptions
 from fpcore.model._ranking import rank_baskets
 from fpcore.model.encoded import EncodedBaskets
 from fpcore.model.pair_filter import PairFilter

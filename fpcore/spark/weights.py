@@ -13,11 +13,10 @@ from pyspark.sql import functions as sql
 
 from fpcore.columnar.arrays import Codes, starts_of
 from fpcore.errors import TransientError
+from fpcore.mining.partners.scorers import Scoring
 from fpcore.mining.partners.weighting import Weighting
-from fpcore.mining.top_partners.scorers import Scoring
 from fpcore.model.encoded import EncodedBaskets
-from fpcore.model.lookup import SegmentLookup
-from fpcore.model.ranked import RankedBaskets, lay_out
+from fpcore.model.ranked import RankedBaskets, SegmentLookup, lay_out
 from fpcore.model.ranking import Ranking
 from fpcore.spark.grouping import ROWS_CHANGED, GroupedBaskets, integers
 from fpcore.spark.ranking import codes_of

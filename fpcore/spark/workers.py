@@ -11,21 +11,17 @@ import pyarrow.compute as pc
 from fpcore.columnar.arrays import as_arrow, as_numpy
 from fpcore.columnar.codes import ColumnCodes
 from fpcore.mining.itemsets.miner import mine_itemsets
-from fpcore.mining.itemsets.options import ItemsetOptions
 from fpcore.mining.itemsets.recording import Itemsets
+from fpcore.mining.options import ItemsetOptions, PairOptions, RuleOptions
 from fpcore.mining.pairs.miner import mine_pairs
-from fpcore.mining.pairs.options import PairOptions
 from fpcore.mining.partners.miner import mine_partners
 from fpcore.mining.rules.filters import RuleFilter
 from fpcore.mining.rules.miner import RuleTable
-from fpcore.mining.rules.options import RuleOptions
 from fpcore.mining.rules.search import RuleSearch
 from fpcore.mining.rules.splitting import RuleMaker
-from fpcore.mining.top_partners.scan import TopPartners
 from fpcore.model.encoded import EncodedBaskets
 from fpcore.model.measures import comparable
 from fpcore.model.pair_filter import PairFilter
-from fpcore.model.ranking import Ranking
 from fpcore.spark.shards import Batches, Setup, ShardJob, pack, shard_baskets, unpack
 
 Converted = TypeVar("Converted")
@@ -66,9 +62,8 @@ def _mine(setup: Setup, shard: int | None, baskets: EncodedBaskets) -> pa.Table:
         return mine_pairs(job, options).rows
     if isinstance(options, ItemsetOptions):
         return mine_itemsets(job, options).rows
-    assert isinstance(options.rank_by, Ranking)
     scoring = None if setup.weights is None else setup.weights.scoring_of(job.ranked)
-    return mine_partners(job, options, TopPartners(job, options.n), options.rank_by, scoring).rows
+    return mine_partners(job, options, scoring).rows
 
 
 def list_unions(setup: Setup, shard: int, rows: pa.Table) -> Batches:

@@ -6,9 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from fpcore.columnar._take import take_runs
-from fpcore.columnar.codes import ColumnCodes
-from fpcore.columnar.objects import ObjectCodes
+from fpcore.columnar._arrays import take_runs
+from fpcore.columnar.codes import ColumnCodes, ObjectCodes
 from fpcore.columnar.ordering import order_by
 
 pytestmark = pytest.mark.kernel

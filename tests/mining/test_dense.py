@@ -6,7 +6,7 @@ import pytest
 
 import fpcore
 from fpcore.baskets import encoded_baskets
-from fpcore.mining.dense.table import pair_table
+from fpcore.mining.dense import pair_table
 from fpcore.mining.job import Job
 from fpcore.mining.options import MiningOptions
 from tests.support import oracle
@@ -22,7 +22,7 @@ MINERS = {
 
 
 def force(monkeypatch, *, table):
-    monkeypatch.setattr("fpcore.mining.dense.table._is_quicker", lambda job, n_pairs: table)
+    monkeypatch.setattr("fpcore.mining.dense._is_quicker", lambda job, n_pairs: table)
     monkeypatch.setattr("fpcore.runtime.parallel.ROWS_PER_THREAD", 50)
 
 

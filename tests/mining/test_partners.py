@@ -16,7 +16,7 @@ pytestmark = pytest.mark.kernel
 
 @pytest.fixture(params=[0, 10**9], ids=["half rows", "whole rows"])
 def either_scan(request, monkeypatch):
-    monkeypatch.setattr("fpcore.mining.top_partners.scan.FEW_PAIRS_PER_PLACE", request.param)
+    monkeypatch.setattr("fpcore.mining.partners.top.FEW_PAIRS_PER_PLACE", request.param)
 
 
 def some_limits(rng):
@@ -69,7 +69,7 @@ def test_a_weighted_ranking_treats_each_segment_on_its_own(either_scan):
 def test_both_scans_give_the_same_weighted_lists(monkeypatch):
     baskets, found = fpcore.from_lists(shop(3, n_items=60)[0]), []
     for few_pairs in (0, 10**9):
-        monkeypatch.setattr("fpcore.mining.top_partners.scan.FEW_PAIRS_PER_PLACE", few_pairs)
+        monkeypatch.setattr("fpcore.mining.partners.top.FEW_PAIRS_PER_PLACE", few_pairs)
         found.append(rows_of(baskets.partners(5, rank_by="size=1,popularity=0.3,prior=5")))
     assert found[0] == found[1] != []
 

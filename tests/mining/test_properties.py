@@ -9,7 +9,7 @@ import pyarrow as pa
 import pytest
 
 import fpcore
-from fpcore.mining.rules.index import Prints
+from fpcore.mining.rules.index import FingerprintTerms
 from tests.support import oracle
 from tests.support.choices import maybe, some
 from tests.support.oracle import counts_of, random_baskets, rows_of
@@ -79,7 +79,7 @@ def test_itemsets_of_sparse_baskets(kind):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_itemsets_with_one_task_for_all_twins(kind, monkeypatch):
-    monkeypatch.setattr("fpcore.mining.itemsets.twins.LONG_BASKET", 0)
+    monkeypatch.setattr("fpcore.mining.itemsets.plan.LONG_BASKET", 0)
     for seed in range(40):
         rng = random.Random(seed)
         twins = [[item, -item - 100] if item % 2 else [item] for item in range(1000)]
@@ -127,7 +127,7 @@ def test_non_redundant_rules_without_the_long_itemsets(monkeypatch):
 
 
 def test_rules_after_their_fingerprints_clash(monkeypatch):
-    draw = Prints.draw
+    draw = FingerprintTerms.draw
     seeds = []
 
     def alike_at_first(job, seed):
@@ -135,7 +135,7 @@ def test_rules_after_their_fingerprints_clash(monkeypatch):
         prints = draw(job, seed)
         return prints if seed else prints._replace(items=np.ones_like(prints.items))
 
-    monkeypatch.setattr(Prints, "draw", alike_at_first)
+    monkeypatch.setattr(FingerprintTerms, "draw", alike_at_first)
     baskets = oracle.shorthand("abc*2, ab, bc, c")
     assert sorted(rows_of(fpcore.from_lists(baskets).rules(min_count=1, min_confidence=0))) == oracle.rules(
         baskets, 1, 0

@@ -109,7 +109,7 @@ def test_near_ties_go_to_the_default():
 @pytest.mark.parametrize("tune_for", ["item", "cart"])
 def test_order_and_threads_change_nothing(monkeypatch, tune_for):
     monkeypatch.setattr("fpcore.runtime.parallel.ROWS_PER_THREAD", 100)
-    monkeypatch.setattr("fpcore.mining.tuning.trials.LEAST_TRIAL_PAIRS", 1000)
+    monkeypatch.setattr("fpcore.mining.partners.tuning.LEAST_TRIAL_PAIRS", 1000)
     rng = random.Random(2)
     lists = [[int(500 ** rng.random()) for _ in range(rng.randint(1, 9))] for _ in range(3000)]
     orders = [(rng.uniform(0, 90), items) for items in lists]

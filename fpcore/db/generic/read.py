@@ -8,7 +8,7 @@ import pyarrow as pa
 from sqlalchemy import func, select
 
 from fpcore.columnar.arrays import as_arrow, is_text
-from fpcore.columnar.objects import ObjectCodes
+from fpcore.columnar.codes import ObjectCodes
 from fpcore.db.base.cells import decode_cell_items, notice_lists, split_cells, splits_cells
 from fpcore.db.base.connection import Link
 from fpcore.db.base.interrupts import raise_held_interrupt

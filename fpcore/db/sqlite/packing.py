@@ -17,7 +17,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from fpcore.columnar.arrays import as_arrow, as_text_type, string_buffers, strings_from
-from fpcore.columnar.objects import ObjectCodes
+from fpcore.columnar.codes import ObjectCodes
 from fpcore.db.base._unpack import parse_json_integers, split_json
 from fpcore.db.base.packing import Packing, prefer_integers
 from fpcore.db.base.setbacks import CannotPack, NeedsSaferPacking

@@ -12,14 +12,9 @@ from numpy.typing import NDArray
 from fpcore.columnar.arrays import Codes, starts_of
 from fpcore.columnar.ordering import order_by
 from fpcore.runtime import parallel
-from fpcore.runtime.arguments import check_number
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.integer]
-
-
-def check_max_q(max_q: float | None) -> float | None:
-    return None if max_q is None else check_number("max_q", max_q, most=1, above_zero=True)
 
 
 def at_least(counts: Integers, expected: Floats, threads: int) -> Floats:

@@ -10,7 +10,7 @@ cimport cython
 from libc.stdint cimport INT32_MAX, int32_t, int64_t
 from libc.string cimport memcpy
 
-from fpcore.columnar._sort cimport sort_distinct
+from fpcore.columnar._arrays cimport sort_distinct
 from fpcore.mining.itemsets._collectors cimport Piece, Record, Recorder
 from fpcore.mining.itemsets._prefix cimport is_perfect, rank_of
 from fpcore.runtime._buffer cimport Buffer, release, reserve

@@ -13,8 +13,7 @@ from numpy.typing import NDArray
 
 from fpcore.columnar.ordering import order_by
 from fpcore.mining.itemsets._collectors import SizeCounter
-from fpcore.mining.itemsets.plan import Plan, reranked
-from fpcore.mining.itemsets.twins import Twins
+from fpcore.mining.itemsets.plan import Plan, Twins, reranked
 from fpcore.mining.job import Job
 
 

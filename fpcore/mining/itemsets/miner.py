@@ -1,15 +1,14 @@
-"""Frequent itemsets, listed or only counted."""
+"""`Baskets.itemsets`: records the frequent itemsets, and lays them out."""
 
 import numpy as np
 import pyarrow as pa
 
-from fpcore.mining.itemsets import ITEMSETS
-from fpcore.mining.itemsets.counting import count_by_size
-from fpcore.mining.itemsets.options import ItemsetOptions
 from fpcore.mining.itemsets.plan import Plan
 from fpcore.mining.itemsets.recording import NO_ITEMSETS, Itemsets, Recording
 from fpcore.mining.job import Job
+from fpcore.mining.kinds import ITEMSETS
 from fpcore.mining.layout import ItemLists, Layout, measure_columns
+from fpcore.mining.options import ItemsetOptions
 from fpcore.model.mined import MinedTable
 from fpcore.model.schema import Column, Role
 
@@ -28,10 +27,6 @@ def mine_itemsets(job: Job, options: ItemsetOptions) -> MinedTable:
         return layout.batch(itemsets.segments, {"items": ItemLists(itemsets.offsets, itemsets.codes), **numbers})
 
     return job.finish(layout.schema, _record(job, options).map_batches(lay_out) or [lay_out(NO_ITEMSETS)])
-
-
-def count_itemsets(job: Job, options: ItemsetOptions) -> dict[int, int]:
-    return count_by_size(job, options.max_size)
 
 
 def _record(job: Job, options: ItemsetOptions) -> Recording:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Self, TypeVar
+from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,12 +13,39 @@ from fpcore.mining.itemsets._collectors import Collector
 from fpcore.mining.itemsets._constraints import Constraint
 from fpcore.mining.itemsets._root import MOST_BIT_PATH_ITEMS, Root, root_suits_bitsets
 from fpcore.mining.itemsets._search import Search
-from fpcore.mining.itemsets._tasks import TaskBoard
-from fpcore.mining.itemsets.options import ItemsetKind
-from fpcore.mining.itemsets.twins import Twins
+from fpcore.mining.itemsets._tasks import TaskBoard, group_twins
 from fpcore.mining.job import Job
+from fpcore.mining.options import ItemsetKind
 from fpcore.model._ranking import rank_baskets
+from fpcore.model.ranked import RankedBaskets
 from fpcore.runtime import parallel
+
+#: Looking for twins takes a pass over all the baskets, which pays only if one of them is longer than this.
+LONG_BASKET = 2000
+
+
+class Twins(NamedTuple):
+    """For each rank, the first and the last rank of its *twins*, the items that are in exactly the same baskets.
+
+    A task reads all of its item's baskets, so the tasks of a basket with n items take n² steps. But the items of a
+    very long basket are mostly twins, and one task can stand for each group of them.
+    """
+
+    first: Codes
+    last: Codes
+
+    @classmethod
+    def of(cls, ranked: RankedBaskets) -> Self | None:
+        """The twins, or None if they are not worth looking for."""
+        if ranked.longest <= LONG_BASKET:
+            return None
+        ranks = np.arange(len(ranked.rank_items), dtype=np.int32)
+        groups = group_twins(ranked.paths, ranked.starts, len(ranks))
+        first, last = np.full_like(ranks, len(ranks)), np.zeros_like(ranks)
+        np.minimum.at(first, groups, ranks)
+        np.maximum.at(last, groups, ranks)
+        return cls(first[groups], last[groups])
+
 
 AnyCollector = TypeVar("AnyCollector", bound=Collector)
 

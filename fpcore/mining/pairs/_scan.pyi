@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fpcore._tree import Forest
-from fpcore.mining.dense._table import PairTable
+from fpcore.mining._dense import PairTable
 
 @final
 class PairScan:

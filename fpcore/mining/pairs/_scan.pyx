@@ -5,7 +5,7 @@ import numpy as np
 cimport cython
 from libc.stdint cimport int32_t, int64_t, uint32_t
 
-from fpcore.mining.dense._table cimport PairTable, row_of
+from fpcore.mining._dense cimport PairTable, row_of
 from fpcore.runtime._buffer cimport Buffer, release, reserve, to_numpy
 from fpcore.runtime._cpu cimport load
 from fpcore._tree cimport Counter, Forest, Partner, Tree, count_partners, release_counter

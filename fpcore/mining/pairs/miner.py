@@ -10,15 +10,14 @@ from fpcore.columnar.arrays import as_arrow, as_doubles, first_of_each, places_i
 from fpcore.mining.chance.attributes import fit_chance
 from fpcore.mining.chance.model import adjusted_lift
 from fpcore.mining.job import BATCH_ROWS, Job
+from fpcore.mining.kinds import PAIRS
 from fpcore.mining.layout import PAIR_COLUMNS, Layout, Values, measure_columns
-from fpcore.mining.pairs import PAIRS
-from fpcore.mining.pairs.commonest import commonest_first, commonest_pairs
-from fpcore.mining.pairs.options import PairOptions
-from fpcore.mining.pairs.scan import Pairs, PairSource, collect_pairs, pair_source
+from fpcore.mining.options import PairOptions
+from fpcore.mining.pairs.scan import Pairs, PairSource, collect_pairs, commonest_first, commonest_pairs, pair_source
 from fpcore.mining.pairs.significance import UpperTailTests
+from fpcore.mining.partners.scorers import scoring_by
+from fpcore.mining.partners.top import TopPartners
 from fpcore.mining.sets.values import check_values, pair_values
-from fpcore.mining.top_partners.scan import TopPartners
-from fpcore.mining.top_partners.scorers import scoring_by
 from fpcore.model.measures import DEFINITIONS, OF_CHANCE, OF_VALUES, Counts, comparable, measure_names, passes
 from fpcore.model.mined import MinedTable
 from fpcore.model.schema import Column, Role

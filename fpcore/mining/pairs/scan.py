@@ -1,4 +1,4 @@
-"""Scans the FP-tree, or for dense data a table of all pairs, for the frequent ones."""
+"""Scans the FP-tree, or for dense data a table of all pairs, for the frequent pairs or for the K commonest."""
 
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple, Self, TypeVar
@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fpcore._tree import Forest
-from fpcore.columnar.arrays import Codes, starts_of
-from fpcore.mining.dense._table import PairTable
-from fpcore.mining.dense.table import pair_table
+from fpcore.columnar.arrays import Codes, first_of_each, starts_of
+from fpcore.columnar.ordering import order_by
+from fpcore.mining._dense import PairTable
+from fpcore.mining.dense import pair_table
 from fpcore.mining.job import BATCH_ROWS, Job
 from fpcore.mining.pairs._scan import PairScan
 from fpcore.model.measures import Counts
@@ -103,3 +104,47 @@ def collect_pairs(job: Job, source: PairSource, advice: str, select: Callable[[P
         return kept
 
     return Pairs.join(map_pairs(job, source, keep))
+
+
+#: Small batches let the thresholds rise soon, but smaller ones than this cost more than that saves.
+_LEAST_BATCH_ROWS = 1024
+
+
+def commonest_first(job: Job, pairs: Pairs, in_scan_order: bool) -> NDArray[np.int64]:
+    """The order of pairs by segment, by falling count, and then by their ranks, as a scan has them already."""
+    segments = [pairs.segments(job)] if job.catalog.segments else []
+    ranks = [] if in_scan_order else [pairs.left, pairs.right]
+    return order_by(*segments, ~pairs.both, *ranks)
+
+
+def commonest_pairs(
+    job: Job, source: PairSource, top: int, select: Callable[[Pairs], Pairs], in_scan_order: bool
+) -> Pairs:
+    """Scan from the commonest items on, and raise each segment's threshold to its K-th best count so far.
+
+    `in_scan_order` says that `select` only drops pairs. A later pair then loses every tie, and so must beat that count.
+    """
+    margin = 1 if in_scan_order else 0
+
+    def best_of(batches: list[Pairs]) -> Pairs:
+        pairs = Pairs.join(batches)
+        pairs = pairs.take(commonest_first(job, pairs, in_scan_order))
+        segments = job.ranked.rank_segments[pairs.left]
+        kept = first_of_each(segments, top)
+        is_kth = kept if top == 1 else kept & ~first_of_each(segments, top - 1)
+        job.min_counts[segments[is_kth]] = pairs.both[is_kth] + margin
+        if np.count_nonzero(kept) > job.max_results:
+            job.refuse(segments[-1], "lower top=")
+        return pairs.take(kept)
+
+    def scan(ranks: Codes) -> Pairs:
+        best, waiting, n_waiting = Pairs.join([]), [], 0
+        for pairs in map(select, scan_pairs(job, source, ranks, min(max(top, _LEAST_BATCH_ROWS), BATCH_ROWS))):
+            waiting.append(pairs)
+            n_waiting += len(pairs.left)
+            if n_waiting >= len(best.left):  # Sorting no sooner keeps the work in proportion to the pairs scanned.
+                best, waiting, n_waiting = best_of([best, *waiting]), [], 0
+        return best_of([best, *waiting])
+
+    (best,) = parallel.run(scan, [job.frequent_ranks()], 1, job.stop_if_long)
+    return best

@@ -3,8 +3,6 @@ from typing import Self, final
 import numpy as np
 from numpy.typing import NDArray
 
-from fpcore._tree import Forest
-
 @final
 class SellerPools:
     def __new__(
@@ -24,11 +22,3 @@ class SellerPools:
         starts: NDArray[np.int64],
         lists: NDArray[np.void],
     ) -> None: ...
-
-def count_filled(
-    forest: Forest,
-    lefts: NDArray[np.int32],
-    firsts: NDArray[np.int64],
-    ends: NDArray[np.int64],
-    lists: NDArray[np.void],
-) -> None: ...

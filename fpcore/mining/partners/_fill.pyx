@@ -3,10 +3,9 @@
 import numpy as np
 
 cimport cython
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
+from libc.stdint cimport int32_t, int64_t, uint8_t
 
-from fpcore._tree cimport Forest, Node, Tree, header_start
-from fpcore.mining.top_partners._heap cimport Candidate, scored
+from fpcore.mining.partners._heap cimport Candidate, scored
 
 
 @cython.final
@@ -62,35 +61,3 @@ cdef class SellerPools:
                 is_taken[lefts[i]] = False
                 for at in range(first, first + n_found):
                     is_taken[found[at].item] = False
-
-
-def count_filled(
-    Forest forest, const int32_t[::1] lefts, const int64_t[::1] firsts, const int64_t[::1] ends, Candidate[::1] lists
-):
-    """Count the baskets that each left rank shares with the items in `lists[firsts[i]:ends[i]]`.
-
-    The forest must hold every item, with no paths merged.
-    """
-    cdef int64_t[::1] places = np.full(forest.n_items, -1, np.int64)
-    cdef const Tree* trees = <Tree*>forest.trees.data
-    cdef const Node* node
-    cdef const uint32_t* cell
-    cdef int64_t i, at, part
-    cdef uint32_t limit
-    with nogil:
-        for i in range(lefts.shape[0]):
-            limit = 0
-            for at in range(firsts[i], ends[i]):
-                places[lists[at].item] = at
-                limit = max(limit, <uint32_t>lists[at].item + 1)
-            for part in range(forest.n_trees):
-                node = header_start(trees + part, lefts[i])
-                while node < header_start(trees + part, lefts[i] + 1):
-                    cell = <const uint32_t*>trees[part].paths + node.path
-                    while cell[0] < limit:
-                        if places[cell[0]] >= 0:
-                            lists[places[cell[0]]].count += 1
-                        cell += 1
-                    node += 1
-            for at in range(firsts[i], ends[i]):
-                places[lists[at].item] = -1

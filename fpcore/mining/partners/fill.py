@@ -17,7 +17,7 @@ from fpcore.model.mined_items import MinedItems
 NO_CATEGORY = -1
 
 
-class Draw(NamedTuple):
+class FillSources(NamedTuple):
     """Where each of some lists gets its best sellers."""
 
     pools: Codes
@@ -44,17 +44,17 @@ class BestSellers:
         # The last pool is empty. It is for the items that no seller suits.
         self.kernel = SellerPools(starts_of(np.append(pool_sizes, 0)), sellers, categories, _run_ends(categories))
 
-    def draw_for(self, segments: NDArray, categories: Codes) -> Draw:
-        """The draw of lists whose left items are in these segments and categories."""
+    def sources_for(self, segments: NDArray, categories: Codes) -> FillSources:
+        """The sources of the lists whose left items are in these segments and categories."""
         none_barred = np.full(len(segments), NO_CATEGORY, np.int32)
         if self._rule is None:
-            return Draw(segments.astype(np.int32), none_barred, self._segment_sizes[segments])
+            return FillSources(segments.astype(np.int32), none_barred, self._segment_sizes[segments])
         groups = self._groups_of(segments, categories)
         places = np.where(np.isin(groups, self._groups), np.searchsorted(self._groups, groups), len(self._groups))
         n_alike = np.append(self._group_sizes, 0)[places]
         if self._rule == "same":
-            return Draw(places.astype(np.int32), none_barred, n_alike)
-        return Draw(segments.astype(np.int32), categories, self._segment_sizes[segments] - n_alike)
+            return FillSources(places.astype(np.int32), none_barred, n_alike)
+        return FillSources(segments.astype(np.int32), categories, self._segment_sizes[segments] - n_alike)
 
     def _groups_of(self, segments: NDArray, categories: Codes) -> NDArray[np.int64]:
         """One number for each pair of segment and category. It is -1 where no sold item has the category."""

@@ -9,15 +9,15 @@ from numpy.typing import NDArray
 from fpcore.columnar.arrays import Codes, as_arrow, starts_of
 from fpcore.errors import ArgumentError
 from fpcore.mining.job import BATCH_ROWS, Job
+from fpcore.mining.kinds import PARTNERS
 from fpcore.mining.layout import PAIR_COLUMNS, Layout
-from fpcore.mining.options import MiningOptions
-from fpcore.mining.partners import PARTNERS
-from fpcore.mining.partners._fill import count_filled
+from fpcore.mining.options import PartnerOptions
 from fpcore.mining.partners.fill import BestSellers
-from fpcore.mining.partners.options import PartnerOptions
+from fpcore.mining.partners.scorers import Scoring, scoring_by
+from fpcore.mining.partners.top import CANDIDATE, PartnerLists, TopPartners
+from fpcore.mining.partners.tuning import choose_ranking
 from fpcore.mining.partners.weighting import Weighting
-from fpcore.mining.top_partners.scan import CANDIDATE, PartnerLists, TopPartners
-from fpcore.mining.top_partners.scorers import Scoring, scoring_by
+from fpcore.mining.sets.trie import RankSets, count_sets
 from fpcore.model.measures import DEFINITIONS, Counts
 from fpcore.model.mined import MinedTable
 from fpcore.model.mined_items import MinedItems
@@ -36,10 +36,13 @@ class LeftItems:
     ranks: Codes
 
 
-def mine_partners(
-    job: Job, options: PartnerOptions, top: TopPartners, ranking: Ranking, scoring: Scoring | None = None
-) -> MinedTable:
-    """Give the ranking's `scoring` if it cannot be worked out from the job's baskets, as in a shard of them."""
+def mine_partners(job: Job, options: PartnerOptions, scoring: Scoring | None = None) -> MinedTable:
+    """Each item's partners, by the ranking that the options pin, or else by the one that does best.
+
+    Give the ranking's `scoring` if it cannot be worked out from the job's baskets, as in a shard of them.
+    """
+    top = TopPartners(job, options.n)
+    ranking = options.rank_by if isinstance(options.rank_by, Ranking) else choose_ranking(job, options, top)
     layout = _layout(job, ranking)
     found = _find(job, top, ranking) if scoring is None else top.find(scoring)
     mined_items = MinedItems.of(job.baskets, job.allowed, fills=options.fill)
@@ -136,25 +139,18 @@ def _left_items(job: Job, with_unsold: bool) -> LeftItems:
 def _filled(job: Job, n: int, mined_items: MinedItems, lefts: LeftItems, found: PartnerLists) -> PartnerLists:
     """The left items' lists, each as long as `n` or as the best sellers allow."""
     sellers, is_sold = BestSellers(mined_items), lefts.ranks < len(mined_items.rank_items)
-    draw = sellers.draw_for(lefts.segments, job.allowed.categories_of(lefts.codes))
-    n_others = np.where(is_sold & job.allowed.allows(lefts.codes, lefts.codes), draw.sizes - 1, draw.sizes)
+    sources = sellers.sources_for(lefts.segments, job.allowed.categories_of(lefts.codes))
+    n_others = np.where(is_sold & job.allowed.allows(lefts.codes, lefts.codes), sources.sizes - 1, sources.sizes)
     starts = starts_of(np.minimum(n_others, n))
     if starts[-1] > job.max_results:
         job.refuse(int(lefts.segments[0]), "ask for shorter lists")
     lists = PartnerLists(starts, np.empty(starts[-1], CANDIDATE))
     sellers.kernel.fill(
-        lefts.ranks, draw.pools, draw.barred_categories, found.starts, found.candidates, starts, lists.candidates
+        lefts.ranks, sources.pools, sources.barred_categories, found.starts, found.candidates, starts, lists.candidates
     )
-    if (job.min_counts > 1).any():
-        _count_filled_rows(job, lefts.ranks, is_sold, starts[:-1] + found.sizes[lefts.ranks], lists)
+    if (job.min_counts > 1).any():  # A best seller may then share some baskets with the left item, though too few.
+        owners = lists.owners()
+        rows = np.flatnonzero(is_sold[owners] & (lists.places() > found.sizes[lefts.ranks][owners]))
+        pairs = RankSets.of_pairs(lefts.ranks[owners[rows]], lists.candidates["item"][rows])
+        lists.candidates["count"][rows] = count_sets(job, pairs)
     return lists
-
-
-def _count_filled_rows(
-    job: Job, ranks: Codes, is_sold: NDArray[np.bool_], firsts: NDArray[np.int64], lists: PartnerLists
-) -> None:
-    """A best seller may share some baskets with the left item, though too few for `min_count`."""
-    ends = lists.starts[1:]
-    if (short := is_sold & (firsts < ends)).any():
-        forest = Job(job.baskets, MiningOptions(threads=job.threads)).build_forest(merge_paths=False)
-        count_filled(forest, ranks[short], firsts[short], ends[short], lists.candidates)

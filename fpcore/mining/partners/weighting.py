@@ -17,9 +17,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fpcore.columnar.arrays import group_sums
-from fpcore.mining.partners._weights import weigh_items
-from fpcore.mining.top_partners._scorers import WeightedScorer
-from fpcore.mining.top_partners.scorers import Scoring, factor_table
+from fpcore.mining.partners._scorers import WeightedScorer, weigh_items
+from fpcore.mining.partners.scorers import Scoring, factor_table
 from fpcore.model.encoded import EncodedBaskets
 from fpcore.model.ranking import Ranking
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fpcore.mining.job import Job
-from fpcore.mining.rules.options import RuleOptions
+from fpcore.mining.options import RuleOptions
 
 #: No side is ever this large, since all of its subsets would have to be listed.
 UNLIMITED_SIDE = 64

@@ -23,7 +23,7 @@ class ItemsetSource(Protocol):
     def map_batches(self, convert: Callable[[Itemsets], Converted]) -> list[Converted]: ...
 
 
-class Prints(NamedTuple):
+class FingerprintTerms(NamedTuple):
     """The random numbers that add up to fingerprints."""
 
     items: NDArray[np.uint64]
@@ -38,31 +38,31 @@ class Prints(NamedTuple):
         )
 
 
-def tabulate(sources: Sequence[ItemsetSource], prints: Prints) -> CountTable:
+def tabulate(sources: Sequence[ItemsetSource], terms: FingerprintTerms) -> CountTable:
     """Put every itemset of the sources in one table."""
     table = CountTable(sum(source.n_rows for source in sources))
     lock = threading.Lock()
 
     def add(batch: Itemsets) -> None:
-        batch_prints = fingerprints(batch.offsets, batch.codes, batch.segments, prints.items, prints.segments)
+        sums = fingerprints(batch.offsets, batch.codes, batch.segments, terms.items, terms.segments)
         with lock:
-            table.add(batch_prints, batch.counts)
+            table.add(sums, batch.counts)
 
     for source in sources:
         source.map_batches(add)
     return table
 
 
-def index_itemsets(job: Job, sources: Sequence[ItemsetSource]) -> tuple[CountTable, Prints]:
-    """A table that tells all of the sources' itemsets apart, with the prints that it uses. No itemset may come twice.
+def index_itemsets(job: Job, sources: Sequence[ItemsetSource]) -> tuple[CountTable, FingerprintTerms]:
+    """A table that tells all of the sources' itemsets apart, with the terms that it uses. No itemset may come twice.
 
-    The first prints nearly always do. Among 50 million itemsets, two clash about once in 200 draws.
+    The first terms nearly always do. Among 50 million itemsets, two clash about once in 200 draws.
     """
     seed = 0
     while True:
-        prints = Prints.draw(job, seed)
-        table = tabulate(sources, prints)
+        terms = FingerprintTerms.draw(job, seed)
+        table = tabulate(sources, terms)
         if not table.has_clash:
-            return table, prints
+            return table, terms
         del table  # This frees it before the next one is made.
         seed += 1

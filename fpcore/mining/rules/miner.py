@@ -6,11 +6,11 @@ import pyarrow as pa
 from fpcore.columnar.arrays import as_doubles
 from fpcore.mining.itemsets.recording import find_cutoff
 from fpcore.mining.job import BATCH_ROWS, Job
+from fpcore.mining.kinds import RULES
 from fpcore.mining.layout import Layout, measure_columns
-from fpcore.mining.rules import RULES
+from fpcore.mining.options import RuleOptions
 from fpcore.mining.rules.best import BestRules, best_rows
 from fpcore.mining.rules.filters import RuleFilter
-from fpcore.mining.rules.options import RuleOptions
 from fpcore.mining.rules.search import RuleSearch
 from fpcore.mining.rules.splitting import NO_RULES, RuleMaker, Rules, Splits
 from fpcore.mining.sets.values import check_values, rule_values

@@ -18,7 +18,7 @@ from fpcore.mining.itemsets.recording import Recording
 from fpcore.mining.job import Job
 from fpcore.mining.rules._counts import InTable
 from fpcore.mining.rules.filters import UNLIMITED_SIDE, RuleFilter
-from fpcore.mining.rules.index import Prints, tabulate
+from fpcore.mining.rules.index import FingerprintTerms, tabulate
 from fpcore.model import limits
 
 #: With more itemsets than this, searching again to leave out those that only give redundant rules is worth it.
@@ -103,10 +103,10 @@ class RuleSearch:
 
     def _record_rests(self, unions: Recording, anchors: NDArray[np.bool_], room: int) -> Recording:
         """Search the items that are not anchors, and follow only the itemsets that are some union's rest."""
-        prints = Prints.draw(self.job, seed=0)
+        terms = FingerprintTerms.draw(self.job, seed=0)
         # With nothing added for its anchors, a union has the fingerprint of its rest.
-        wanted = tabulate([unions], prints._replace(items=np.where(anchors, np.uint64(0), prints.items)))
-        is_wanted = InTable(prints.items[self.job.ranked.rank_items], prints.segments, wanted)
+        wanted = tabulate([unions], terms._replace(items=np.where(anchors, np.uint64(0), terms.items)))
+        is_wanted = InTable(terms.items[self.job.ranked.rank_items], terms.segments, wanted)
         plan = replace(self._rest_plan, min_counts=unions.plan.min_counts, constraint=is_wanted)
         if anchors is self._filter.may_be_left:  # Every rest is then on a right side.
             plan = plan.with_sizes(max_size=min(plan.max_size, self._filter.max_right_size))

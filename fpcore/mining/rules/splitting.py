@@ -8,7 +8,7 @@ from typing import NamedTuple, Self, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from fpcore.columnar._take import take_runs
+from fpcore.columnar._arrays import take_runs
 from fpcore.columnar.arrays import Codes, starts_of
 from fpcore.errors import TooManyResults
 from fpcore.mining.itemsets.recording import NO_ITEMSETS, Itemsets

@@ -13,8 +13,8 @@ cimport cython
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
+from fpcore.columnar._arrays cimport sort_distinct
 from fpcore.columnar._codebook cimport Codebook
-from fpcore.columnar._sort cimport sort_distinct
 from fpcore.runtime._buffer cimport Buffer, release, reserve
 from fpcore.runtime._cpu cimport load, prefetch
 

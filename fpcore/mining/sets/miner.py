@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from fpcore.columnar._take import take_runs
+from fpcore.columnar._arrays import take_runs
 from fpcore.columnar.arrays import (
     Codes,
     as_mask,
@@ -23,11 +23,10 @@ from fpcore.columnar.conversion import convert
 from fpcore.columnar.ordering import order_by
 from fpcore.columnar.values import Named, as_list, as_named
 from fpcore.errors import ArgumentError, TooManyResults
-from fpcore.mining.batches import in_batches
 from fpcore.mining.job import Job
-from fpcore.mining.layout import ItemLists, Layout, measure_columns
+from fpcore.mining.kinds import COUNTS
+from fpcore.mining.layout import ItemLists, Layout, in_batches, measure_columns
 from fpcore.mining.options import MiningOptions
-from fpcore.mining.sets import COUNTS
 from fpcore.mining.sets.trie import RankSets, count_sets
 from fpcore.model.encoded import EncodedBaskets
 from fpcore.model.mined import MinedTable

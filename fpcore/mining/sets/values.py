@@ -5,7 +5,7 @@ from collections.abc import Collection
 import numpy as np
 import pyarrow as pa
 
-from fpcore.columnar._take import take_runs
+from fpcore.columnar._arrays import take_runs
 from fpcore.columnar.arrays import Codes
 from fpcore.errors import ArgumentError
 from fpcore.mining.job import Job

@@ -1,6 +1,0 @@
-from libc.stdint cimport int32_t, int64_t
-
-from fpcore.runtime._buffer cimport Buffer
-
-
-cdef int sort_distinct(int32_t* values, int64_t n, int64_t limit, Buffer* scratch) except -1 nogil
