@@ -80,7 +80,7 @@ class Lookups:
     def _run(self, query: str) -> Lookup:
         from sqlalchemy import text
 
-        from fpcore.db.base.transaction import transaction
+        from fpcore.db.base.connection import transaction
         from fpcore.db.connect import connect
 
         if not self.database:

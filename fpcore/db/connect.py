@@ -8,10 +8,9 @@ from typing import TYPE_CHECKING, Any
 from sqlalchemy import URL, Connection, Engine, exc
 from sqlalchemy.pool import SingletonThreadPool, StaticPool
 
-from fpcore.db.base.connection import Database, Link, always_in_transaction, in_transaction
+from fpcore.db.base.connection import Database, Link, always_in_transaction, in_transaction, undoing
 from fpcore.db.base.failures import NEEDS_BLOCKING_DRIVER, public_name, translated
 from fpcore.db.base.interrupts import holding_interrupts, raise_held_interrupt
-from fpcore.db.base.transaction import undoing
 from fpcore.db.dialects import FOLDERS, dialect_named, dialect_of
 from fpcore.db.urls import engine_for, parse_url
 from fpcore.errors import ArgumentError, FPCoreError, InputError

@@ -3,23 +3,24 @@
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import exc
+from sqlalchemy import Executable, exc, false, inspect, select
 
-from fpcore.db.base.connection import Database, Link
-from fpcore.db.base.diagnosis import check_brackets, explain_missing_names
+from fpcore.db.base.connection import Database, Link, transaction
 from fpcore.db.base.dialect import Dialect, Reader
 from fpcore.db.base.failures import Fault
 from fpcore.db.base.packed import PackedReader
-from fpcore.db.base.setbacks import CannotPack
+from fpcore.db.base.retries import CannotPack
 from fpcore.db.base.source import Source
+from fpcore.db.base.sql import TableName, sql_column
 from fpcore.db.connect import connect, database_name
 from fpcore.db.dialects import dialect_of
-from fpcore.db.generic.read import read_rows
+from fpcore.db.plain_rows import read_rows
 from fpcore.encoding.false_baskets import warn_of_false_baskets
-from fpcore.errors import InputError
+from fpcore.errors import ArgumentError, InputError, suggest
 from fpcore.model.columns import Roles
 from fpcore.model.encoded import EncodedBaskets
 from fpcore.model.inputs import Inputs, InputTable
@@ -70,3 +71,64 @@ def _source_files(link: Link, dialect: Dialect, reader: Reader | None) -> tuple[
         return reader.source_files()
     path = dialect.file_of(link.connection.engine.url)
     return () if path is None else (Path(path).absolute(),)
+
+
+def check_brackets(link: Link, source: Source) -> None:
+    """Refuse a `where` text such as `a) OR (b`, which would escape its brackets and repeat rows in every range.
+
+    Only the database knows which brackets are inside strings and comments. So it is asked to parse the text in a
+    place where a bracket that closes too early is a syntax error.
+    """
+    if source.where_text is None or not _may_close_early(source.where_text.text):
+        return
+    try:
+        _run_alone(link, source, source.where_without_brackets())
+    except exc.DBAPIError as error:
+        if "syntax" not in str(error.orig).lower():
+            raise
+        raise ArgumentError(
+            "where= is not one whole SQL condition. Check its syntax, and that it opens each bracket that it closes."
+        ) from error
+
+
+def _may_close_early(sql: str) -> bool:
+    """Most conditions need no round trip: their brackets nest, and nothing in them could hide one."""
+    hides_brackets = any(mark in sql for mark in ("'", '"', "`", "[", "$", "#", "--", "/*"))
+    depths = accumulate({"(": 1, ")": -1}.get(character, 0) for character in sql)
+    return ")" in sql and (hides_brackets or min(depths) < 0)
+
+
+def explain_missing_names(link: Link, source: Source) -> None:
+    """After a failed read, raise an error with the near misses if the table or one of the columns is not there."""
+    with transaction(link):
+        known = _query_columns(link, source) if source.table is None else _table_columns(link, source.table)
+    for name, column in zip(source.names, source.query.selected_columns, strict=True):
+        if name in known:
+            continue
+        # Some databases ignore letter case, so only the database can say that the name finds no column.
+        try:
+            _run_alone(link, source, select(column).select_from(source.relation).where(false()))
+        except exc.DBAPIError as error:
+            raise InputError(f"There is no column {name!r} in {source}. {suggest(name, known)}") from error
+
+
+def _query_columns(link: Link, source: Source) -> list[str]:
+    no_rows = select(sql_column("*")).select_from(source.relation).where(false())
+    with source.execute(link.connection, no_rows) as result:
+        return list(result.keys())
+
+
+def _table_columns(link: Link, table: TableName) -> list[str]:
+    inspector, schema = inspect(link.connection), table.schema
+    if schema is not None and not inspector.has_schema(schema):
+        raise InputError(f"There is no schema {schema!r}. {suggest(schema, inspector.get_schema_names())}")
+    if not inspector.has_table(table.name, schema):
+        tables = inspector.get_table_names(schema) + inspector.get_view_names(schema)
+        raise InputError(f"There is no table or view {str(table)!r}. {suggest(table.name, tables)}")
+    return [column["name"] for column in inspector.get_columns(table.name, schema)]
+
+
+def _run_alone(link: Link, source: Source, statement: Executable) -> None:
+    """Run a statement in a transaction of its own, so that its failure spoils nothing else."""
+    with transaction(link):
+        source.execute(link.connection, statement).close()

@@ -21,9 +21,8 @@ from fpcore.mining.options import FilterOptions, PairOptions, PartnerOptions, Ru
 from fpcore.model.ranking import Ranking
 from fpcore.spark import shards, workers
 from fpcore.spark.grouping import GroupedBaskets, cache, integers, named
-from fpcore.spark.ranking import rank_items
+from fpcore.spark.ranking import SizeWeights, rank_items
 from fpcore.spark.shards import Options, Setup
-from fpcore.spark.weights import SizeWeights
 
 #: There is a shard for each core, and more if each would otherwise get over about this many rows.
 ROWS_PER_SHARD = 20_000_000

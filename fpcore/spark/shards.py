@@ -37,8 +37,7 @@ from fpcore.model.pair_filter import PairFilter
 from fpcore.model.ranked import lay_out
 from fpcore.runtime import parallel
 from fpcore.spark.grouping import ROWS_CHANGED
-from fpcore.spark.ranking import codes_of
-from fpcore.spark.weights import SizeWeights
+from fpcore.spark.ranking import SizeWeights, codes_of
 
 Batches: TypeAlias = Iterable[pa.RecordBatch]
 Options: TypeAlias = PairOptions | ItemsetOptions | RuleOptions | PartnerOptions

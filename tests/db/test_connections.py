@@ -236,7 +236,7 @@ import sys, fpcore
 pairs = fpcore.read_sql({db.url!r}, "lines", basket="basket", item="item").pairs(min_count=1)
 for _ in range(2):
     pairs.to_sql({db.url!r}, "pairs", log="runs")
-print(*sorted(name for name in sys.modules if name in {unwanted} or name.endswith(".dialect")))
+print(*sorted(name for name, module in sys.modules.items() if name in {unwanted} or "DIALECT" in vars(module)))
 """
     loaded = subprocess.run([sys.executable, "-c", job], check=True, capture_output=True, text=True).stdout.split()
-    assert loaded == ["fpcore.db.base.dialect", f"fpcore.db.{db.kind}.dialect"]
+    assert loaded == [f"fpcore.db.{db.kind}"]

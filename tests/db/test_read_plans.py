@@ -229,7 +229,7 @@ def test_sqlite_chunks_shrink_until_they_fit(lite, packed_only, source):
 
 
 def test_sqlite_queries_do_not_depend_on_the_unsorted_grouping(lite, small_chunks, monkeypatch):
-    monkeypatch.setattr("fpcore.db.sqlite.unsorted._grouped_at_random", lambda *_, **__: None)
+    monkeypatch.setattr("fpcore.db.sqlite.chunks._grouped_at_random", lambda *_, **__: None)
     lite.load(BASKETS)
     assert pairs(lite.url, sa.text("SELECT * FROM lines")) == EXPECTED
     lite.run("CREATE TABLE carts (items)")

@@ -212,8 +212,8 @@ def test_200_jobs_leak_nothing(db):
     heap, threads, files = in_a_new_process(
         """
         import ctypes, gc, sys
-        import fpcore.db.postgres.ranges, fpcore.db.sqlite.ranges
-        fpcore.db.postgres.ranges.RANGE_PAGES, fpcore.db.sqlite.ranges.RANGE_ROWS = (8, 8), (2000, 2000)
+        import fpcore.db.postgres.ranges, fpcore.db.sqlite.chunks
+        fpcore.db.postgres.ranges.RANGE_PAGES, fpcore.db.sqlite.chunks.RANGE_ROWS = (8, 8), (2000, 2000)
         mallinfo = ctypes.CDLL(None).mallinfo2
         fields = [(f"f{n}", ctypes.c_size_t) for n in range(10)]
         mallinfo.restype = type("Info", (ctypes.Structure,), {"_fields_": fields})

@@ -6,7 +6,7 @@ from typing import Any
 import pyarrow as pa
 
 from fpcore.db.base.packing import Packing
-from fpcore.db.base.setbacks import CellsAreLists, Setbacks
+from fpcore.db.base.retries import CellsAreLists, Setbacks
 from fpcore.db.base.source import Source
 from fpcore.encoding.layouts.cells import decode_elements, decode_pieces, holds_lists, split_at, split_lists
 from fpcore.errors import ArgumentError, InputError

@@ -25,7 +25,7 @@ def unpooled_engine(url: URL, **connect_args: Any) -> Engine:
 
 @dataclass(frozen=True, kw_only=True)
 class Dialect:
-    """Each dialect's folder has one of these as `dialect.DIALECT`."""
+    """Each dialect's package has one of these as `DIALECT`."""
 
     #: The database's name in a sentence.
     title: str

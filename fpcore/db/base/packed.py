@@ -4,34 +4,40 @@ A dialect supplies a `Packing` for each column and a `ReadPlan`. This module run
 starts again with a more careful plan after a `Setback`.
 """
 
+import logging
+import threading
 from abc import ABC, abstractmethod
-from collections.abc import Generator, Sequence
-from contextlib import ExitStack, closing
+from collections.abc import Callable, Generator, Iterable, Sequence
+from contextlib import AbstractContextManager, ExitStack, closing
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from sqlalchemy import Connection
+from sqlalchemy import Connection, exc
 
 from fpcore.columnar.arrays import as_arrow, inverse
 from fpcore.columnar.ordering import sort_order
 from fpcore.db.base.cells import notice_lists
-from fpcore.db.base.connection import Link
+from fpcore.db.base.connection import Link, transaction
 from fpcore.db.base.interrupts import raise_held_interrupt
 from fpcore.db.base.plan import RangeBounds, ReadPlan
-from fpcore.db.base.setbacks import NeedsSmallerChunks, Setbacks, read_despite_setbacks
-from fpcore.db.base.sharing import SnapshotConnection, share_ranges
+from fpcore.db.base.retries import NeedsSmallerChunks, Setbacks, read_despite_setbacks
 from fpcore.db.base.source import Source
-from fpcore.db.base.transaction import transaction
 from fpcore.encoding.encoder import Encoder
 from fpcore.model.catalog import ROW_NUMBER
 from fpcore.model.columns import DecodedValues
 from fpcore.model.encoded import EncodedBaskets
 from fpcore.runtime import parallel
+from fpcore.runtime.parallel import JobQueue
+
+log = logging.getLogger(__name__)
 
 MOST_CONNECTIONS = 4
+#: How long to wait, once every range is read, for a thread that is still connecting.
+_JOIN_SECONDS = 2
 #: A further connection pays for itself only if each gets at least this many ranges.
 _RANGES_PER_CONNECTION = 2
 #: Where rows are baskets, each range numbers its own from a multiple of this.
@@ -41,6 +47,8 @@ _ROW_NUMBERS_PER_RANGE = 2**32
 Chunk = Sequence[Any]
 Chunks = Generator[Chunk, None, None]
 Batches = Generator[dict[str, pa.Array], None, None]
+#: Opens a further connection on the first one's snapshot. It gives None if that connection would see other rows.
+SnapshotConnection = Callable[[], AbstractContextManager[Connection | None]]
 
 
 class PackedReader(ABC):
@@ -98,7 +106,7 @@ class PackedReader(ABC):
         numbers = range(len(plan.ranges))
         n_further = self._further_connections_for(plan)
         if n_further and (others := self.snapshot_connections(n_further, after_transaction)):
-            share_ranges(read_range, numbers, self.link.connection, others, after_transaction)
+            _share_ranges(read_range, numbers, self.link.connection, others, after_transaction)
         else:
             with closing(self._batches(self.link.connection, plan, numbers)) as batches:
                 parallel.overlap(encoder.add, batches)
@@ -147,3 +155,30 @@ def _unpack(chunk: Chunk, plan: ReadPlan) -> dict[str, pa.Array]:
 def _decode_row_numbers(raw: pa.Array) -> DecodedValues:
     """Close the gaps between the ranges' numbers, so that the rows count from 0."""
     return DecodedValues(as_arrow(inverse(sort_order(raw.cast(pa.int64()))).astype(np.int64)))
+
+
+def _share_ranges(
+    read_range: Callable[[Connection, int], None],
+    range_numbers: Iterable[int],
+    first: Connection,
+    others: Sequence[SnapshotConnection],
+    after_transaction: ExitStack,
+) -> None:
+    """Read every range once, on the first connection and on as many of the others as connect in time."""
+    ranges = JobQueue(range_numbers)
+
+    def read_on(connect: SnapshotConnection) -> None:
+        try:
+            with connect() as connection:
+                if connection is not None:
+                    ranges.drain(partial(read_range, connection))
+        except exc.SQLAlchemyError as error:
+            log.debug("Reading without a further connection: %s", type(error).__name__)
+
+    for other in others:
+        thread = threading.Thread(target=read_on, args=(other,), name="fpcore-read", daemon=True)
+        thread.start()
+        # A pooler may keep the thread waiting for a server until our transaction ends, so it is joined after that.
+        after_transaction.callback(thread.join, _JOIN_SECONDS)
+    ranges.drain(partial(read_range, first))
+    ranges.finish()

@@ -10,11 +10,10 @@ import duckdb
 from sqlalchemy import URL, Engine, NullPool, create_engine
 from sqlalchemy.dialects import registry
 
-from fpcore.db.base.connection import Link
+from fpcore.db.base.connection import Link, begun
 from fpcore.db.base.dialect import unpooled_engine
 from fpcore.db.base.failures import Fault, driver_error
 from fpcore.db.base.interrupts import cancel_on_interrupt, holding_interrupts, raise_held_interrupt
-from fpcore.db.base.transaction import begun
 from fpcore.db.duckdb.driver import DRIVER_NAME, DuckDBDialect, Handle, is_file_in_use
 from fpcore.errors import ArgumentError, TargetError, TransientError
 

@@ -24,13 +24,12 @@ from fpcore.columnar.arrays import (
     text_array,
 )
 from fpcore.db.base.cells import decode_cell_items, notice_lists, split_cells, splits_cells
-from fpcore.db.base.connection import Link
+from fpcore.db.base.connection import Link, transaction
 from fpcore.db.base.interrupts import raise_held_interrupt
-from fpcore.db.base.setbacks import Setbacks, read_despite_setbacks
+from fpcore.db.base.retries import Setbacks, read_despite_setbacks
 from fpcore.db.base.source import Source
 from fpcore.db.base.sql import Query
 from fpcore.db.base.target import DeclaredType
-from fpcore.db.base.transaction import transaction
 from fpcore.db.base.values import widened
 from fpcore.db.duckdb.driver import AS_RELATION
 from fpcore.encoding.canonical import Decoder, decode_plain

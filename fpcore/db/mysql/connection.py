@@ -8,12 +8,20 @@ from typing import Any
 
 from sqlalchemy import URL, Connection, Engine, event, exc
 
-from fpcore.db.base.connection import CONNECT_SECONDS, Link, unstreamed
+from fpcore.db.base.connection import (
+    CONNECT_SECONDS,
+    SAVEPOINT,
+    TRANSACTION,
+    Link,
+    begun,
+    bracketed,
+    undoing,
+    unstreamed,
+)
 from fpcore.db.base.dialect import unpooled_engine
 from fpcore.db.base.failures import Fault, driver_error, error_text
 from fpcore.db.base.interrupts import cancel_on_interrupt
 from fpcore.db.base.sql import run
-from fpcore.db.base.transaction import SAVEPOINT, TRANSACTION, begun, bracketed, undoing
 from fpcore.db.mysql.tls import with_tls_mode
 from fpcore.errors import ArgumentError, missing_extra
 

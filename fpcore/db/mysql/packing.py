@@ -19,7 +19,7 @@ from sqlalchemy import Connection
 from fpcore.columnar.arrays import as_text_type, null_unless, strings_from, text_array
 from fpcore.db.base._unpack import split
 from fpcore.db.base.packing import Packing
-from fpcore.db.base.setbacks import CannotPack, NeedsSmallerChunks
+from fpcore.db.base.retries import CannotPack, NeedsSmallerChunks
 from fpcore.db.base.sql import run
 from fpcore.db.base.values import MOST_DECIMAL128_DIGITS, decimal_type, from_hexadecimal
 from fpcore.db.mysql.catalog import collated

@@ -9,7 +9,7 @@ from fpcore.db.base.cells import CellPacking, splits_cells
 from fpcore.db.base.packed import PackedReader
 from fpcore.db.base.packing import Packing
 from fpcore.db.base.plan import Packings, ReadPlan, one_chunk_plan, packed, range_bounds, sorted_chunks_plan
-from fpcore.db.base.setbacks import CannotPack, Setbacks
+from fpcore.db.base.retries import CannotPack, Setbacks
 from fpcore.db.base.sql import run
 from fpcore.db.mysql import catalog
 from fpcore.db.mysql.catalog import ColumnFacts, as_str, backquote, table_sql

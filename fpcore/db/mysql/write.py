@@ -13,16 +13,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import sqlalchemy as sa
 
+from fpcore.db.base.connection import undoing
 from fpcore.db.base.rows import Rows
 from fpcore.db.base.sql import Query
 from fpcore.db.base.target import DeclaredType, TableColumn, Target
-from fpcore.db.base.transaction import undoing
 from fpcore.db.base.values import json_lists
 from fpcore.db.mysql import catalog
 from fpcore.db.mysql.catalog import backquote, collated, table_sql
 from fpcore.db.mysql.connection import error_number, in_callers_transaction, is_mariadb
-from fpcore.db.mysql.literals import literals, row_lists
-from fpcore.db.mysql.types import MySqlType, natural_type
+from fpcore.db.mysql.types import MySqlType, literals, natural_type, row_lists
 from fpcore.errors import TransientError
 
 STATEMENT_BYTES = 1 << 20

@@ -9,12 +9,20 @@ from typing import Any
 
 from sqlalchemy import URL, Connection, Engine
 
-from fpcore.db.base.connection import CONNECT_SECONDS, Link, in_transaction, unstreamed
+from fpcore.db.base.connection import (
+    CONNECT_SECONDS,
+    SAVEPOINT,
+    TRANSACTION,
+    Link,
+    begun,
+    bracketed,
+    in_transaction,
+    unstreamed,
+)
 from fpcore.db.base.dialect import unpooled_engine
 from fpcore.db.base.failures import Fault, classify_by_sqlstate, error_code
 from fpcore.db.base.interrupts import cancel_on_interrupt
 from fpcore.db.base.sql import run
-from fpcore.db.base.transaction import SAVEPOINT, TRANSACTION, begun, bracketed
 from fpcore.errors import ArgumentError, missing_extra
 
 DRIVERS = ("psycopg", "psycopg2")

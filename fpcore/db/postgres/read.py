@@ -6,18 +6,21 @@ from sqlalchemy import Connection, exc
 
 from fpcore.db.base.cells import CellPacking, splits_cells
 from fpcore.db.base.failures import error_code
-from fpcore.db.base.packed import Chunks, PackedReader
+from fpcore.db.base.packed import Chunks, PackedReader, SnapshotConnection
 from fpcore.db.base.packing import Packing
 from fpcore.db.base.plan import Packings, RangeBounds, ReadPlan, chunks_needed, one_chunk_plan, sorted_chunks_plan
-from fpcore.db.base.setbacks import NeedsSmallerChunks, Setbacks
-from fpcore.db.base.sharing import SnapshotConnection
+from fpcore.db.base.retries import NeedsSmallerChunks, Setbacks
 from fpcore.db.base.sql import Prefixed, Query, run
-from fpcore.db.postgres.arrays import ArrayPacking
-from fpcore.db.postgres.packing import PostgresColumn, PostgresPacking, usual_packing
-from fpcore.db.postgres.passes import passes_plan
-from fpcore.db.postgres.ranges import PageRanges, QueryPlan, page_ranges
-from fpcore.db.postgres.session import Session, export_snapshot, in_standard_styles
-from fpcore.db.postgres.snapshot import check_foreign_tables, check_locked_relations, take_snapshots_after_locks
+from fpcore.db.postgres.packing import ArrayPacking, PostgresColumn, PostgresPacking, usual_packing
+from fpcore.db.postgres.ranges import PageRanges, QueryPlan, page_ranges, passes_plan
+from fpcore.db.postgres.snapshot import (
+    Session,
+    check_foreign_tables,
+    check_locked_relations,
+    export_snapshot,
+    in_standard_styles,
+    take_snapshots_after_locks,
+)
 from fpcore.db.postgres.types import column_types
 from fpcore.errors import ArgumentError
 

@@ -10,15 +10,23 @@ from typing import Any
 import pyarrow as pa
 import sqlalchemy as sa
 
+from fpcore.db.base.connection import SAVEPOINT, bracketed
 from fpcore.db.base.failures import error_code, error_text
 from fpcore.db.base.sql import quote, run
 from fpcore.db.base.target import DeclaredType, TableColumn, Target
-from fpcore.db.base.transaction import SAVEPOINT, bracketed
 from fpcore.db.base.values import element_type, sql_texts
 from fpcore.db.postgres import catalog
-from fpcore.db.postgres.bulk import CopyColumn, copy_in
 from fpcore.db.postgres.types import PostgresType, type_named
-from fpcore.db.postgres.wire import ValueWouldChange, Wire, casts_from_text, local_wire, natural_type, server_wire
+from fpcore.db.postgres.wire import (
+    CopyColumn,
+    ValueWouldChange,
+    Wire,
+    casts_from_text,
+    copy_in,
+    local_wire,
+    natural_type,
+    server_wire,
+)
 from fpcore.errors import TargetError
 
 _LONGEST_NAME = 63

@@ -12,12 +12,11 @@ from functools import partial
 
 from sqlalchemy import URL, Connection, Engine, exc
 
-from fpcore.db.base.connection import Link
+from fpcore.db.base.connection import SAVEPOINT, TRANSACTION, Bracket, Link, begun, bracketed
 from fpcore.db.base.dialect import unpooled_engine
 from fpcore.db.base.failures import Fault, error_code
 from fpcore.db.base.interrupts import cancel_on_interrupt, raise_held_interrupt
 from fpcore.db.base.sql import run
-from fpcore.db.base.transaction import SAVEPOINT, TRANSACTION, Bracket, begun, bracketed
 
 _RETRY_SECONDS = 0.002
 #: A plain BEGIN takes the write lock only at the first write, and cannot wait for it then.

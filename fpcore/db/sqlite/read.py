@@ -8,18 +8,14 @@ from sqlalchemy import Connection, exc, select
 
 from fpcore.db.base.cells import CellPacking, splits_cells
 from fpcore.db.base.failures import error_code
-from fpcore.db.base.packed import Chunks, PackedReader
+from fpcore.db.base.packed import Chunks, PackedReader, SnapshotConnection
 from fpcore.db.base.packing import Packing
 from fpcore.db.base.plan import Packings, RangeBounds, ReadPlan, one_chunk_plan, sorted_chunks_plan
-from fpcore.db.base.setbacks import NeedsSaferPacking, NeedsSmallerChunks, Setbacks
-from fpcore.db.base.sharing import SnapshotConnection
+from fpcore.db.base.retries import NeedsSaferPacking, NeedsSmallerChunks, Setbacks
 from fpcore.db.base.sql import Query, sql_column
-from fpcore.db.sqlite.columns import SqliteColumn, declared_types
-from fpcore.db.sqlite.explain import instructions
-from fpcore.db.sqlite.packing import PlainPacking, TaggedPacking, usual_packing
-from fpcore.db.sqlite.ranges import rowid_ranges
+from fpcore.db.sqlite.chunks import instructions, rowid_ranges, stored_chunks, streamed_chunks
+from fpcore.db.sqlite.packing import PlainPacking, SqliteColumn, TaggedPacking, declared_types, usual_packing
 from fpcore.db.sqlite.snapshot import database_files, share_snapshot
-from fpcore.db.sqlite.unsorted import stored_chunks, streamed_chunks
 from fpcore.errors import InputError
 
 

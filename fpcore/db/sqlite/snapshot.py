@@ -14,8 +14,8 @@ from typing import Any
 from sqlalchemy import Connection, exc
 
 from fpcore.db.base.connection import Link, always_in_transaction
-from fpcore.db.base.setbacks import SourceChanged
-from fpcore.db.base.sharing import SnapshotConnection
+from fpcore.db.base.packed import SnapshotConnection
+from fpcore.db.base.retries import SourceChanged
 from fpcore.db.base.sql import TableName, run
 from fpcore.db.sqlite.connection import pragma, read_pragma
 

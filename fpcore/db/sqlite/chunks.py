@@ -1,17 +1,58 @@
-"""Cuts a SQLite table into ranges of rowids, which are read with no index and no sort."""
+"""Cuts a SQLite source into chunks with no sort, which would cost ten times the packing.
+
+A table is read by ranges of rowids. For a query, SQLite takes an expression over a table of one row to be in order
+already, and starts a new group whenever its value changes. So grouping by a rare random event cuts the rows into chunks
+as they come. The catalog's first row serves as that table.
+
+This is how the planner behaves, and not what it promises. It is safe all the same, because any grouping packs every
+row exactly once. Each function here asks for SQLite's plan and returns None unless it is the expected one, and the
+reader then uses plain SQL.
+"""
 
 import re
 import sqlite3
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, text
+from sqlalchemy import Connection, Join, TableClause, text, true
+from sqlalchemy.ext.compiler import compiles
 
-from fpcore.db.base.plan import Packings, RangeBounds, packed, range_bounds
+from fpcore.db.base.plan import Packings, RangeBounds, packed, range_bounds, select_aggregates
 from fpcore.db.base.source import Source
-from fpcore.db.base.sql import Query, TableName, run
-from fpcore.db.sqlite.explain import plan_steps
+from fpcore.db.base.sql import Prefixed, Query, TableName, run
+
+
+class Instruction(NamedTuple):
+    """A row of EXPLAIN. For a function call, `p4` starts with the function's name."""
+
+    address: int
+    opcode: str
+    p1: int
+    p2: int
+    p3: int
+    p4: Any
+    p5: int
+    comment: str | None
+
+
+class PlanStep(NamedTuple):
+    """A row of EXPLAIN QUERY PLAN."""
+
+    id: int
+    parent: int
+    unused: int
+    detail: str
+
+
+def instructions(connection: Connection, source: Source, query: Query) -> list[Instruction]:
+    return [Instruction(*row) for row in source.execute(connection, Prefixed("EXPLAIN", query))]
+
+
+def plan_steps(connection: Connection, source: Source, query: Query) -> list[PlanStep]:
+    return [PlanStep(*row) for row in source.execute(connection, Prefixed("EXPLAIN QUERY PLAN", query))]
+
 
 #: The fewest and the most rows in a range. Small ranges keep a small job's memory small.
 RANGE_ROWS = 20_000, 100_000
@@ -89,3 +130,52 @@ def _are_dense(connection: Connection, table: str, rowid: str, low: int, high: i
     starts = range(low, high, (high - low) // _SAMPLED_RUNS + 1)
     runs = (f"(SELECT count(*) FROM {table} WHERE {rowid} BETWEEN {at} AND {at + _RUN_LENGTH - 1})" for at in starts)
     return run(connection, f"SELECT {' + '.join(runs)}").scalar() >= len(starts) * _RUN_LENGTH * _DENSE_SHARE
+
+
+_NO_LIMIT = 2**62
+_TOP_LEVEL = 0
+
+
+def streamed_chunks(connection: Connection, source: Source, rows: Query, packings: Packings, bits: int) -> Query | None:
+    """Return a query in which the rows pass straight into chunks of about 2**bits, or None if they would not."""
+    # Merged into a join, a condition such as random() > 0 would be tested once for all rows.
+    if any(step.opcode.startswith("Function") for step in instructions(connection, source, rows)):
+        return None
+    return _grouped_at_random(connection, source, rows, packings, bits, unless="MATERIALIZE|CO-ROUTINE|COMPOUND")
+
+
+def stored_chunks(connection: Connection, source: Source, rows: Query, packings: Packings, bits: int) -> Query | None:
+    """Return a query that makes the chunks from a temporary copy of the rows, or None if it would sort them."""
+    # A LIMIT keeps SQLite from merging the query into the join.
+    return _grouped_at_random(connection, source, rows.limit(_NO_LIMIT), packings, bits)
+
+
+def _grouped_at_random(
+    connection: Connection, source: Source, rows: Query, packings: Packings, bits: int, unless: str | None = None
+) -> Query | None:
+    """Return the query, unless its plan has a sort for the groups or a step that matches `unless`."""
+    if (first := run(connection, "SELECT min(rowid) FROM main.sqlite_master").scalar()) is None:
+        return None
+    catalog, mask = TableClause("sqlite_master", schema="main").alias("one"), 2**bits - 1
+    query = (
+        select_aggregates(packings)
+        .select_from(_CrossJoin(catalog, rows.subquery("s"), true()))
+        .where(text(f"one.rowid = {first}"))
+        .group_by(text(f"random() & {mask} = one.rowid & {mask}"))
+    )
+    for step in plan_steps(connection, source, query):
+        if (step.parent == _TOP_LEVEL and "FOR GROUP BY" in step.detail) or (unless and re.match(unless, step.detail)):
+            return None
+    return query
+
+
+class _CrossJoin(Join):
+    """SQLite keeps the left side of a CROSS JOIN as the outer loop."""
+
+    inherit_cache = True
+
+
+@compiles(_CrossJoin)
+def _compile_cross_join(join: _CrossJoin, compiler: Any, **options: Any) -> str:
+    options |= {"asfrom": True, "from_linter": None}
+    return f"{compiler.process(join.left, **options)} CROSS JOIN {compiler.process(join.right, **options)}"

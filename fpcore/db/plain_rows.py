@@ -10,13 +10,12 @@ from sqlalchemy import func, select
 from fpcore.columnar.arrays import as_arrow, is_text
 from fpcore.columnar.codes import ObjectCodes
 from fpcore.db.base.cells import decode_cell_items, notice_lists, split_cells, splits_cells
-from fpcore.db.base.connection import Link
+from fpcore.db.base.connection import Link, transaction
 from fpcore.db.base.interrupts import raise_held_interrupt
 from fpcore.db.base.packing import prefer_integers
-from fpcore.db.base.setbacks import Setbacks, read_despite_setbacks
+from fpcore.db.base.retries import Setbacks, read_despite_setbacks
 from fpcore.db.base.source import Source
 from fpcore.db.base.sql import Query
-from fpcore.db.base.transaction import transaction
 from fpcore.encoding.canonical import column_array
 from fpcore.encoding.encoder import Encoder
 from fpcore.model.columns import DecodedValues

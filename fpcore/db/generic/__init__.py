@@ -1,1 +1,0 @@
-"""Reads plain rows from any database that SQLAlchemy can reach."""
