@@ -25,6 +25,7 @@ from fpcore.mining.options import (
     RuleOptions,
     TuneFor,
 )
+from fpcore.model.customers import by_customer
 from fpcore.model.encoded import EncodedBaskets
 from fpcore.model.limits import DEFAULT_MAX_RESULTS
 from fpcore.model.measures import MeasureName, PairMeasureName, RuleMeasureName
@@ -94,7 +95,7 @@ class Baskets(BasketsBase):
         """The past baskets, and those that are held out for `Result.evaluate`.
 
         `last` holds out that much time before the latest basket. `share` holds out that share of the baskets, chosen
-        by a hash of their keys, so that each run chooses the same ones.
+        by a hash of their keys, so that each run chooses the same ones. With `customer=`, it keeps each one whole.
 
         >>> past, held_out = baskets.split(share=0.5)
         >>> len(past) + len(held_out)
@@ -123,6 +124,18 @@ class Baskets(BasketsBase):
         {1: 3, 2: 2}
         """
         return Baskets(by_category(self._encoded))
+
+    def by_customer(self) -> "Baskets":
+        """New baskets with no times, one for each customer: "customers who bought this also bought".
+
+        Each guest's basket stays a basket of its own.
+
+        >>> import pyarrow as pa
+        >>> lines = pa.table({"order": [1, 2, 3], "who": ["c1", "c1", None], "sku": ["tea", "jam", "tea"]})
+        >>> len(fpcore.from_frame(lines, basket="order", item="sku", customer="who").by_customer())
+        2
+        """
+        return Baskets(by_customer(self._encoded))
 
     def partners(
         self,

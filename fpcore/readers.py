@@ -27,6 +27,7 @@ def read_sql(
     label: str | None = None,
     time: str | None = None,
     time_format: str | None = None,
+    customer: str | None = None,
     category: str | None = None,
     value: str | None = None,
     quantity: str | None = None,
@@ -41,8 +42,9 @@ def read_sql(
     out if `item` holds lists. `by` names segment columns, and `label` a column of item names.
     `item_sep` splits an item cell that holds several items. Arrays, and text that spells a list, need no option.
 
-    `time` is a column of dates or timestamps, which as text are ISO 8601 or follow `time_format`. `category` is a
-    column of the items' categories. `value` is a column of amounts, each multiplied by `quantity` if that is given.
+    `time` is a column of dates or timestamps, which as text are ISO 8601 or follow `time_format`. `customer` is the
+    column of who bought, which is NULL for a guest. `category` is a column of the items' categories. `value` is a
+    column of amounts, each multiplied by `quantity` if that is given.
 
     >>> from sqlalchemy import text
     >>> lines = text("SELECT 1 AS order_id, 'tea' AS sku UNION ALL SELECT 1, 'jam' UNION ALL SELECT 2, 'tea'")
@@ -52,7 +54,16 @@ def read_sql(
     from fpcore.db.read import read_database
 
     roles = Roles.of(
-        basket, item, by, label, time=time, time_format=time_format, category=category, value=value, quantity=quantity
+        basket,
+        item,
+        by,
+        label,
+        time=time,
+        time_format=time_format,
+        customer=customer,
+        category=category,
+        value=value,
+        quantity=quantity,
     )
     encoded = read_database(db, source, roles, where=where, params=params, item_sep=item_sep, progress=progress)
     return _baskets(encoded, where)
@@ -67,6 +78,7 @@ def read_file(
     label: str | None = None,
     time: str | None = None,
     time_format: str | None = None,
+    customer: str | None = None,
     category: str | None = None,
     value: str | None = None,
     quantity: str | None = None,
@@ -111,7 +123,16 @@ def read_file(
         check_choice("layout", layout, get_args(FileLayout))
     item, item_columns = item_role(item)
     roles = Roles.of(
-        basket, item, by, label, time=time, time_format=time_format, category=category, value=value, quantity=quantity
+        basket,
+        item,
+        by,
+        label,
+        time=time,
+        time_format=time_format,
+        customer=customer,
+        category=category,
+        value=value,
+        quantity=quantity,
     )
     table = TableOptions(
         roles,
@@ -145,6 +166,7 @@ def from_frame(
     label: str | None = None,
     time: str | None = None,
     time_format: str | None = None,
+    customer: str | None = None,
     category: str | None = None,
     value: str | None = None,
     quantity: str | None = None,
@@ -175,7 +197,16 @@ def from_frame(
         check_choice("layout", layout, get_args(FrameLayout))
     item, item_columns = item_role(item)
     roles = Roles.of(
-        basket, item, by, label, time=time, time_format=time_format, category=category, value=value, quantity=quantity
+        basket,
+        item,
+        by,
+        label,
+        time=time,
+        time_format=time_format,
+        customer=customer,
+        category=category,
+        value=value,
+        quantity=quantity,
     )
     table = TableOptions(
         roles,

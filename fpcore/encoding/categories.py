@@ -13,7 +13,6 @@ from fpcore.columnar.conversion import convert
 from fpcore.columnar.equality import EXACT
 from fpcore.columnar.values import Named, as_list, as_named, frame_columns, is_frame, ordered_array
 from fpcore.encoding.canonical import CanonicalValues, canonicalize, decode_plain
-from fpcore.encoding.subsets import with_dropped
 from fpcore.errors import ArgumentError, InputError, warn
 from fpcore.model.catalog import Catalog, Categories
 from fpcore.model.columns import DecodedValues, SqlType
@@ -49,7 +48,7 @@ def by_category(baskets: EncodedBaskets) -> EncodedBaskets:
     merged = baskets.recoded(categories.codes, catalog)
     no_category = int(baskets.item_counts[categories.codes < 0].sum())
     repeated = len(baskets.ranked.paths) - len(merged.ranked.paths) - no_category
-    return with_dropped(merged, {"item with no category": no_category, "repeated category": repeated})
+    return merged.with_dropped({"item with no category": no_category, "repeated category": repeated})
 
 
 def with_categories(baskets: EncodedBaskets, given: Any) -> EncodedBaskets:

@@ -16,12 +16,12 @@ import pyarrow as pa
 from fpcore.columnar.arrays import Codes, as_arrow, group_of_each, is_list, list_sizes, take_or_null, without_views
 from fpcore.columnar.codes import ColumnCodes, TupleCodes
 from fpcore.encoding.amounts import AmountRows
+from fpcore.encoding.basket_columns import RowValues, TimeColumns, basket_times, with_customers
 from fpcore.encoding.canonical import CanonicalValues, Decoder, canonicalize, decode_plain
 from fpcore.encoding.categories import categories_of
 from fpcore.encoding.coded_rows import CodedRows
 from fpcore.encoding.finish import finish_encoding
 from fpcore.encoding.keys import BasketNumbers, number_baskets
-from fpcore.encoding.row_times import RowTimes, TimeColumns
 from fpcore.encoding.votes import Votes
 from fpcore.errors import ArgumentError
 from fpcore.model import limits
@@ -41,7 +41,7 @@ class Encoder:
         self._keys = TupleCodes(len(self._roles.key))
         self._rows = CodedRows()
         self._votes = {name: Votes() for name in (roles.label, roles.category) if name is not None}
-        self._times = RowTimes()
+        self._row_values = {name: RowValues() for name in (roles.time, roles.customer) if name is not None}
         self._amounts = AmountRows(roles.factors) if roles.factors else None
         #: Rows as the source has them, and rows once each list of items is a row for each item.
         self._rows_read = self._item_rows = 0
@@ -64,8 +64,8 @@ class Encoder:
             if self._amounts is not None:
                 self._amounts.add(baskets, items, codes)
         self._rows.add(baskets, items)
-        if roles.time is not None:
-            self._times.add(baskets, codes[roles.time])
+        for name, values in self._row_values.items():
+            values.add(baskets, codes[name])
         self._seconds_by_thread[threading.get_ident()] += time.perf_counter() - started
         self._show_progress(f"Reading: {self._rows_read:,} rows")
 
@@ -105,6 +105,8 @@ class Encoder:
         numbers = number_baskets(roles, self._keys, canonical)
         del self._keys
         catalog = self._catalog(canonical, numbers, sql_types)
+        if (name := roles.customer) is not None:
+            catalog = with_customers(catalog, self._row_values[name], name, canonical[name], numbers)
 
         items = canonical[roles.item]
         # Where raw items are only reordered, the rows keep their raw codes, and ranking puts those in order.
@@ -143,7 +145,7 @@ class Encoder:
         if (name := roles.category) is not None:
             categories = categories_of(canonical[name], winners[name], sql_types.get(name))
         if (name := roles.time) is not None:
-            time_columns = self._times.finish(name, canonical[name], roles.time_format, numbers.places, len(numbers))
+            time_columns = basket_times(self._row_values[name], name, canonical[name], roles.time_format, numbers)
         first_baskets = numbers.segment_baskets[:-1]
         return Catalog(
             items=items.values,

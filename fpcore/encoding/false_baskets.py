@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fpcore.columnar.arrays import as_arrow, as_numpy, is_text
-from fpcore.encoding.row_times import DAY, LONGER_THAN_A_VISIT
+from fpcore.encoding.basket_columns import DAY, LONGER_THAN_A_VISIT
 from fpcore.errors import warn
 from fpcore.model.catalog import Catalog
 from fpcore.model.columns import Roles

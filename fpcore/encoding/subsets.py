@@ -1,7 +1,5 @@
 """Makes new baskets from part of some others."""
 
-from collections import Counter
-from collections.abc import Mapping
 from dataclasses import replace
 from datetime import timedelta
 from typing import Any
@@ -13,7 +11,7 @@ from numpy.typing import NDArray
 from fpcore.columnar.arrays import marks_of
 from fpcore.columnar.conversion import convert
 from fpcore.columnar.values import as_named
-from fpcore.encoding.row_times import DAY, LONGER_THAN_A_VISIT
+from fpcore.encoding.basket_columns import DAY, LONGER_THAN_A_VISIT
 from fpcore.encoding.times import MICROSECOND, bound_micros
 from fpcore.errors import ArgumentError, InputError, warn
 from fpcore.model.catalog import BasketTimes, Catalog
@@ -49,14 +47,14 @@ def filter_baskets(
     if exclude_baskets is not None:
         unwanted["excluded basket"] = baskets.catalog.mark_baskets("exclude_baskets", exclude_baskets)
     if since is not None or until is not None:
-        times = _times_of(baskets, "since=" if since is not None else "until=")
+        times = baskets.catalog.require_times("since=" if since is not None else "until=")
         unwanted["missing time"] = ~times.present
         unwanted["outside the time range"] = ~_within(times, since, until)
     if exclude_items is not None:
         baskets = _exclude_items(baskets, exclude_items)
     if max_basket_size is not None:
         unwanted["basket too large"] = baskets.ranked.sizes() > check_int("max_basket_size", max_basket_size)
-    kept = _drop_baskets(baskets, unwanted)
+    kept = baskets.without(unwanted)
     if until is not None and len(kept):
         end = bound_micros("until", until, times.zone)
         if leak := _leak(kept.catalog, end - 1, LONGER_THAN_A_VISIT):
@@ -80,7 +78,7 @@ def split_baskets(
     else:
         if not isinstance(last, timedelta) or last <= timedelta(0):
             raise ArgumentError(f"last= must be a positive timedelta, such as timedelta(days=14), not {last!r}.")
-        times = _times_of(baskets, "last=")
+        times = baskets.catalog.require_times("last=")
         unwanted["missing time"] = ~times.present
         length = last // MICROSECOND
         cut = (int(times.micros[times.present].max()) if times.present.any() else 0) - length
@@ -91,8 +89,8 @@ def split_baskets(
                 "Read the baskets with each order's own key, or with the date in basket=. Or split by share=."
             )
         _refuse_stray_dates(times, length)
-    past = _drop_baskets(baskets, unwanted | {"held out": held_out})
-    return past, _drop_baskets(baskets, unwanted | {"not held out": ~held_out})
+    past = baskets.without(unwanted | {"held out": held_out})
+    return past, baskets.without(unwanted | {"not held out": ~held_out})
 
 
 def _leak(catalog: Catalog, cut: int, longest: int) -> str | None:
@@ -131,12 +129,6 @@ def _refuse_stray_dates(times: BasketTimes, length: int) -> None:
         )
 
 
-def _times_of(baskets: EncodedBaskets, argument: str) -> BasketTimes:
-    if baskets.catalog.times is None:
-        raise ArgumentError(f"{argument} needs each basket's time. Name its column with time= when you read them.")
-    return baskets.catalog.times
-
-
 def _within(times: BasketTimes, since: Any, until: Any) -> Marks:
     """Marks the baskets with `since <= time < until`."""
     if not times.present.any():  # A column with no value has no known zone to check the bounds against.
@@ -158,21 +150,4 @@ def _exclude_items(baskets: EncodedBaskets, given: Any) -> EncodedBaskets:
         known=None if catalog.known is None else catalog.known & kept,
     )
     rest = replace(baskets, catalog=catalog).select(items=kept)
-    return with_dropped(rest, {"excluded item": int(baskets.item_counts[~kept].sum())})
-
-
-def _drop_baskets(baskets: EncodedBaskets, unwanted: Mapping[str, Marks]) -> EncodedBaskets:
-    """Drop the baskets that are marked for any reason. Their rows are counted under the first reason that applies."""
-    sizes = baskets.ranked.sizes()
-    kept = np.ones(len(baskets), np.bool_)
-    dropped = {}
-    for reason, marks in unwanted.items():
-        dropped[reason] = int(sizes[kept & marks].sum())
-        kept &= ~marks
-    return baskets if kept.all() else with_dropped(baskets.select(kept), dropped)
-
-
-def with_dropped(baskets: EncodedBaskets, rows: Mapping[str, int]) -> EncodedBaskets:
-    """The same baskets, with these rows added to those that their catalog reports as dropped."""
-    dropped = Counter(baskets.catalog.dropped) + Counter(rows)
-    return replace(baskets, catalog=replace(baskets.catalog, dropped=dict(dropped)))
+    return rest.with_dropped({"excluded item": int(baskets.item_counts[~kept].sum())})

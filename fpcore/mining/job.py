@@ -110,7 +110,7 @@ class Job:
         where = ", ".join(f"{name}={value!r}" for name, value in self.catalog.segment_key(segment).items())
         raise TooManyResults(
             f"{excess or f'The result has more than max_results={self.max_results:,} rows'} "
-            f"at a count of {self.min_counts[segment]:,} in {last - first:,} baskets"
+            f"at a count of {self.min_counts[segment]:,} in {last - first:,} {self.catalog.unit}"
             f"{f', reached in segment {where}' if where else ''}. "
             f"The largest baskets are {', '.join(f'{key!r} ({size:,} items)' for key, size in largest)}. "
             f"Raise {self.options.THRESHOLDS}, {advice}, drop outliers with max_basket_size= in filter(), "

@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fpcore.columnar.arrays import Codes
+from fpcore.columnar.arrays import Codes, marks_of
 from fpcore.columnar.printable import printable, shortened
 from fpcore.mining.itemsets.plan import Twins
 from fpcore.mining.job import Job
 from fpcore.mining.options import MiningOptions
 from fpcore.mining.pairs.scan import map_pairs, pair_source
 from fpcore.model import limits
+from fpcore.model.customers import by_customer
 from fpcore.model.encoded import EncodedBaskets
 from fpcore.model.ranked import RankedBaskets, kept_codes
 
@@ -44,12 +45,22 @@ class Summary:
     #: Each has a `min_count`, and how many `items` and `pairs` reach it. Those are rows of a result, so with segments
     #: each segment is judged alone and their numbers are added up.
     thresholds: list[dict[str, int]]
+    #: With `customer=`, how many customers have a basket, and how many baskets are guests'.
+    customers: int | None = None
+    guests: int | None = None
+    #: The share of the order lines whose customer has the item in an earlier basket of that segment too.
+    repeat_share: float | None = None
 
     def __repr__(self) -> str:
         is_segmented = self.segments != 1
         segments = f" in {self.segments:,} segments" if is_segmented else ""
         source = printable(self.source)
         lines = [f"{source}: {self.rows_read:,} rows, {self.baskets:,} baskets{segments}, {self.items:,} items"]
+        if self.customers is not None:
+            lines.append(
+                f"{self.customers:,} customers, and {self.guests:,} guests' baskets. "
+                f"{self.repeat_share:.0%} of the lines are repeat purchases."
+            )
         pooled = ", over all segments" if is_segmented else ""
         apart = "  (each segment alone, added up)" if is_segmented else ""
         sections = {
@@ -90,7 +101,19 @@ def summarise(baskets: EncodedBaskets) -> Summary:
         largest_baskets=[{"basket": key, "size": size} for key, size in catalog.largest_baskets(ranked.sizes(), SHOWN)],
         commonest_items=_commonest_items(baskets),
         thresholds=_try_thresholds(baskets),
+        **_customer_figures(baskets),
     )
+
+
+def _customer_figures(baskets: EncodedBaskets) -> dict[str, Any]:
+    if (customers := baskets.catalog.customers) is None:
+        return {}
+    n_lines = int(baskets.item_counts.sum())
+    return {
+        "customers": int(np.count_nonzero(marks_of(customers.places, len(customers.values)))),
+        "guests": int(np.count_nonzero(~customers.present)),
+        "repeat_share": (n_lines - int(by_customer(baskets).item_counts.sum())) / max(n_lines, 1),
+    }
 
 
 def _commonest_items(baskets: EncodedBaskets) -> list[dict[str, Any]]:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 import pyarrow as pa
@@ -122,6 +122,11 @@ class Catalog:
     last_times: BasketTimes | None = None
     #: In how many separate runs of rows each basket came. It is counted only where some basket outlasts a visit.
     runs: BasketColumn | None = None
+    #: Who bought each basket. A basket that has no value is a guest's.
+    customers: BasketColumn | None = None
+    customer_column: str = "customer"
+    #: What a count of these baskets is a count of.
+    unit: Literal["baskets", "customers"] = "baskets"
     #: Where the source is a table in which each item belongs to one column.
     attributes: AttributeColumns | None = None
     categories: Categories | None = None
@@ -152,6 +157,16 @@ class Catalog:
                 f"{purpose} needs each item's category. Read the baskets with category=, or call with_categories()."
             )
         return self.categories
+
+    def require_customers(self, purpose: str) -> BasketColumn:
+        if self.customers is None:
+            raise ArgumentError(f"{purpose} needs each basket's customer. Name its column with customer=.")
+        return self.customers
+
+    def require_times(self, purpose: str) -> BasketTimes:
+        if self.times is None:
+            raise ArgumentError(f"{purpose} needs each basket's time. Name its column with time=.")
+        return self.times
 
     def of_baskets(self, kept: Chosen) -> Self:
         """The catalog of only some baskets."""

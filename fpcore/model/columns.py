@@ -24,6 +24,7 @@ class Roles:
     time: str | None = None
     #: The `strptime` format of the time column's text. None means ISO 8601.
     time_format: str | None = None
+    customer: str | None = None
     category: str | None = None
     #: The column of amounts, such as revenue. With `quantity`, a row's amount is the product of the two.
     value: str | None = None
@@ -39,6 +40,7 @@ class Roles:
         *,
         time: str | None = None,
         time_format: str | None = None,
+        customer: str | None = None,
         category: str | None = None,
         value: str | None = None,
         quantity: str | None = None,
@@ -46,7 +48,14 @@ class Roles:
         """The roles that a user's arguments give, once those are checked."""
         if not isinstance(item, str):
             raise ArgumentError(f"item must be one column name, not {item!r}.")
-        optional = {"label": label, "time": time, "category": category, "value": value, "quantity": quantity}
+        optional = {
+            "label": label,
+            "time": time,
+            "customer": customer,
+            "category": category,
+            "value": value,
+            "quantity": quantity,
+        }
         for argument, name in optional.items():
             if not isinstance(name, str | None):
                 raise ArgumentError(f"{argument} must be one column name, not {name!r}.")
@@ -61,6 +70,8 @@ class Roles:
         roles = cls(_names("basket", basket), item, _names("by", by), time_format=time_format, **optional)
         if item in roles.key:
             raise ArgumentError(f"{item!r} is the item column, so it cannot be in basket or by too.")
+        if item == customer:
+            raise ArgumentError(f"{item!r} is the item column, so it cannot be the customer's too.")
         return roles
 
     @property
@@ -71,7 +82,7 @@ class Roles:
     @property
     def names(self) -> tuple[str, ...]:
         """Every column to read, once each."""
-        names = (*self.key, self.item, self.label, self.time, self.category, *self.factors)
+        names = (*self.key, self.item, self.label, self.time, self.customer, self.category, *self.factors)
         return tuple(dict.fromkeys(name for name in names if name is not None))
 
     @property

@@ -1,5 +1,7 @@
 """What every reader returns, and every miner starts from."""
 
+from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -8,12 +10,13 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from fpcore.columnar.arrays import Codes, renumbered
+from fpcore.columnar._arrays import take_runs
+from fpcore.columnar.arrays import Codes, group_of_each, group_sums, inverse, renumbered
 from fpcore.columnar.codes import recode
 from fpcore.columnar.equality import join_values
 from fpcore.model.amounts import Amounts, add_at
 from fpcore.model.catalog import Catalog
-from fpcore.model.ranked import RankedBaskets, kept_codes
+from fpcore.model.ranked import RankedBaskets, kept_codes, lay_out
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,21 @@ class EncodedBaskets:
         items = np.ones(len(catalog.items), np.bool_) if items is None else items
         return self._rebuilt(baskets, kept_codes(items), catalog)
 
+    def without(self, unwanted: Mapping[str, NDArray[np.bool_]]) -> Self:
+        """Drop the baskets that are marked for any reason. Their rows are reported under the first that applies."""
+        sizes = self.ranked.sizes()
+        kept = np.ones(len(self), np.bool_)
+        dropped = {}
+        for reason, marks in unwanted.items():
+            dropped[reason] = int(sizes[kept & marks].sum())
+            kept &= ~marks
+        return self if kept.all() else self.select(kept).with_dropped(dropped)
+
+    def with_dropped(self, rows: Mapping[str, int]) -> Self:
+        """The same baskets, with these rows added to those that their catalog reports as dropped."""
+        dropped = Counter(self.catalog.dropped) + Counter(rows)
+        return replace(self, catalog=replace(self.catalog, dropped=dict(dropped)))
+
     def recoded(self, new_codes: Codes, catalog: Catalog) -> Self:
         """The baskets with each item replaced by its new code in `catalog`, or left out if that is -1.
 
@@ -60,13 +78,32 @@ class EncodedBaskets:
         joined = join_values(self.catalog.items, items, self.catalog.item_equality)
         return self.recoded(joined.ours, self.catalog.with_items(joined.values, joined.ours))
 
+    def merged(self, order: Codes, firsts: NDArray[np.int64], catalog: Catalog) -> Self:
+        """One basket for each run of these, where run i is `order[firsts[i]:firsts[i + 1]]`, in one segment.
+
+        `order` has every basket, segment by segment. Amounts are added up.
+        """
+        old = self.ranked
+        _, cells = take_runs(old.starts.astype(np.int64), old.cell_items(), order)
+        paths, starts = lay_out(group_sums(old.sizes()[order], firsts))
+        is_item = np.ones(len(paths), np.bool_)
+        is_item[starts - 1] = False
+        paths[is_item] = cells[cells >= 0]
+        ranked = RankedBaskets.of(paths, starts, firsts.searchsorted(old.segment_baskets), len(catalog.items))
+        new_baskets = group_of_each(np.diff(firsts))[inverse(order)]
+        return self._with(ranked, catalog, new_baskets, None)
+
     def _rebuilt(self, baskets: NDArray[np.bool_] | None, new_codes: Codes, catalog: Catalog) -> Self:
         baskets = np.ones(len(self), np.bool_) if baskets is None else baskets
         ranked = self.ranked.recoded(baskets, new_codes, len(catalog.items))
+        return self._with(ranked, catalog, renumbered(baskets), new_codes)
+
+    def _with(self, ranked: RankedBaskets, catalog: Catalog, new_baskets: Codes, new_codes: Codes | None) -> Self:
+        """Other baskets, to which the amounts move by each basket's new number and each item's new code."""
         amounts = self.amounts
         if amounts is not None:
-            new_baskets = recode(self.ranked.cell_baskets(), renumbered(baskets))
-            cells = ranked.cells_at(new_baskets, recode(self.ranked.cell_items(), new_codes))
+            owners = recode(self.ranked.cell_baskets(), new_baskets)
+            cells = ranked.cells_at(owners, recode(self.ranked.cell_items(), new_codes))
             limbs = np.zeros((len(ranked.paths), amounts.limbs.shape[1]), np.int64)
             add_at(limbs, cells, amounts.limbs)
             limbs[0] = 0  # What was left out was all sent to this cell, which holds no item.

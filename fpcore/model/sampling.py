@@ -14,15 +14,22 @@ Hashes = NDArray[np.uint64]
 
 
 def basket_hashes(baskets: EncodedBaskets, salt: str) -> Hashes:
-    """An evenly spread hash of each basket's key, as text. Hashes under different salts are independent.
+    """An evenly spread hash of each basket's customer, or else of its key. Those under two salts are independent.
 
     Where the source has no key, a basket's position would make the hash depend on the input's order. Such a basket
     is hashed by its items instead.
     """
-    if baskets.catalog.has_keys:
-        return key_hashes(baskets, salt)
-    contents = basket_sums(baskets.ranked, mix(value_hashes(baskets.catalog.items))[baskets.ranked.rank_items])
-    return _combined(salt, [contents, _copy_numbers(baskets, contents)])
+    catalog, customers = baskets.catalog, baskets.catalog.customers
+    if catalog.has_keys and catalog.unit == "baskets":
+        hashes = key_hashes(baskets, salt)
+    else:
+        contents = basket_sums(baskets.ranked, mix(value_hashes(catalog.items))[baskets.ranked.rank_items])
+        hashes = _combined(salt, [contents, _copy_numbers(baskets, contents)])
+    if customers is not None:
+        hashes[customers.present] = _combined(salt, [value_hashes(customers.values)])[
+            customers.places[customers.present]
+        ]
+    return hashes
 
 
 def key_hashes(baskets: EncodedBaskets, salt: str) -> Hashes:
@@ -38,7 +45,7 @@ def _combined(salt: str, parts: list[Hashes]) -> Hashes:
 
 
 def hashed_share(baskets: EncodedBaskets, share: float, salt: str) -> NDArray[np.bool_]:
-    """Marks about this share of the baskets. A larger share holds all the baskets of a smaller one."""
+    """Marks about this share of the baskets. It keeps each customer whole, and holds all of any smaller share."""
     return basket_hashes(baskets, salt) < share * 2.0**64
 
 
@@ -61,6 +68,8 @@ def _copy_numbers(baskets: EncodedBaskets, contents: Hashes) -> Hashes:
     times = baskets.catalog.times
     # The sort is stable and baskets come segment by segment, so only copies that are alike in every way can swap.
     order = np.argsort(contents, kind="stable") if times is None else np.lexsort((times.micros, contents))
+    if (customers := baskets.catalog.customers) is not None:  # Only the guests' numbers are used, so they come first.
+        order = order[np.lexsort((customers.present[order], contents[order]))]
     numbers = np.empty(len(order), np.uint64)
     numbers[order] = places_in_groups(contents[order])
     return numbers

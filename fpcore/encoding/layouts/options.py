@@ -47,7 +47,7 @@ class TableOptions:
         if self.params and self.where is None:
             raise ArgumentError("params= gives values to where=, so where= is needed too.")
         if self.fill_down and not self.basket_columns:
-            raise ArgumentError("fill_down= fills the columns of basket=, by= and time=, but none is named.")
+            raise ArgumentError("fill_down= fills the columns of basket=, by=, time= and customer=, but none is named.")
         for name in set(self.item_columns) & set(self.roles.key):
             raise ArgumentError(f"{name!r} is an item column, so it cannot be in basket or by too.")
         if self.layout == "baskets" and self.named_columns:
@@ -79,8 +79,9 @@ class TableOptions:
 
     @property
     def basket_columns(self) -> tuple[str, ...]:
-        """The columns that describe a whole basket: its key, its segment and its time."""
-        return tuple(dict.fromkeys(name for name in (*self.roles.key, self.roles.time) if name is not None))
+        """The columns that describe a whole basket: its key, its segment, its time and its customer."""
+        names = (*self.roles.key, self.roles.time, self.roles.customer)
+        return tuple(dict.fromkeys(name for name in names if name is not None))
 
     @property
     def named_columns(self) -> tuple[str, ...]:

@@ -60,7 +60,9 @@ class JsonLinesTable(Table):
     def __init__(self, source: FileSource, options: TableOptions, types: KeyTypes) -> None:
         self._source, self._types = source, types
         self._needs_every_key = options.needs_every_column
-        self._ids = {folded_name(name) for name in (*options.roles.key, *options.item_columns)}
+        self._ids = {
+            folded_name(name) for name in (*options.roles.key, options.roles.customer, *options.item_columns) if name
+        }
         first = _objects_in(first_lines(source, 0), 1, source.name)
         types.learn(first)
         keys = list(dict.fromkeys(key for row in first for key in row))

@@ -57,7 +57,9 @@ def recommend_for_cart(index: Index, cart: list[Any], n: int) -> MinedTable:
 
 def recommend_for_carts(index: Index, baskets: EncodedBaskets, n: int) -> MinedTable:
     """Up to `n` items for each of the baskets, in the order of their segments and keys."""
-    started = time.perf_counter()
+    started, customers = time.perf_counter(), baskets.catalog.customers
+    if baskets.catalog.unit == "customers" and customers is not None:
+        baskets = baskets.without({"guest": ~customers.present})  # A guest has no key to file the offers under.
     key_columns, keys = _cart_keys(baskets)
     item, labels, measures = _own_columns(index)
     own = (Column("rank", Role.DETAIL), item, *measures, *labels)

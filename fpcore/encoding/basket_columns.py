@@ -1,0 +1,113 @@
+"""Finds each basket's time and its customer, from the values in its rows."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from fpcore.columnar.arrays import Codes, as_arrow, as_mask, as_numpy
+from fpcore.columnar.codes import recode
+from fpcore.encoding.canonical import CanonicalValues
+from fpcore.encoding.keys import BasketNumbers
+from fpcore.encoding.times import as_timestamps
+from fpcore.errors import InputError, warn
+from fpcore.model.catalog import BasketColumn, BasketTimes, Catalog
+
+#: In microseconds, as times are.
+DAY = 24 * 3600 * 10**6
+#: Rows that are less far apart than this may be of one visit, even if midnight comes between them.
+LONGER_THAN_A_VISIT = DAY // 2
+#: A basket has this time until one of its rows gives an earlier one.
+_NEVER = np.iinfo(np.int64).max
+#: What shops write for a buyer whom they do not know.
+_GUEST_KEY = r"(?i)\W*(0+(\.0+)?|-1(\.0+)?|guest|anonymous|unknown|walk\W?in|none|null|n/?a)?\W*"
+
+
+class TimeColumns(NamedTuple):
+    """The fields of `Catalog` that come from `time=`."""
+
+    times: BasketTimes | None = None
+    last_times: BasketTimes | None = None
+    runs: BasketColumn | None = None
+
+
+class RowValues:
+    """Keeps one column's raw codes for each raw basket's rows. What they say is known only once they are decoded."""
+
+    def __init__(self) -> None:
+        self._batches: list[tuple[Codes, Codes]] = []
+
+    def add(self, baskets: Codes, codes: Codes) -> None:
+        """Take some rows, from any thread. A row that repeats the basket and code of the one before is not kept."""
+        is_new = np.ones(len(baskets), np.bool_)
+        is_new[1:] = (baskets[1:] != baskets[:-1]) | (codes[1:] != codes[:-1])
+        self._batches.append((baskets[is_new], codes[is_new]))
+
+    def batches(self, column: CanonicalValues, numbers: BasketNumbers) -> Iterator[tuple[Codes, Codes]]:
+        """Each row's basket, and its value's place in the column. Either is -1 if it is missing."""
+        for baskets, codes in self._batches:
+            yield recode(baskets, numbers.places), recode(codes, column.places)
+
+
+def basket_times(
+    rows: RowValues, name: str, times: CanonicalValues, time_format: str | None, numbers: BasketNumbers
+) -> TimeColumns:
+    timestamps, n_baskets = as_timestamps(name, times.values, time_format), len(numbers)
+    # The extra last entry of each array is where the code -1, a missing time or basket, leads.
+    micros = np.append(np.where(as_mask(timestamps.is_valid()), as_numpy(timestamps, np.int64), _NEVER), _NEVER)
+    earliest, latest = np.full(n_baskets + 1, _NEVER), np.full(n_baskets + 1, -_NEVER)
+    for owners, places in rows.batches(times, numbers):
+        moments = micros[places]
+        np.minimum.at(earliest, owners, moments)
+        np.maximum.at(latest, owners, np.where(moments == _NEVER, -_NEVER, moments))
+    present = earliest[:-1] != _NEVER
+    places = np.where(present, np.arange(n_baskets, dtype=np.int32), -1)
+    first, last = (np.where(present, each[:-1], 0) for each in (earliest, latest))
+    return TimeColumns(
+        times=BasketTimes(as_arrow(first, timestamps.type), places),
+        last_times=BasketTimes(as_arrow(last, timestamps.type), places),
+        runs=_runs(rows, times, numbers) if (last - first >= LONGER_THAN_A_VISIT).any() else None,
+    )
+
+
+def _runs(rows: RowValues, times: CanonicalValues, numbers: BasketNumbers) -> BasketColumn:
+    runs = np.zeros(len(numbers) + 1, np.int32)
+    for owners, _ in rows.batches(times, numbers):
+        np.add.at(runs, owners[np.diff(owners, prepend=-1) != 0], np.int32(1))
+    return BasketColumn(as_arrow(runs[:-1]), np.arange(len(numbers), dtype=np.int32))
+
+
+def with_customers(
+    catalog: Catalog, rows: RowValues, name: str, column: CanonicalValues, numbers: BasketNumbers
+) -> Catalog:
+    """The catalog with each basket's customer, which is the one value in its rows."""
+    customers = np.full(len(numbers), -1, np.int32)
+    for owners, places in rows.batches(column, numbers):
+        is_given = (owners >= 0) & (places >= 0)
+        owners, places = owners[is_given], places[is_given]
+        earlier = customers[owners]
+        customers[owners] = places
+        others = np.where(earlier >= 0, earlier, customers[owners])
+        for row in np.flatnonzero(others != places)[:1]:
+            one, other = (column.values[int(each[row])].as_py() for each in (others, places))
+            raise InputError(
+                f"The basket {catalog.basket_key(int(owners[row]))!r} has two customers, {one!r} and {other!r}. "
+                f"If each customer's orders are numbered apart, pass basket={[name, *catalog.keys]}."
+            )
+    _warn_of_guest_key(name, column.values, customers)
+    return replace(catalog, customers=BasketColumn(column.values, customers), customer_column=name)
+
+
+def _warn_of_guest_key(name: str, values: pa.Array, customers: Codes) -> None:
+    counts = np.bincount(customers[customers >= 0], minlength=1)
+    most = int(counts.max())
+    if most < 2 or np.count_nonzero(counts == most) > 1:
+        return
+    if re.fullmatch(_GUEST_KEY, str(key := values[int(counts.argmax())].as_py())):
+        warn(
+            f"The customer {key!r} has the most baskets, {most:,}. If that key stands for guests, make it missing: "
+            f"with NULLIF on {name!r} in a query, or for a text file with null_values={[str(key)]}."
+        )
