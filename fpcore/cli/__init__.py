@@ -1,14 +1,48 @@
 """The `fpcore` command.
 
-`options/` declares the options and `commands/` the commands. Both import the library only once a command runs, so
-that `--help` is instant. `job.py` then takes a command through `reading.py`, a miner and `delivery.py`.
+A function in `commands/` checks its options and returns a `CommandPlan`, which goes from `reading.py` to `delivery.py`.
+`options/` has the options that say what to read and where to write.
 """
 
 import click
 
-from fpcore.cli.commands import COMMANDS
+from fpcore.cli.commands import analysis, mining, storefront
 from fpcore.cli.messages import Program
+from fpcore.cli.options.declare import Command, Options, argument
 from fpcore.version import VERSION
+
+
+class Shop(Options, heading="Shop"):
+    path: str = argument(default="fpcore-demo.db")
+
+
+@Command
+def demo(shop: Shop) -> None:
+    """Make a small shop in SQLite at PATH, and mine it.
+
+    It writes the pairs and the "also bought" lists to the shop, and a page to explore them beside it.
+    """
+    from fpcore.cli.demo import run_demo
+
+    run_demo(shop.path)
+
+
+#: In the order in which `--help` lists them.
+COMMANDS = [
+    demo,
+    mining.summary,
+    mining.pairs,
+    mining.itemsets,
+    mining.rules,
+    mining.tree,
+    storefront.partners,
+    storefront.recommend,
+    storefront.evaluate,
+    analysis.attach_rates,
+    analysis.avoided_pairs,
+    analysis.count,
+    analysis.compare,
+]
 
 
 @click.group(

@@ -1,27 +1,36 @@
 """Sends a result where the options ask: to a table, a file, a picture or standard output."""
 
+import json
 import os
+import shutil
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict
+from typing import Any
+
+import click
 
 from fpcore.cli.messages import say
 from fpcore.cli.options.output import Output
 from fpcore.cli.options.source import default_database
-from fpcore.cli.printing import print_json, print_rows, print_text
+from fpcore.columnar.text import python_text
 from fpcore.errors import ArgumentError, require
+from fpcore.files.output import lines
 from fpcore.files.output.write import SEPARATORS, check_output
 from fpcore.model.mined import MinedTable
 from fpcore.model.top import best_first, check_rank_by
 from fpcore.result import Result, mined_table
 from fpcore.runtime.arguments import check_choice
+from fpcore.views import display, trees
 
 #: `--limit` may keep more rows than a picture can show. Its title then says how many it has.
 MOST_ROWS_DRAWN = 500
+#: A table shows this many rows, unless `--limit` says otherwise.
+TABLE_ROWS = 25
 
 
 class Delivery:
-    """Making one refuses each option that would do nothing, and each file that could not be written."""
+    """Sends a result to its targets. The constructor checks the options, and that the files can be written."""
 
     def __init__(self, output: Output, source_files: Sequence[str], source_database: str | None) -> None:
         self.order, self.printing, self.files = output.order, output.printing, output.files
@@ -139,4 +148,34 @@ class Delivery:
     def _print(self, mined: MinedTable) -> None:
         usual_format = "table" if sys.stdout.isatty() else "csv"
         format = self.printing.format or ("jsonl" if self.printing.as_json else usual_format)
-        print_rows(mined, format, self.order.limit)
+        _print_rows(mined, format, self.order.limit)
+
+
+def print_json(facts: Mapping[Any, Any]) -> None:
+    click.echo(json.dumps(facts, default=python_text))
+
+
+def print_text(text: str) -> None:
+    """Print text for people. A character that the terminal's encoding lacks is spelt as an escape."""
+    encoding = sys.stdout.encoding
+    click.echo(text.encode(encoding, "backslashreplace").decode(encoding))
+
+
+def _print_rows(mined: MinedTable, format: str, limit: int | None) -> None:
+    if format == "table" and not mined.schema.kind.is_tree:
+        width = shutil.get_terminal_size().columns if sys.stdout.isatty() else None
+        print_text(display.as_table(mined, limit or TABLE_ROWS, width))
+    else:
+        sys.stdout.buffer.writelines(_blocks(best_first(mined, limit) if limit else mined, format))
+
+
+def _blocks(mined: MinedTable, format: str) -> Iterable[bytes]:
+    match format:
+        case "csv":
+            return lines.delimited(mined.rows, ",")
+        case "jsonl":
+            return lines.json_lines(mined.rows)
+        case "plain":
+            return lines.plain(mined)
+    drawing = trees.tree_dot(mined) if format == "dot" else trees.tree_drawing(mined)
+    return (f"{line}\n".encode() for line in drawing)

@@ -12,7 +12,7 @@ from typing import Any
 
 import fpcore
 from fpcore.baskets import Baskets
-from fpcore.cli.printing import print_text
+from fpcore.cli.delivery import print_text
 from fpcore.errors import TargetError
 from fpcore.result import Result
 from fpcore.runtime.atomic import path_text

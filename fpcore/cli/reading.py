@@ -2,38 +2,44 @@
 
 import sys
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, TypeVar
 
+import numpy as np
 import pyarrow as pa
 
 import fpcore
 from fpcore.baskets import Baskets, encoded_baskets
-from fpcore.cli.advice import how_it_was_read
 from fpcore.cli.lookups import Lookups
 from fpcore.cli.messages import say
-from fpcore.cli.options.source import Period, Source, default_database
+from fpcore.cli.options.source import Period, SourceFlags, default_database
 from fpcore.cli.options.values import ValueList
 from fpcore.cli.parameters import Parameters, check_types_do_not_matter, is_sqlite
+from fpcore.columnar.printable import printable, shortened
 from fpcore.columnar.text import python_text
 from fpcore.columnar.values import ordered_array
 from fpcore.errors import ArgumentError
 from fpcore.files.paths import files_in
+from fpcore.model.encoded import EncodedBaskets
 
 STANDARD_INPUT = "-"
+#: The first basket is shown by at most this many items, each of at most this many characters.
+ITEMS_SHOWN, ITEM_CHARACTERS = 5, 30
+
+Found = TypeVar("Found")
 
 
-class Reader:
-    """Making one refuses the options that do not suit the source, and reads nothing.
+class SourceReader:
+    """Reads a command's source. The constructor checks the options, and reads nothing.
 
     `arguments` are the miner's. The reader loads the lists of items among them, along with its own.
     `other_sql` is any further SQL that `--param` may be for.
     """
 
     def __init__(
-        self, options: Source, arguments: Mapping[str, Any] | None = None, other_sql: str | None = None
+        self, options: SourceFlags, arguments: Mapping[str, Any] | None = None, other_sql: str | None = None
     ) -> None:
         self.options, self.sql = options, options.sql
         self.sources = options.sources or (self._default_source(),)
@@ -108,10 +114,10 @@ class Reader:
             baskets = baskets.filter(**filters)
         if self.options.categories.by_category:
             baskets = baskets.by_category()
-        say(title + how_it_was_read(baskets))
+        say(title + _how_it_was_read(baskets))
         return baskets
 
-    def no_baskets(self) -> Baskets:
+    def _no_baskets(self) -> Baskets:
         """Return baskets that are empty, but have times, categories and values if those that are read will."""
         extra = dict.fromkeys(self.options.value_columns(), pa.int64())
         if self.options.details.time is not None:
@@ -125,6 +131,14 @@ class Reader:
         else:
             baskets = fpcore.from_lists([])
         return baskets.by_category() if self.options.categories.by_category else baskets
+
+    def rehearse(self, method: Callable[..., Found], arguments: Mapping[str, Any]) -> Found:
+        """Call the method on no baskets, so that a bad argument is refused now and not after a long read."""
+        without_items: dict[str, Any] = {
+            name: [] if isinstance(value, ValueList) else value for name, value in arguments.items()
+        }
+        with warnings.catch_warnings(action="ignore"):
+            return method(self._no_baskets(), **without_items)
 
     def with_lists(self, arguments: Mapping[str, Any], baskets: Baskets) -> dict[str, Any]:
         """Return a miner's arguments with each list of items loaded. Under `--by-category` the items are categories."""
@@ -189,3 +203,40 @@ def _of_one_type(what: str, values: list[Any]) -> pa.Array:
     if any(isinstance(value, str) for value in values):
         values = [None if value is None else python_text(value) for value in values]
     return ordered_array(what, values)
+
+
+def _how_it_was_read(baskets: Baskets) -> str:
+    """Return one line from which a user can see that a source was misread, or that rows were dropped."""
+    encoded = encoded_baskets(baskets)
+    catalog, ranked = encoded.catalog, encoded.ranked
+    counts = [_counted(catalog.rows_read, "row"), _counted(len(baskets), "basket")]
+    if catalog.segments:
+        counts.append(_counted(len(ranked.totals), "segment"))
+    counts.append(_counted(encoded.n_items, "item"))
+    if catalog.categories is not None:
+        counts.append(_counted(len(catalog.categories.values), "category", "categories"))
+    if catalog.times is not None and catalog.times.present.any():
+        days = catalog.times.micros[catalog.times.present].astype("datetime64[us]").astype("datetime64[D]")
+        counts.append(f"from {days.min()} to {days.max()}{'' if catalog.times.zone is None else ' in UTC'}")
+    layout = f" as {catalog.layout}" if catalog.layout else ""
+    sentences = [f"Read {catalog.source}{layout}: {', '.join(counts)}."]
+    if catalog.dropped:
+        reasons = (f"{_counted(rows, 'row')} ({reason})" for reason, rows in catalog.dropped.items())
+        sentences.append(f"Dropped {', '.join(reasons)}.")
+    if len(baskets):
+        sentences.append(f"First basket: {_first_basket(encoded)}.")
+    return " ".join(sentences)
+
+
+def _counted(count: int, noun: str, plural: str | None = None) -> str:
+    return f"1 {noun}" if count == 1 else f"{count:,} {plural or noun + 's'}"
+
+
+def _first_basket(encoded: EncodedBaskets) -> str:
+    ranked = encoded.ranked
+    # A cell that holds no item lies between each basket and the next.
+    start, size = int(ranked.starts[0]), int(ranked.starts[1] - ranked.starts[0]) - 1
+    codes = np.sort(ranked.rank_items[ranked.paths[start : start + size]])[:ITEMS_SHOWN]
+    items = (python_text(encoded.catalog.items[code].as_py()) for code in codes.tolist())
+    shown = ", ".join(f"'{printable(shortened(item, ITEM_CHARACTERS))}'" for item in items)
+    return f"{shown} and {size - ITEMS_SHOWN:,} more" if size > ITEMS_SHOWN else shown or "empty"

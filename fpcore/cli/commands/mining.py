@@ -1,10 +1,178 @@
-"""The commands that find what is frequent."""
+"""The commands that find what is frequent, and the options that other commands share with them."""
+
+import os
+import sys
+from dataclasses import asdict
+
+import click
 
 import fpcore
-from fpcore.cli.options.declare import Command
-from fpcore.cli.options.mining import ANY_SIZE, Itemsets, Limits, Pairs, Rules, Strength, Threshold
+from fpcore.cli.options.declare import Command, Options, Runnable, flag, option, value_list
 from fpcore.cli.options.output import Output
-from fpcore.cli.options.source import Source, SourceWithValues
+from fpcore.cli.options.source import SourceFlags, SourceWithValues
+from fpcore.cli.options.values import ValueList, comma_separated, number
+from fpcore.errors import ArgumentError
+
+WHAT_TO_FIND = "What to find"
+#: The value of `--max-right-size` that lifts the limit.
+ANY_SIZE = 0
+
+
+class Threshold(Options, heading=WHAT_TO_FIND):
+    min_count: float | None = option(
+        "--min-count", type=number, metavar="N", help="Keep what is in at least N baskets."
+    )
+    min_support: float | None = option(
+        "--min-support", type=number, metavar="SHARE", help="Keep what is in at least this share of them, such as 0.01."
+    )
+
+
+class Strength(Options, heading=WHAT_TO_FIND):
+    min_confidence: float | None = option(
+        "--min-confidence",
+        type=number,
+        metavar="SHARE",
+        help="Keep a row if at least this share of its left side's baskets hold its right side.",
+    )
+    min_lift: float | None = option(
+        "--min-lift", type=number, metavar="RATIO", help="Keep what meets at least this many times as often as chance."
+    )
+    measures: list[str] | None = option(
+        "--measures",
+        "--measure",
+        multiple=True,
+        callback=comma_separated,
+        metavar="NAMES",
+        help="Add these columns, such as jaccard,p_value.",
+    )
+
+
+class Sides(Options, heading=WHAT_TO_FIND):
+    left_only: ValueList | None = value_list("--left-only", "ITEM", "Allow only these items on the left.")
+    right_only: ValueList | None = value_list("--right-only", "ITEM", "Allow only these items on the right.")
+
+
+class CategoryRule(Options, heading=WHAT_TO_FIND):
+    category_rule: str | None = option(
+        "--category-rule",
+        type=click.Choice(["different", "same"]),
+        help="Pair only items of different categories, or only of the same one.",
+    )
+
+
+class PairFlags(Options, heading=WHAT_TO_FIND):
+    threshold: Threshold
+    top: int | None = option("--top", type=int, metavar="K", help="Keep the K commonest pairs. It needs no threshold.")
+    strength: Strength
+    sides: Sides
+    category_rule: CategoryRule
+    max_q: float | None = option(
+        "--max-q", type=number, metavar="Q", help="Keep the pairs that chance does not explain: a q_value of at most Q."
+    )
+    directed: bool | None = flag("--directed", "Give each pair in both directions.")
+    orient: str | None = option(
+        "--orient",
+        type=click.Choice(["rarer", "value"]),
+        help="Put the rarer item on the left (the default), or the one that sorts first.",
+    )
+    per_item: int | None = option("--per-item", type=int, metavar="N", help="Keep each item's N best partners.")
+    rank_by: str | None = option(
+        "--rank-by", metavar="MEASURE", help="The measure that ranks them for --per-item. Default: support_count."
+    )
+
+
+class ItemsetChoice(Options, heading=WHAT_TO_FIND):
+    """The options that choose among the frequent itemsets, and so do not go with counting them all."""
+
+    top: int | None = option("--top", type=int, metavar="K", help="Keep the K commonest sets. It needs no threshold.")
+    kind: str | None = option(
+        "--kind",
+        type=click.Choice(["all", "closed", "maximal"]),
+        help="A set is closed if no larger one is as common, and maximal if no larger one is frequent. Default: all.",
+    )
+    containing: ValueList | None = value_list("--containing", "ITEM", "Keep the sets that hold this item.")
+    min_size: int | None = option("--min-size", type=int, metavar="N", help="Keep the sets of at least N items.")
+
+
+class ItemsetFlags(Options, heading=WHAT_TO_FIND):
+    threshold: Threshold
+    choice: ItemsetChoice
+    max_size: int | None = option("--max-size", type=int, metavar="N", help="Keep the sets of at most N items.")
+    count: bool | None = flag("--count", "Print how many sets there are of each size, and do not list them.")
+
+
+class RuleFlags(Options, heading=WHAT_TO_FIND):
+    threshold: Threshold
+    top: int | None = option("--top", type=int, metavar="K", help="Keep the K best rules. It needs no threshold.")
+    rank_by: str | None = option(
+        "--rank-by", metavar="MEASURE", help="The measure that ranks them for --top. Default: support_count."
+    )
+    strength: Strength
+    sides: Sides
+    max_size: int | None = option("--max-size", type=int, metavar="N", help="Allow at most N items in a whole rule.")
+    max_right_size: int | None = option(
+        "--max-right-size",
+        type=click.IntRange(0),
+        metavar="N",
+        help=f"Allow at most N items on the right, or any number for {ANY_SIZE}. Default: 1.",
+    )
+    non_redundant: bool | None = flag("--non-redundant", "Drop a rule if part of its left side predicts as well.")
+
+
+def _cap_threads(ctx: click.Context, param: click.Parameter, threads: int | None) -> int | None:
+    """Set the library's cap until the command ends, since it also holds for reading and writing."""
+    if threads is not None:
+        from fpcore.runtime.parallel import THREADS_VARIABLE
+
+        earlier = os.environ.get(THREADS_VARIABLE)
+        os.environ[THREADS_VARIABLE] = str(threads)
+        if earlier is None:
+            ctx.call_on_close(lambda: os.environ.pop(THREADS_VARIABLE))
+        else:
+            ctx.call_on_close(lambda: os.environ.update({THREADS_VARIABLE: earlier}))
+    return threads
+
+
+class Threads(Options, heading="Limits"):
+    """The option takes effect by itself, so a command need not pass it on."""
+
+    threads: int | None = option(
+        "--threads",
+        type=click.IntRange(1),
+        callback=_cap_threads,
+        metavar="N",
+        help="Use at most N threads to read, mine and write. Default: $FPCORE_THREADS, or one a CPU.",
+    )
+
+
+class Limits(Threads):
+    max_results: int | None = option(
+        "--max-results", type=int, metavar="N", help="Refuse a result of more than N rows. Default: 50,000,000."
+    )
+
+
+class SummaryPrinting(Options, heading="Printing"):
+    as_json: bool | None = flag("--json", "Print the summary as JSON.")
+
+
+@Command
+def summary(source: SourceFlags, printing: SummaryPrinting, _: Threads) -> None:
+    """Say what was read, and what a few thresholds would give.
+
+    {SOURCE}
+
+    \b
+    Example:
+      fpcore summary orders.csv --basket order_id --item sku
+    """
+    from fpcore.cli.delivery import print_json, print_text
+    from fpcore.cli.reading import SourceReader
+
+    found = SourceReader(source).read().summary()
+    if printing.as_json:
+        print_json(asdict(found))
+    else:
+        print_text(repr(found))
 
 
 def _with_values(source: SourceWithValues, strength: Strength) -> dict[str, list[str]]:
@@ -16,7 +184,7 @@ def _with_values(source: SourceWithValues, strength: Strength) -> dict[str, list
 
 
 @Command
-def pairs(source: SourceWithValues, wanted: Pairs, output: Output, limits: Limits) -> None:
+def pairs(source: SourceWithValues, wanted: PairFlags, output: Output, limits: Limits) -> Runnable:
     """Find the pairs of items that occur together.
 
     {SOURCE}
@@ -26,13 +194,15 @@ def pairs(source: SourceWithValues, wanted: Pairs, output: Output, limits: Limit
       fpcore pairs baskets.txt --min-count 2
       fpcore pairs shop.db --table order_lines --basket order_id --item sku --min-count 5 --into item_pairs
     """
-    from fpcore.cli.job import mine
+    from fpcore.cli.plan import plan_mining
 
-    mine(source, fpcore.Baskets.pairs, wanted.given() | _with_values(source, wanted.strength) | limits.given(), output)
+    return plan_mining(
+        source, fpcore.Baskets.pairs, wanted.given() | _with_values(source, wanted.strength) | limits.given(), output
+    )
 
 
 @Command
-def itemsets(source: Source, wanted: Itemsets, output: Output, limits: Limits) -> None:
+def itemsets(source: SourceFlags, wanted: ItemsetFlags, output: Output, limits: Limits) -> Runnable | None:
     """Find the frequent sets of items.
 
     {SOURCE}
@@ -42,16 +212,35 @@ def itemsets(source: Source, wanted: Itemsets, output: Output, limits: Limits) -
       fpcore itemsets baskets.txt --min-support 0.01 --kind closed -o itemsets.parquet
       fpcore itemsets baskets.txt --top 20 --min-size 3 --containing yogurt
     """
-    from fpcore.cli.job import count_itemsets, mine
+    from fpcore.cli.plan import plan_mining
 
     if wanted.count:
-        count_itemsets(source, wanted, output, limits)
+        _count_itemsets(source, wanted, output, limits)
+        return None
+    return plan_mining(source, fpcore.Baskets.itemsets, wanted.given() | limits.given(), output)
+
+
+def _count_itemsets(source: SourceFlags, wanted: ItemsetFlags, output: Output, limits: Limits) -> None:
+    from fpcore.cli.delivery import print_json, print_text
+    from fpcore.cli.reading import SourceReader
+
+    for unused in (wanted.choice, output.order, output.files, output.table, output.safeguards):
+        unused.refuse("does not go with --count")
+    if limits.max_results is not None or output.printing.format is not None:
+        raise ArgumentError("--count prints only a count for each size, so it takes no --format or --max-results.")
+    arguments = {**wanted.threshold.given(), "max_size": wanted.max_size, **limits.given()}
+    reader = SourceReader(source)
+    reader.rehearse(fpcore.Baskets.count_itemsets, arguments)
+    counts = reader.read().count_itemsets(**arguments, progress=sys.stderr.isatty())
+    sys.set_int_max_str_digits(0)  # One large basket has more subsets than Python prints by default.
+    if output.printing.as_json:
+        print_json(counts)
     else:
-        mine(source, fpcore.Baskets.itemsets, wanted.given() | limits.given(), output)
+        print_text("\n".join(["size,itemsets", *(f"{size},{count}" for size, count in counts.items())]))
 
 
 @Command
-def rules(source: SourceWithValues, wanted: Rules, output: Output, limits: Limits) -> None:
+def rules(source: SourceWithValues, wanted: RuleFlags, output: Output, limits: Limits) -> Runnable:
     """Find association rules.
 
     A rule says that the baskets with its left items tend to have its right ones too.
@@ -63,15 +252,15 @@ def rules(source: SourceWithValues, wanted: Rules, output: Output, limits: Limit
       fpcore rules baskets.txt --min-count 10 --min-confidence 0.5 --non-redundant --sort lift
       fpcore rules baskets.txt --min-count 10 --top 20 --rank-by lift
     """
-    from fpcore.cli.job import mine
+    from fpcore.cli.plan import plan_mining
 
     any_right_size = {"max_right_size": None} if wanted.max_right_size == ANY_SIZE else {}
     arguments = wanted.given() | any_right_size | _with_values(source, wanted.strength) | limits.given()
-    mine(source, fpcore.Baskets.rules, arguments, output)
+    return plan_mining(source, fpcore.Baskets.rules, arguments, output)
 
 
 @Command
-def tree(source: Source, threshold: Threshold, output: Output, limits: Limits) -> None:
+def tree(source: SourceFlags, threshold: Threshold, output: Output, limits: Limits) -> Runnable:
     """Show the FP-tree.
 
     {SOURCE}
@@ -80,6 +269,6 @@ def tree(source: Source, threshold: Threshold, output: Output, limits: Limits) -
     Example:
       fpcore tree baskets.txt --min-count 2 --format dot | dot -Tsvg > tree.svg
     """
-    from fpcore.cli.job import mine
+    from fpcore.cli.plan import plan_mining
 
-    mine(source, fpcore.Baskets.tree, threshold.given() | limits.given(), output)
+    return plan_mining(source, fpcore.Baskets.tree, threshold.given() | limits.given(), output)

@@ -1,15 +1,102 @@
 """The commands that make, use and judge "also bought" lists."""
 
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from datetime import timedelta
+from typing import Any
+
+import click
+
 import fpcore
-from fpcore.cli.options.declare import Command
-from fpcore.cli.options.mining import Limits, Threads
+from fpcore.cli.commands.mining import WHAT_TO_FIND, CategoryRule, Limits, Threads
+from fpcore.cli.messages import say
+from fpcore.cli.options.declare import Command, Options, Runnable, argument, flag, option, value_list
 from fpcore.cli.options.output import Output
-from fpcore.cli.options.source import Source
-from fpcore.cli.options.storefront import Offers, Partners, Trial
+from fpcore.cli.options.source import SourceFlags
+from fpcore.cli.options.values import ValueList, duration, number
+from fpcore.cli.parameters import Parameters
+from fpcore.errors import ArgumentError, InputError
+
+RANKINGS = "auto, a measure such as cosine, or the text that an earlier run printed"
+DEFAULT_LAST, DEFAULT_SHARE = timedelta(days=14), 0.2
+#: The column that tells apart the rows of rankings that are set side by side.
+RANKING = "ranking"
+
+
+class ListRules(Options, heading=WHAT_TO_FIND):
+    tune_for: str | None = option(
+        "--tune-for",
+        type=click.Choice(["item", "cart"]),
+        help="Tune the ranking for a product's page (the default), or for offers to a cart.",
+    )
+    min_count: float | None = option(
+        "--min-count", type=number, metavar="N", help="A partner must share at least N baskets. Default: 1."
+    )
+    left_only: ValueList | None = value_list("--left-only", "ITEM", "Give lists only to these items.")
+    right_only: ValueList | None = value_list("--right-only", "ITEM", "Offer only these items, such as those in stock.")
+    category_rule: CategoryRule
+    fill: bool | None = flag("--fill/--no-fill", "Complete a short list with best sellers. Default: fill.")
+
+    def refuse_idle_tuning(self, rankings: Sequence[str]) -> None:
+        if self.tune_for is not None and "auto" not in rankings:
+            raise ArgumentError("--tune-for needs --rank-by auto, since no other ranking is tuned.")
+
+
+class Partners(Options, heading=WHAT_TO_FIND):
+    n: int | None = option("-n", "--n", type=int, metavar="N", help="List N partners for each item. Default: 10.")
+    rank_by: str | None = option("--rank-by", metavar="RANKING", help=f"One of {RANKINGS}. Default: auto.")
+    rules: ListRules
+
+
+class OfferFlags(Options, heading="What to offer"):
+    #: The path of the stored result.
+    result: str = argument()
+    cart: ValueList | None = value_list("--cart", "ITEM", "An item in the one cart, in place of a SOURCE of carts.")
+    n: int = option("-n", "--n", type=click.IntRange(1), default=5, metavar="N", help="Offer N items. Default: 5.")
+    #: The library checks that it names a measure.
+    rank_by: Any = option(
+        "--rank-by", metavar="MEASURE", help="For pairs and rules, the column that ranks offers. Default: confidence."
+    )
+
+
+class HoldOutFlags(Options, heading="Baskets to hold out"):
+    last: timedelta | None = option(
+        "--last", type=duration, metavar="TIME", help="Hold out the last 14d, 2w or 12h, say. Default with --time: 14d."
+    )
+    share: float | None = option(
+        "--share", type=number, metavar="SHARE", help="Hold out this share of the baskets. Default without --time: 0.2."
+    )
+
+
+class Candidates(Options, heading=WHAT_TO_FIND):
+    """The options for the lists that `evaluate` mines itself."""
+
+    partners: int | None = option(
+        "--partners", type=click.IntRange(1), metavar="N", help="List N partners for each item. Default: as for -n."
+    )
+    rules: ListRules
+
+
+class EvaluationFlags(Options, heading="What to judge"):
+    n: int = option(
+        "-n", "--n", type=click.IntRange(1), default=10, metavar="N", help="Count hits among the first N. Default: 10."
+    )
+    rank_by: tuple[Any, ...] | None = option(
+        "--rank-by",
+        multiple=True,
+        metavar="RANKING",
+        help=f"One of {RANKINGS}. Repeat it to set several side by side. Default: auto.",
+    )
+    result: str | None = option(
+        "--result", metavar="FILE", help="Judge this stored Parquet result on all of SOURCE, and mine nothing."
+    )
+    hold_out: HoldOutFlags
+    candidates: Candidates
 
 
 @Command
-def partners(source: Source, wanted: Partners, output: Output, limits: Limits) -> None:
+def partners(source: SourceFlags, wanted: Partners, output: Output, limits: Limits) -> Runnable:
     """List each item's best partners: the "also bought" table.
 
     {SOURCE}
@@ -22,14 +109,14 @@ def partners(source: Source, wanted: Partners, output: Output, limits: Limits) -
       fpcore partners shop.db --table order_lines --basket order_id --item sku --time ordered_on \\
           --right-only-query "SELECT sku FROM products WHERE in_stock" --into also_bought
     """
-    from fpcore.cli.job import mine
+    from fpcore.cli.plan import plan_mining
 
     wanted.rules.refuse_idle_tuning([wanted.rank_by or "auto"])
-    mine(source, fpcore.Baskets.partners, wanted.given() | limits.given(), output)
+    return plan_mining(source, fpcore.Baskets.partners, wanted.given() | limits.given(), output)
 
 
 @Command
-def recommend(offers: Offers, carts: Source, output: Output, _: Threads) -> None:
+def recommend(offers: OfferFlags, carts: SourceFlags, output: Output, _: Threads) -> Runnable:
     """Suggest items for one cart, or for many.
 
     RESULT is a Parquet file of partners, pairs or rules that fpcore wrote. Name one cart's items with --cart, or
@@ -40,13 +127,42 @@ def recommend(offers: Offers, carts: Source, output: Output, _: Threads) -> None
       fpcore recommend also_bought.parquet --cart pasta --cart basil
       fpcore recommend also_bought.parquet shop.db --table cart_lines --basket cart_id --item sku --into offers
     """
-    from fpcore.cli.storefront import make_offers
+    from fpcore.cli.delivery import Delivery
+    from fpcore.cli.plan import CommandPlan
+    from fpcore.cli.reading import SourceReader
 
-    make_offers(offers, carts, output)
+    source = offers.cart or SourceReader(carts)
+    reader = source if isinstance(source, SourceReader) else None
+    delivery = Delivery(output, [offers.result, *source.files], reader.database if reader else None)
+
+    def make_offers() -> fpcore.Result:
+        stored = fpcore.read_result(offers.result)
+        wanted = source.read() if isinstance(source, SourceReader) else _one_cart(source, carts, stored)
+        found = stored.recommend(wanted, offers.n, offers.rank_by)
+        delivery.check_against(found.head(0))
+        if not len(found):
+            say(f"{offers.result} has nothing to offer for these items.")
+        return found
+
+    return CommandPlan(reader, make_offers, delivery)
+
+
+def _one_cart(cart: ValueList, carts: SourceFlags, stored: "fpcore.Result") -> list[Any]:
+    from fpcore.cli.lookups import Lookups
+    from fpcore.columnar.arrays import text_array
+    from fpcore.result import mined_table
+
+    if carts.given().keys() - {"params"}:
+        raise ArgumentError("Give one cart with --cart, or a source of carts and its options, but not both.")
+    parameters = Parameters(carts.sql.params or {})
+    parameters.refuse_unused(cart.query)
+    mined_items = mined_table(stored).mined_items
+    known = text_array([]) if mined_items is None else mined_items.items
+    return Lookups([cart], None, parameters).rows(cart, ["item"], known)
 
 
 @Command
-def evaluate(source: Source, trial: Trial, output: Output, limits: Limits) -> None:
+def evaluate(source: SourceFlags, trial: EvaluationFlags, output: Output, limits: Limits) -> Runnable:
     """Measure how well partners predict held-out baskets.
 
     It holds out some of SOURCE's baskets, mines partners from the rest, and gives their hit rate beside that of the
@@ -56,9 +172,88 @@ def evaluate(source: Source, trial: Trial, output: Output, limits: Limits) -> No
     Example:
       fpcore evaluate orders.csv --basket order_id --item sku --time ordered_on --rank-by auto --rank-by lift
     """
-    from fpcore.cli.storefront import judge_rankings, judge_stored
+    from fpcore.cli.delivery import Delivery
+    from fpcore.cli.plan import CommandPlan
+    from fpcore.cli.reading import SourceReader
 
+    arguments = {"n": trial.candidates.partners or trial.n, **trial.candidates.rules.given(), **limits.given()}
+    if trial.result is not None:
+        if limits.max_results is not None:
+            raise ArgumentError("--max-results does not go with --result, which is mined already.")
+        for unused in (trial.hold_out, trial.candidates):
+            unused.refuse("does not go with --result, which is mined already")
+    reader = SourceReader(source, arguments)
+    delivery = Delivery(
+        output, reader.files if trial.result is None else [trial.result, *reader.files], reader.database
+    )
+    rankings = trial.rank_by or ["auto"]
+    default_split = {"share": DEFAULT_SHARE} if source.details.time is None else {"last": DEFAULT_LAST}
+    split = trial.hold_out.given() or default_split
     if trial.result is None:
-        judge_rankings(source, trial, output, limits)
-    else:
-        judge_stored(trial.result, source, trial, output, limits)
+        trial.candidates.rules.refuse_idle_tuning(rankings)
+        reader.rehearse(fpcore.Baskets.split, split)
+        for ranking in rankings:
+            reader.rehearse(fpcore.Baskets.partners, _ranked_by(ranking, arguments))
+
+    def judge() -> fpcore.Result:
+        if trial.result is None:
+            baskets = reader.read()
+            rates = _judge_rankings(baskets, split, rankings, reader.with_lists(arguments, baskets), trial.n)
+        else:
+            stored, held_out = fpcore.read_result(trial.result), reader.read()
+            rates = {name or "stored": stored.evaluate(held_out, trial.n, name) for name in trial.rank_by or [None]}
+        result = _side_by_side(rates)
+        delivery.check_against(result.head(0))
+        return result
+
+    return CommandPlan(reader, judge, delivery)
+
+
+def _judge_rankings(
+    baskets: "fpcore.Baskets", split: Mapping[str, Any], rankings: Sequence[str], arguments: Mapping[str, Any], n: int
+) -> dict[str, "fpcore.Result"]:
+    from fpcore.cli.plan import how_it_was_ranked
+
+    past, held_out = baskets.split(**split)
+    if not len(past):
+        raise InputError(
+            f"All {len(baskets):,} baskets are held out, so none is left to mine. Lower --last or --share."
+        )
+    say(f"Mining {len(past):,} baskets, and holding out {len(held_out):,}.")
+    rates = {}
+    for ranking in rankings:
+        partners = past.partners(**_ranked_by(ranking, arguments), progress=sys.stderr.isatty())
+        if ranking == "auto" and partners.run.ranking is not None:
+            say(how_it_was_ranked(partners.run.ranking))
+        rates[ranking] = partners.evaluate(held_out, n)
+    return rates
+
+
+def _ranked_by(ranking: str, arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the arguments of `partners` for one of the rankings. `--tune-for` is only for the one that is tuned."""
+    return {**arguments, "rank_by": ranking, "tune_for": arguments.get("tune_for") if ranking == "auto" else None}
+
+
+def _side_by_side(rates: Mapping[str, "fpcore.Result"]) -> "fpcore.Result":
+    """Return the rankings' hit rates as one result, with a column that names the ranking."""
+    import pyarrow as pa
+
+    from fpcore.columnar.arrays import text_array
+    from fpcore.model.schema import Column, Role
+    from fpcore.result import mined_table
+
+    first = mined_table(next(iter(rates.values())))
+    schema = first.schema
+    if RANKING in map(str.casefold, schema.by):
+        raise ArgumentError(f"The --by column {RANKING!r} has the name of a result column. Rename it in the source.")
+    place = len(schema.by)
+    tables = [
+        each.to_arrow().add_column(place, RANKING, text_array([name] * len(each))) for name, each in rates.items()
+    ]
+    columns = (*schema.columns[:place], Column(RANKING, Role.DETAIL), *schema.columns[place:])
+    kind = replace(schema.kind, plain_form=f"{{{RANKING}}},{schema.kind.plain_form}")
+    schema = replace(schema, kind=kind, columns=columns, key=(RANKING, *schema.key))
+    # The run is the first ranking's, so what it says of that ranking alone is taken out.
+    arguments = {name: value for name, value in first.run.arguments.items() if name not in ("ranking", "evidence")}
+    run = replace(first.run, arguments=arguments | {"rank_by": list(rates)}, ranking=None)
+    return fpcore.Result(replace(first, rows=pa.concat_tables(tables), schema=schema, run=run))

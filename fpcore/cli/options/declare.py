@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import Field, dataclass, field, fields
-from typing import Any, ClassVar, Self, dataclass_transform
+from typing import Any, ClassVar, Protocol, Self, dataclass_transform
 
 import click
 from click_option_group import OptionGroup
@@ -123,14 +123,22 @@ def _inner_group(declared: Field[Any]) -> type[Options] | None:
     return declared.type if isinstance(declared.type, type) and issubclass(declared.type, Options) else None
 
 
-class Command(click.Command):
-    """A command whose help is a function's docstring, and whose options are those of its parameters' types."""
+class Runnable(Protocol):
+    def run(self) -> None: ...
 
-    def __init__(self, function: Callable[..., None]) -> None:
+
+class Command(click.Command):
+    """A command whose help is a function's docstring, and whose options are those of its parameters' types.
+
+    A function that makes a result returns its plan, which is then run. Any other does its work itself.
+    """
+
+    def __init__(self, function: Callable[..., Runnable | None]) -> None:
         groups: list[type[Options]] = [each.annotation for each in inspect.signature(function).parameters.values()]
 
         def run(**parsed: Any) -> None:
-            function(*(group.of(parsed) for group in groups))
+            if plan := function(*(group.of(parsed) for group in groups)):
+                plan.run()
 
         help = inspect.cleandoc(function.__doc__ or "").replace("{SOURCE}", SOURCE_HELP)
         super().__init__(function.__name__.replace("_", "-"), help=help, callback=run)

@@ -22,7 +22,7 @@ class Printing(Options, heading="Printing"):
     as_json: bool | None = flag("--json", "Print JSON: the report of a write, or else the rows.")
 
 
-class Picture(Options, heading="Writing a file"):
+class PictureFlags(Options, heading="Writing a file"):
     """The options that only `--plot` has a use for."""
 
     style: str | None = option(
@@ -44,7 +44,7 @@ class Files(Options, heading="Writing a file"):
         "--exact-text", "In a .csv or .tsv file, do not put ' before text that a spreadsheet would run as a formula."
     )
     plot: str | None = option("--plot", metavar="FILE", help="Draw the best rows in a .png, .svg or .pdf file.")
-    picture: Picture
+    picture: PictureFlags
 
 
 class TableWrite(Options, heading="Writing a table"):
@@ -73,7 +73,7 @@ class TableWrite(Options, heading="Writing a table"):
     )
 
 
-class Table(Options, heading="Writing a table"):
+class TableFlags(Options, heading="Writing a table"):
     into: str | None = option("--into", metavar="TABLE", help="Create this table, or replace its rows.")
     write: TableWrite
 
@@ -87,5 +87,5 @@ class Output(Options):
     order: Order
     printing: Printing
     files: Files
-    table: Table
+    table: TableFlags
     safeguards: Safeguards

@@ -40,7 +40,7 @@ class Details(Options, heading="Columns"):
     )
 
 
-class Categories(Options, heading="Categories"):
+class CategoryFlags(Options, heading="Categories"):
     category: str | None = option(
         "--category", metavar="COLUMN", help="The item's category: a column of the source, or of the file or query."
     )
@@ -132,12 +132,12 @@ class Exclusions(Options, heading="What to leave out"):
     )
 
 
-class Source(Options, heading="Source"):
+class SourceFlags(Options, heading="Source"):
     #: One database, or any number of files, folders and globs.
     sources: tuple[str, ...] | None = argument(nargs=-1, metavar="[SOURCE]...")
     columns: Columns
     details: Details
-    categories: Categories
+    categories: CategoryFlags
     sql: Sql
     file_layout: FileLayout
     period: Period
@@ -154,7 +154,7 @@ class Values(Options, heading="Values"):
     quantity: str | None = option("--quantity", metavar="COLUMN", help="Multiply each line's value by this column.")
 
 
-class SourceWithValues(Source):
+class SourceWithValues(SourceFlags):
     """The source of a command whose rows can have values."""
 
     values: Values

@@ -1,12 +1,18 @@
-"""Tells the user how the source was read, how partners were ranked, and why a result is empty."""
+"""A command's plan: what it reads, how it makes its result, and where that goes."""
 
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from decimal import ROUND_FLOOR, Context
-
-import numpy as np
+from typing import Any
 
 from fpcore.baskets import Baskets, encoded_baskets
-from fpcore.columnar.printable import printable, shortened
-from fpcore.columnar.text import python_text
+from fpcore.cli.delivery import Delivery
+from fpcore.cli.messages import say
+from fpcore.cli.options.output import Output
+from fpcore.cli.options.source import SourceFlags
+from fpcore.cli.reading import SourceReader
+from fpcore.errors import ArgumentError
 from fpcore.model.encoded import EncodedBaskets
 from fpcore.model.ranking import Ranking
 from fpcore.result import Result, mined_table
@@ -14,46 +20,46 @@ from fpcore.result import Result, mined_table
 LOOSEN = "Lower the threshold, or loosen the other options."
 #: A suggested share has two significant digits. It is rounded down, so that it still lets the commonest row pass.
 SHARE_ROUNDING = Context(prec=2, rounding=ROUND_FLOOR)
-#: The first basket is shown by at most this many items, each of at most this many characters.
-ITEMS_SHOWN, ITEM_CHARACTERS = 5, 30
 PAIR_SIZE = 2
 
 
-def how_it_was_read(baskets: Baskets) -> str:
-    """Return one line from which a user can see that a source was misread, or that rows were dropped."""
-    encoded = encoded_baskets(baskets)
-    catalog, ranked = encoded.catalog, encoded.ranked
-    counts = [_counted(catalog.rows_read, "row"), _counted(len(baskets), "basket")]
-    if catalog.segments:
-        counts.append(_counted(len(ranked.totals), "segment"))
-    counts.append(_counted(encoded.n_items, "item"))
-    if catalog.categories is not None:
-        counts.append(_counted(len(catalog.categories.values), "category", "categories"))
-    if catalog.times is not None and catalog.times.present.any():
-        days = catalog.times.micros[catalog.times.present].astype("datetime64[us]").astype("datetime64[D]")
-        counts.append(f"from {days.min()} to {days.max()}{'' if catalog.times.zone is None else ' in UTC'}")
-    layout = f" as {catalog.layout}" if catalog.layout else ""
-    sentences = [f"Read {catalog.source}{layout}: {', '.join(counts)}."]
-    if catalog.dropped:
-        reasons = (f"{_counted(rows, 'row')} ({reason})" for reason, rows in catalog.dropped.items())
-        sentences.append(f"Dropped {', '.join(reasons)}.")
-    if len(baskets):
-        sentences.append(f"First basket: {_first_basket(encoded)}.")
-    return " ".join(sentences)
+@dataclass(frozen=True)
+class CommandPlan:
+    """A command whose options have been checked, and which has read nothing yet."""
+
+    #: It is None for a command that reads no baskets.
+    reader: SourceReader | None
+    make: Callable[[], Result]
+    delivery: Delivery
+
+    def run(self) -> None:
+        self.delivery.send(self.make())
 
 
-def _counted(count: int, noun: str, plural: str | None = None) -> str:
-    return f"1 {noun}" if count == 1 else f"{count:,} {plural or noun + 's'}"
+def plan_mining(
+    source: SourceFlags,
+    method: Callable[..., Result],
+    arguments: Mapping[str, Any],
+    output: Output,
+    other_inputs: Sequence[str] = (),
+) -> CommandPlan:
+    """Plan to call a method of `Baskets` on the source. All that can be refused without reading is refused now."""
+    if output.order.worst and "top" in arguments:
+        raise ArgumentError("--top finds only the best rows. For --worst, give a threshold and --limit instead.")
+    reader = SourceReader(source, arguments)
+    delivery = Delivery(output, [*reader.files, *other_inputs], reader.database)
+    delivery.check_against(reader.rehearse(method, arguments))
 
+    def mine() -> Result:
+        baskets = reader.read()
+        result = method(baskets, **reader.with_lists(arguments, baskets), progress=sys.stderr.isatty())
+        if result.run.ranking is not None:
+            say(how_it_was_ranked(result.run.ranking))
+        if not mined_table(result).has_findings:
+            say(_why_empty(baskets, result))
+        return result
 
-def _first_basket(encoded: EncodedBaskets) -> str:
-    ranked = encoded.ranked
-    # A cell that holds no item lies between each basket and the next.
-    start, size = int(ranked.starts[0]), int(ranked.starts[1] - ranked.starts[0]) - 1
-    codes = np.sort(ranked.rank_items[ranked.paths[start : start + size]])[:ITEMS_SHOWN]
-    items = (python_text(encoded.catalog.items[code].as_py()) for code in codes.tolist())
-    shown = ", ".join(f"'{printable(shortened(item, ITEM_CHARACTERS))}'" for item in items)
-    return f"{shown} and {size - ITEMS_SHOWN:,} more" if size > ITEMS_SHOWN else shown or "empty"
+    return CommandPlan(reader, mine, delivery)
 
 
 def how_it_was_ranked(ranking: Ranking) -> str:
@@ -62,7 +68,7 @@ def how_it_was_ranked(ranking: Ranking) -> str:
     return f"{ranking.evidence.summary} To rank the same way again, with no --tune-for, pass --rank-by {ranking}"
 
 
-def why_empty(baskets: Baskets, result: Result) -> str:
+def _why_empty(baskets: Baskets, result: Result) -> str:
     encoded = encoded_baskets(baskets)
     if not encoded.catalog.rows_read:
         return "No rows were read: the source is empty, or no row meets --where."
