@@ -13,6 +13,8 @@ class Task(IntEnum):
 @final
 class HitCounter:
     def __new__(cls, index: OfferIndex, was_offered: NDArray[np.uint8], n: int) -> Self: ...
+    @property
+    def by_item(self) -> memoryview: ...
     def count(
         self,
         task: Task,
@@ -24,11 +26,3 @@ class HitCounter:
     ) -> NDArray[np.int64]: ...
 
 FULL_SCORE: int
-
-def hits_by_item(
-    paths: NDArray[np.int32],
-    starts: NDArray[np.uint32],
-    baskets: NDArray[np.int64],
-    list_starts: NDArray[np.int64],
-    lists: NDArray[np.void],
-) -> NDArray[np.int64]: ...

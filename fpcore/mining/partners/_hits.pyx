@@ -19,6 +19,9 @@ cpdef enum Task:
 cdef enum:
     NOTHING = -1
 
+#: What a basket is worth if all its pairs hit. Whole numbers keep the sums independent of the baskets' order.
+FULL_SCORE = 1 << 40
+
 
 @cython.final
 cdef class HitCounter:
@@ -27,13 +30,16 @@ cdef class HitCounter:
     cdef OfferIndex index
     cdef Recommender recommender
     cdef uint8_t[::1] was_offered
-    cdef int64_t n
+    cdef int64_t n, full_score
+    #: At the item task, what each item's list has added to the baskets' scores.
+    cdef readonly int64_t[::1] by_item
     cdef Buffer shortlist  # Candidate: the best items for the whole basket.
     cdef int64_t shortlist_size
 
     def __cinit__(self, OfferIndex index, uint8_t[::1] was_offered, int64_t n):
         self.index, self.recommender = index, Recommender(index)
         self.was_offered, self.n = was_offered, n
+        self.by_item, self.full_score = np.zeros(index.n_items, np.int64), FULL_SCORE
 
     def __dealloc__(self):
         release(&self.shortlist)
@@ -52,20 +58,22 @@ cdef class HitCounter:
                     continue
                 size = starts[basket + 1] - 1 - starts[basket]
                 self.recommender.load_cart(&items[starts[basket]], size, segments[basket])
-                hits[i] = self.item_hits() if task == ITEM else self.cart_hits()
+                hits[i] = self.item_hits(self.full_score // (size * (size - 1))) if task == ITEM else self.cart_hits()
                 self.recommender.unload_cart()
         return np.asarray(hits)
 
-    cdef int64_t item_hits(self) noexcept nogil:
-        cdef int64_t i, at, first, hits = 0
+    cdef int64_t item_hits(self, int64_t pair_score) noexcept nogil:
+        cdef int64_t i, at, first, item_hits, hits = 0
         cdef int32_t item, partner
         for i in range(self.recommender.cart_size):
             item = self.recommender.cart[i]
-            first = self.index.starts[item]
+            first, item_hits = self.index.starts[item], 0
             for at in range(first, min(first + self.n, self.index.starts[item + 1])):
                 partner = self.index.offers[at].item
                 self.note_offered(partner)
-                hits += self.recommender.marks[partner] == HELD
+                item_hits += self.recommender.marks[partner] == HELD
+            self.by_item[item] += item_hits * pair_score
+            hits += item_hits
         return hits
 
     cdef inline void note_offered(self, int32_t item) noexcept nogil:
@@ -144,30 +152,3 @@ cdef class HitCounter:
         if size == self.n and score < lowest_tie(self.recommender.best[0].score):
             return size
         return keep_if_among_best(self.recommender.best, size, self.n, scored(item, to_twelve_digits(score)))
-
-
-#: What a basket is worth if all its pairs hit. Whole numbers keep the sums independent of the baskets' order.
-FULL_SCORE = 1 << 40
-
-
-def hits_by_item(
-    const int32_t[::1] paths, const uint32_t[::1] starts, const int64_t[::1] baskets,
-    const int64_t[::1] list_starts, const Candidate[::1] lists,
-):
-    """For each rank, how much its list adds to the scores of these baskets, which each hold two items or more."""
-    cdef int64_t[::1] hits = np.zeros(list_starts.shape[0] - 1, np.int64)
-    cdef uint8_t[::1] is_held = np.zeros(list_starts.shape[0], np.uint8)
-    cdef int64_t i, at, place, first, end, pair_score, full_score = FULL_SCORE
-    with nogil:
-        for i in range(baskets.shape[0]):
-            first, end = starts[baskets[i]], starts[baskets[i] + 1] - 1
-            pair_score = full_score // ((end - first) * (end - first - 1))
-            for at in range(first, end):
-                is_held[paths[at]] = True
-            for at in range(first, end):
-                for place in range(list_starts[paths[at]], list_starts[paths[at] + 1]):
-                    if is_held[lists[place].item]:
-                        hits[paths[at]] += pair_score
-            for at in range(first, end):
-                is_held[paths[at]] = False
-    return np.asarray(hits)

@@ -243,7 +243,12 @@ cdef class Recommender:
     cdef int64_t fill_from(self, int64_t pool, int32_t barred, Candidate* heap, int64_t size, int64_t n) noexcept nogil:
         """Offer a pool's best sellers to a heap that keeps `n`. They are marked, so that none comes twice."""
         cdef int32_t* sellers = self.sellers + self.n_sellers
-        cdef int64_t i, n_taken = self.index.sellers.take(pool, barred, self.marks, n, sellers)
+        cdef int64_t i, n_taken, first = self.index.sellers.starts[pool]
+        if first == self.index.sellers.starts[pool + 1]:
+            return size
+        if size == n and self.index.sellers.sellers[first] > heap[0].item:  # Even its best would be turned away.
+            return size
+        n_taken = self.index.sellers.take(pool, barred, self.marks, n, sellers)
         for i in range(n_taken):
             self.marks[sellers[i]] = SUGGESTED
             size = keep_if_among_best(heap, size, n, scored(sellers[i], 0))

@@ -15,14 +15,15 @@ from numpy.typing import NDArray
 from fpcore.columnar.arrays import Codes
 from fpcore.mining.job import Job
 from fpcore.mining.options import PartnerOptions
-from fpcore.mining.partners._hits import FULL_SCORE, Task, hits_by_item
+from fpcore.mining.partners._hits import FULL_SCORE, HitCounter, Task
 from fpcore.mining.partners._recommender import OfferIndex
 from fpcore.mining.partners._scorers import weigh_items
 from fpcore.mining.partners.evaluate import score_baskets
 from fpcore.mining.partners.numbering import Carts
 from fpcore.mining.partners.offers import OFFER
-from fpcore.mining.partners.top import TopPartners
+from fpcore.mining.partners.top import PartnerLists, TopPartners
 from fpcore.mining.partners.weighting import UNIT_WEIGHT, Weighting
+from fpcore.model import limits
 from fpcore.model.ranking import Evidence, Ranking
 from fpcore.model.sampling import hashed_share, value_hashes
 
@@ -83,7 +84,8 @@ class ItemTrial:
     """
 
     def __init__(self, job: Job, top: TopPartners, held_out: HoldOut) -> None:
-        self._ranked, self._top, self._scored = job.ranked, top, held_out.scored
+        self._job, self._top, self._scored = job, top, held_out.scored
+        self._carts = Carts(job.ranked.paths, job.ranked.starts, job.ranked.basket_segments)
         self._weighting = Weighting(job.baskets, held_out.mined)
         chances = _chances_of_being_drawn(job, held_out)
         draws = value_hashes(job.catalog.items)[job.ranked.rank_items] / 2.0**64
@@ -91,9 +93,16 @@ class ItemTrial:
         self._scales = 1 / (chances[self._lefts] * FULL_SCORE * len(self._scored))
 
     def __call__(self, ranking: Ranking) -> NDArray[np.float64]:
-        lists = self._top.find(self._weighting.scoring(ranking), self._lefts)
-        hits = hits_by_item(self._ranked.paths, self._ranked.starts, self._scored, lists.starts, lists.candidates)
-        return hits[self._lefts] * self._scales
+        index = _as_index(self._top.find(self._weighting.scoring(ranking), self._lefts))
+        counter = HitCounter(index, np.zeros(index.n_items, np.uint8), limits.MAX_ITEMS)
+        counter.count(Task.ITEM, *self._carts, self._scored, self._job.stop)
+        return np.asarray(counter.by_item)[self._lefts] * self._scales
+
+
+def _as_index(lists: PartnerLists) -> OfferIndex:
+    offers = np.zeros(len(lists.candidates), OFFER)
+    offers["score"], offers["item"] = lists.candidates["score"], lists.candidates["item"]
+    return OfferIndex(offers, lists.starts, lists.starts[1:], adds_up=True)
 
 
 def _chances_of_being_drawn(job: Job, held_out: HoldOut) -> NDArray[np.float64]:
@@ -128,10 +137,7 @@ class CartTrial:
         self._lefts: Codes = np.flatnonzero(in_carts).astype(np.int32)
 
     def __call__(self, ranking: Ranking) -> NDArray[np.float64]:
-        lists = self._top.find(self._weighting.scoring(ranking), self._lefts)
-        offers = np.zeros(len(lists.candidates), OFFER)
-        offers["score"], offers["item"] = lists.candidates["score"], lists.candidates["item"]
-        index = OfferIndex(offers, lists.starts, lists.starts[1:], adds_up=True)
+        index = _as_index(self._top.find(self._weighting.scoring(ranking), self._lefts))
         scores = score_baskets(index, self._carts, self._scored, Task.CART, CART_OFFERS, self._job.threads)
         return scores.shares / len(self._scored)
 
