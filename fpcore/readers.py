@@ -191,7 +191,7 @@ def from_frame(
     >>> len(from_frame(pa.table({"tea": [1, 1, 0], "jam": [1, 0, 1]})))
     3
     """
-    from fpcore.frames.read import read_frame
+    from fpcore.frames import read_frame
 
     if layout is not None:
         check_choice("layout", layout, get_args(FrameLayout))

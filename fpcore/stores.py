@@ -21,7 +21,7 @@ def read_result(path: str | PathLike[str]) -> Result:
     >>> len(fpcore.read_result("also_bought.parquet").recommend(["jam"], n=1))
     1
     """
-    from fpcore.files.results import read_result_table
+    from fpcore.files.parquet import read_result_table
     from fpcore.mining.stored import restore
 
     mined = restore(*read_result_table(path))
@@ -52,7 +52,7 @@ def write_sql(
     2
     """
     from fpcore.db.frame_table import frame_table
-    from fpcore.frames.tables import as_table
+    from fpcore.frames import as_table
 
     return Result(frame_table(as_table(frame), key)).to_sql(
         db,

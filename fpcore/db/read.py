@@ -19,7 +19,7 @@ from fpcore.db.base.sql import TableName, sql_column
 from fpcore.db.connect import connect, database_name
 from fpcore.db.dialects import dialect_of
 from fpcore.db.plain_rows import read_rows
-from fpcore.encoding.false_baskets import warn_of_false_baskets
+from fpcore.encoding.layouts.checks import warn_of_false_baskets
 from fpcore.errors import ArgumentError, InputError, suggest
 from fpcore.model.columns import Roles
 from fpcore.model.encoded import EncodedBaskets

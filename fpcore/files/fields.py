@@ -1,7 +1,7 @@
 """What a field of a text file or a sheet means."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -12,22 +12,8 @@ from fpcore.columnar.equality import EXACT, FOLDS
 from fpcore.files.options import FileOptions
 from fpcore.model.columns import DecodedValues
 
-#: A row's line number, from 1, and its fields.
-NumberedRow = tuple[int, list[str]]
-
 #: This white space is put after a quoted `"NULL"`, so that it is still told from a bare one once the quotes are gone.
 WAS_QUOTED = "\x1f"
-
-
-@dataclass(frozen=True)
-class FirstRows:
-    """The first rows of a file that are not blank, without the columns that the user skips."""
-
-    rows: Sequence[NumberedRow]
-    source: str
-    skip_columns: int
-    #: Whether spaces separate the fields.
-    is_spaced: bool = False
 
 
 class FieldDecoder:
@@ -74,7 +60,3 @@ def raw_fields(fields: Sequence[str]) -> pa.Array:
     joined = "\0".join(fields).encode(errors="surrogateescape")
     whole = as_one_value(joined).cast(pa.binary())
     return pc.split_pattern(whole, "\0").flatten() if fields else whole[:0]
-
-
-def filled_fields(fields: Sequence[str]) -> list[str]:
-    return [text for text in map(str.strip, fields) if text]

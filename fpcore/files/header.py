@@ -12,15 +12,14 @@ import pyarrow as pa
 from fpcore.columnar.arrays import as_arrow, string_buffers
 from fpcore.encoding.canonical import Decoder
 from fpcore.encoding.layouts.options import TableOptions
+from fpcore.encoding.layouts.shape import NumberedRow, filled_fields, first_wide_row
 from fpcore.encoding.layouts.table import Batch, Table
 from fpcore.errors import InputError, LimitExceeded, suggest
 from fpcore.files._scan import rows_with_edges
-from fpcore.files.fields import FieldDecoder, NumberedRow, filled_fields, raw_fields
+from fpcore.files.fields import FieldDecoder, raw_fields
 from fpcore.files.options import FileOptions
 from fpcore.model.columns import DecodedValues, find_column, folded_name
 
-#: The header must be among this many first rows.
-HEADER_WITHIN = 100
 MAX_COLUMNS = 100_000
 #: The row parser hands on about this many fields at once.
 BATCH_FIELDS = 200_000
@@ -52,15 +51,6 @@ def find_header(rows: Sequence[NumberedRow], file: FileOptions, options: TableOp
         if all(find_column(name, names) is not None for name in wanted):
             return Header(names, number + len(LINE_END.findall(",".join(fields))), is_written=True)
     return None
-
-
-def first_wide_row(rows: Sequence[NumberedRow]) -> NumberedRow | None:
-    """Return the first row that fills more than half as many fields as the fullest, as a title does not."""
-    if rows and 2 * len(filled_fields(rows[0][1])) > max(len(fields) for _, fields in rows):
-        return rows[0]  # This usual case needs no look at the other rows' fields.
-    widths = [len(filled_fields(fields)) for _, fields in rows]
-    most = max(widths, default=0)
-    return next((row for row, width in zip(rows, widths, strict=True) if 2 * width > most), None)
 
 
 def refuse_header(rows: Iterable[NumberedRow], file: FileOptions, options: TableOptions, source: str) -> NoReturn:

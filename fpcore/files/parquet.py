@@ -1,16 +1,19 @@
-"""A table in a Parquet file."""
+"""Reads Parquet files: a table of baskets, or a stored result."""
 
 import mmap
+import os
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 import pyarrow as pa
 from pyarrow import parquet
 
 from fpcore.columnar.arrays import is_text
 from fpcore.encoding.layouts.table import Batches, Table, numbered_batches
-from fpcore.errors import InputError
+from fpcore.errors import ArgumentError, InputError, hide_passwords
+from fpcore.files.failures import reading
 from fpcore.files.source import FileSource
 from fpcore.runtime import parallel
 
@@ -21,6 +24,8 @@ BATCH_CELLS = 1 << 23
 DICTIONARY_ROW_BYTES = 3
 #: The end of one file and the start of the next.
 _SEAM = b"\0PAR1PAR1"
+
+_PARQUET_SIGNATURE = b"PAR1"
 
 
 class ParquetTable(Table):
@@ -97,3 +102,14 @@ def _refuse_joined_files(source: FileSource, metadata: parquet.FileMetaData) -> 
                 f"{source.name} is several Parquet files joined end to end, which cannot be read. "
                 "Give the files themselves, as a list, a folder or a glob."
             )
+
+
+def read_result_table(path: str | os.PathLike[str]) -> tuple[pa.Table, str]:
+    """The file's table with its metadata, and what messages call the file."""
+    if not isinstance(path, str | os.PathLike):
+        raise ArgumentError(f"read_result takes the path of a Parquet file, not a {type(path).__name__}.")
+    name = hide_passwords(os.fspath(path))
+    with reading(name), Path(path).expanduser().open("rb") as file:
+        if file.read(len(_PARQUET_SIGNATURE)) != _PARQUET_SIGNATURE:
+            raise InputError(f"{name} is not Parquet. Only a result that was written as .parquet can be read back.")
+        return parquet.ParquetFile(file).read(), name

@@ -8,23 +8,19 @@ from itertools import islice
 
 from fpcore.columnar.arrays import text_array
 from fpcore.encoding.layouts.cells import decode_elements, holds_lists
-from fpcore.encoding.layouts.checks import OVERRIDE
-from fpcore.encoding.layouts.joined import JoinedTable
+from fpcore.encoding.layouts.checks import OVERRIDE, check_spoilt_values, warn_of_lookalikes
 from fpcore.encoding.layouts.options import TableOptions
 from fpcore.encoding.layouts.read import read_table
-from fpcore.encoding.layouts.table import SAMPLE_ROWS, Table
+from fpcore.encoding.layouts.shape import HEADER_WITHIN, FirstRows, NumberedRow, check_header, choose_layout
+from fpcore.encoding.layouts.table import SAMPLE_ROWS, JoinedTable, Table
 from fpcore.errors import ArgumentError, InputError
-from fpcore.files.baskets import basket_batches, encode_basket_lines
-from fpcore.files.checks import check_values, warn_of_lookalikes
+from fpcore.files.basket_lines import BasketLines, basket_batches, encode_basket_lines, list_lines
 from fpcore.files.failures import reading
-from fpcore.files.fields import FieldDecoder, FirstRows, NumberedRow
-from fpcore.files.header import HEADER_WITHIN
+from fpcore.files.fields import FieldDecoder
 from fpcore.files.options import FileOptions
 from fpcore.files.paths import Files, files_in, name_of
-from fpcore.files.shape import check_header, choose_layout
 from fpcore.files.source import FileSource, open_source
 from fpcore.files.text import delimited
-from fpcore.files.text.basket_lines import BasketLines, list_lines
 from fpcore.files.text.head import SEPARATOR_NAMES, Head
 from fpcore.files.text.rows import TextSyntax, first_rows
 from fpcore.model.encoded import EncodedBaskets
@@ -43,7 +39,7 @@ def read_files(given: Files, file: FileOptions, options: TableOptions, progress:
         read = {"text": _read_text, "workbook": _read_workbooks}.get(format, _read_typed)
         baskets = read(sources, name, file, options)
     if options.check_layout and format in ("text", "workbook"):
-        check_values(baskets)
+        check_spoilt_values(baskets)
     warn_of_lookalikes(baskets.catalog.items, name)
     origins = tuple(source.origin for source in sources if source.origin)
     return replace(baskets, catalog=replace(baskets.catalog, inputs=Inputs(files=origins)))

@@ -124,8 +124,8 @@ def test_layouts(fpcore, text, options):
 
 
 def test_the_advice_for_a_table_can_be_pasted(fpcore):
-    text = "order,item1,item2\n1,tea,jam\n2,tea,jam\n3,oat,\n4,bun,tea\n5,jam,oat\n"
-    advice = re.search(r": pass (.*)", fpcore(f"{ITEMS} -", 3, input=text).stderr)[1]
+    text = "tea,jam,oat\n2,1,0\n1,3,0\n0,1,1\n"
+    advice = re.search(r"for each item, pass (.*)\.", fpcore(f"{ITEMS} -", 3, input=text).stderr)[1]
     assert "jam:3" in fpcore(f"{ITEMS} - {advice}", input=text).stdout.split()
 
 

@@ -166,7 +166,7 @@ def test_bad_bytes_far_down(read):
     ("content", "options", "message"),
     [
         (text(TABLE), {}, "basket= and item="),
-        (text(row[:2] for row in TABLE[1:]).replace("7", "x"), {}, "header=False, basket='1', item='2'"),
+        (text(row[:2] for row in TABLE[1:]).replace("7", "x"), {}, "pass header=False too"),
         (text([["Item 1", "Item 2", "Item 3"], *LISTS]), {}, "skip_rows=1"),
         ("My baskets\n\n" + text(LISTS), {}, "skip_rows=1"),
         (text([f"T{n}", *items] for n, items in enumerate(LISTS)), {}, "skip_columns=1"),

@@ -92,48 +92,20 @@ def test_what_needs_no_advice(given, options):
 @pytest.mark.parametrize(
     ("given", "options", "advised", "expected"),
     [
-        ("nohead.csv", {}, "header basket item", STANDARD),
         ("nohead.csv", {"basket": "1", "item": "2"}, "header", STANDARD),
-        ("nohead_hex.csv", {}, "header basket item", STANDARD),
-        ("nohead_numeric.csv", {}, "header basket item", "11,12,13 / 11,12 / 11,13 / 12,14"),
-        ("attrs.csv", {}, "layout", "smoker=yes,sporty=no / smoker=no,sporty=yes / smoker=yes,sporty=no"),
-        *(
-            ("attrs2.data", options, advised, "1=e,2=x,3=s,4=n / 1=p,2=x,3=n,4=s / 1=e,2=b,3=s,4=s / 1=p,2=b,3=n,4=n")
-            for options, advised in [({}, "header layout"), ({"layout": "attributes"}, "header")]
-        ),
-        ("tea,jam,bun,oat\n3,1,1,0\n1,2,0,0\n1,0,1,0\n0,1,0,1\n", {}, "layout", STANDARD),
-        ("1,1,1,0\n1,1,0,0\n1,0,1,0\n0,1,0,1\n", {}, "header layout", NUMBERED),
-        ("wide.csv", {}, "basket item", STANDARD),
-        ("pandas_header.csv", {}, "item", STANDARD),
-        ("0,1,2\n1,2,3\n1,2,\n1,3,\n2,4,\n", {}, "item", NUMBERED),
-        (",0,1,2\n0,tea,jam,bun\n1,tea,jam,\n2,tea,bun,\n3,jam,oat,\n", {}, "item", STANDARD),
-        (
-            "0,1,2\n" + "tea,jam,bun\ntea,jam,\n" * 3000,
-            {},
-            "layout skip_rows",
-            " / ".join(["tea,jam,bun / tea,jam"] * 3000),
-        ),
         ("joined.csv", ROLES, "item_sep", STANDARD),
-        ("joined.csv", {}, "basket item item_sep", STANDARD),
         ("joined_bar.csv", ROLES, "item_sep", STANDARD),
-        ("joined_bar.csv", {}, "basket item item_sep", STANDARD),
         ("order,sku\n1,1 2 3\n2,1 2\n3,1 3\n4,2 4\n", ROLES, "item_sep", NUMBERED),
-        ('"tea,jam,bun"\n"tea,jam"\n"tea,bun"\n"jam,oat"\n', {}, "header item item_sep", STANDARD),
-        ('Products\n"tea,jam,bun"\n"tea,jam"\n"tea,bun"\n"jam,oat"\n', {}, "item item_sep", STANDARD),
-        ("jsoncol.csv", {}, "basket item", STANDARD),
         ("T1: tea, jam, bun\nT2: tea, jam\nT3: tea, bun\nT4: jam, oat\n", {}, "sep item_sep", STANDARD),
-        ("0,1,2,3\ntea,jam,bun,NaN\ntea,jam,NaN,NaN\ntea,bun,NaN,NaN\njam,oat,NaN,NaN\n", {}, "null_values", STANDARD),
-        ("tea^jam^bun\ntea^jam\ntea^bun\njam^oat\n", {}, "sep", STANDARD),
         (
-            "tea,jam,bun,oat\n" + "tea,jam,bun,\ntea,jam,,\ntea,,bun,\n,jam,,oat\n" * 3,
-            {},
-            "skip_rows",
-            " / ".join([STANDARD] * 3),
+            "0,1,2,3\ntea,jam,bun,NaN\ntea,jam,NaN,NaN\ntea,bun,NaN,NaN\njam,oat,NaN,NaN\n",
+            {"layout": "baskets"},
+            "null_values",
+            STANDARD,
         ),
-        ("reordered.csv", {}, "basket item", STANDARD),
+        ("tea^jam^bun\ntea^jam\ntea^bun\njam^oat\n", {}, "sep", STANDARD),
         ("orders.jsonl", {}, "item", STANDARD),
         ("Exported,today\nBy,ann\n\ntea,jam,bun\ntea,jam\ntea,bun\njam,oat\n", {}, "skip_rows", STANDARD),
-        ("header_case.csv", {}, "basket item", STANDARD),
         ("shopify.csv", {"basket": "Id", "item": "sku"}, "fill_down", STANDARD),
         ("shopify.csv", {"basket": "Name", "item": "sku", "by": "Source"}, "fill_down", STANDARD),
         (
@@ -154,14 +126,69 @@ def test_advice_leads_to_the_right_baskets(given, options, advised, expected):
     assert (len(baskets), pair_counts(baskets)) == (expected.count("/") + 1, counts_in(expected))
 
 
-def test_a_refusal_shows_each_reading():
-    with pytest.raises(fpcore.InputError) as refusal:
-        fpcore.read_file(INPUTS / "nohead.csv")
-    assert str(refusal.value).splitlines()[1:4] == [
-        "- As order lines, it starts with 'tea', 'jam', 'bun': pass header=False, basket='1', item='2'",
-        "- As a table of attributes, it starts with '1=1', '2=tea': pass header=False, layout='attributes'",
-        "- As one basket a line, it starts with 'tea': pass layout='baskets', skip_columns=1",
-    ]
+NO_HEADER = {"header": False, "basket": "1", "item": "2"}
+
+
+@pytest.mark.parametrize(
+    ("given", "chosen", "expected"),
+    [
+        *((name, NO_HEADER, STANDARD) for name in ("nohead.csv", "nohead_hex.csv")),
+        ("nohead_numeric.csv", NO_HEADER, "11,12,13 / 11,12 / 11,13 / 12,14"),
+        *(
+            (name, ROLES, STANDARD)
+            for name in ("joined.csv", "joined_bar.csv", "jsoncol.csv", "reordered.csv", "header_case.csv")
+        ),
+        ("attrs.csv", {"layout": "attributes"}, "smoker=yes,sporty=no / smoker=no,sporty=yes / smoker=yes,sporty=no"),
+        (
+            "attrs2.data",
+            {"layout": "attributes"},
+            "1=e,2=x,3=s,4=n / 1=p,2=x,3=n,4=s / 1=e,2=b,3=s,4=s / 1=p,2=b,3=n,4=n",
+        ),
+        ("tea,jam,bun,oat\n3,1,1,0\n1,2,0,0\n1,0,1,0\n0,1,0,1\n", {"layout": "one_hot"}, STANDARD),
+        ("1,1,1,0\n1,1,0,0\n1,0,1,0\n0,1,0,1\n", {"header": False, "layout": "one_hot"}, NUMBERED),
+        ("wide.csv", {"item": ["item1", "item2", "item3"]}, STANDARD),
+        ("pandas_header.csv", {"layout": "baskets"}, STANDARD),
+        ("0,1,2\n1,2,3\n1,2,\n1,3,\n2,4,\n", {"item": ["0", "1", "2"]}, NUMBERED),
+        (",0,1,2\n0,tea,jam,bun\n1,tea,jam,\n2,tea,bun,\n3,jam,oat,\n", {"item": ["0", "1", "2"]}, STANDARD),
+        (
+            "0,1,2\n" + "tea,jam,bun\ntea,jam,\n" * 3000,
+            {"layout": "baskets"},
+            " / ".join(["tea,jam,bun / tea,jam"] * 3000),
+        ),
+        (
+            "tea,jam,bun,oat\n" + "tea,jam,bun,\ntea,jam,,\ntea,,bun,\n,jam,,oat\n" * 3,
+            {"layout": "baskets"},
+            " / ".join([STANDARD] * 3),
+        ),
+        ('"tea,jam,bun"\n"tea,jam"\n"tea,bun"\n"jam,oat"\n', {"header": False, "item": "1", "item_sep": ","}, STANDARD),
+        ('Products\n"tea,jam,bun"\n"tea,jam"\n"tea,bun"\n"jam,oat"\n', {"item": "Products", "item_sep": ","}, STANDARD),
+    ],
+    ids=lambda value: str(value)[:40],
+)
+def test_a_table_is_refused_until_its_layout_is_given(given, chosen, expected):
+    with pytest.raises(fpcore.InputError, match="is a table"):
+        fpcore.read_file(source(given))
+    baskets, _ = guided(given, **chosen)
+    assert (len(baskets), pair_counts(baskets)) == (expected.count("/") + 1, counts_in(expected))
+
+
+def test_a_refusal_shows_each_column_with_a_value():
+    with pytest.raises(fpcore.InputError, match="'1': '1'\n  '2': 'tea'\n- For order lines"):
+        fpcore.read_file(INPUTS / "nohead.csv", header=False)
+    with pytest.raises(fpcore.InputError, match=r"(?s)'Item Name': 'fox pin, enamel, gift'.*'Order ID': '501'"):
+        fpcore.read_file(INPUTS / "titles_with_commas.csv")
+
+
+@pytest.mark.parametrize("options", [{}, {"basket": "Transaction ID", "item": "Item Name"}], ids=str)
+def test_no_advice_splits_a_title_into_its_words(options):
+    with pytest.raises(fpcore.InputError, match="basket=") as refusal:
+        fpcore.read_file(INPUTS / "titles_with_commas.csv", **options)
+    assert "item_sep=','" not in str(refusal.value)
+
+
+def test_titles_with_commas_are_items():
+    baskets = fpcore.read_file(INPUTS / "titles_with_commas.csv", basket="Order ID", item="Item Name")
+    assert (len(baskets), max(pair_counts(baskets).values())) == (4, 2)
 
 
 def test_rows_of_equal_length_can_be_baskets():
@@ -186,7 +213,7 @@ def test_rows_of_equal_length_can_be_baskets():
         ("stray_quote.csv", ROLES, "Line 2 .* line 8"),
         ('order,sku,name\n1,tea,"Mug\n1,jam,plain\n2,bun,Frame 7"\n', ROLES, "Line 2 .* line 4"),
         ('order,sku\n1,"[1, 2]"\n2,tea\n3,[3]\n', ROLES, "'tea' is not a list"),
-        ("tea,jam,bun\n1,1,0\n0,oops,1\n1,0,1\n", {}, "way.\n- As a column for each item"),
+        ("tea,jam,bun\n1,1,0\n0,oops,1\n1,0,1\n", {}, "For a column for each item, pass layout='one_hot'"),
         ("1,['tea', 'jam']\n2,['tea', 'bun']\n", {"skip_columns": 1}, "cut at their commas"),
         ("sci.csv", ROLES, r"5\.31E\+12.*rounded"),
         ("order,sku\n1,tea\nid,product,sku\n2,x,tea\norder,item,qty\n", ROLES, "Line 3"),

@@ -20,7 +20,8 @@ from hypothesis import strategies as st
 from pyarrow import parquet
 
 import fpcore
-from fpcore.files.text import basket_lines, blocks, delimited
+from fpcore.files import basket_lines
+from fpcore.files.text import blocks, delimited
 from fpcore.files.workbooks import sheets
 from tests.support.oracle import rows_of
 

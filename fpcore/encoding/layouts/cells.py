@@ -27,7 +27,7 @@ _WHOLE_NUMBER = r"^(0|-?[1-9]\d{0,17})$"
 
 
 @dataclass(frozen=True)
-class Splitter:
+class CellSplitter:
     """How one column's cells become lists of items."""
 
     #: Turns text cells into a list array, which an `Encoder` takes as its item column.
@@ -37,14 +37,14 @@ class Splitter:
     description: str
 
 
-def choose_splitter(first_cells: pa.Array, column: str, item_sep: str | None) -> Splitter | None:
+def choose_splitter(first_cells: pa.Array, column: str, item_sep: str | None) -> CellSplitter | None:
     """Decide from a column's first cells how to split it. Return None if each cell is one item."""
     if holds_lists(first_cells):
-        return Splitter(lambda cells: split_lists(cells, column), decode_elements, "a list of items in each cell")
+        return CellSplitter(lambda cells: split_lists(cells, column), decode_elements, "a list of items in each cell")
     if item_sep is None:
         return None
     description = f"items separated by {item_sep!r} in each cell"
-    return Splitter(lambda cells: split_at(cells, column, item_sep), decode_pieces, description)
+    return CellSplitter(lambda cells: split_at(cells, column, item_sep), decode_pieces, description)
 
 
 def _list_of(element: str) -> str:

@@ -7,7 +7,7 @@ import pyarrow as pa
 from fpcore.columnar.arrays import is_list
 from fpcore.encoding.canonical import Decoder
 from fpcore.encoding.encoder import Encoder
-from fpcore.encoding.layouts.cells import Splitter, choose_splitter, refuse_broken_lists
+from fpcore.encoding.layouts.cells import CellSplitter, choose_splitter, refuse_broken_lists
 from fpcore.encoding.layouts.options import TableOptions
 from fpcore.encoding.layouts.table import Batch, Sample, Table
 from fpcore.errors import ArgumentError
@@ -27,7 +27,7 @@ class OrderLines:
         self._table, self._roles, self._places = table, options.roles, places
         item = self._roles.item
         first_items = sample.values(places[item])
-        self._splitter: Splitter | None = None
+        self._splitter: CellSplitter | None = None
         if options.check_layout:
             refuse_broken_lists(first_items[:CELLS_CHECKED], item)
         if is_list(first_items.type):

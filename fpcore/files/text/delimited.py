@@ -14,10 +14,10 @@ from pyarrow import csv as arrow_csv
 from fpcore.columnar.arrays import as_arrow, as_mask, strings_from
 from fpcore.encoding.layouts.one_hot import quantity_in
 from fpcore.encoding.layouts.options import TableOptions
+from fpcore.encoding.layouts.shape import HEADER_WITHIN, NumberedRow
 from fpcore.encoding.layouts.table import Batches, ScatteredCells
 from fpcore.files._scan import scan_flags, survey_quotes
-from fpcore.files.fields import NumberedRow
-from fpcore.files.header import HEADER_WITHIN, Body, FieldTable, Header, find_header, refuse_header
+from fpcore.files.header import Body, FieldTable, Header, find_header, refuse_header
 from fpcore.files.options import FileOptions
 from fpcore.files.text.blocks import lines_of
 from fpcore.files.text.head import TABLE_SEPARATORS, Head

@@ -9,11 +9,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 
+from fpcore.encoding.layouts.shape import HEADER_WITHIN, TOO_FEW_TO_TELL
 from fpcore.encoding.layouts.table import SAMPLE_ROWS
 from fpcore.errors import InputError
-from fpcore.files.header import HEADER_WITHIN
 from fpcore.files.options import FileOptions
-from fpcore.files.shape import TOO_FEW_TO_TELL
 from fpcore.files.source import FileSource
 from fpcore.files.text.blocks import HEAD_BYTES, blocks_of
 

@@ -15,9 +15,10 @@ from typing import Any
 import numpy as np
 
 from fpcore.encoding.layouts.checks import OVERRIDE
+from fpcore.encoding.layouts.shape import NumberedRow
 from fpcore.encoding.layouts.table import Batch, Batches
 from fpcore.errors import InputError
-from fpcore.files.fields import WAS_QUOTED, NumberedRow
+from fpcore.files.fields import WAS_QUOTED
 from fpcore.files.source import FileSource
 from fpcore.files.text import blocks as text_blocks
 from fpcore.files.text.blocks import HEAD_BYTES, blocks_of, line_too_long, parse_ahead

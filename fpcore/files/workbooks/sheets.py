@@ -13,11 +13,12 @@ import pyarrow as pa
 
 from fpcore.columnar.arrays import as_arrow
 from fpcore.encoding.layouts.options import TableOptions
+from fpcore.encoding.layouts.shape import HEADER_WITHIN, NumberedRow
 from fpcore.encoding.layouts.table import Batches
 from fpcore.errors import InputError, require, suggest
 from fpcore.files.failures import reading_with_library
-from fpcore.files.fields import NumberedRow, raw_fields
-from fpcore.files.header import HEADER_WITHIN, Body, FieldTable, Header, find_header, refuse_header
+from fpcore.files.fields import raw_fields
+from fpcore.files.header import Body, FieldTable, Header, find_header, refuse_header
 from fpcore.files.options import FileOptions
 from fpcore.files.source import FileSource
 from fpcore.files.workbooks.plain_cells import PlainCells, read_plain_cells, read_shared_parts

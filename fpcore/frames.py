@@ -1,5 +1,6 @@
-"""A pandas frame, whose columns become Arrow arrays without any value changing."""
+"""Reads baskets from pandas, Polars, PyArrow and DuckDB frames, or takes a whole frame as a table to write."""
 
+import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import chain
@@ -13,16 +14,92 @@ from fpcore.columnar.codes import ObjectCodes
 from fpcore.columnar.values import is_missing, key_array, ordered_array
 from fpcore.encoding.canonical import Decoder, decode_plain
 from fpcore.encoding.layouts.options import TableOptions
+from fpcore.encoding.layouts.read import read_table
 from fpcore.encoding.layouts.table import Batch, Batches, ScatteredCells, Table, numbered_batches
+from fpcore.errors import ArgumentError, InputError
 from fpcore.model.columns import DecodedValues, find_column
+from fpcore.model.encoded import EncodedBaskets
+from fpcore.runtime.progress import status
+
+SOURCE = "a frame"
 
 #: Of other objects, Arrow would take text for bytes, cut times to dates, or call a naive time UTC.
 _SAFE_OBJECTS = ("string", "integer", "floating", "boolean", "empty")
 _COLLECTIONS = (list, tuple, set, frozenset, np.ndarray)
 
 
+def read_frame(frame: Any, options: TableOptions, progress: bool = False) -> EncodedBaskets:
+    with status("Reading a frame", progress):
+        return read_table(_table_of(frame, options), options)
+
+
+def _table_of(frame: Any, options: TableOptions) -> Table:
+    # A library that is not imported cannot have made the frame, and importing it would take longer than most jobs.
+    pandas, polars = sys.modules.get("pandas"), sys.modules.get("polars")
+    if pandas and isinstance(frame, pandas.DataFrame):
+        return PandasTable(frame, options, SOURCE)
+    if polars and isinstance(frame, polars.DataFrame | polars.LazyFrame):
+        return PolarsTable(frame, SOURCE)
+    return StreamTable(frame, SOURCE)
+
+
+class StreamTable(Table):
+    """Anything that exports an Arrow stream."""
+
+    def __init__(self, frame: Any, source: str) -> None:
+        if not hasattr(frame, "__arrow_c_stream__"):
+            raise ArgumentError(
+                f"from_frame takes a pandas, Polars, PyArrow or DuckDB frame, not a {type(frame).__name__}. "
+                "Use from_lists for lists, or read_file for a path."
+            )
+        #: A DuckDB relation is a query that has not run yet, and can still be narrowed to the needed columns.
+        self._relation: Any = frame if type(frame).__name__ == "DuckDBPyRelation" else None
+        self._stream = _stream_of(frame) if self._relation is None else None
+        super().__init__(source, frame.columns if self._stream is None else self._stream.schema.names)
+
+    def batches(self, places: Sequence[int]) -> Batches:
+        if self._stream is not None:
+            schema = pa.schema(map(self._stream.schema.field, places))
+            return numbered_batches((rows.select(places) for rows in self._stream), schema, places, self.source)
+        stream = _stream_of(self._relation.project(", ".join(f"#{place + 1}" for place in places)))
+        return numbered_batches(stream, stream.schema, places, self.source)
+
+
+class PolarsTable(Table):
+    """A Polars frame. Of a lazy one, only the needed columns are computed."""
+
+    def __init__(self, frame: Any, source: str) -> None:
+        self._frame, self._schema = frame, frame.collect_schema()
+        super().__init__(source, self._schema.names())
+
+    def batches(self, places: Sequence[int]) -> Batches:
+        import polars
+
+        types = self._schema.dtypes()
+        for place in places:
+            if types[place] == polars.Object:  # Arrow would get the objects' addresses.
+                raise InputError(f"Column {self.names[place]!r} holds Python objects. Make it text or numbers.")
+        if isinstance(self._frame, polars.LazyFrame):
+            frame = self._frame.select(polars.nth(list(places))).collect()
+        else:
+            frame = self._frame[:, list(places)]
+        if huge := [name for name, type in frame.schema.items() if str(type) in ("Int128", "UInt128")]:
+            frame = frame.cast(dict.fromkeys(huge, polars.Decimal(38, 0)))  # Arrow has no such integers.
+        stream = _stream_of(frame)
+        return numbered_batches(stream, stream.schema, places, self.source)
+
+
+def _stream_of(frame: Any) -> pa.RecordBatchReader:
+    try:
+        return pa.RecordBatchReader.from_stream(frame)
+    except pa.ArrowInvalid as error:
+        raise ArgumentError(
+            f"from_frame takes a whole frame, not one column: {error}. Use from_lists for that."
+        ) from error
+
+
 class PandasTable(Table):
-    """A level of the index counts as a column if an argument names it. Otherwise the index is ignored."""
+    """A pandas frame, whose values Arrow must not change. A level of the index is a column if an argument names it."""
 
     def __init__(self, frame: Any, options: TableOptions, source: str) -> None:
         levels = [name for name in frame.index.names if isinstance(name, str) and name not in frame.columns]
@@ -112,3 +189,18 @@ def _nonzero_cells(series: Any) -> tuple[np.ndarray, np.ndarray] | None:
         return None
     rows = (values if values.dtype == np.bool_ else (values > 0) | (values < 0)).nonzero()[0]  # NaN is neither.
     return rows, values[rows]
+
+
+def as_table(frame: Any) -> pa.Table:
+    """A pandas index becomes columns if it is named. An unnamed one only numbers the rows, and is left out."""
+    try:
+        if hasattr(type(frame), "iloc") and hasattr(type(frame), "columns"):
+            named = [name for name in frame.index.names if name is not None and name not in frame.columns]
+            return pa.Table.from_pandas(frame.reset_index(named) if named else frame, preserve_index=False)
+        if hasattr(type(frame), "collect_schema"):
+            frame = frame.lazy().collect()
+        if hasattr(frame, "__arrow_c_stream__"):
+            return pa.RecordBatchReader.from_stream(frame).read_all()
+    except (pa.ArrowException, ValueError, TypeError, OverflowError) as error:
+        raise InputError(f"The frame cannot be written as a table: {error}") from error
+    raise ArgumentError(f"write_sql takes a pandas, Polars, PyArrow or DuckDB frame, not a {type(frame).__name__}.")

@@ -1,1 +1,0 @@
-"""Reads baskets from pandas, Polars and Arrow frames."""
