@@ -6,7 +6,6 @@ text and another as a number. Where the rows are the same both ways, the type do
 only the user knows which is meant.
 """
 
-import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from itertools import product
@@ -15,9 +14,8 @@ from typing import Any
 from fpcore.cli.options.source import Sql
 from fpcore.cli.options.values import Value
 from fpcore.errors import ArgumentError
+from fpcore.runtime.arguments import PARAMETER
 
-#: Matches `:name` where SQLAlchemy's `text()` takes it for a parameter.
-PARAMETER = re.compile(r"(?<![:\w\\]):(\w+)(?!:)")
 #: Each value that could be text or a number doubles the ways to read the SQL. Past this many, types must be given.
 MOST_UNSURE = 4
 

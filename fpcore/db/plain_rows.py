@@ -1,6 +1,7 @@
 """Reads plain rows, on any dialect. It is the slow way, with a Python object for each value."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -9,11 +10,9 @@ from sqlalchemy import func, select
 
 from fpcore.columnar.arrays import as_arrow, is_text
 from fpcore.columnar.codes import ObjectCodes
-from fpcore.db.base.cells import decode_cell_items, notice_lists, split_cells, splits_cells
 from fpcore.db.base.connection import Link, transaction
 from fpcore.db.base.interrupts import raise_held_interrupt
-from fpcore.db.base.packing import prefer_integers
-from fpcore.db.base.retries import Setbacks, read_despite_setbacks
+from fpcore.db.base.packing import decode_cell_items, prefer_integers, spell_lists, split_cells
 from fpcore.db.base.source import Source
 from fpcore.db.base.sql import Query
 from fpcore.encoding.canonical import column_array
@@ -40,8 +39,6 @@ class _ValueColumn:
         distinct = self._codes.distinct()
         keys = [distinct[code] for code in codes.to_pylist()]
         values = column_array(self._source.roles, self._name, prefer_integers([value for value, _, _ in keys]))
-        if self._name == self._source.roles.item:
-            notice_lists(self._source, values)
         return DecodedValues(values, same=as_arrow(ObjectCodes(self._name).encode(group for _, group, _ in keys)))
 
 
@@ -58,12 +55,8 @@ class _CellColumn:
 
 
 def read_rows(link: Link, source: Source) -> EncodedBaskets:
-    return read_despite_setbacks(partial(_try_read, link, source))
-
-
-def _try_read(link: Link, source: Source, setbacks: Setbacks) -> EncodedBaskets:
     columns: dict[str, _ValueColumn | _CellColumn] = {name: _ValueColumn(source, name) for name in source.names}
-    if splits_cells(source, setbacks):
+    if source.splits_cells:
         columns[source.roles.item] = _CellColumn(source)
     encoder = Encoder(source.roles, str(source))
     with transaction(link):
@@ -76,6 +69,8 @@ def _try_read(link: Link, source: Source, setbacks: Setbacks) -> EncodedBaskets:
                 values, groups = fields[: len(columns)], fields[len(columns) :]
                 named = zip(columns.items(), values, groups, strict=True)
                 encoder.add({name: column.encode(value, group) for (name, column), value, group in named})
+    if spell_lists(source, columns[source.roles.item].decode(encoder.raw_items()).values):
+        return read_rows(link, replace(source, cells_are_lists=True))
     return encoder.finish({name: column.decode for name, column in columns.items()})
 
 

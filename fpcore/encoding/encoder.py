@@ -92,6 +92,10 @@ class Encoder:
                 codes[name] = column.encode(columns[name])
         return codes
 
+    def raw_items(self) -> pa.Array:
+        """The item column's distinct raw values so far."""
+        return self._columns[self._roles.item].distinct()
+
     def finish(
         self, decoders: Mapping[str, Decoder] | None = None, sql_types: Mapping[str, SqlType] | None = None
     ) -> EncodedBaskets:

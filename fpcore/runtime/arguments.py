@@ -8,7 +8,12 @@ from decimal import Decimal
 from numbers import Integral, Real
 from typing import Any
 
+import numpy as np
+
 from fpcore.errors import ArgumentError
+
+#: A parameter in SQL, as in `qty > :least`.
+PARAMETER = re.compile(r"(?<![:\w\\]):(\w+)")
 
 
 def check_int(name: str, value: Any, least: int = 1, most: int | None = None, hint: str = "") -> int:
@@ -36,6 +41,16 @@ def check_choice(name: str, value: Any, choices: Sequence[str]) -> str:
     """The argument, if it is one of the choices."""
     if value not in choices:
         raise ArgumentError(f"{name}= must be {' or '.join(map(repr, choices))}, not {value!r}.")
+    return value
+
+
+def without_numpy(value: Any) -> Any:
+    """A parameter as Python's own value. A driver may send a NumPy value as its bytes, which match nothing."""
+    if isinstance(value, np.generic | np.ndarray):
+        # In nanoseconds, a time would become an integer.
+        return (value.astype("M8[us]") if value.dtype == "M8[ns]" else value).tolist()
+    if type(value) in (list, tuple):
+        return type(value)(map(without_numpy, value))
     return value
 
 

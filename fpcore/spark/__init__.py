@@ -2,7 +2,7 @@
 
 from fpcore.errors import MissingExtra, require
 
-#: It is the first that gives a DataFrame's rows as Arrow.
+#: Spark 4 is the first version that gives a DataFrame's rows as Arrow.
 _OLDEST_MAJOR_VERSION = 4
 
 _version = require("pyspark", "spark").__version__

@@ -27,7 +27,7 @@ from fpcore.spark.grouping import ROWS_CHANGED, GroupedBaskets, integers
 
 
 @dataclass(frozen=True)
-class SomeBaskets(RankedBaskets):
+class ShardBaskets(RankedBaskets):
     """Some of the baskets, or none, with the ranks, counts and totals of them all."""
 
     has_all_baskets: ClassVar[bool] = False
@@ -52,7 +52,7 @@ def rank_items(grouped: GroupedBaskets, min_counts: NDArray[np.int64]) -> Encode
     order = order_by(segments, ~counts, codes)
     n_segments = len(grouped.totals)
     paths, starts = lay_out(np.empty(0, np.int32))
-    ranked = SomeBaskets(
+    ranked = ShardBaskets(
         paths=paths,
         starts=starts,
         segment_baskets=np.zeros(n_segments + 1, np.int64),
@@ -106,7 +106,7 @@ class SizeWeights:
     """A ranking's scoring for the samples, from which any basket's weight can be looked up."""
 
     scoring: Scoring
-    #: It finds a sample by its segment and size.
+    #: Each sample's number, by its segment and size.
     samples: SegmentLookup
 
     @classmethod
@@ -139,7 +139,7 @@ class _SampleWeighting(Weighting):
         self.samples = SegmentLookup(segments, sizes)
         self._n_alike = integers(samples["count"])
 
-        # This says how many baskets like each sample hold each item.
+        # For each sample and item, count the baskets of that segment and size that hold the item.
         lines = sized.select("segment", "size", sql.explode("items").alias("item"))
         held = lines.groupBy("segment", "size", "item").count().toArrow()
         held_segments = integers(held["segment"]).astype(np.int32)

@@ -49,7 +49,7 @@ BASKETS_AT_ONCE = 100_000
 CELLS_AT_ONCE = 1 << 24
 #: The kernels find a path by an unsigned 32-bit offset.
 MOST_CELLS = 2**32 - 2
-#: This is the cell before each path, which says that the path is one basket.
+#: The cell before each path holds its weight, negated. Each path here is one basket.
 PATH_START = -1
 CELL_BYTES = 4
 
@@ -64,13 +64,13 @@ class Setup:
     """What every executor is told. It grows with the frequent items, and not with the baskets."""
 
     options: Options
-    #: These hold no basket, only the ranks and the catalog.
+    #: The ranks and the catalog, with no basket.
     baskets: EncodedBaskets
     allowed: PairFilter
     #: For each shard, a key that Spark hashes to a partition of its own.
     shard_keys: Codes
     most_cells: int
-    #: This is given for a ranking that weighs the baskets.
+    #: The baskets' weights, if the ranking has any.
     weights: SizeWeights | None = None
 
     @cached_property

@@ -1,7 +1,7 @@
 """Reads packed chunks: the database joins many rows into one value a column, and a kernel splits it again.
 
 A dialect supplies a `Packing` for each column and a `ReadPlan`. This module runs the plan, feeds the encoder, and
-starts again with a more careful plan after a `Setback`.
+starts again with a more careful plan after any `ReadAgain`.
 """
 
 import logging
@@ -9,6 +9,7 @@ import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -20,11 +21,11 @@ from sqlalchemy import Connection, exc
 
 from fpcore.columnar.arrays import as_arrow, inverse
 from fpcore.columnar.ordering import sort_order
-from fpcore.db.base.cells import notice_lists
 from fpcore.db.base.connection import Link, transaction
 from fpcore.db.base.interrupts import raise_held_interrupt
+from fpcore.db.base.packing import spell_lists
 from fpcore.db.base.plan import RangeBounds, ReadPlan
-from fpcore.db.base.retries import NeedsSmallerChunks, Setbacks, read_despite_setbacks
+from fpcore.db.base.retries import NeedsSmallerChunks, Precautions, ReadAgain
 from fpcore.db.base.source import Source
 from fpcore.encoding.encoder import Encoder
 from fpcore.model.catalog import ROW_NUMBER
@@ -58,11 +59,11 @@ class PackedReader(ABC):
         self.link, self.source = link, source
 
     @abstractmethod
-    def begin(self, setbacks: Setbacks) -> None:
+    def begin(self, precautions: Precautions) -> None:
         """Start the new transaction's snapshot, and keep the source from being redefined until it ends."""
 
     @abstractmethod
-    def plan(self, setbacks: Setbacks) -> ReadPlan:
+    def plan(self, precautions: Precautions) -> ReadPlan:
         """Choose each column's packing and the query that packs them."""
 
     def chunks(self, connection: Connection, plan: ReadPlan, bounds: RangeBounds) -> Chunks:
@@ -84,18 +85,32 @@ class PackedReader(ABC):
 
     def read(self) -> EncodedBaskets:
         """Read the source. `CannotPack` means that it has to be read as plain rows instead."""
-        return read_despite_setbacks(self._try_read)
+        precautions = Precautions()
+        while True:
+            try:
+                if (encoded := self._try_read(precautions)) is not None:
+                    return encoded
+                self.source = replace(self.source, cells_are_lists=True)
+            except ReadAgain as reason:
+                precautions = reason.added_to(precautions)
+                log.debug("Reading the source again, after %s", type(reason).__name__)
 
-    def _try_read(self, setbacks: Setbacks) -> EncodedBaskets:
-        """Learn the types, read the rows and decode them in one transaction, so that all three agree."""
+    def _try_read(self, precautions: Precautions) -> EncodedBaskets | None:
+        """Learn the types, read the rows and decode them in one transaction. Return None if the items spell lists."""
+        item = self.source.roles.item
         with ExitStack() as after_transaction, transaction(self.link):
-            self.begin(setbacks)
+            self.begin(precautions)
             while True:
-                plan = self.plan(setbacks)
+                plan = self.plan(precautions)
                 encoder = Encoder(self.source.roles, str(self.source))
                 self._feed(encoder, plan, after_transaction)
                 if self.confirm(plan):
-                    return self._finish(encoder, plan)
+                    break
+            if spell_lists(self.source, plan.packings[item].cell_texts(encoder.raw_items())):
+                return None
+            decoders = {name: packing.decode for name, packing in plan.packings.items()}
+            sql_types = {name: type for name, packing in plan.packings.items() if (type := packing.sql_type())}
+            return encoder.finish({**decoders, ROW_NUMBER: _decode_row_numbers}, sql_types)
 
     def _feed(self, encoder: Encoder, plan: ReadPlan, after_transaction: ExitStack) -> None:
         def read_range(connection: Connection, number: int) -> None:
@@ -134,17 +149,6 @@ class PackedReader(ABC):
                         batch[ROW_NUMBER] = as_arrow(np.arange(next_row, next_row + n_rows))
                         next_row += n_rows
                     yield batch
-
-    def _finish(self, encoder: Encoder, plan: ReadPlan) -> EncodedBaskets:
-        item = self.source.roles.item
-
-        def decode_items(raw: pa.Array) -> DecodedValues:
-            notice_lists(self.source, plan.packings[item].cell_texts(raw))
-            return plan.packings[item].decode(raw)
-
-        decoders = {name: packing.decode for name, packing in plan.packings.items()}
-        sql_types = {name: type for name, packing in plan.packings.items() if (type := packing.sql_type())}
-        return encoder.finish({**decoders, item: decode_items, ROW_NUMBER: _decode_row_numbers}, sql_types)
 
 
 def _unpack(chunk: Chunk, plan: ReadPlan) -> dict[str, pa.Array]:

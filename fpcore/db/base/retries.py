@@ -1,17 +1,13 @@
-"""The reasons to start a read again, and the record of them that makes the next plan more careful.
+"""The reasons to start a read again, and the precautions that the next try then takes.
 
 A read first tries the plan that is quickest for ordinary data, since checking beforehand would cost a second scan.
 """
 
-import logging
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 
 from fpcore.db.base.packing import Packing
 from fpcore.errors import TransientError
-from fpcore.model.encoded import EncodedBaskets
-
-log = logging.getLogger(__name__)
 
 #: A chunk of a long query has about 2**CHUNK_BITS rows, at first.
 CHUNK_BITS = 16
@@ -20,7 +16,7 @@ _SHRINK_BITS = 4
 
 
 @dataclass(frozen=True)
-class Setbacks:
+class Precautions:
     """What the earlier tries of one read have shown."""
 
     #: The packing class to use, by name, for each column whose usual one did not fit.
@@ -29,39 +25,37 @@ class Setbacks:
     chunk_bits: int | None = None
     #: If set, the source was reloaded during a try, so the next one must lock it before it takes its snapshot.
     source_changed: bool = False
-    #: If set, each value of the item column spells a list, and is to be split.
-    cells_are_lists: bool = False
 
     @property
     def bits_per_chunk(self) -> int:
         return CHUNK_BITS if self.chunk_bits is None else self.chunk_bits
 
 
-class Setback(Exception):
+class ReadAgain(Exception):
     """The read must start again."""
 
-    def added_to(self, earlier: Setbacks) -> Setbacks:
-        """Return the record for the next try, or raise the final error if nothing is left to try."""
+    def added_to(self, earlier: Precautions) -> Precautions:
+        """Return the precautions for the next try, or raise the final error if nothing is left to try."""
         raise NotImplementedError
 
 
-class NeedsSaferPacking(Setback):
+class NeedsSaferPacking(ReadAgain):
     """Some columns hold a value that their packing cannot carry."""
 
     def __init__(self, safer_packings: Mapping[str, Callable[..., Packing]]) -> None:
         self.safer_packings = safer_packings
 
-    def added_to(self, earlier: Setbacks) -> Setbacks:
+    def added_to(self, earlier: Precautions) -> Precautions:
         packings = {**earlier.safer_packings, **self.safer_packings}
         if packings == earlier.safer_packings:
             raise CannotPack
         return replace(earlier, safer_packings=packings)
 
 
-class NeedsSmallerChunks(Setback):
+class NeedsSmallerChunks(ReadAgain):
     """A chunk was too large, or the table cannot be read by ranges. It is raised from the database's error, if any."""
 
-    def added_to(self, earlier: Setbacks) -> Setbacks:
+    def added_to(self, earlier: Precautions) -> Precautions:
         if earlier.chunk_bits is None:
             return replace(earlier, chunk_bits=CHUNK_BITS)
         if earlier.chunk_bits == 0:
@@ -69,10 +63,10 @@ class NeedsSmallerChunks(Setback):
         return replace(earlier, chunk_bits=max(earlier.chunk_bits - _SHRINK_BITS, 0))
 
 
-class SourceChanged(Setback):
+class SourceChanged(ReadAgain):
     """The source was reloaded or redefined after the snapshot was taken."""
 
-    def added_to(self, earlier: Setbacks) -> Setbacks:
+    def added_to(self, earlier: Precautions) -> Precautions:
         if earlier.source_changed:
             raise TransientError(
                 "The source was reloaded after this transaction's snapshot was taken, so rows could be missing. "
@@ -81,23 +75,5 @@ class SourceChanged(Setback):
         return replace(earlier, source_changed=True)
 
 
-class CellsAreLists(Setback):
-    """Every value of the item column turned out to spell a list."""
-
-    def added_to(self, earlier: Setbacks) -> Setbacks:
-        return replace(earlier, cells_are_lists=True)
-
-
 class CannotPack(Exception):
     """No packing carries the source's values, so they must be read as plain rows."""
-
-
-def read_despite_setbacks(try_read: Callable[[Setbacks], EncodedBaskets]) -> EncodedBaskets:
-    """Try the read until it meets no setback. Each try is told what the earlier ones have shown."""
-    setbacks = Setbacks()
-    while True:
-        try:
-            return try_read(setbacks)
-        except Setback as setback:
-            setbacks = setback.added_to(setbacks)
-            log.debug("Reading the source again, after %s", type(setback).__name__)

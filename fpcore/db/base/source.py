@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any, Self
 
-import numpy as np
 from sqlalchemy import (
     Column,
     ColumnElement,
@@ -35,7 +34,7 @@ from sqlalchemy.types import NullType
 from fpcore.db.base.sql import Query, TableName, sql_column, tables_in_sql
 from fpcore.errors import ArgumentError, InputError, suggest
 from fpcore.model.columns import Roles
-from fpcore.runtime.arguments import list_parameters
+from fpcore.runtime.arguments import list_parameters, without_numpy
 
 Condition = TextClause | ColumnElement[Any]
 
@@ -61,6 +60,8 @@ class Source:
     where_text: TextClause | None = None
     #: The text between the items of one cell.
     item_sep: str | None = None
+    #: Whether an earlier read has shown that every item cell spells a list.
+    cells_are_lists: bool = False
 
     @classmethod
     def of(
@@ -87,6 +88,11 @@ class Source:
     @property
     def is_filtered(self) -> bool:
         return self.query.whereclause is not None
+
+    @property
+    def splits_cells(self) -> bool:
+        """Whether the item cells are known to hold several items. With no basket column, they must."""
+        return self.cells_are_lists or self.item_sep is not None or not self.roles.basket
 
     def __str__(self) -> str:
         """Name the source without any SQL text, which might hold secrets."""
@@ -134,17 +140,7 @@ class Source:
 def _checked_params(params: Mapping[str, Any] | None) -> dict[str, Any]:
     if not isinstance(params, Mapping | None):
         raise ArgumentError(f"params= must map names to values, not be a {type(params).__name__}.")
-    return {name: _without_numpy(value) for name, value in (params or {}).items()}
-
-
-def _without_numpy(value: Any) -> Any:
-    """A driver may send a NumPy value as its bytes, which match nothing, so it gets the Python value instead."""
-    if isinstance(value, np.generic | np.ndarray):
-        # In nanoseconds, a time would become an integer.
-        return (value.astype("M8[us]") if value.dtype == "M8[ns]" else value).tolist()
-    if type(value) in (list, tuple):
-        return type(value)(map(_without_numpy, value))
-    return value
+    return {name: without_numpy(value) for name, value in (params or {}).items()}
 
 
 def _as_condition(where: Any) -> Condition | None:

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -23,10 +24,9 @@ from fpcore.columnar.arrays import (
     storage,
     text_array,
 )
-from fpcore.db.base.cells import decode_cell_items, notice_lists, split_cells, splits_cells
 from fpcore.db.base.connection import Link, transaction
 from fpcore.db.base.interrupts import raise_held_interrupt
-from fpcore.db.base.retries import Setbacks, read_despite_setbacks
+from fpcore.db.base.packing import decode_cell_items, spell_lists, split_cells
 from fpcore.db.base.source import Source
 from fpcore.db.base.sql import Query
 from fpcore.db.base.target import DeclaredType
@@ -68,9 +68,9 @@ class DuckDBReader:
 
     def read(self) -> EncodedBaskets:
         with transaction(self.link):
-            return read_despite_setbacks(self._try_read)
+            return self._read()
 
-    def _try_read(self, setbacks: Setbacks) -> EncodedBaskets:
+    def _read(self) -> EncodedBaskets:
         source, item = self.source, self.source.roles.item
         relation = self._relation(source.query)
         types = dict(zip(source.names, map(str, relation.types), strict=True))
@@ -82,14 +82,17 @@ class DuckDBReader:
             has_arrays = is_list(stream.schema.field(source.names.index(item)).type)
             if has_arrays and source.item_sep is not None:
                 raise ArgumentError(f"item_sep= splits text, but column {item!r} holds lists.")
-            has_cells = splits_cells(source, setbacks) and not has_arrays
+            has_cells = source.splits_cells and not has_arrays
             parallel.overlap(encoder.add, self._columns(stream, has_cells))
+        if not has_arrays and spell_lists(source, encoder.raw_items()):
+            self.source = replace(source, cells_are_lists=True)
+            return self._read()
 
         decoders: dict[str, Decoder] = {}
         sql_types = {}
         for name, type in types.items():
             collations = self._collations(name) if type == "VARCHAR" else []
-            decoders[name] = partial(self._decode, name, collations, may_be_cells=name == item and not has_arrays)
+            decoders[name] = partial(self._decode, name, collations)
             if element_types[name] in ("HUGEINT", "UHUGEINT"):
                 decoders[name] = partial(_decode_128_bits, is_signed=element_types[name] == "HUGEINT")
             collation = ".".join(each.name for each in collations) or None
@@ -113,9 +116,7 @@ class DuckDBReader:
                 columns[item] = split_cells(self.source, cells if is_text(cells.type) else None)
             yield columns
 
-    def _decode(self, name: str, collations: list[_Collation], raw: pa.Array, *, may_be_cells: bool) -> DecodedValues:
-        if may_be_cells and is_text(raw.type):
-            notice_lists(self.source, raw)
+    def _decode(self, name: str, collations: list[_Collation], raw: pa.Array) -> DecodedValues:
         if not (collations and len(raw)):
             return decode_plain(raw.cast(widened(raw.type)))
         return DecodedValues(raw, same=self._ranks(name, raw), folds=tuple(each.fold for each in collations))

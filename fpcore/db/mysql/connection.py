@@ -27,7 +27,7 @@ from fpcore.errors import ArgumentError, missing_extra
 
 #: Each driver by its name in a URL, with its module.
 DRIVERS = {"pymysql": "pymysql", "mysqldb": "MySQLdb"}
-#: These are the first with JSON_TABLE, and with a collation that compares text exactly.
+#: These versions are the first with JSON_TABLE, and with a collation that compares text exactly.
 OLDEST_MYSQL, OLDEST_MARIADB = (8, 0, 17), (10, 6)
 
 #: The SQL for the length at which a read lets the server cut a GROUP_CONCAT short. MariaDB allows no more.

@@ -5,11 +5,10 @@ from dataclasses import replace
 
 from sqlalchemy import bindparam, column, exc, func, literal_column, quoted_name, select, true
 
-from fpcore.db.base.cells import CellPacking, splits_cells
 from fpcore.db.base.packed import PackedReader
-from fpcore.db.base.packing import Packing
+from fpcore.db.base.packing import CellPacking, Packing
 from fpcore.db.base.plan import Packings, ReadPlan, one_chunk_plan, packed, range_bounds, sorted_chunks_plan
-from fpcore.db.base.retries import CannotPack, Setbacks
+from fpcore.db.base.retries import CannotPack, Precautions
 from fpcore.db.base.sql import run
 from fpcore.db.mysql import catalog
 from fpcore.db.mysql.catalog import ColumnFacts, as_str, backquote, table_sql
@@ -31,7 +30,7 @@ class MySqlReader(PackedReader):
     #: The columns of the source's table or view, by their names in lower case. A query has none.
     _declared: dict[str, ColumnFacts]
 
-    def begin(self, setbacks: Setbacks) -> None:
+    def begin(self, precautions: Precautions) -> None:
         """A statement that reads no row locks its tables against DDL, and leaves the snapshot to a later one."""
         connection, table = self.link.connection, self.source.table
         self.source.execute(connection, self.source.no_rows()).close()
@@ -39,9 +38,9 @@ class MySqlReader(PackedReader):
         columns = [] if table is None else catalog.column_facts(connection, table)
         self._declared = {facts.name.lower(): facts for facts in columns}
 
-    def plan(self, setbacks: Setbacks) -> ReadPlan:
-        source, packings = self.source, self._packings(setbacks)
-        if setbacks.chunk_bits is None:
+    def plan(self, precautions: Precautions) -> ReadPlan:
+        source, packings = self.source, self._packings(precautions)
+        if precautions.chunk_bits is None:
             facts = None if source.table is None else catalog.table_facts(self.link.connection, source.table)
             n_rows = facts.estimated_rows if facts else 0
             # Only InnoDB has snapshots, and only in our own transaction is it sure that all statements share one.
@@ -50,7 +49,9 @@ class MySqlReader(PackedReader):
                 return self._ranges_plan(key, n_rows, packings)
             if source.is_filtered or n_rows * _BYTES_PER_VALUE < self._packet_bytes:
                 return one_chunk_plan(source.query, packings)
-        plan = sorted_chunks_plan(source.query, packings, setbacks.bits_per_chunk, keep_order=not source.roles.basket)
+        plan = sorted_chunks_plan(
+            source.query, packings, precautions.bits_per_chunk, keep_order=not source.roles.basket
+        )
         return replace(plan, query=plan.query.execution_options(stream_results=True, max_row_buffer=1))
 
     def read(self) -> EncodedBaskets:
@@ -89,9 +90,9 @@ class MySqlReader(PackedReader):
             return is_empty and source.execute(other, source.query.limit(1)).first() is not None
         return False
 
-    def _packings(self, setbacks: Setbacks) -> Packings:
+    def _packings(self, precautions: Precautions) -> Packings:
         packings: dict[str, Packing] = {name: MySqlPacking(each) for name, each in self._columns().items()}
-        if splits_cells(self.source, setbacks):
+        if self.source.splits_cells:
             item = self.source.roles.item
             packings[item] = CellPacking(self.source, packings[item])
         return packings

@@ -13,7 +13,7 @@ from fpcore.runtime.arguments import check_choice
 _MODES = ("DISABLED", "PREFERRED", "REQUIRED", "VERIFY_CA", "VERIFY_IDENTITY")
 #: The options that may go with a mode. Any other TLS option of the driver's could overrule it.
 _COMPANIONS = ("ssl_ca", "ssl_capath", "ssl_cert", "ssl_key", "ssl_cipher")
-#: Earlier ones go on in the clear if the server offers no TLS, whatever they were asked for.
+#: Earlier versions connect unencrypted if the server offers no TLS, whatever they were asked for.
 OLDEST_PYMYSQL = (1, 2)
 
 

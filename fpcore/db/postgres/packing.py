@@ -34,7 +34,7 @@ from fpcore.db.postgres.types import EPOCH_DAYS, INTEGER_DTYPES, MICROSECONDS_A_
 from fpcore.encoding.canonical import decode_plain
 from fpcore.model.columns import DecodedValues, SqlType
 
-# string_agg skips NULLs, so they travel as 128 random bits, which no stored value can foresee.
+# string_agg skips NULLs, so they travel as 128 random bits, which no stored value will equal.
 _NULL_BYTES = secrets.token_bytes(16)
 NULL_TEXT = _NULL_BYTES.hex()
 
@@ -235,7 +235,7 @@ class TextPacking(PostgresPacking):
 
 
 class EscapedTextPacking(TextPacking):
-    """This carries any value, at some cost to the server: the characters 1 and 2 travel as 2 and a letter."""
+    """Carries any value, at some cost to the server: the characters 1 and 2 travel as 2 and a letter."""
 
     def escaped(self, text: str) -> str:
         return f"replace(replace({text} COLLATE \"C\", chr(2), chr(2) || 'b'), chr(1), chr(2) || 'a')"
@@ -271,7 +271,7 @@ def _needed_precision_and_scale(texts: pa.Array) -> tuple[int, int]:
     return max(int(whole_digits.max(initial=1)) + scale, MOST_DECIMAL128_DIGITS), scale
 
 
-#: This stands between the elements while they are escaped. No stored value can foresee it.
+#: A random text separates an array's elements while they are escaped, so that no stored value holds it.
 _BETWEEN_ELEMENTS = secrets.token_hex(16)
 
 

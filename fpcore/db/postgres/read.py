@@ -4,17 +4,16 @@ from contextlib import ExitStack
 
 from sqlalchemy import Connection, exc
 
-from fpcore.db.base.cells import CellPacking, splits_cells
 from fpcore.db.base.failures import error_code
 from fpcore.db.base.packed import Chunks, PackedReader, SnapshotConnection
-from fpcore.db.base.packing import Packing
+from fpcore.db.base.packing import CellPacking, Packing
 from fpcore.db.base.plan import Packings, RangeBounds, ReadPlan, chunks_needed, one_chunk_plan, sorted_chunks_plan
-from fpcore.db.base.retries import NeedsSmallerChunks, Setbacks
+from fpcore.db.base.retries import NeedsSmallerChunks, Precautions
 from fpcore.db.base.sql import Prefixed, Query, run
 from fpcore.db.postgres.packing import ArrayPacking, PostgresColumn, PostgresPacking, usual_packing
 from fpcore.db.postgres.ranges import PageRanges, QueryPlan, page_ranges, passes_plan
 from fpcore.db.postgres.snapshot import (
-    Session,
+    SessionSettings,
     check_foreign_tables,
     check_locked_relations,
     export_snapshot,
@@ -32,43 +31,43 @@ _NOT_SUPPORTED = "0A000"
 
 
 class PostgresReader(PackedReader):
-    _session: Session
+    _session: SessionSettings
     _query_plan: QueryPlan
     #: The relations that the transaction has locked so far, with their kinds.
     _locked: dict[str, str]
 
-    def begin(self, setbacks: Setbacks) -> None:
+    def begin(self, precautions: Precautions) -> None:
         connection = self.link.connection
-        if setbacks.source_changed and not self.link.borrowed:
+        if precautions.source_changed and not self.link.borrowed:
             take_snapshots_after_locks(connection)
-        self._session = Session.start(connection)
+        self._session = SessionSettings.start(connection)
         self._query_plan = QueryPlan.of(connection, self.source)
         self._locked = check_locked_relations(connection)
 
-    def plan(self, setbacks: Setbacks) -> ReadPlan:
+    def plan(self, precautions: Precautions) -> ReadPlan:
         rows, item = self.source.query, self.source.roles.item
-        by_type = self._packings_by_type(setbacks)
+        by_type = self._packings_by_type(precautions)
         packings: dict[str, Packing] = dict(by_type)
         has_arrays = isinstance(by_type[item], ArrayPacking)
         if has_arrays and self.source.item_sep is not None:
             raise ArgumentError(f"item_sep= splits text, but column {item!r} holds arrays. Leave it out.")
-        if not has_arrays and splits_cells(self.source, setbacks):
+        if not has_arrays and self.source.splits_cells:
             packings[item] = CellPacking(self.source, by_type[item])
         has_lists = isinstance(packings[item], ArrayPacking | CellPacking)
 
         if not self._session.has_standard_styles and any(packing.depends_on_styles for packing in by_type.values()):
             rows = in_standard_styles(rows)
-        elif setbacks.chunk_bits is None and (plan := self._plan_in_parts(packings, has_lists=has_lists)):
+        elif precautions.chunk_bits is None and (plan := self._plan_in_parts(packings, has_lists=has_lists)):
             return plan
-        return self._statement_plan(rows, packings, setbacks, items_per_row=_ITEMS_PER_LIST if has_lists else 1)
+        return self._statement_plan(rows, packings, precautions, items_per_row=_ITEMS_PER_LIST if has_lists else 1)
 
-    def _packings_by_type(self, setbacks: Setbacks) -> dict[str, PostgresPacking]:
+    def _packings_by_type(self, precautions: Precautions) -> dict[str, PostgresPacking]:
         connection, roles = self.link.connection, self.source.roles
         packings: dict[str, PostgresPacking] = {}
         for name, type in zip(self.source.names, column_types(connection, self.source), strict=True):
             if type.is_array and name != roles.item:
                 raise ArgumentError(f"Column {name!r} holds arrays. Only item= may.")
-            packing = setbacks.safer_packings.get(name, usual_packing(type))(PostgresColumn(name, type, connection))
+            packing = precautions.safer_packings.get(name, usual_packing(type))(PostgresColumn(name, type, connection))
             assert isinstance(packing, PostgresPacking)
             packings[name] = ArrayPacking(packing) if type.is_array else packing
         return packings
@@ -88,10 +87,12 @@ class PostgresReader(PackedReader):
             return ReadPlan(packings=packings, query=query, ranges=ranges.all_at_once(), is_streamed=True)
         return ReadPlan(packings=packings, query=query, ranges=ranges.one_at_a_time(), is_shareable=ranges.is_shareable)
 
-    def _statement_plan(self, rows: Query, packings: Packings, setbacks: Setbacks, items_per_row: int) -> ReadPlan:
-        if setbacks.chunk_bits is None and chunks_needed(self._query_plan.estimated_rows * items_per_row) <= 1:
+    def _statement_plan(
+        self, rows: Query, packings: Packings, precautions: Precautions, items_per_row: int
+    ) -> ReadPlan:
+        if precautions.chunk_bits is None and chunks_needed(self._query_plan.estimated_rows * items_per_row) <= 1:
             return one_chunk_plan(rows, packings)
-        return sorted_chunks_plan(rows, packings, setbacks.bits_per_chunk, keep_order=not self.source.roles.basket)
+        return sorted_chunks_plan(rows, packings, precautions.bits_per_chunk, keep_order=not self.source.roles.basket)
 
     def chunks(self, connection: Connection, plan: ReadPlan, bounds: RangeBounds) -> Chunks:
         try:

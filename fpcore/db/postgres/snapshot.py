@@ -35,7 +35,7 @@ _STANDARD_STYLES = (
 )
 
 
-class Session(NamedTuple):
+class SessionSettings(NamedTuple):
     """Two connections whose sessions are equal read a plain table alike.
 
     The user's SQL must mean what it means in their own session, so no setting that it could depend on is changed before
@@ -81,7 +81,7 @@ def in_standard_styles(rows: Query) -> Query:
     return select(stored).where(text(f"({after_last_row}) IS NOT NULL"))
 
 
-def export_snapshot(link: Link, source: Source, session: Session) -> SnapshotConnection:
+def export_snapshot(link: Link, source: Source, session: SessionSettings) -> SnapshotConnection:
     """Return a way to open further connections that see the source's table as this transaction does."""
     assert source.table is not None
     table, find_table = source.table.sql, "CAST(to_regclass(\0) AS oid)"
@@ -96,7 +96,7 @@ def export_snapshot(link: Link, source: Source, session: Session) -> SnapshotCon
             run(other, "SET LOCAL lock_timeout = 1")
             QueryPlan.of(other, source)
             finds_same_table = run(other, f"SELECT {find_table}", table).scalar() == table_oid
-            yield other if finds_same_table and Session.start(other) == session else None
+            yield other if finds_same_table and SessionSettings.start(other) == session else None
 
     return connect
 

@@ -35,7 +35,7 @@ _PROBES = ["a", "A", "a ", " a", "\xe1", "\xc1", "a\u0301", "a-", "a1", "a01", "
 
 
 @dataclass(frozen=True)
-class _Collation:
+class _BuiltInCollation:
     name: str
     fold: str
     #: The only probes that it calls equal.
@@ -43,8 +43,8 @@ class _Collation:
 
 
 _BUILT_IN_COLLATIONS = [
-    _Collation("NOCASE", "ascii_lower", frozenset({"a", "A"})),
-    _Collation("RTRIM", "ascii_rtrim_whitespace", frozenset({"a", "a "})),
+    _BuiltInCollation("NOCASE", "ascii_lower", frozenset({"a", "A"})),
+    _BuiltInCollation("RTRIM", "ascii_rtrim_whitespace", frozenset({"a", "a "})),
 ]
 
 
@@ -61,7 +61,7 @@ class SqliteColumn:
     connection: Connection
     source: Source
     name: str
-    #: It is empty if the column has none.
+    #: The type in the table's DDL, or the empty string if there is none.
     declared_type: str
     #: Whether the source calls a JSON function, whose text SQLite marks as JSON.
     may_hold_json: bool
@@ -132,7 +132,7 @@ class SqlitePacking(Packing):
 
 
 class PlainPacking(SqlitePacking):
-    """This carries integers and text. The raw values are numbers, or else each value's JSON with the comma after it."""
+    """Carries integers and text. The raw values are numbers, or else each value's JSON with the comma after it."""
 
     def __init__(self, column: SqliteColumn) -> None:
         super().__init__(column)
@@ -180,7 +180,7 @@ class PlainPacking(SqlitePacking):
 
 
 class TaggedPacking(SqlitePacking):
-    """This carries any mix of integers, text, blobs and whole REALs. All but integers become text after a letter."""
+    """Carries any mix of integers, text, blobs and whole REALs. All but integers become text after a letter."""
 
     def aggregates(self, column: str) -> list[str]:
         whole = f"CAST({column} AS INTEGER)"
@@ -212,7 +212,7 @@ class TaggedPacking(SqlitePacking):
 
 
 class RealPacking(SqlitePacking):
-    """This carries REALs exactly, and integers that a REAL holds exactly.
+    """Carries REALs exactly, and integers that a REAL holds exactly.
 
     SQLite rounds a REAL when it writes one as text. So each travels as two integers: its whole part, and its fraction
     times 2**62. Both steps are exact. Only tiny numbers have digits left over, which come in a third array.

@@ -6,12 +6,11 @@ from pathlib import Path
 
 from sqlalchemy import Connection, exc, select
 
-from fpcore.db.base.cells import CellPacking, splits_cells
 from fpcore.db.base.failures import error_code
 from fpcore.db.base.packed import Chunks, PackedReader, SnapshotConnection
-from fpcore.db.base.packing import Packing
+from fpcore.db.base.packing import CellPacking, Packing
 from fpcore.db.base.plan import Packings, RangeBounds, ReadPlan, one_chunk_plan, sorted_chunks_plan
-from fpcore.db.base.retries import NeedsSaferPacking, NeedsSmallerChunks, Setbacks
+from fpcore.db.base.retries import NeedsSaferPacking, NeedsSmallerChunks, Precautions
 from fpcore.db.base.sql import Query, sql_column
 from fpcore.db.sqlite.chunks import instructions, rowid_ranges, stored_chunks, streamed_chunks
 from fpcore.db.sqlite.packing import PlainPacking, SqliteColumn, TaggedPacking, declared_types, usual_packing
@@ -23,42 +22,42 @@ class SqliteReader(PackedReader):
     #: The columns that have the plain packing, under which a blob is an error.
     _plain_columns: list[str]
 
-    def begin(self, setbacks: Setbacks) -> None:
+    def begin(self, precautions: Precautions) -> None:
         # The first read of a database file starts its snapshot, and refreshes the connection's copy of its schema.
         self.source.execute(self.link.connection, self.source.no_rows()).close()
 
-    def plan(self, setbacks: Setbacks) -> ReadPlan:
+    def plan(self, precautions: Precautions) -> ReadPlan:
         connection, source = self.link.connection, self.source
         declared = declared_types(connection, source)
-        packings = self._packings(declared, setbacks)
-        if setbacks.chunk_bits is None and (ranges := rowid_ranges(connection, source, declared)) is not None:
+        packings = self._packings(declared, precautions)
+        if precautions.chunk_bits is None and (ranges := rowid_ranges(connection, source, declared)) is not None:
             return ReadPlan(
                 packings=packings,
                 query=ranges.query(source.query, packings),
                 ranges=ranges.one_at_a_time(),
                 # Sharing starts a new snapshot, which is when a schema can change under the plan.
-                is_shareable=ranges.is_shareable and not setbacks.source_changed,
+                is_shareable=ranges.is_shareable and not precautions.source_changed,
             )
-        return self._statement_plan(packings, setbacks)
+        return self._statement_plan(packings, precautions)
 
-    def _packings(self, declared: dict[str, str], setbacks: Setbacks) -> Packings:
+    def _packings(self, declared: dict[str, str], precautions: Precautions) -> Packings:
         connection, source = self.link.connection, self.source
         calls_json = any(re.match("json|->", str(step.p4)) for step in instructions(connection, source, source.query))
         packings: dict[str, Packing] = {}
         for name in source.names:
             column = SqliteColumn(connection, source, name, declared.get(name.lower(), ""), may_hold_json=calls_json)
-            packings[name] = setbacks.safer_packings.get(name, usual_packing(column))(column)
+            packings[name] = precautions.safer_packings.get(name, usual_packing(column))(column)
         self._plain_columns = [name for name, packing in packings.items() if isinstance(packing, PlainPacking)]
-        if splits_cells(source, setbacks):
+        if source.splits_cells:
             packings[source.roles.item] = CellPacking(source, packings[source.roles.item])
         return packings
 
-    def _statement_plan(self, packings: Packings, setbacks: Setbacks) -> ReadPlan:
+    def _statement_plan(self, packings: Packings, precautions: Precautions) -> ReadPlan:
         """Choose the cheapest way that fits: as the rows come, whole, from a stored copy, and only then sorted."""
-        connection, source, bits = self.link.connection, self.source, setbacks.bits_per_chunk
+        connection, source, bits = self.link.connection, self.source, precautions.bits_per_chunk
         rows = _without_affinity(source.query)
         query = streamed_chunks(connection, source, rows, packings, bits)
-        if query is None and setbacks.chunk_bits is None:
+        if query is None and precautions.chunk_bits is None:
             return one_chunk_plan(rows, packings)
         if query is None:
             query = stored_chunks(connection, source, rows, packings, bits)

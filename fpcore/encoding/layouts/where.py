@@ -19,15 +19,15 @@ from fpcore.encoding.layouts.where_types import TypedCondition
 from fpcore.encoding.times import expected_time, local_times
 from fpcore.errors import ArgumentError, InputError
 from fpcore.model.columns import Roles, find_column, find_columns
-from fpcore.runtime.arguments import list_parameters
+from fpcore.runtime.arguments import PARAMETER, list_parameters, without_numpy
 
 #: DuckDB gets at most this many rows at once, which bounds the memory of the decoded columns.
 PART_ROWS = 1 << 20
 #: Smaller batches are joined up to this many rows, since each costs a query and a parse of its distinct cells.
 JOINED_ROWS = 1 << 17
 
-#: Quoted text and comments, which stay as they are, or else a parameter as in `qty > :least`.
-_PARAMETER = re.compile(r"""'[^']*'|"[^"]*"|--.*|/\*(?s:.*?)\*/|(?<![:\w]):([^\W\d]\w*)""")
+#: Quoted text, comments and a slice's end, which stay as they are, or else a parameter.
+_QUOTED_OR_PARAMETER = re.compile(r"""'[^']*'|"[^"]*"|--.*|/\*(?s:.*?)\*/|:\d|""" + PARAMETER.pattern)
 _ADVICE = "Mend the cell, or say in the condition how to read it, with TRY_CAST, replace or strptime."
 _TIME_ADVICE = " Or name the column as time=, and give its time_format=."
 _POSITION = "(position)"
@@ -54,7 +54,9 @@ class RowFilter:
         params = {name: _as_python(value) for name, value in (params or {}).items()}
         list_parameters(where, params)  # DuckDB takes the lists as they are, so only the check is needed.
         self._sandbox = Sandbox(params)
-        self._tree = self._parse(_PARAMETER.sub(lambda match: f"${match[1]}" if match[1] else match[0], where))
+        self._tree = self._parse(
+            _QUOTED_OR_PARAMETER.sub(lambda match: f"${match[1]}" if match[1] else match[0], where)
+        )
         _check_parameters(self._tree, params)
         #: The places of the columns that the condition reads, by the names that it calls them.
         self.places = _find_columns_in(self._tree, table)
@@ -256,12 +258,9 @@ def _joined(batches: list[Batch]) -> Batch:
 
 def _as_python(value: Any) -> Any:
     """DuckDB takes no NumPy number, no collection but a list or a tuple, and not every kind of zone."""
+    value = without_numpy(value)
     if isinstance(value, datetime) and value.tzinfo is not None:
         return value.astimezone(UTC)
-    if isinstance(value, np.datetime64):
-        return value.astype("datetime64[us]").item()
-    if isinstance(value, np.number | np.bool_):
-        return value.item()
     if isinstance(value, str | bytes | Mapping) or not isinstance(value, Iterable):
         return value
     return list(map(_as_python, value))
