@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from fpcore.db.base.connection import Database
     from fpcore.mining.partners.offers import Index
     from fpcore.model.report import Report
-    from fpcore.views.pictures.styles import PictureStyle
+    from fpcore.model.schema import PictureStyle
 
 #: Iterating makes Python objects of this many rows at a time.
 ROWS_AT_ONCE = 4096

@@ -1,7 +1,7 @@
 """Every kind of result. One that was stored in a file finds its kind again here, by name."""
 
 from fpcore.model.measures import ALL_MEASURES, DEFINITIONS, OF_VALUES
-from fpcore.model.schema import Kind, OfferForm
+from fpcore.model.schema import Counting, Kind, OfferForm, TreeLinks
 
 PAIRS = Kind(
     name="pairs",
@@ -34,7 +34,7 @@ TREE = Kind(
     main_measure="count",
     plain_form="{node}->{item}:{count}:{child}:{next}:{parent}",
     pictures=("tree",),
-    is_tree=True,
+    links=TreeLinks(node="node", parent="parent", sibling="next"),
 )
 PARTNERS = Kind(
     name="partners",
@@ -56,6 +56,7 @@ EVALUATION = Kind(
     main_measure="hit_rate",
     plain_form="{task}:{hit_rate}",
     pictures=("intervals",),
+    counting=Counting(whole="baskets"),
 )
 ATTACH_RATES = Kind(
     name="attach_rates",

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -16,7 +16,7 @@ from fpcore.model.amounts import Amounts
 from fpcore.model.catalog import Catalog
 from fpcore.model.columns import SqlType
 from fpcore.model.measures import OF_VALUES
-from fpcore.model.schema import Column, Kind, Role, Schema
+from fpcore.model.schema import ITEM_ROLES, Column, Kind, Role, Schema
 from fpcore.runtime import parallel
 
 #: A segment column cannot have these names, because `recommend` and labels give them to columns of their own.
@@ -32,10 +32,10 @@ PAIR_COLUMNS = (
 
 
 class ItemLists(NamedTuple):
-    """A list of item codes for each row: row i has `codes[offsets[i]:offsets[i + 1]]`."""
+    """A list of item codes for each row: row i has `codes[offsets[i]:offsets[i + 1]]`. For steps, those are lists."""
 
     offsets: Codes
-    codes: Codes
+    codes: "Codes | ItemLists"
 
 
 #: A column's values in some rows. For an item column these are item codes.
@@ -89,7 +89,7 @@ class Layout:
         self.schema = Schema(kind, (*segments, *self._own, *labels), key, is_ranked, is_directed)
 
     def _complete(self, column: Column) -> Column:
-        if column.role is not Role.ITEM:
+        if column.role not in ITEM_ROLES:
             return column
         catalog = self._catalog
         label = None if catalog.labels is None else column.label
@@ -100,7 +100,7 @@ class Layout:
         arrays = {name: decode(segment_values, segments) for name, segment_values in self._segments.items()}
         for column in self._own:
             given = values[column.name]
-            if column.role is Role.ITEM:
+            if column.role in ITEM_ROLES:
                 arrays[column.name] = decode(self._items, given)
             else:
                 arrays[column.name] = as_arrow(given) if isinstance(given, np.ndarray) else given
@@ -137,8 +137,8 @@ def in_batches(job: Job, layout: Layout, segments: Codes, columns: Mapping[str, 
     return parallel.run(batch, range(0, max(len(segments), 1), BATCH_ROWS), job.threads_for(len(segments)))
 
 
-def _rows(column: Values, first: int, last: int) -> Values:
+def _rows(column: Values, first: int, last: int) -> Any:
     if not isinstance(column, ItemLists):
         return column[first:last]
     offsets = column.offsets[first : last + 1]
-    return ItemLists(offsets - offsets[0], column.codes[offsets[0] : offsets[-1]])
+    return ItemLists(offsets - offsets[0], _rows(column.codes, offsets[0], offsets[-1]))

@@ -59,6 +59,8 @@ def _infer_schema(table: pa.Table, source: str) -> Schema:
                 columns.append(Column(name, Role.ITEM, label=label, nullable=kind.is_tree))
             elif name in labels.values():
                 columns.append(Column(name, Role.LABEL, nullable=True))
+            elif name == "rank":
+                columns.append(Column(name, Role.RANK))
             else:
                 columns.append(Column(name, Role.MEASURE if name in (*DEFINITIONS, "size", "count") else Role.DETAIL))
         has_lists = "rank" in names[start:]

@@ -1,9 +1,16 @@
-"""What a mined table's columns mean. Sinks and views go by this, and never by a column's or a kind's name."""
+"""What a mined table's columns mean. Sinks and views go by this. The only names that they know are the measures'."""
 
-from dataclasses import dataclass
-from enum import Enum
+from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass, field
+from enum import Enum, StrEnum
+from typing import Literal, NamedTuple, TypeAlias
 
 from fpcore.model.columns import SqlType
+from fpcore.model.measures import LOWEST_FIRST
+
+PictureStyle: TypeAlias = Literal[
+    "network", "heatmap", "bars", "scatter", "lists", "intervals", "changes", "gaps", "tree"
+]
 
 
 class Role(Enum):
@@ -13,8 +20,14 @@ class Role(Enum):
     SEGMENT = "segment"
     #: Part of a basket's key, as in the recommendations for many carts.
     BASKET = "basket"
-    #: An item, or a list of items.
+    #: The customer whose list the row is in.
+    CUSTOMER = "customer"
+    #: A row's place in its list, from 1.
+    RANK = "rank"
+    #: What the row is about: an item, a list of items, or a sequence's steps, which are a list of such lists.
     ITEM = "item"
+    #: An item that only explains the row, such as the purchase that led to an offer.
+    REASON = "reason"
     #: The names of an item column's items.
     LABEL = "label"
     #: A number by which rows can be ranked.
@@ -23,8 +36,12 @@ class Role(Enum):
     CATEGORY = "category"
     #: Whether a row only fills up a list, and is no finding.
     FILLED = "filled"
-    #: Anything else, such as a place in a list or a link between nodes.
+    #: Anything else, such as a link between nodes.
     DETAIL = "detail"
+
+
+#: The columns that hold items, and so may have labels.
+ITEM_ROLES = (Role.ITEM, Role.REASON)
 
 
 @dataclass(frozen=True)
@@ -53,6 +70,56 @@ class OfferForm(Enum):
     LISTS = "lists"
 
 
+class Unit(StrEnum):
+    """What sort of number a measure is, which decides how it is written."""
+
+    COUNT = "count"
+    #: A part of a whole, which reads best as a percentage.
+    SHARE = "share"
+    #: How many times as often as chance, so that 1 means no link.
+    RATIO = "ratio"
+    #: The outcome of a statistical test, which can be tiny.
+    PROBABILITY = "probability"
+    AMOUNT = "amount"
+    SCORE = "score"
+
+
+@dataclass(frozen=True)
+class Term:
+    heading: str
+    meaning: str
+    unit: Unit = Unit.SCORE
+    _: KW_ONLY
+    #: Whether the value would differ if the two sides changed places.
+    is_directional: bool = False
+    #: Whether lower is better. The tests' outcomes in `LOWEST_FIRST` need not say so.
+    is_lowest_first: bool = False
+
+
+@dataclass(frozen=True)
+class Counting:
+    """What a kind's rows count, which measures hold the counts, and how a sentence gives them."""
+
+    noun: str = "basket"
+    #: The measures that count the whole row, its left side and its right side.
+    whole: str = "support_count"
+    left: str = "left_count"
+    right: str = "right_count"
+    #: These come before the count of a row and of one item, as in "Bought together in 7 baskets".
+    row_phrase: str = "Bought together in"
+    item_phrase: str = "Found in"
+    #: This follows "how many baskets", for a pair.
+    pair_phrase: str = "hold both items"
+
+
+class TreeLinks(NamedTuple):
+    """The columns that hold a node's number, its parent's and its next sibling's."""
+
+    node: str
+    parent: str
+    sibling: str
+
+
 @dataclass(frozen=True)
 class Kind:
     """One kind of result. They are all in `mining/kinds.py`."""
@@ -66,13 +133,20 @@ class Kind:
     #: A line of `--format plain`, with column names in braces.
     plain_form: str
     #: The styles of picture that suit it. The first is the default.
-    pictures: tuple[str, ...] = ()
-    #: Whether its rows are the nodes of a tree, which are drawn and never sorted.
-    is_tree: bool = False
+    pictures: tuple[PictureStyle, ...] = ()
+    #: It is None unless the rows are the nodes of a tree, which are drawn and never sorted.
+    links: TreeLinks | None = None
     #: It is None unless each row says "who buys the left side buys the right too", so that it can recommend.
     offers: OfferForm | None = None
     #: The measures that its method's `measures=` can add.
     optional_measures: tuple[str, ...] = ()
+    counting: Counting = Counting()
+    #: What its columns mean, where `views/glossary.py` does not know them or gives them another sense.
+    terms: Mapping[str, Term] = field(default_factory=dict, hash=False)
+
+    @property
+    def is_tree(self) -> bool:
+        return self.links is not None
 
 
 @dataclass(frozen=True)
@@ -95,6 +169,25 @@ class Schema:
     def names(self, *roles: Role) -> tuple[str, ...]:
         """The names of the columns that have one of these roles, in the table's order."""
         return tuple(column.name for column in self.columns if column.role in roles)
+
+    def first_measure(self, *names: str) -> str | None:
+        """The first of these measures that the table has."""
+        return next((name for name in names if name in self.names(Role.MEASURE)), None)
+
+    def is_lowest_first(self, name: str) -> bool:
+        """Whether a column's lowest values are its best."""
+        column, term = self[name], self.kind.terms.get(name)
+        return column.role is Role.RANK or column.measure_name in LOWEST_FIRST or bool(term and term.is_lowest_first)
+
+    @property
+    def sides(self) -> tuple[str, ...]:
+        """The columns that say what a row is about: two for pairs and rules, left first, and one for itemsets."""
+        return self.names(Role.ITEM, Role.CATEGORY)
+
+    @property
+    def rank_column(self) -> str | None:
+        """The column that gives each row's place in its list, if the rows make lists."""
+        return next(iter(self.names(Role.RANK)), None)
 
     @property
     def by(self) -> tuple[str, ...]:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from fpcore.columnar.arrays import Codes, as_arrow, is_list, marks_of, renumbered, starts_of
@@ -14,7 +15,7 @@ from fpcore.columnar.equality import Equality, find
 from fpcore.model.mined import MinedTable, Run
 from fpcore.model.mined_items import MinedItems
 from fpcore.model.pair_filter import PairFilter
-from fpcore.model.schema import Column, Role
+from fpcore.model.schema import ITEM_ROLES, Column
 
 #: The arguments whose values are items.
 ITEM_ARGUMENTS = ("left_only", "right_only", "containing")
@@ -44,9 +45,9 @@ def shared_column(column: Column) -> Column:
 def items_in(mined: MinedTable) -> pa.Array:
     """The distinct items in the rows."""
     codes = ColumnCodes("item")
-    for name in mined.schema.names(Role.ITEM):
+    for name in mined.schema.names(*ITEM_ROLES):
         for chunk in mined.rows[name].chunks:
-            codes.encode(chunk.flatten() if is_list(chunk.type) else chunk)
+            codes.encode(pc.list_flatten(chunk, recursive=True) if is_list(chunk.type) else chunk)
     return codes.distinct()
 
 

@@ -91,7 +91,7 @@ def _column_as_json(column: Column) -> dict[str, Any]:
     sql_type = column.sql_type and [column.sql_type.dialect, column.sql_type.name, column.sql_type.collation]
     return {
         "name": column.name,
-        "role": column.role.value,
+        "role": (Role.DETAIL if column.role is Role.RANK else column.role).value,
         "sql_type": sql_type,
         "label": column.label,
         "nullable": column.nullable,
@@ -101,7 +101,9 @@ def _column_as_json(column: Column) -> dict[str, Any]:
 
 def _column_from_json(facts: dict[str, Any]) -> Column:
     sql_type = facts["sql_type"] and SqlType(*facts["sql_type"])
-    return Column(facts["name"], Role(facts["role"]), sql_type, facts["label"], facts["nullable"], facts["measure"])
+    # The format has no role for a place in a list, which it holds as a detail that is called "rank".
+    role = Role.RANK if (facts["role"], facts["name"]) == (Role.DETAIL.value, "rank") else Role(facts["role"])
+    return Column(facts["name"], role, sql_type, facts["label"], facts["nullable"], facts["measure"])
 
 
 def _items_as_json(mined: MinedItems) -> dict[str, Any] | None:

@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from fpcore.columnar.arrays import as_arrow, as_doubles, as_mask, starts_of
 from fpcore.errors import ArgumentError, suggest
-from fpcore.model.measures import OF_VALUES, comparable
+from fpcore.model._measures import round_for_ties
+from fpcore.model.measures import OF_VALUES, ROUNDED
 from fpcore.model.mined import MinedTable
 from fpcore.model.schema import Role, Schema
 
@@ -54,8 +55,10 @@ def _losses(mined: MinedTable, name: str, worst: bool) -> NDArray[np.float64]:
     A NULL and a filled row are neither good nor bad. They become NaN, which NumPy sorts last.
     """
     column = mined.rows[name].combine_chunks()
-    scores = comparable(mined.schema[name].measure_name, as_doubles(column))
-    losses = scores.copy() if worst else -scores
+    values = np.ascontiguousarray(as_doubles(column))
+    if mined.schema[name].measure_name in ROUNDED:
+        values = round_for_ties(values)
+    losses = values.copy() if mined.schema.is_lowest_first(name) != worst else -values
     if column.null_count:
         losses[as_mask(column.is_null())] = np.nan
     if (filled := mined.filled()) is not None:

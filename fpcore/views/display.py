@@ -13,7 +13,7 @@ from fpcore.columnar.text import python_text
 from fpcore.model.mined import MinedTable
 from fpcore.model.schema import Role
 from fpcore.model.top import best_first
-from fpcore.views.names import Row, item_names, names_first
+from fpcore.views.glossary import Row, flat_list, item_names, names_first, with_joints
 
 PREVIEW_ROWS = 10
 NAME_CHARACTERS = 120
@@ -23,8 +23,6 @@ WIDEST_CHARACTER = 2
 COMFORTABLE_WIDTH = 20
 #: A column of names is never wrapped to less than this, even if the table is then too wide.
 LEAST_WIDTH = 10
-#: A reader misses these measures least, so a narrow table loses them first.
-SPARE_MEASURES = ("right_count", "left_count", "support")
 
 
 @dataclass
@@ -81,8 +79,8 @@ def _text_columns(shown: MinedTable) -> list[_TextColumn]:
 
     def cell(row: Row, name: str) -> str:
         if name in side_of_label:
-            names = item_names(schema, row, side_of_label[name])
-            return ", ".join(shortened(each, NAME_CHARACTERS) for each in names)
+            names = [shortened(each, NAME_CHARACTERS) for each in item_names(schema, row, side_of_label[name])]
+            return "".join(with_joints(names, row[name], ", "))
         return _measure_text(row[name]) if schema[name].role is Role.MEASURE else _value_text(row[name])
 
     columns = []
@@ -101,7 +99,7 @@ def _measure_text(value: Any) -> str:
 
 def _value_text(value: Any) -> str:
     if isinstance(value, list):
-        return ", ".join(map(_value_text, value))
+        return "".join(with_joints(list(map(_value_text, flat_list(value))), value, ", "))
     return "" if value is None else shortened(printable(python_text(value)), NAME_CHARACTERS)
 
 
@@ -125,7 +123,8 @@ def _fit(columns: list[_TextColumn], width: int, shown: MinedTable) -> list[str]
 
     essential = (schema.kind.main_measure, schema.ranked_by)
     measures = [name for name in schema.names(Role.MEASURE) if name not in essential]
-    spare = [name for name in SPARE_MEASURES if name in measures]
+    # A reader misses these measures least, so a narrow table loses them first.
+    spare = [name for name in (schema.kind.counting.right, schema.kind.counting.left, "support") if name in measures]
     if excess() > sum(column.width + len(GAP) for column in columns if column.name in spare):
         codes = [column.name for column in schema.columns if column.label]  # Those of both sides go together.
         columns[:] = [column for column in columns if column.name not in codes]

@@ -1,41 +1,18 @@
-"""Says in plain words what a result's columns mean, and how the result came about."""
+"""Puts a result into plain words: its items' names, what its columns mean, and how it came about."""
 
-from dataclasses import KW_ONLY, dataclass
-from enum import StrEnum
-from typing import Any
+from typing import Any, TypeAlias
 
 import pyarrow as pa
 
 from fpcore.columnar.printable import printable
+from fpcore.columnar.text import python_text
 from fpcore.model.mined import MinedTable
-from fpcore.model.schema import Role
+from fpcore.model.schema import Role, Schema, Term, Unit
 from fpcore.model.sharing import shared_run
 from fpcore.version import VERSION
 
-
-class Unit(StrEnum):
-    """What sort of number a measure is, which decides how it is written."""
-
-    COUNT = "count"
-    #: A part of a whole, which reads best as a percentage.
-    SHARE = "share"
-    #: How many times as often as chance, so that 1 means no link.
-    RATIO = "ratio"
-    #: The outcome of a statistical test, which can be tiny.
-    PROBABILITY = "probability"
-    AMOUNT = "amount"
-    SCORE = "score"
-
-
-@dataclass(frozen=True)
-class Term:
-    heading: str
-    meaning: str
-    unit: Unit = Unit.SCORE
-    _: KW_ONLY
-    #: Whether the value would differ if the two sides changed places.
-    is_directional: bool = False
-
+Row: TypeAlias = dict[str, Any]
+STEP_JOINT = " → "
 
 _BEFORE = "in the earlier period"
 TERMS = {
@@ -134,13 +111,13 @@ MECHANICAL_ARGUMENTS = ("threads", "max_results")
 def term_for(mined: MinedTable, name: str) -> Term:
     """Look a column up. The user's own columns keep their names, even if a measure has the same one."""
     column = mined.schema[name]
-    if column.role not in (Role.MEASURE, Role.DETAIL, Role.FILLED):
+    if column.role not in (Role.MEASURE, Role.RANK, Role.DETAIL, Role.FILLED):
         return Term(name, "")
     is_whole = pa.types.is_integer(mined.rows.schema.field(name).type)
-    # A score is explained as the measure that it holds, if it holds one.
-    return TERMS.get(column.measure_name if name == "score" else name) or Term(
-        name.replace("_", " ").capitalize(), "", Unit.COUNT if is_whole else Unit.SCORE
-    )
+    unknown = Term(name.replace("_", " ").capitalize(), "", Unit.COUNT if is_whole else Unit.SCORE)
+    # The main measure may be a score that holds another measure, and is then explained as that one.
+    measure = column.measure_name if name == mined.schema.kind.main_measure else name
+    return mined.schema.kind.terms.get(name) or TERMS.get(measure, unknown)
 
 
 def provenance(mined: MinedTable) -> list[tuple[str, str]]:
@@ -167,3 +144,35 @@ def _setting_text(value: Any) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
     return ", ".join(map(str, value)) if isinstance(value, list) else str(value)
+
+
+def names_first(schema: Schema) -> list[str]:
+    """Order the columns for reading: each side's labels take its place, and the codes behind them go last."""
+    labelled = [column.name for column in schema.columns if column.label]
+    return [column.label or column.name for column in schema.columns if column.role is not Role.LABEL] + labelled
+
+
+def item_names(schema: Schema, row: Row, side: str) -> list[str]:
+    """Name the items on one side of a row, each by its label where it has one."""
+    label_column = schema[side].label
+    items = flat_list(row[side])
+    labels = flat_list(row[label_column]) if label_column else [None] * len(items)
+    names = (item if label is None else label for item, label in zip(items, labels, strict=True))
+    return ["" if name is None else printable(python_text(name).strip()) for name in names]
+
+
+def with_joints(names: list[str], items: Any, joint: str) -> list[str]:
+    """Put `joint` before each of the names of `items` but the first, or an arrow if it starts a sequence's step."""
+    steps = items if isinstance(items, list) and any(isinstance(step, list) for step in items) else [names]
+    joints = [joint if place else STEP_JOINT for step in steps for place in range(len(step))]
+    return names[:1] + [before + name for before, name in zip(joints[1:], names[1:], strict=True)]
+
+
+def key_name(row: Row, columns: tuple[str, ...]) -> str:
+    """Name a segment, a cart or a customer by its values in these columns."""
+    return ", ".join(printable(f"{name}={python_text(row[name])}") for name in columns)
+
+
+def flat_list(value: Any) -> list[Any]:
+    """Return the items in a cell, which may hold one, a list or a list of lists."""
+    return [item for part in value for item in flat_list(part)] if isinstance(value, list) else [value]

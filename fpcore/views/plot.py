@@ -17,8 +17,8 @@ from fpcore.model.mined import MinedTable
 from fpcore.model.sharing import source_name
 from fpcore.runtime.arguments import check_choice, check_int
 from fpcore.runtime.atomic import FilePath, check_writable, empty_result_error, has_content, path_text, replacing
-from fpcore.views.names import segment_name
-from fpcore.views.pictures import canvas, intervals, lists, pairs, rankings, scatter, tree
+from fpcore.views.glossary import key_name
+from fpcore.views.pictures import canvas, lists, pairs, rankings, scatter, tree
 from fpcore.views.pictures.canvas import Caption
 from fpcore.views.pictures.selection import one_segment, without_fillers
 
@@ -30,7 +30,7 @@ PAINTERS: dict[str, Callable[[Axes, MinedTable, int | None], Caption]] = {
     "gaps": rankings.gaps,
     "scatter": scatter.scatter,
     "lists": lists.lists,
-    "intervals": intervals.intervals,
+    "intervals": rankings.intervals,
     "tree": tree.tree,
 }
 #: A picture grows with the rows that it names, and the scatter alone does not name them all.
@@ -68,7 +68,7 @@ SETTINGS = {
 }
 
 
-class Picture(Figure):
+class NotebookFigure(Figure):
     """A figure that notebooks show without pyplot."""
 
     def _repr_png_(self) -> bytes:
@@ -105,7 +105,7 @@ def draw(
         result = one_segment(result, segment)
 
     with matplotlib.rc_context(_settings()):
-        figure = Picture(layout="constrained", dpi=DOTS_PER_INCH)
+        figure = NotebookFigure(layout="constrained", dpi=DOTS_PER_INCH)
         axes = figure.add_subplot()
         if len(without_fillers(result)):
             caption = PAINTERS[style](axes, result, n)
@@ -132,7 +132,7 @@ def _write_caption(figure: Figure, result: MinedTable, caption: Caption) -> None
     source = f"From {result.run.baskets:,} baskets in {name}"
     if result.schema.by and len(result):
         (first,) = result.rows[:1].to_pylist()
-        title += f"\nOnly {shortened(segment_name(result.schema, first), TITLE_CHARACTERS)}"
+        title += f"\nOnly {shortened(key_name(first, result.schema.by), TITLE_CHARACTERS)}"
         source += ", over all segments"
         figure.set_figheight(figure.get_figheight() + TITLE_LINE_INCHES)
     width = figure.get_figwidth()

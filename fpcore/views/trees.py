@@ -4,8 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from fpcore.model.mined import MinedTable
-from fpcore.model.schema import Schema
-from fpcore.views.names import Row, item_names, segment_name
+from fpcore.views.glossary import item_names, key_name
 
 #: Each segment's nodes are numbered from its root.
 ROOT = 0
@@ -18,42 +17,53 @@ class _Ancestor(NamedTuple):
     indent: str
 
 
-def node_name(schema: Schema, node: Row) -> str:
-    if node["node"] == ROOT:
-        return segment_name(schema, node) or "root"
-    (name,) = item_names(schema, node, "item")
-    return f"{name}: {node['count']}"
+class Node(NamedTuple):
+    number: int
+    parent: int
+    #: The next child of the same parent, or `ROOT` if there is none.
+    sibling: int
+    baskets: int
+    name: str
+
+
+def nodes_of(tree: MinedTable) -> Iterator[Node]:
+    schema, links = tree.schema, tree.schema.kind.links
+    assert links is not None
+    (side,) = schema.sides
+    for batch in tree.rows.to_batches(BATCH_ROWS):
+        for row in batch.to_pylist():
+            baskets = row[schema.kind.main_measure]
+            if row[links.node] == ROOT:
+                name = key_name(row, schema.by) or "root"
+            else:
+                name = f"{item_names(schema, row, side)[0]}: {baskets}"
+            yield Node(row[links.node], row[links.parent], row[links.sibling], baskets, name)
 
 
 def tree_drawing(tree: MinedTable) -> Iterator[str]:
     """Yield a line for each node, indented under its parent."""
     ancestors: list[_Ancestor] = []
-    for node in _nodes(tree):
-        if node["node"] == ROOT:
+    for node in nodes_of(tree):
+        if node.number == ROOT:
             ancestors, branch, indent = [], "", ""
         else:
-            while ancestors and ancestors[-1].node != node["parent"]:
+            while ancestors and ancestors[-1].node != node.parent:
                 ancestors.pop()
-            has_next_sibling = node["next"] != ROOT
+            has_next_sibling = node.sibling != ROOT
             branch, indent = ("├─ ", "│  ") if has_next_sibling else ("└─ ", "   ")
-        yield "".join(ancestor.indent for ancestor in ancestors) + branch + node_name(tree.schema, node)
-        ancestors.append(_Ancestor(node["node"], indent))
+        yield "".join(ancestor.indent for ancestor in ancestors) + branch + node.name
+        ancestors.append(_Ancestor(node.number, indent))
 
 
 def tree_dot(tree: MinedTable) -> Iterator[str]:
     """Yield the lines of a DOT graph. Its nodes are named by row, since each segment's numbers start again."""
     yield "digraph fptree {"
     root_row = 0
-    for row, node in enumerate(_nodes(tree)):
-        label = node_name(tree.schema, node).replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;")
+    for row, node in enumerate(nodes_of(tree)):
+        label = node.name.replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;")
         yield f'  n{row} [label="{label}"];'
-        if node["node"] == ROOT:
+        if node.number == ROOT:
             root_row = row
         else:
-            yield f"  n{root_row + node['parent']} -> n{row};"
+            yield f"  n{root_row + node.parent} -> n{row};"
     yield "}"
-
-
-def _nodes(tree: MinedTable) -> Iterator[Row]:
-    for batch in tree.rows.to_batches(BATCH_ROWS):
-        yield from batch.to_pylist()

@@ -17,6 +17,7 @@ import fpcore
 from tests.support import browser, hostile
 from tests.support.servers import unavailable
 from tests.support.shops import lines
+from tests.views import made_up
 from tests.views.periods import AFTER, BEFORE, CATEGORIES
 
 NAMES = {"t": "Green tea", "m": "Milk", "c": "Café noir", "s": "Sugar", "j": "Jam", "b": "Bread"}
@@ -285,7 +286,7 @@ def test_results_without_links_get_the_table_alone(explore):
 
 
 def test_past_the_limit_it_takes_the_best_rows_and_says_so(explore, monkeypatch):
-    monkeypatch.setattr("fpcore.views.explorer.payload.MOST_ROWS", 7)
+    monkeypatch.setattr("fpcore.views.explorer.page.MOST_ROWS", 7)
     result = SHOP.itemsets(min_count=1)
     page = explore(result)
     assert page.text_content("#notice") == f"This page holds only the best 7 of the {len(result)} itemsets."
@@ -383,3 +384,18 @@ def test_partners_can_be_ranked_by_a_decimal_value(explore):
     search(page, "a")
     page.select_option("#ranking", "right_value")
     assert (partners(page), shown(page, ".value")) == (["c", "b"], ["1,000.75", "2.50"])
+
+
+def test_a_kind_that_counts_customers_says_so(explore):
+    page = explore(made_up.FOLLOWERS)
+    assert (chosen(page), partners(page)) == ("Tea", ["Jam", "Tea"])
+    assert page.text_content("#item-facts").startswith("Bought by 4 customers.")
+    assert shown(page, ".sentence")[0] == "Bought next by 3 customers. That is 75% of this item's customers."
+
+
+def test_a_sequence_is_spelled_out_step_by_step(explore):
+    assert shown(explore(made_up.JOURNEYS), "#partners .names") == ["Tea t + Jam j → Tea t", "Tea t → Tea t"]
+
+
+def test_customers_lists_are_a_table(explore):
+    assert shown(explore(made_up.OFFERS), "#rows tr:first-child td") == ["ann", "1", "Jam j", "50.0%", "Tea t"]

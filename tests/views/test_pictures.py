@@ -12,8 +12,8 @@ from matplotlib.colors import to_hex
 
 import fpcore
 from fpcore.mining.kinds import KINDS
+from fpcore.model.schema import PictureStyle
 from fpcore.views.pictures.canvas import BLUE, GREY, MOST_PIXELS, ORANGE
-from fpcore.views.pictures.styles import PictureStyle
 from fpcore.views.plot import PAINTERS
 from tests.support import hostile
 from tests.support.shops import lines

@@ -75,9 +75,12 @@ def plain(mined: MinedTable) -> Iterator[bytes]:
     return render_lines(mined.rows, parts)
 
 
-def joined_lists(lists: pa.ListArray, separator: str) -> pa.Array:
-    """Turn each list into one text, with the separator between its elements."""
-    texts = pa.ListArray.from_arrays(as_arrow(list_offsets(lists)), as_text(lists.flatten()))
+def joined_lists(lists: pa.ListArray, separator: str, step_separator: str) -> pa.Array:
+    """Turn each list into one text, with `separator` between items, and `step_separator` between a sequence's steps."""
+    elements = lists.flatten()
+    if isinstance(elements, pa.ListArray):
+        elements, separator = joined_lists(elements, separator, step_separator), step_separator
+    texts = pa.ListArray.from_arrays(as_arrow(list_offsets(lists)), as_text(elements))
     return pc.binary_join(texts, text_scalar(separator))
 
 
@@ -108,7 +111,7 @@ def _csv_fields(column: pa.Array, sep: str, guard: FormulaGuard | None) -> pa.Ar
 
 
 def _plain_text(column: pa.Array) -> pa.Array:
-    return joined_lists(column, ",") if isinstance(column, pa.ListArray) else fill_null(as_text(column), "NULL")
+    return joined_lists(column, ",", "->") if isinstance(column, pa.ListArray) else fill_null(as_text(column), "NULL")
 
 
 def fill_null(texts: pa.Array, missing: str) -> pa.Array:

@@ -20,9 +20,8 @@ from fpcore.errors import TargetError, require
 from fpcore.files.output.lines import joined_lists
 from fpcore.files.output.sheet_rows import SheetColumn, most_xml_bytes, rows_xml
 from fpcore.model.mined import MinedTable
-from fpcore.model.schema import Role
-from fpcore.views.glossary import Unit, provenance, term_for
-from fpcore.views.names import names_first
+from fpcore.model.schema import Role, Unit
+from fpcore.views.glossary import STEP_JOINT, names_first, provenance, term_for
 
 SHEET_ROWS = 1_048_576
 ROWS_SHEET = "xl/worksheets/sheet1.xml"
@@ -80,7 +79,7 @@ def _readable_table(mined: MinedTable) -> pa.Table:
         if name in items_of_label:
             values = _names(values, mined.rows[items_of_label[name]].combine_chunks())
         if isinstance(values, pa.ListArray):
-            values = joined_lists(values, ", ")
+            values = joined_lists(values, ", ", STEP_JOINT)
         elif pa.types.is_decimal(values.type) and mined.schema[name].role is Role.MEASURE:
             values = values.cast(pa.float64())
         elif not is_number(values.type) or pa.types.is_decimal(values.type):

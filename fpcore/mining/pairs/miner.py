@@ -45,7 +45,7 @@ class PairMiner:
         job, options = self._job, self._options
         columns = [*PAIR_COLUMNS, *measure_columns(self._measures, job.baskets.amounts)]
         if options.per_item:
-            columns.append(Column("rank", Role.DETAIL))
+            columns.append(Column("rank", Role.RANK))
             return Layout(job.catalog, PAIRS, columns, key=("left_item", "rank"), is_ranked=True)
         return Layout(job.catalog, PAIRS, columns, key=("left_item", "right_item"), is_directed=options.is_directed)
 

@@ -99,7 +99,7 @@ def _layout(job: Job, ranking: Ranking) -> Layout:
     left, right = PAIR_COLUMNS
     columns = [
         left,
-        Column("rank", Role.DETAIL),
+        Column("rank", Role.RANK),
         right,
         Column("score", Role.MEASURE, measure=ranking.measure),
         Column("support_count", Role.MEASURE),

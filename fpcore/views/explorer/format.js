@@ -10,7 +10,7 @@ const LONGEST_NAME = 200;
 const precisely = (value) => (Math.abs(value) >= 100 || value === 0 ? WHOLE : THREE_DIGITS).format(value);
 const roughly = (value) => (Math.abs(value) >= 10 ? WHOLE : TWO_DIGITS).format(value);
 
-/** How to write each `Unit` of glossary.py. */
+/** How to write each `Unit` of model/schema.py. */
 const UNIT_WRITERS = {
   count: WHOLE.format,
   share: (value) => `${precisely(100 * value)}%`,
@@ -65,14 +65,14 @@ function nameWithCode(result, item) {
 
 const joint = (text) => element("span", { className: "joint" }, text);
 
-/** Returns the items as anchors that open them, with plus signs between. */
-function itemAnchors(result, items, open) {
+/** Returns the items as anchors that open them, with plus signs between unless `joints` are given. */
+function itemAnchors(result, items, open, joints = []) {
   return items.flatMap((item, place) => {
     const anchor = element("a", { href: "#", className: "item" }, ...nameWithCode(result, item));
     anchor.onclick = (event) => {
       event.preventDefault();
       open(item);
     };
-    return place ? [joint(" + "), anchor] : [anchor];
+    return place ? [joint(joints[place] ?? " + "), anchor] : [anchor];
   });
 }

@@ -78,7 +78,7 @@ class Explorer {
     this.partnerList = new PartnerList(result, this.open);
     this.graph = new Graph(result, this.open);
     this.rankings = rankingsOf(result);
-    const option = ({ name, term }) => new Option(name === "rank" ? "Place in the list" : term.heading, name);
+    const option = ({ name, role, term }) => new Option(role === "rank" ? "Place in the list" : term.heading, name);
     byId("ranking").append(...this.rankings.map(option));
     byId("ranking").onchange = () => this.#draw();
     byId("direction").onchange = () => this.#change({ direction: byId("direction").value });
@@ -117,11 +117,12 @@ class Explorer {
   }
 
   #itemFacts(linkCount) {
-    const baskets = this.links.basketCounts[this.state.item];
+    const { noun, item_phrase } = this.result.counting;
+    const count = this.links.itemCounts[this.state.item];
     const linked = this.links.left.offsets
       ? `It is in ${WHOLE.format(linkCount)} of these ${this.result.noun} with other items.`
       : `It has ${counted(linkCount, "partner")} here.`;
-    return baskets ? `Found in ${counted(baskets, "basket")}. ${linked}` : linked;
+    return count ? `${item_phrase} ${counted(count, noun)}. ${linked}` : linked;
   }
 
   /** Finds the item's links in the chosen direction. If it has none that way, it takes the other. */

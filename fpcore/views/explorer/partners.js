@@ -1,8 +1,6 @@
 // One item's partners, as a ranked list with bars and a plain sentence for each.
 
 const PARTNERS_AT_ONCE = 10;
-/** These measures say nothing about which of an item's partners is better. */
-const NOT_RANKINGS = ["left_count", "right_count", "basket_total", "support"];
 /** The measures against which a bar can be set, as a mark on it. */
 const BAR_REFERENCES = {
   support_count: ["support_count_before", "expected_count"],
@@ -11,27 +9,30 @@ const BAR_REFERENCES = {
 
 /** Lists the columns by which partners can be ranked, with the default first. */
 function rankingsOf(result) {
+  // These measures say nothing about which of an item's partners is better.
+  const notRankings = [result.counting.left, result.counting.right, "basket_total", "support"];
   const measures = result.columns.filter((column) => {
     // An undirected pair is shown from either of its items, so a measure that has a direction would mislead.
     const suitsDirection = result.isDirected || !column.term.is_directional;
-    return column.role === "measure" && suitsDirection && !NOT_RANKINGS.includes(column.name);
+    return column.role === "measure" && suitsDirection && !notRankings.includes(column.name);
   });
-  const preferred = [result.column("rank"), measures.find((column) => column.name === result.mainMeasure)];
+  const preferred = [result.rank, measures.find((column) => column.name === result.mainMeasure)];
   return [...new Set([...preferred.filter(Boolean), ...measures])];
 }
 
 function sortLinks(links, ranking) {
-  const isAscending = ranking.isLowestFirst || ranking.name === "rank";
-  const byValue = (one, other) => compareNumbers(ranking.values[one.row], ranking.values[other.row], isAscending);
+  const { values, isLowestFirst } = ranking;
+  const byValue = (one, other) => compareNumbers(values[one.row], values[other.row], isLowestFirst);
   return links.sort((one, other) => byValue(one, other) || one.row - other.row);
 }
 
 /** Chooses the measure that bars show. A rank or a test's outcome has no length, so a measure of strength stands in. */
 function barMeasure(result, ranking) {
-  if (ranking.name !== "rank" && ranking.term.unit !== "probability") return ranking;
+  if (ranking.role !== "rank" && ranking.term.unit !== "probability") return ranking;
   // Where pairs fall short of what was expected of them, the count against that expectation says it best.
   const showsShortfall = result.column("expected_count") && !result.column("lift");
-  const standIns = showsShortfall ? ["support_count"] : ["score", "adjusted_lift", "lift", "support_count"];
+  const count = result.counting.whole;
+  const standIns = showsShortfall ? [count] : ["score", "adjusted_lift", "lift", count];
   const columns = standIns.map((name) => result.column(name));
   return columns.find((column) => column && column.term.unit !== "probability") ?? ranking;
 }
@@ -51,8 +52,9 @@ function chanceText(lift) {
 function sentenceFor(result, link) {
   const number = (name) => result.number(name, link.row);
   if (result.isFilled(link.row)) return "A best seller that completes the list.";
-  const together = number("support_count");
-  const clauses = [together === 0 ? "Never bought together" : `Bought together in ${counted(together, "basket")}`];
+  const { whole, left, right, noun, row_phrase } = result.counting;
+  const together = number(whole);
+  const clauses = [together === 0 ? "Never bought together" : `${row_phrase} ${counted(together, noun)}`];
   const lift = number(result.column("adjusted_lift") ? "adjusted_lift" : "lift");
   if (number("expected_count") > together) clauses.push(`where chance would give ${roughly(number("expected_count"))}`);
   else if (lift > 0) clauses.push(chanceText(lift));
@@ -66,10 +68,10 @@ function sentenceFor(result, link) {
     sentences.push(isSure ? `The link ${lift > liftBefore ? "grew" : "weakened"}.` : "Any change could be chance.");
   }
   const startsFromItem = link.isOnLeft || !result.isDirected;
-  const share = together / number(link.isOnLeft || result.isDirected ? "left_count" : "right_count");
+  const share = together / number(link.isOnLeft || result.isDirected ? left : right);
   if (share > 0) {
     const isAlone = startsFromItem && !link.companions.length;
-    const whose = isAlone ? "this item's baskets" : "the baskets with what is before the arrow";
+    const whose = isAlone ? `this item's ${noun}s` : `the ${noun}s with what is before the arrow`;
     sentences.push(`That is ${percentText(share)} of ${whose}.`);
   }
   return sentences.join(" ");
@@ -120,7 +122,9 @@ class PartnerList {
   }
 
   /** Names the partners. Where the item shares its side, or is on the right, the whole rule is spelled out. */
-  #names({ partners, companions, isOnLeft }) {
+  #names({ row, partners, companions, isOnLeft }) {
+    const [side] = this.result.sides;
+    if (side.startsStep) return itemAnchors(this.result, side.entries(row), this.open, side.joints(row, " + "));
     const far = itemAnchors(this.result, partners, this.open);
     if (!companions.length && (isOnLeft || !this.result.isDirected)) return far;
     const others = itemAnchors(this.result, companions, this.open);

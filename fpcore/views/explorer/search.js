@@ -51,12 +51,12 @@ class SearchBox {
   }
 
   #option(item, place) {
-    const baskets = this.links.basketCounts[item];
+    const count = this.links.itemCounts[item];
     return element(
       "li",
       { id: `match-${place}`, role: "option", onclick: () => this.#choose(item) },
       element("span", {}, ...nameWithCode(this.result, item)),
-      element("small", { className: "quiet" }, baskets ? counted(baskets, "basket") : ""),
+      element("small", { className: "quiet" }, count ? counted(count, this.result.counting.noun) : ""),
     );
   }
 

@@ -129,11 +129,12 @@ class Table {
 
   #cell(column, row) {
     const { result } = this;
+    const open = (item) => this.open(item, result.segmentOfRow[row]);
     const cell = element("td", { className: column.form });
     if (column.form === "numbers") cell.append(numberText(column, row));
     else if (column.form === "texts") cell.append(isolated(column.texts[column.values[row]] ?? ""));
     else if (!result.hasItemView) cell.append(...nameWithCode(result, column.values[row]));
-    else cell.append(...itemAnchors(result, column.entries(row), (item) => this.open(item, result.segmentOfRow[row])));
+    else cell.append(...itemAnchors(result, column.entries(row), open, column.joints(row, " + ")));
     return cell;
   }
 }
@@ -147,7 +148,10 @@ function csvText(result, rows) {
     // Some spreadsheets split at semicolons and tabs too.
     return /[",;\t\r\n]|^\s|\s$/.test(defused) ? `"${defused.replaceAll('"', '""')}"` : defused;
   };
-  const textsOf = (column, texts) => (row) => field(column.entries(row).map((code) => texts[code]).join(", "));
+  const textsOf = (column, texts) => (row) => {
+    const joints = column.joints(row, ", ");
+    return field(column.entries(row).map((code, place) => joints[place] + (texts[code] ?? "")).join(""));
+  };
   const writers = result.downloadOrder.map((name) => {
     const column = result.columns.find((each) => name === each.name || name === each.labelName);
     if (column.form === "numbers") return (row) => (Number.isNaN(column.values[row]) ? "" : column.values[row]);

@@ -13,9 +13,8 @@ from matplotlib.ticker import NullLocator
 from fpcore.columnar.printable import printable, shortened
 from fpcore.columnar.text import python_text
 from fpcore.model.mined import MinedTable
-from fpcore.model.schema import Schema
-from fpcore.views.glossary import Unit, term_for
-from fpcore.views.names import Row, item_names, sides
+from fpcore.model.schema import Schema, Unit
+from fpcore.views.glossary import Row, item_names, term_for, with_joints
 
 INK, BLUE, ORANGE, GREY, PALE = "#17212b", "#2a6cab", "#c9581f", "#5f6c7a", "#d5dce3"
 #: Blue is below a lift of 1, grey is at it, and warm colours are above it.
@@ -99,9 +98,14 @@ def short_names(schema: Schema, row: Row, side: str) -> list[str]:
     return [shortened(name, NAME_CHARACTERS) for name in item_names(schema, row, side)]
 
 
+def joined_names(schema: Schema, row: Row, side: str) -> list[str]:
+    """Name a side's items, each but the first after a plus sign, or after an arrow if it starts a step."""
+    return with_joints(short_names(schema, row, side), row[side], " + ")
+
+
 def names_by_neighbourhood(schema: Schema, pairs: list[Row]) -> dict[Any, str]:
     """Name each item of the pairs, with partners next to each other. Items that share a name show their codes too."""
-    left, right = sides(schema)
+    left, right = schema.sides
     names: dict[Any, str] = {}
     partners: dict[Any, list[Any]] = {}
     for pair in pairs:

@@ -10,7 +10,7 @@ from matplotlib.patches import PathPatch
 from matplotlib.path import Path
 
 from fpcore.model.mined import MinedTable
-from fpcore.views.names import Row, first_present, sides
+from fpcore.views.glossary import Row
 from fpcore.views.pictures import canvas, selection
 from fpcore.views.pictures.canvas import ROW_INCHES, Caption
 
@@ -35,19 +35,21 @@ BLANK = "#f6f7f9"
 
 def network(axes: Axes, result: MinedTable, n: int | None) -> Caption:
     result = selection.without_fillers(result)
-    left, right = sides(result.schema)
+    left, right = result.schema.sides
     pairs = _best_distinct_pairs(result, selection.row_count(result, n, NETWORK_PAIRS))
     places = _draw_ring(axes, canvas.names_by_neighbourhood(result.schema, pairs))
     colours: Any = [canvas.BLUE] * len(pairs)
-    if first_present(result.schema, "lift"):
-        lifts = selection.numbers(pairs, "lift")
+    if lift := result.schema.first_measure("lift"):
+        lifts = selection.numbers(pairs, lift)
         colours = canvas.lift_scale(axes, lifts, location="bottom", shrink=0.7, aspect=35).to_rgba(lifts)
-    counts = [pair["support_count"] for pair in pairs]
+    counting = result.schema.kind.counting
+    counts = [pair[counting.whole] for pair in pairs]
     for pair, colour in reversed(list(zip(pairs, colours, strict=True))):  # The best pair is drawn last, on top.
-        width = max(THICKEST_LINE * pair["support_count"] / max(counts), THINNEST_LINE)
+        width = max(THICKEST_LINE * pair[counting.whole] / max(counts), THINNEST_LINE)
         curve = _chord(places[pair[left]], places[pair[right]])
         axes.add_patch(PathPatch(curve, fill=False, linewidth=width, edgecolor=colour, alpha=0.9))
-    key = f"A line's width shows how many baskets hold both items, from {min(counts):,} to {max(counts):,}."
+    meaning = f"how many {counting.noun}s {counting.pair_phrase}"
+    key = f"A line's width shows {meaning}, from {min(counts):,} to {max(counts):,}."
     if result.schema.is_directed:
         key += " One line stands for both directions."
     return Caption(selection.title_for(result, len(pairs), "pairs", gives_total=not result.schema.is_directed), key)
@@ -55,7 +57,7 @@ def network(axes: Axes, result: MinedTable, n: int | None) -> Caption:
 
 def _best_distinct_pairs(result: MinedTable, n: int) -> list[Row]:
     """Return the best `n` pairs, where the two directions of one count once."""
-    left, right = sides(result.schema)
+    left, right = result.schema.sides
     distinct: dict[frozenset, Row] = {}
     for pair in selection.best_rows(result, 2 * n):
         distinct.setdefault(frozenset((pair[left], pair[right])), pair)
@@ -87,7 +89,7 @@ def _chord(one: np.ndarray, other: np.ndarray) -> Path:
 
 
 def heatmap(axes: Axes, result: MinedTable, n: int | None) -> Caption:
-    left, right = sides(result.schema)
+    left, right = result.schema.sides
     names = canvas.names_by_neighbourhood(result.schema, _pairs_that_pick_the_items(result, n))
     # Every pair of those items is looked up, so that a blank never hides one that the result has.
     is_shown = pc.and_(*(selection.is_among(result, side, list(names)) for side in (left, right)))
@@ -124,7 +126,7 @@ def _pairs_that_pick_the_items(result: MinedTable, n: int | None) -> list[Row]:
     items: set[Any] = set()
     pairs = []
     for pair in selection.best_rows(result, HEATMAP_CANDIDATES):
-        with_pair = items | {pair[side] for side in sides(result.schema)}
+        with_pair = items | {pair[side] for side in result.schema.sides}
         if len(with_pair) <= HEATMAP_ITEMS:
             items = with_pair
             pairs.append(pair)

@@ -7,7 +7,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from fpcore.columnar.printable import shortened
 from fpcore.model.mined import MinedTable
-from fpcore.views.names import Row, sides
+from fpcore.views.glossary import Row
 from fpcore.views.pictures import canvas, selection
 from fpcore.views.pictures.canvas import Caption
 
@@ -22,11 +22,12 @@ LEFT_CHARACTERS, RIGHT_CHARACTERS = 78, 40
 
 def scatter(axes: Axes, result: MinedTable, n: int | None) -> Caption:
     rules = selection.best_rows(result, n or USUAL_ROWS)
-    counts, confidences, lifts = (selection.numbers(rules, name) for name in ("support_count", "confidence", "lift"))
+    counting = result.schema.kind.counting
+    counts, confidences, lifts = (selection.numbers(rules, name) for name in (counting.whole, "confidence", "lift"))
     scale = canvas.lift_scale(axes, lifts, shrink=0.8, aspect=30)
     order = np.argsort(lifts, kind="stable")  # The strongest rules are drawn last, on top.
     axes.scatter(counts[order], confidences[order], c=scale.to_rgba(lifts[order]), s=16, alpha=0.8, linewidths=0)
-    axes.set(xlabel="Baskets that hold the whole rule", ylabel="Confidence")
+    axes.set(xlabel=f"{counting.noun.capitalize()}s that hold the whole rule", ylabel="Confidence")
     is_logarithmic = counts.max() > MOST_LINEAR_SPREAD * counts.min()
     if is_logarithmic:
         axes.set_xscale("log")
@@ -38,7 +39,7 @@ def scatter(axes: Axes, result: MinedTable, n: int | None) -> Caption:
     # The commonest and the surest are named, and then the strongest that are unlike those.
     candidates = [int(counts.argmax()), int(confidences.argmax()), *order[::-1].tolist()]
     points = np.column_stack([np.log(counts) if is_logarithmic else counts, confidences])
-    _, right = sides(result.schema)
+    _, right = result.schema.sides
     named = _spread_out(points, [rule[right] for rule in rules], candidates)
     entries = []
     for number, place in enumerate(named, start=1):
@@ -66,7 +67,7 @@ def _spread_out(points: np.ndarray, right_sides: list[list], candidates: list[in
 
 def _rule_text(result: MinedTable, rule: Row) -> str:
     left, right = (
-        shortened(" + ".join(canvas.short_names(result.schema, rule, side)), most)
-        for side, most in zip(sides(result.schema), (LEFT_CHARACTERS, RIGHT_CHARACTERS), strict=True)
+        shortened("".join(canvas.joined_names(result.schema, rule, side)), most)
+        for side, most in zip(result.schema.sides, (LEFT_CHARACTERS, RIGHT_CHARACTERS), strict=True)
     )
     return f"{left}  →  {right}  (lift {canvas.number_text(result, 'lift', rule['lift'])})"

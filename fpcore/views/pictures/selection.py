@@ -10,12 +10,10 @@ import pyarrow.compute as pc
 from fpcore.columnar.arrays import storage
 from fpcore.columnar.text import as_text, python_text
 from fpcore.errors import ArgumentError, suggest
-from fpcore.model.measures import LOWEST_FIRST
 from fpcore.model.mined import MinedTable
-from fpcore.model.schema import Role
+from fpcore.model.schema import Role, Unit
 from fpcore.model.top import top_rows
-from fpcore.views.glossary import Unit, term_for
-from fpcore.views.names import Row, first_present
+from fpcore.views.glossary import Row, term_for
 
 #: If the user has cut a result to at most this many best rows, a picture shows them all.
 MOST_CHOSEN_ROWS = 60
@@ -68,7 +66,7 @@ def measure_with_length(result: MinedTable) -> str:
     """Return the measure for bars to show: the ranking's, unless that is a test's outcome, which has no length."""
     ranking = ranking_of(result)
     if term_for(result, ranking).unit is Unit.PROBABILITY:
-        return first_present(result.schema, "adjusted_lift", "lift", "support_count") or ranking
+        return result.schema.first_measure("adjusted_lift", "lift", result.schema.kind.counting.whole) or ranking
     return ranking
 
 
@@ -95,9 +93,9 @@ def title_for(result: MinedTable, shown: int, noun: str | None = None, *, gives_
         return f"All {shown:,} {noun}"
     total = f" of {len(result):,}" if gives_total else ""
     ranking, is_worst_first = ranking_of(result), result.schema.is_worst_first
-    if ranking == "support_count":
+    if ranking == result.schema.kind.counting.whole:
         return f"The {shown:,} {'rarest' if is_worst_first else 'commonest'}{total} {noun}"
-    extreme = "lowest" if (result.schema[ranking].measure_name in LOWEST_FIRST) != is_worst_first else "highest"
+    extreme = "lowest" if result.schema.is_lowest_first(ranking) != is_worst_first else "highest"
     return f"The {shown:,}{total} {noun} with the {extreme} {term_for(result, ranking).heading.lower()}"
 
 
