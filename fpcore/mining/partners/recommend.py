@@ -62,7 +62,7 @@ def recommend_for_carts(index: Index, baskets: EncodedBaskets, n: int) -> MinedT
         baskets = baskets.without({"guest": ~customers.present})  # A guest has no key to file the offers under.
     key_columns, keys = _cart_keys(baskets)
     item, labels, measures = _own_columns(index)
-    own = (Column("rank", Role.DETAIL), item, *measures, *labels)
+    own = (Column("rank", Role.RANK), item, *measures, *labels)
     check_names(key_columns, own)
     key = (*(column.name for column in key_columns if column.role is Role.BASKET), "rank")
     schema = Schema(_kind(index), (*key_columns, *own), key, is_ranked=True)
