@@ -4,7 +4,7 @@ import os
 import random
 import shlex
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from datetime import date, timedelta
 from pathlib import Path
@@ -42,8 +42,10 @@ OUT_OF_STOCK = ["basil", "batteries"]
 ORDERS, ORDERS_A_DAY, FIRST_DAY = 2000, 23, date(2026, 1, 1)
 #: The chance that a shopper buys each part of a meal.
 CHANCE_OF_PART = 0.7
+#: Each customer likes two meals and two other things. Each liked item makes an order this many times as likely theirs.
+CUSTOMERS, LIKING, GUESTS_SHARE = range(1001, 1301), 4, 0.1
 TABLES = {
-    "order_lines": "order_id INTEGER, sku TEXT, name TEXT, store TEXT, ordered_on DATE",
+    "order_lines": "order_id INTEGER, sku TEXT, name TEXT, store TEXT, ordered_on DATE, customer_id INTEGER",
     "products": "sku TEXT PRIMARY KEY, name TEXT, category TEXT, in_stock BOOLEAN",
 }
 LIST_LENGTH, LISTS_SHOWN, HELD_OUT = 3, ["pasta", "coffee", "pesto"], timedelta(days=14)
@@ -55,14 +57,29 @@ QUERY = (
 )
 
 
-def order_lines() -> Iterator[tuple[int, str, str, str, str]]:
+def order_lines() -> Iterator[tuple[int, str, str, str, str, int | None]]:
     """Make the same orders every time. Each is most of a meal, and one or two other things."""
-    rng = random.Random(1)
+    rng, buyer_of = random.Random(1), _buyers()
     for order in range(1, ORDERS + 1):
         meal = [item for item in rng.choice(MEALS) if rng.random() < CHANCE_OF_PART]
         store, day = rng.choice(["north", "south"]), FIRST_DAY + timedelta(order // ORDERS_A_DAY)
-        for item in meal + rng.sample(ODDS_AND_ENDS, rng.randint(1, 2)):
-            yield order, item, item.title(), store, str(day)
+        items = meal + rng.sample(ODDS_AND_ENDS, rng.randint(1, 2))
+        customer = buyer_of(set(items))
+        for item in items:
+            yield order, item, item.title(), store, str(day), customer
+
+
+def _buyers() -> Callable[[set[str]], int | None]:
+    """A function that draws the customer for an order of some items, or None for a guest."""
+    rng = random.Random(2)
+    likes = [set().union(*rng.sample(MEALS, 2), rng.sample(ODDS_AND_ENDS, 2)) for _ in CUSTOMERS]
+
+    def buyer_of(items: set[str]) -> int | None:
+        if rng.random() < GUESTS_SHARE:
+            return None
+        return rng.choices(CUSTOMERS, [LIKING ** len(items & liked) for liked in likes])[0]
+
+    return buyer_of
 
 
 def products() -> Iterator[tuple[str, str, str, bool]]:
@@ -80,9 +97,9 @@ def make_shop(path: str) -> None:
                 raise TargetError(f"{path} exists and is not the demo's. Give another path.")
             shop.execute(f"PRAGMA application_id = {APPLICATION_ID}")
             for table, columns in TABLES.items():
-                shop.execute(f"CREATE TABLE IF NOT EXISTS {table} ({columns})")
-                shop.execute(f"DELETE FROM {table}")
-            shop.executemany("INSERT INTO order_lines VALUES (?, ?, ?, ?, ?)", order_lines())
+                shop.execute(f"DROP TABLE IF EXISTS {table}")  # An earlier release's may have other columns.
+                shop.execute(f"CREATE TABLE {table} ({columns})")
+            shop.executemany("INSERT INTO order_lines VALUES (?, ?, ?, ?, ?, ?)", order_lines())
             shop.executemany("INSERT INTO products VALUES (?, ?, ?, ?)", products())
     except sqlite3.Error as error:
         raise TargetError(f"Could not make the demo at {path!r}: {error}. Give another path.") from error

@@ -35,7 +35,7 @@ def set_up_shop(pg):
     with open("products.csv", "w", newline="") as file:
         csv.writer(file).writerows([("sku", "name", "category", "in_stock"), *products()])
     Path("example.txt").write_text("A,B,E,C\nA,B,C\nA,D\nA,B\nA,E\n")
-    pg.run("CREATE TABLE order_lines (order_id int, sku text, name text, store text, ordered_on date)")
+    pg.run("CREATE TABLE order_lines (order_id int, sku text, name text, store text, ordered_on date, customer_id int)")
     pg.insert("order_lines", rows)
     pg.run("CREATE TABLE products (sku text PRIMARY KEY, name text, category text, in_stock boolean)")
     pg.insert("products", list(products()))
