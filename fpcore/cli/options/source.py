@@ -38,6 +38,7 @@ class Details(Options, heading="Columns"):
     time_format: str | None = option(
         "--time-format", metavar="FORMAT", help="How the times are written, such as %d/%m/%Y. Default: ISO 8601."
     )
+    customer: str | None = option("--customer", metavar="COLUMN", help="Who bought. A basket with none is a guest's.")
 
 
 class CategoryFlags(Options, heading="Categories"):
