@@ -31,7 +31,7 @@ class Sales:
         ranked = baskets.ranked
         places = np.arange(len(ranked.rank_items)) - ranked.segment_ranks[ranked.rank_segments]
         untimed, timed = _fingerprints(baskets, places)
-        return cls(np.unique(untimed), None if timed is None else np.unique(timed), _recent_ranks(baskets))
+        return cls(np.unique(untimed), None if timed is None else np.unique(timed), recent_ranks(baskets))
 
     def sampled(self) -> Self:
         return replace(
@@ -67,7 +67,8 @@ def _fingerprints(baskets: EncodedBaskets, places: Codes) -> tuple[Hashes, Hashe
     return with_keys(contents), None if times is None else with_keys(mix(contents + times.micros.view(np.uint64)))
 
 
-def _recent_ranks(baskets: EncodedBaskets) -> Codes | None:
+def recent_ranks(baskets: EncodedBaskets) -> Codes | None:
+    """Each segment's ranks in the order of their recent sales, or None if no basket has a time."""
     ranked, times = baskets.ranked, baskets.catalog.times
     if times is None or not times.present.any():
         return None
