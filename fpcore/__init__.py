@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from fpcore.errors import (
     ArgumentError,
+    CheckFailed,
     FPCoreError,
     InputError,
     LimitExceeded,
@@ -18,6 +19,7 @@ from fpcore.version import VERSION
 if TYPE_CHECKING:
     from fpcore.baskets import Baskets
     from fpcore.mining.summary import Summary
+    from fpcore.model.checks import Checks
     from fpcore.model.mined import Run
     from fpcore.model.ranking import Ranking
     from fpcore.model.report import Report
@@ -29,6 +31,8 @@ __version__ = VERSION
 __all__ = [
     "ArgumentError",
     "Baskets",
+    "CheckFailed",
+    "Checks",
     "FPCoreError",
     "InputError",
     "LimitExceeded",
@@ -52,6 +56,7 @@ __all__ = [
 # Imported on first use, so that `fpcore --help` and file jobs do not pay for SQLAlchemy.
 _HOMES = {
     "Baskets": "baskets",
+    "Checks": "model.checks",
     "Ranking": "model.ranking",
     "Report": "model.report",
     "Result": "result",

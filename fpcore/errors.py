@@ -43,6 +43,10 @@ class TargetError(FPCoreError):
     """The result cannot be written there safely. The target is as it was."""
 
 
+class CheckFailed(TargetError):
+    """The result failed one of its `Checks`, which suggests a broken feed. Nothing was written."""
+
+
 class TransientError(FPCoreError):
     """A fault worth retrying: a server that is away, a lost connection, a lock not granted in time."""
 

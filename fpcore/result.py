@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 
     from fpcore.db.base.connection import Database
     from fpcore.mining.partners.offers import Index
+    from fpcore.model.checks import Checks
     from fpcore.model.report import Report
     from fpcore.model.schema import PictureStyle
 
@@ -233,6 +234,7 @@ class Result:
         partition: Mapping[str, Any] | None = None,
         allow_empty: bool = False,
         log: str | None = None,
+        checks: "Checks | bool | None" = None,
         lock_timeout: float = 60,
         dry_run: bool = False,
         progress: bool = False,
@@ -243,23 +245,25 @@ class Result:
         replace rows only with `allow_empty`. `log` names a table that gets one row for each run. A lock that is not
         granted within `lock_timeout` seconds is a `TransientError`. `dry_run` checks the target and changes nothing.
 
+        `checks` are limits that keep a broken feed from being published. With `log` and no `partition`, the default is
+        `Checks(max_drop=0.75)`. `checks=False` turns them all off.
+
         >>> baskets.pairs(min_count=1).to_sql("shop.db", "item_pairs").rows_written
         4
         """
-        from fpcore.db.write import write_table
+        from fpcore.db.write import TableWrite, write_tables
 
+        write = TableWrite(
+            self._mined,
+            table,
+            if_exists=if_exists,
+            partition=partition,
+            allow_empty=allow_empty,
+            log=log,
+            checks=checks,
+        )
         with status(f"Writing {len(self):,} rows", progress):
-            return write_table(
-                self._mined,
-                db,
-                table,
-                if_exists=if_exists,
-                partition=partition,
-                allow_empty=allow_empty,
-                log=log,
-                lock_timeout=lock_timeout,
-                dry_run=dry_run,
-            )
+            return write_tables([write], db, lock_timeout=lock_timeout, dry_run=dry_run)[0]
 
     def plot(
         self,

@@ -11,6 +11,7 @@ from fpcore.result import Result
 
 if TYPE_CHECKING:
     from fpcore.db.base.connection import Database
+    from fpcore.model.checks import Checks
     from fpcore.model.report import Report
 
 
@@ -38,13 +39,14 @@ def write_sql(
     partition: Mapping[str, Any] | None = None,
     allow_empty: bool = False,
     log: str | None = None,
+    checks: "Checks | bool | None" = None,
     lock_timeout: float = 60,
     dry_run: bool = False,
     progress: bool = False,
 ) -> "Report":
     """Write a pandas, Polars, PyArrow or DuckDB frame with all of `Result.to_sql`'s options and guarantees.
 
-    `key` is the column, or the columns, that tell its rows apart.
+    `key` is the column, or the columns, that tell its rows apart. No check applies by default.
 
     >>> pairs = baskets.pairs(min_count=1).to_pandas()
     >>> strong = pairs[pairs.lift > 1]
@@ -61,6 +63,7 @@ def write_sql(
         partition=partition,
         allow_empty=allow_empty,
         log=log,
+        checks=checks,
         lock_timeout=lock_timeout,
         dry_run=dry_run,
         progress=progress,

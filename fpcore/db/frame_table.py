@@ -23,7 +23,7 @@ from fpcore.model.mined import MinedTable, Run
 from fpcore.model.report import FRAME_KIND
 from fpcore.model.schema import Column, Kind, Role, Schema
 
-FRAME = Kind(FRAME_KIND, row_noun="rows", main_measure="", plain_form="")
+FRAME = Kind(FRAME_KIND, row_noun="rows", main_measure="", plain_form="", is_steady=False)
 
 _WRITABLE = (
     is_text,

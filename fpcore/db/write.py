@@ -1,13 +1,15 @@
-"""Writes a result to a table, all or nothing."""
+"""Writes results to tables, all or nothing."""
 
 import logging
 import os
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, fields, replace
+from dataclasses import KW_ONLY, dataclass, fields, replace
 from datetime import timedelta
 from decimal import MAX_PREC, Context, Decimal
+from functools import cached_property
+from itertools import permutations
 from typing import Any
 
 import pyarrow as pa
@@ -15,6 +17,7 @@ from sqlalchemy import URL, Engine
 
 from fpcore.columnar.arrays import empty_batch
 from fpcore.columnar.values import is_missing, ordered_array
+from fpcore.db.base.changes import DROP_COLUMNS, churn, drop
 from fpcore.db.base.connection import Database, Link
 from fpcore.db.base.failures import public_name
 from fpcore.db.base.rows import ROW_ID, Rows
@@ -23,7 +26,8 @@ from fpcore.db.base.target import Target
 from fpcore.db.connect import as_connectable, connect, database_name, missing_file
 from fpcore.db.dialects import dialect_of
 from fpcore.db.urls import engine_for
-from fpcore.errors import ArgumentError, InputError, TargetError
+from fpcore.errors import ArgumentError, InputError, TargetError, warn
+from fpcore.model.checks import Checks, Figure
 from fpcore.model.inputs import InputTable
 from fpcore.model.mined import MinedTable
 from fpcore.model.report import FRAME_KIND, LOG_JSON_COLUMNS, LOG_NULLABLE_COLUMNS, LOG_SCHEMA, Report
@@ -33,66 +37,110 @@ logger = logging.getLogger(__name__)
 
 _LONGEST_LOCK_TIMEOUT = 1_000_000
 _IN_MEMORY = ":memory:"
-
-
-def write_table(
-    result: MinedTable,
-    db: Database,
-    table: str,
-    *,
-    if_exists: str,
-    partition: Mapping[str, Any] | None,
-    allow_empty: bool,
-    log: str | None,
-    lock_timeout: float,
-    dry_run: bool,
-) -> Report:
-    """Create the table or replace its rows, as `Result.to_sql` describes."""
-    started = time.perf_counter()
-    partition = {} if partition is None else partition
-    write = _Write(
-        result,
-        is_opened_by_name=isinstance(db, str | os.PathLike | URL),
-        rows=_result_rows(result, partition),
-        table=TableName.parse(table),
-        log=None if log is None else TableName.parse(log),
-        partition=dict(partition),
-        may_replace=check_choice("if_exists", if_exists, ("replace", "fail")) == "replace",
-        allow_empty=allow_empty,
-        lock_timeout=check_number("lock_timeout", lock_timeout, most=_LONGEST_LOCK_TIMEOUT),
-        dry_run=dry_run,
-        started=started,
-    )
-    if write.log == write.table:
-        raise TargetError(f"log= names {write.table}, which is the result's own table. Give the log another name.")
-    connectable = as_connectable(db, may_create=True)
-    if isinstance(connectable, Engine) and (path := missing_file(connectable)):
-        report = write.to_new_file(connectable, path, is_callers_engine=connectable is db)
-    else:
-        report = write.to(connectable)
-    report.seconds["write"] = time.perf_counter() - started
-    logger.info("%s", report)
-    return report
+DEFAULT_CHECKS = Checks(max_drop=0.75)
 
 
 @dataclass(frozen=True)
-class _Write:
-    """One call's checked arguments, and the steps that carry it out."""
+class TableWrite:
+    """A result and its table, with the arguments that `Result.to_sql` describes. Making one checks them.
+
+    The result may be an empty one of the same kind, to check the arguments before anything is read.
+    """
 
     result: MinedTable
+    table: str
+    _: KW_ONLY
+    if_exists: str = "replace"
+    partition: Mapping[str, Any] | None = None
+    allow_empty: bool = False
+    log: str | None = None
+    checks: Checks | bool | None = None
+    #: Limits for the checks that `checks` does not name. One that does not suit this write is left out.
+    default_checks: Checks = DEFAULT_CHECKS
+
+    def __post_init__(self) -> None:
+        check_choice("if_exists", self.if_exists, ("replace", "fail"))
+        _ = self.rows  # Making them checks the partition.
+        if self.log_name == self.name:
+            raise TargetError(f"log= names {self.name}, which is the result's own table. Give the log another name.")
+        if not isinstance(self.checks, Checks | bool | None):
+            raise ArgumentError(f"checks= must be a fpcore.Checks or False, not {self.checks!r}.")
+        self.named_checks.refuse_unfit(self.result)
+        if self.log is None and "max_drop" in self.named_checks.limits:
+            raise ArgumentError("max_drop= compares this run with the last one in the log, so it needs log=.")
+
+    @cached_property
+    def rows(self) -> Rows:
+        return _result_rows(self.result, {} if self.partition is None else self.partition)
+
+    @property
+    def name(self) -> TableName:
+        return TableName.parse(self.table)
+
+    @property
+    def log_name(self) -> TableName | None:
+        return None if self.log is None else TableName.parse(self.log)
+
+    @property
+    def named_checks(self) -> Checks:
+        return self.checks if isinstance(self.checks, Checks) else Checks()
+
+    @property
+    def all_checks(self) -> Checks:
+        if self.checks is False or self.partition or not self.result.schema.kind.is_steady:
+            return self.named_checks
+        defaults = replace(self.default_checks, max_drop=None) if self.log is None else self.default_checks
+        return self.named_checks.with_defaults(defaults)
+
+
+def write_tables(
+    writes: Sequence[TableWrite], db: Database, *, lock_timeout: float = 60, dry_run: bool = False
+) -> list[Report]:
+    """Create each table or replace its rows, in one transaction. All are opened and checked before any changes."""
+    transaction = _Transaction(
+        writes,
+        is_opened_by_name=isinstance(db, str | os.PathLike | URL),
+        lock_timeout=check_number("lock_timeout", lock_timeout, most=_LONGEST_LOCK_TIMEOUT),
+        dry_run=dry_run,
+        started=time.perf_counter(),
+    )
+    check_distinct_tables(writes)
+    connectable = as_connectable(db, may_create=True)
+    if isinstance(connectable, Engine) and (path := missing_file(connectable)):
+        reports = transaction.to_new_file(connectable, path, is_callers_engine=connectable is db)
+    else:
+        reports = transaction.to(connectable)
+    for report in reports:
+        report.seconds["write"] = time.perf_counter() - transaction.started
+        logger.info("%s", report)
+    return reports
+
+
+def check_distinct_tables(writes: Sequence[TableWrite]) -> None:
+    """Refuse two writes to one database whose names may mean one table."""
+    for first, second in permutations(writes, 2):
+        for other in filter(None, (second.name, second.log_name)):
+            schemas = {schema.lower() for schema in (first.name.schema, other.schema) if schema is not None}
+            if first.name.name.lower() == other.name.lower() and len(schemas) <= 1:
+                raise ArgumentError(f"{first.name} would be written twice. Give each result a table of its own.")
+
+
+@dataclass(frozen=True)
+class _Transaction:
+    """The steps that carry out some writes to one database."""
+
+    writes: Sequence[TableWrite]
     #: Whether `db` is a URL or a path, so that nothing outlives the call but what the database stores.
     is_opened_by_name: bool
-    rows: Rows
-    table: TableName
-    log: TableName | None
-    partition: dict[str, Any]
-    may_replace: bool
-    allow_empty: bool
     lock_timeout: float
     dry_run: bool
     started: float
 
-    def to_new_file(self, engine: Engine, path: str, *, is_callers_engine: bool) -> Report:
+    @property
+    def _names(self) -> list[TableName]:
+        return [name for write in self.writes for name in (write.name, write.log_name) if name]
+
+    def to_new_file(self, engine: Engine, path: str, *, is_callers_engine: bool) -> list[Report]:
         """Try the write in memory first, so that neither a refusal nor a dry run leaves a file behind.
 
         Deleting the file afterwards would not do, since another writer might have opened it by then.
@@ -101,15 +149,16 @@ class _Write:
             raise TargetError(f"Could not create {path!r}: its folder does not exist, or cannot be written to.")
         in_memory = engine_for(engine.url.set(database=_IN_MEMORY, query={}))
         if self.dry_run:
-            return replace(self.to(in_memory), database=public_name(engine.url))
+            return [replace(report, database=public_name(engine.url)) for report in self.to(in_memory)]
         # A caller's engine may attach other files as it connects, and memory would lack their schemas.
-        names_a_schema = any(name and name.schema for name in (self.table, self.log))
+        names_a_schema = any(name.schema for name in self._names)
         if not (is_callers_engine and names_a_schema):
             replace(self, dry_run=True).to(in_memory)
         return self.to(engine)
 
-    def to(self, db: Database) -> Report:
-        with connect(db, TargetError, f"write {self.table}", may_create=True) as link:
+    def to(self, db: Database) -> list[Report]:
+        tables = ", ".join(str(write.name) for write in self.writes)
+        with connect(db, TargetError, f"write {tables}", may_create=True) as link:
             target_class = dialect_of(link.connection).target
             if target_class is None or link.policy.writing is None:
                 raise _unwritable(link)
@@ -121,7 +170,7 @@ class _Write:
     def _check_lasts(self, link: Link) -> None:
         """Refuse to write what would vanish when our connection closes."""
         dialect, url = dialect_of(link.connection), link.connection.engine.url
-        for name in filter(None, (self.table, self.log)):
+        for name in self._names:
             if name.schema and name.schema.lower() == dialect.temporary_schema:
                 raise TargetError(f"{name} is temporary, and would vanish. Name another table, or pass a Connection.")
         is_trial = url.database == _IN_MEMORY
@@ -131,7 +180,9 @@ class _Write:
                 "would vanish. Name one that is, or use to_file()."
             )
 
-    def _in_transaction(self, link: Link, target_class: type[Target[Any]], after_transaction: ExitStack) -> Report:
+    def _in_transaction(
+        self, link: Link, target_class: type[Target[Any]], after_transaction: ExitStack
+    ) -> list[Report]:
         def opened(name: TableName, rows: Rows, *, exclusive: bool) -> Target[Any]:
             name = name.seen_from(link.connection)
             table = target_class(
@@ -140,50 +191,101 @@ class _Write:
             table.open(exclusive=exclusive)
             return table
 
-        target = opened(self.table, self.rows, exclusive=True)
-        if not target.is_new and any(_is_table(target, each) for each in self.result.inputs.tables):
-            raise target.refuse("it is a table that the baskets were read from. Write to another.")
-        if not (target.is_new or self.may_replace or self.partition):
-            raise target.refuse("it exists, and if_exists='fail'.")
-        # The log is opened before any row changes, since in some databases creating a table commits.
-        log = None if self.log is None else opened(self.log, _log_rows(), exclusive=False)
-        replaced = target.clear()
-        if replaced:
-            self._check_replacing(target, replaced)
-        if not self.dry_run:
-            target.fill()
-        report = self._report(target, replaced)
-        if log is not None:
-            log.append(_log_rows(report))
-        return report
+        # Writers that lock their tables in one order cannot deadlock.
+        targets = {
+            write.name: _checked(opened(write.name, write.rows, exclusive=True), write)
+            for write in sorted(self.writes, key=lambda write: str(write.name))
+        }
+        log_names = sorted({write.log_name for write in self.writes if write.log_name}, key=str)
+        logs: dict[TableName | None, Target[Any]] = {
+            name: opened(name, _log_rows(), exclusive=False) for name in log_names
+        }
+        figures = [_judge(write, targets[write.name], logs.get(write.log_name)) for write in self.writes]
+        for table in (*targets.values(), *logs.values()):
+            table.settle()
+        reports = []
+        for write, checks in zip(self.writes, figures, strict=True):
+            target = targets[write.name]
+            replaced = _clear(target, write)
+            if not self.dry_run:
+                target.fill()
+            reports.append(self._report(write, target, replaced, checks))
+            if write.log_name:
+                logs[write.log_name].append(_log_rows(reports[-1]))
+        return reports
 
-    def _check_replacing(self, target: Target[Any], replaced: int) -> None:
-        if not self.may_replace:
-            raise target.refuse(f"it has rows for partition {self.partition}, and if_exists='fail'.")
-        if self.result.has_findings or self.allow_empty:
-            return
-        if self.result.schema.kind.name == FRAME_KIND:
-            raise target.refuse(f"the frame is empty, and would replace {replaced:,} rows. Pass allow_empty=True.")
-        empty = "has only filled rows" if len(self.result) else "is empty"
-        raise target.refuse(
-            f"the result {empty}, and would replace {replaced:,} rows. It comes from {self.result.run.baskets:,} "
-            "baskets: check the source and the thresholds, or pass allow_empty=True."
-        )
-
-    def _report(self, target: Target[Any], replaced: int) -> Report:
-        run = self.result.run
+    def _report(self, write: TableWrite, target: Target[Any], replaced: int, checks: dict[str, Figure]) -> Report:
+        run = write.result.run
         run = replace(run, seconds=run.seconds | {"write": time.perf_counter() - self.started})
         return Report(
             **{field.name: getattr(run, field.name) for field in fields(run)},
-            kind=self.result.schema.kind.name,
+            kind=write.result.schema.kind.name,
             database=public_name(target.link.connection.engine.url),
             target=str(target.name),
-            partition=self.partition,
+            partition=dict(write.partition or {}),
             created=target.is_new,
-            rows_written=len(self.result),
+            rows_written=len(write.result),
             rows_replaced=replaced,
             dry_run=self.dry_run,
+            filled_share=write.result.filled_share,
+            checks=checks,
         )
+
+
+def _checked(target: Target[Any], write: TableWrite) -> Target[Any]:
+    if not target.is_new and any(_is_table(target, each) for each in write.result.inputs.tables):
+        raise target.refuse("it is a table that the baskets were read from. Write to another.")
+    if not target.is_new and write.if_exists == "fail" and not write.partition:
+        raise target.refuse("it exists, and if_exists='fail'.")
+    target.check_old_rows()
+    if _objection(write):
+        _clear(target, write)  # Either there are no rows to delete, or the write is refused before any check is judged.
+    return target
+
+
+def _clear(target: Target[Any], write: TableWrite) -> int:
+    replaced = target.clear()
+    if replaced and (objection := _objection(write, replaced)):
+        raise target.refuse(objection)
+    return replaced
+
+
+def _objection(write: TableWrite, replaced: int = 0) -> str | None:
+    """Why the write may not replace any rows, if it may not."""
+    result = write.result
+    if write.if_exists == "fail":
+        return f"it has rows for partition {write.partition}, and if_exists='fail'."
+    if result.has_findings or write.allow_empty:
+        return None
+    if result.schema.kind.name == FRAME_KIND:
+        return f"the frame is empty, and would replace {replaced:,} rows. Pass allow_empty=True."
+    empty = "has only filled rows" if len(result) else "is empty"
+    return (
+        f"the result {empty}, and would replace {replaced:,} rows. It comes from {result.run.baskets:,} "
+        "baskets: check the source and the thresholds, or pass allow_empty=True."
+    )
+
+
+def _judge(write: TableWrite, target: Target[Any], log: Target[Any] | None) -> dict[str, Figure]:
+    """Each check's figure. It raises `CheckFailed` if one is past its limit."""
+
+    def may_measure(check: str, table: Target[Any], columns: Sequence[str]) -> bool:
+        if check not in checks.limits:
+            return False
+        if table.is_new or all(table.column(name).is_readable for name in columns):
+            return True
+        cause = f"{check}= needs SELECT on {table.name}, which this role lacks. Grant it, or give {check}=1."
+        if check in write.named_checks.limits:
+            raise target.refuse(cause)
+        warn(f"A default check was skipped: {cause}")
+        return False
+
+    checks, result, comparisons = write.all_checks, write.result, {}
+    if log is not None and may_measure("max_drop", log, DROP_COLUMNS):
+        comparisons["max_drop"] = drop(log, target, result)
+    if may_measure("max_churn", target, (*target.rows.constants, *result.schema.telling_columns)):
+        comparisons["max_churn"] = churn(target, result)
+    return checks.judge(result, str(target.name), comparisons)
 
 
 def _is_table(target: Target[Any], read: InputTable) -> bool:

@@ -140,6 +140,8 @@ class Job:
             arguments=self.options.as_arguments() | ({"where": True} if catalog.has_condition else {}),
             seconds={**catalog.seconds, "build": self._build_seconds, "mine": seconds - self._build_seconds},
             items_with_partners=items_with_partners,
+            has_times=catalog.times is not None,
+            latest_basket=None if catalog.times is None else catalog.times.latest(),
         )
         mined_items = MinedItems.of(self.baskets, self.allowed) if schema.kind.offers else None
         rows = pa.Table.from_batches(batches)

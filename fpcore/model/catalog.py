@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from typing import Any, Literal, Self
 
@@ -22,6 +23,9 @@ from fpcore.model.ranked import RankedBaskets
 
 #: The basket key of a source that has one basket a row: the row's number, from 0.
 ROW_NUMBER = "(row)"
+
+_MICROSECOND = timedelta(microseconds=1)
+_HOUR, _DAY = timedelta(hours=1) // _MICROSECOND, timedelta(days=1) // _MICROSECOND
 
 #: Some baskets, as marks or as their numbers.
 Chosen = NDArray[np.bool_] | NDArray[np.int64]
@@ -61,6 +65,22 @@ class BasketTimes(BasketColumn):
     def day(self, basket: int) -> np.datetime64:
         """The date of a basket's time, in UTC if there is a zone. Python's own dates end with the year 9999."""
         return np.datetime64(int(self.micros[basket]), "us").astype("datetime64[D]")
+
+    def latest(self) -> datetime | None:
+        """The latest time that is not in the future, or the present if all are. A date counts as its day's end."""
+        now = datetime.now(None if self.zone is None else UTC)
+        epoch, micros = datetime(1970, 1, 1, tzinfo=now.tzinfo), self.micros[self.present]
+        past = micros[micros <= (now - epoch) // _MICROSECOND]
+        if not len(past):
+            return now if len(micros) else None
+        latest = max(int(past.max()), (datetime.min.replace(tzinfo=now.tzinfo) - epoch) // _MICROSECOND)
+        if self.zone in (None, "UTC"):
+            are_dates = latest % _DAY == 0 and not (past % _DAY).any()
+        else:  # A zone's midnight is at some quarter of an hour in UTC, and moves by an hour in summer.
+            are_dates = latest % (_HOUR // 4) == 0 and bool(
+                np.isin((past - latest) % _DAY, (0, _HOUR, -_HOUR % _DAY)).all()
+            )
+        return epoch + (latest + (_DAY - 1 if are_dates else 0)) * _MICROSECOND
 
 
 @dataclass(frozen=True)

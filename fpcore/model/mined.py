@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from typing import Any, Self
 
 import numpy as np
@@ -36,6 +37,10 @@ class Run:
     items_with_partners: int | None = None
     #: How `partners` ranked, and on what evidence. Pass it back as `rank_by=` to rank the same way again.
     ranking: Ranking | None = None
+    #: Whether the baskets were read with `time=`.
+    has_times: bool = False
+    #: The time of the latest basket that was not dated ahead. A date counts as its day's end.
+    latest_basket: datetime | None = None
 
     def with_cut(self, kept: str) -> Self:
         """This run, after a further step that kept only some rows, such as "the first 10"."""
@@ -66,8 +71,13 @@ class MinedTable:
     @property
     def has_findings(self) -> bool:
         """Whether the rows say anything. Without `allow_empty`, only a table that does may replace an older one."""
+        return len(self) > 0 and self.filled_share != 1
+
+    @property
+    def filled_share(self) -> float | None:
+        """The share of the rows that only fill up a list. It is None if the table can have no such rows."""
         filled = self.filled()
-        return len(self) > 0 if filled is None else not filled.all()
+        return None if filled is None else int(np.count_nonzero(filled)) / max(len(filled), 1)
 
     def filled(self) -> NDArray[np.bool_] | None:
         """Marks the rows that only fill up a list. It is None if the table has no such rows."""

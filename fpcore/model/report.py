@@ -2,7 +2,8 @@
 
 import json
 import time
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
+from datetime import timedelta
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ import pyarrow as pa
 from fpcore.columnar.arrays import as_arrow, text_array
 from fpcore.columnar.html_tables import html_table
 from fpcore.columnar.text import python_text
+from fpcore.model.checks import Figure, as_words
 from fpcore.model.mined import Run
 from fpcore.version import VERSION
 
@@ -56,10 +58,19 @@ class Report(Run):
     rows_written: int
     rows_replaced: int
     dry_run: bool
+    #: The share of the rows that only fill up a list, where the result can have such rows.
+    filled_share: float | None = None
+    #: What each check measured, by its name: a share, an age, or None where it had nothing to compare with.
+    checks: dict[str, Figure] = field(default_factory=dict)
 
     def to_dict(self) -> dict[str, Any]:
-        """The fields, as JSON can hold them."""
-        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        """The fields, as JSON can hold them. An age is in seconds."""
+        values = {each.name: getattr(self, each.name) for each in fields(self)}
+        values["latest_basket"] = self.latest_basket and self.latest_basket.isoformat()
+        values["checks"] = {
+            name: figure.total_seconds() if isinstance(figure, timedelta) else figure
+            for name, figure in self.checks.items()
+        }
         values["ranking"] = None if self.ranking is None else str(self.ranking)
         return json.loads(json.dumps(values, default=python_text))
 
@@ -71,6 +82,13 @@ class Report(Run):
         sentences = [written if self.kind == FRAME_KIND else f"{written}, {self._origin()}"]
         if self.items_with_partners is not None:
             sentences.append(f"{self.items_with_partners:,} of {self.items:,} items have partners")
+        if self.filled_share:
+            sentences.append(f"{as_words(self.filled_share)} of the rows are filled")
+        if self.latest_basket is not None:
+            sentences.append(f"The latest basket is from {self.latest_basket.isoformat(' ', 'seconds')}")
+        if self.checks:
+            figures = (f"{name} {as_words(figure)}" for name, figure in self.checks.items())
+            sentences.append(f"Checks passed: {', '.join(figures)}")
         if self.ranking is not None:
             sentences.append(f"Ranked by {self.ranking}")
             if self.ranking.evidence is not None:

@@ -140,6 +140,8 @@ class Kind:
     offers: OfferForm | None = None
     #: The measures that its method's `measures=` can add.
     optional_measures: tuple[str, ...] = ()
+    #: Whether one run's result should be like the last one's, so that a write has checks by default.
+    is_steady: bool = True
     counting: Counting = Counting()
     #: What its columns mean, where `views/glossary.py` does not know them or gives them another sense.
     terms: Mapping[str, Term] = field(default_factory=dict, hash=False)
@@ -198,3 +200,9 @@ class Schema:
     def filled_flag(self) -> str | None:
         """The column that marks the rows which only fill up a list, if there is one."""
         return next(iter(self.names(Role.FILLED)), None)
+
+    @property
+    def telling_columns(self) -> tuple[str, ...]:
+        """The columns by which a row is the same in two runs."""
+        names = dict.fromkeys((*self.by, *self.key, *self.names(Role.ITEM)))
+        return tuple(name for name in names if name != self.rank_column)

@@ -9,6 +9,7 @@ import json
 import zlib
 from collections.abc import Mapping
 from dataclasses import asdict, replace
+from datetime import datetime
 from typing import Any
 
 import numpy as np
@@ -49,6 +50,8 @@ def as_stored(mined: MinedTable) -> pa.Table:
         "ranked_by": schema.ranked_by,
         "is_worst_first": schema.is_worst_first,
         "run": {name: getattr(run, name) for name in _RUN_FIELDS},
+        "has_times": run.has_times,
+        "latest_basket": run.latest_basket and run.latest_basket.isoformat(),
         "ranking": ranking and str(ranking),
         "evidence": ranking and ranking.evidence and asdict(ranking.evidence),
         "filled_rows": None if mined.filled_rows is None else _pack({"filled": mined.filled_rows.view(np.uint8)}),
@@ -75,7 +78,9 @@ def from_stored(table: pa.Table, kinds: Mapping[str, Kind], source: str) -> Mine
         ranking = facts["ranking"] and Ranking.parse(facts["ranking"])
         if facts["evidence"]:
             ranking = replace(ranking, evidence=Evidence(**facts["evidence"]))
-        n_rows, run = facts["rows"], Run(**facts["run"], ranking=ranking)
+        latest = datetime.fromisoformat(facts["latest_basket"]) if facts.get("latest_basket") else None
+        run = Run(**facts["run"], ranking=ranking, has_times=facts.get("has_times", False), latest_basket=latest)
+        n_rows = facts["rows"]
         mined_items = facts["assortment"] and _items_from_json(facts["assortment"])
         filled_rows = facts["filled_rows"] and as_numpy(_unpack(facts["filled_rows"])["filled"], np.bool_)
     except (ValueError, KeyError, TypeError, zlib.error) as error:

@@ -121,12 +121,25 @@ class Target(ABC, Generic[TypeT]):
         self._check_columns()
         self.check_values()
 
+    def check_old_rows(self) -> None:
+        """Refuse if the old rows cannot be replaced safely."""
+        if not self.is_new:
+            self.check_delete()
+            self._check_history()
+
+    def old_values(self, columns: Sequence[pa.Field]) -> Sequence[Sequence[Any]]:
+        """These columns of the rows to be replaced, in parts. A part has a JSON array for each column, or NULL."""
+        query: Query = sa.select(*(self.as_json_array(self.table.c[each.name], each) for each in columns))
+        query = query.select_from(self.table).where(*self._old_rows())
+        return self.execute(self.as_of_now(self.in_parts(query, columns))).all()
+
+    def settle(self) -> None:
+        """Create a new table that had to wait, since creating it commits. Every table has been checked by now."""
+
     def clear(self) -> int:
         """Delete the rows that the new ones replace, and return how many there were. A dry run only counts them."""
         if self.is_new:
             return 0
-        self.check_delete()
-        self._check_history()
         count = self.as_of_now(sa.select(sa.func.count()).select_from(self.table).where(*self._old_rows()))
         if self.dry_run:
             return self.execute(count).scalar_one()
@@ -180,6 +193,17 @@ class Target(ABC, Generic[TypeT]):
     @abstractmethod
     def insert(self) -> int:
         """Write the rows in bulk, and return how many the table took."""
+
+    @abstractmethod
+    def as_json_array(self, values: sa.ColumnElement[Any], column: pa.Field) -> sa.ColumnElement[Any]:
+        """An aggregate whose text is a JSON array of the values, which stand where `column` is to be written.
+
+        Either every value in it is a string, or none is. Bytes are spelled `\\x0a`.
+        """
+
+    def in_parts(self, query: Query, columns: Sequence[pa.Field]) -> Query:
+        """The query for those arrays, grouped so that the server can send each row."""
+        return query
 
     def create(self) -> None:
         self.create_with_key(self.rows.key)

@@ -105,6 +105,16 @@ class DuckDBTarget(Target[str]):
         plain = (sql_texts(value) if getattr(value.type, "tz", None) else value)[0].as_py()
         return sa.cast(sa.literal(plain, DeclaredType("")), DeclaredType(self.column(name).type))
 
+    def as_json_array(self, values: sa.ColumnElement[Any], column: pa.Field) -> sa.ColumnElement[Any]:
+        type = self.column(column.name).type
+        if type == "BLOB":
+            values = sa.func.concat("\\x", sa.func.lower(sa.func.hex(values)))
+        elif type == "BLOB[]":
+            values = sa.literal_column(f"['\\x' || lower(hex(item)) FOR item IN {quote(column.name)}]")
+        elif type != "JSON":
+            values = sa.cast(values, DeclaredType("VARCHAR" + "[]" * type.count("[]")))
+        return sa.cast(sa.func.to_json(sa.func.list(values)), DeclaredType("VARCHAR"))
+
     def insert(self) -> int:
         names = ", ".join(map(quote, self.rows.schema.names))
         with self._as_view(pa.Table.from_batches(self.rows.batches(), self.rows.schema)):

@@ -117,6 +117,7 @@ def reading(link: Link) -> Iterator[None]:
 def writing(link: Link, lock_timeout: float, keep: bool) -> Iterator[None]:
     whole_seconds = str(max(math.ceil(lock_timeout), 1))
     settings = {"innodb_lock_wait_timeout": whole_seconds, "lock_wait_timeout": whole_seconds}
+    settings["group_concat_max_len"] = PACKED_BYTES
     settings["sql_mode"] = f"CONCAT_WS(',', NULLIF(@@sql_mode, ''), '{_CAREFUL_MODES}')"
     with _begun(link, keep=keep), session_settings(link.connection, settings):
         if not link.borrowed:

@@ -5,6 +5,7 @@ caller's transaction, and is dropped again if filling it fails.
 """
 
 import hashlib
+from collections.abc import Sequence
 from contextlib import closing
 from functools import cached_property
 from typing import Any
@@ -20,11 +21,13 @@ from fpcore.db.base.target import DeclaredType, TableColumn, Target
 from fpcore.db.base.values import json_lists
 from fpcore.db.mysql import catalog
 from fpcore.db.mysql.catalog import backquote, collated, table_sql
-from fpcore.db.mysql.connection import error_number, in_callers_transaction, is_mariadb
+from fpcore.db.mysql.connection import PACKED_BYTES, error_number, in_callers_transaction, is_mariadb
 from fpcore.db.mysql.types import MySqlType, literals, natural_type, row_lists
 from fpcore.errors import TransientError
 
 STATEMENT_BYTES = 1 << 20
+#: The old rows are read in parts this much smaller than a packet, since parts are uneven and JSON lengthens some text.
+_PARTS_A_PACKET = 8
 #: InnoDB's limit on a key. A character takes up to four bytes there, and no number or time takes more than 32.
 _KEY_BYTES, _CHARACTER_BYTES, _NUMBER_BYTES = 3072, 4, 32
 _TABLE_EXISTS, _NO_SUCH_TABLE = 1050, 1146
@@ -100,7 +103,7 @@ class MySqlTarget(Target[MySqlType]):
         ]
 
     def create(self) -> None:
-        """`describe` answers for a new table from its plan, and `open` makes it only once the values are checked."""
+        """`describe` answers for a new table from its plan, and `settle` makes it only once the values are checked."""
 
     def open(self, *, exclusive: bool) -> None:
         super().open(exclusive=exclusive)
@@ -109,11 +112,12 @@ class MySqlTarget(Target[MySqlType]):
                 "it does not exist, and in MySQL creating it would commit your transaction. "
                 "Create it first, or pass the Engine or the URL for the first write."
             )
-        if self.is_new and not self.dry_run:
-            self._create_table(exclusive=exclusive)
+        self._is_exclusive = exclusive
 
-    def _create_table(self, *, exclusive: bool) -> None:
-        key, own_columns = self.rows.key, []
+    def settle(self) -> None:
+        if not self.is_new or self.dry_run:
+            return
+        key, own_columns, exclusive = self.rows.key, [], self._is_exclusive
         if not key and catalog.requires_primary_keys(self.link.connection):
             key = (_HIDDEN_KEY,)
             own_columns.append(sa.Column(_HIDDEN_KEY, DeclaredType(_HIDDEN_KEY_TYPE), autoincrement=False))
@@ -212,6 +216,22 @@ class MySqlTarget(Target[MySqlType]):
 
     def literal(self, name: str, value: pa.Array) -> sa.ColumnElement[Any]:
         return sa.literal_column(literals(self._stored(name, value))[0].as_py())
+
+    def as_json_array(self, values: sa.ColumnElement[Any], column: pa.Field) -> sa.ColumnElement[Any]:
+        if self.column(column.name).type.is_binary:
+            values = sa.func.concat(sa.literal("\\x"), sa.func.lower(sa.func.hex(values)))
+        cells: sa.ColumnElement[Any] = sa.cast(values, sa.Text)
+        if not pa.types.is_list(column.type):
+            cells = sa.func.json_quote(cells)
+        return sa.func.concat("[", sa.func.group_concat(sa.func.coalesce(cells, "null")), "]")
+
+    def in_parts(self, query: Query, columns: Sequence[pa.Field]) -> Query:
+        row = sa.func.concat_ws(",", *(sa.cast(self.table.c[each.name], sa.LargeBinary) for each in columns))
+        # Each value's quotes and comma are counted too.
+        size = sa.func.sum(sa.func.length(row) + len('"",') * len(columns))
+        n_bytes = self.execute(self.as_of_now(query.with_only_columns(size))).scalar() or 0
+        n_parts = 1 + int(n_bytes) * _PARTS_A_PACKET // self.run(f"SELECT {PACKED_BYTES}").scalar()
+        return query if n_parts == 1 else query.group_by(sa.func.mod(sa.func.crc32(row), n_parts))
 
     def append(self, row: Rows) -> None:
         if not (self.is_new and self.dry_run):

@@ -192,6 +192,13 @@ class PostgresTarget(Target[PostgresType]):
             literal = sa.cast(literal, DeclaredType(type))
         return literal
 
+    def as_json_array(self, values: sa.ColumnElement[Any], column: pa.Field) -> sa.ColumnElement[Any]:
+        type = self.column(column.name).type
+        # As JSON, a char(n) would keep its padding, and a long number would be rounded.
+        if type.base in ("bpchar", "numeric"):
+            values = sa.cast(values, DeclaredType("text[]" if type.is_array else "text"))
+        return sa.cast(sa.func.json_agg(values), sa.Text)
+
     def insert(self) -> int:
         destination = f"{self.name.sql} ({', '.join(map(quote, self.rows.schema.names))})"
         batches = self.rows.batches(in_key_order=not self.is_new)

@@ -9,6 +9,7 @@ import sqlalchemy as sa
 
 from fpcore.db.base.sql import quote
 from fpcore.db.base.target import DeclaredType, TableColumn, Target
+from fpcore.db.base.values import is_binary
 from fpcore.db.sqlite.values import changed_values, keeps_every_value, parameters, storage_class
 
 STATEMENT_ROWS = 128
@@ -101,6 +102,13 @@ class SqliteTarget(Target[str]):
 
     def literal(self, name: str, value: pa.Array) -> sa.ColumnElement[Any]:
         return sa.literal(parameters(value)[0], DeclaredType(self.column(name).type))
+
+    def as_json_array(self, values: sa.ColumnElement[Any], column: pa.Field) -> sa.ColumnElement[Any]:
+        if pa.types.is_list(column.type):
+            return sa.func.printf("[%s]", sa.func.group_concat(sa.func.coalesce(values, "null")))
+        if is_binary(column.type):
+            return sa.func.json_group_array(sa.func.printf("\\x%s", sa.func.lower(sa.func.hex(values))))
+        return sa.func.json_group_array(sa.cast(values, sa.Text))
 
     def insert(self) -> int:
         driver, width = self.link.driver, len(self.rows.schema)

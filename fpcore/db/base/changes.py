@@ -1,0 +1,122 @@
+"""Measures how a run differs from the last one: how far its feed fell, and how many of the table's rows it lacks.
+
+For the latter, the server sends each telling column of the old rows as one JSON array. Both sides' rows then become
+64-bit hashes of their values' text, so that the table's column types do not matter.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import sqlalchemy as sa
+
+from fpcore.columnar._codebook import Codebook
+from fpcore.columnar.arrays import group_of_each, is_list, is_text, list_sizes, places_in_groups, starts_of
+from fpcore.columnar.codes import ColumnCodes
+from fpcore.columnar.conversion import convert
+from fpcore.columnar.text import join, plain_text
+from fpcore.db.base.sql import Query
+from fpcore.db.base.target import Target
+from fpcore.db.base.values import is_binary
+from fpcore.model.checks import NOTHING_TO_COMPARE, Finding, as_words
+from fpcore.model.mined import MinedTable
+from fpcore.model.sampling import Hashes, mix, value_hashes
+from fpcore.model.schema import Role, Schema
+
+#: The columns of the run log that `drop` reads.
+DROP_COLUMNS = ("logged_at", "kind", "source", "target", "baskets", "rows_read")
+
+
+def drop(log: Target, target: Target, result: MinedTable) -> Finding:
+    """The larger of the shares by which the baskets and the rows read have fallen, since the last run like this."""
+    if log.is_new:
+        return NOTHING_TO_COMPARE
+    run, columns = result.run, log.table.c
+    alike = {"kind": result.schema.kind.name, "source": run.source, "target": str(target.name)}
+    query: Query = sa.select(columns.baskets, columns.rows_read).order_by(columns.logged_at.desc()).limit(1)
+    last = log.execute(query.where(*(columns[name] == value for name, value in alike.items()))).first()
+    if last is None:
+        return NOTHING_TO_COMPARE
+    counts = {"baskets": (int(last.baskets), run.baskets), "rows read": (int(last.rows_read), run.rows_read)}
+    shares = {noun: max(before - now, 0) / max(before, 1) for noun, (before, now) in counts.items()}
+    noun = max(shares, key=shares.__getitem__)
+    before, now = counts[noun]
+    share = shares[noun]
+    return Finding(share, f"the {noun} fell by {as_words(share)} since the last run, from {before:,} to {now:,}")
+
+
+def churn(target: Target, result: MinedTable) -> Finding:
+    """The share of the rows to be replaced that are not in the result."""
+    if target.is_new:
+        return NOTHING_TO_COMPARE
+    schema = result.schema
+    columns = [result.rows.schema.field(name) for name in schema.telling_columns]
+    old = [
+        _row_hashes([_parsed(text, column.type) for text, column in zip(texts, columns, strict=True)], schema, columns)
+        for texts in target.old_values(columns)
+        if texts[0] not in (None, "[]")
+    ]
+    n_old = sum(map(len, old))
+    if not n_old:
+        return NOTHING_TO_COMPARE
+    known = Codebook()
+    for batch in result.rows.select(schema.telling_columns).to_batches():
+        known.encode_integers(_row_hashes(batch.columns, schema, columns).view(np.int64))
+    n_new = known.size
+    n_gone = sum(int(np.count_nonzero(known.encode_integers(hashes.view(np.int64)) >= n_new)) for hashes in old)
+    share = n_gone / n_old
+    return Finding(share, f"{as_words(share)} of its rows ({n_gone:,} of {n_old:,}) are not in the new result")
+
+
+def _parsed(cells: str, type: pa.DataType) -> pa.Array:
+    """The values of a JSON array. They are lists where `type` is, of text or of numbers."""
+    import pyarrow.json
+
+    line = f'{{"cells":{cells}}}'.encode()
+    # Left to itself, Arrow would take some texts for timestamps.
+    schema = pa.schema([("cells", pa.list_(_of_text(type)))]) if '"' in cells else None
+    options = pyarrow.json.ParseOptions(explicit_schema=schema, newlines_in_values=True)
+    table = pyarrow.json.read_json(pa.BufferReader(line), pyarrow.json.ReadOptions(False, len(line) + 1), options)
+    return table["cells"].chunk(0).flatten()
+
+
+def _of_text(type: pa.DataType) -> pa.DataType:
+    return pa.list_(_of_text(type.value_type)) if is_list(type) else pa.string()
+
+
+def _row_hashes(arrays: Sequence[pa.Array], schema: Schema, columns: Sequence[pa.Field]) -> Hashes:
+    rows = items = np.zeros(len(arrays[0]), np.uint64)
+    for values, column in zip(arrays, columns, strict=True):
+        hashes = _hashes(values, column.type)
+        if schema[column.name].role is Role.ITEM and not schema.is_directed:
+            items = items + mix(hashes)  # Such a pair turns round when its rarer item becomes the commoner.
+        else:
+            rows = mix(rows + hashes)
+    return rows + items
+
+
+def _hashes(values: pa.Array, type: pa.DataType) -> Hashes:
+    """A hash of each value as a `type`. The order of items does not count, but that of their lists does."""
+    if not is_list(type):
+        if is_text(type):
+            return value_hashes(values)
+        codes = ColumnCodes("values")
+        places = codes.encode(values)
+        return np.append(value_hashes(_spelled(codes.distinct(), type)), np.uint64(0))[places]
+    sizes, elements = list_sizes(values), _hashes(values.flatten(), type.value_type)
+    if is_list(type.value_type):
+        elements = elements + places_in_groups(group_of_each(sizes)).astype(np.uint64)
+    return np.diff(np.append(np.uint64(0), np.cumsum(mix(elements)))[starts_of(sizes)])
+
+
+def _spelled(values: pa.Array, type: pa.DataType) -> pa.Array:
+    """The text that each value would have in `type`, however the database spells it."""
+    texts = plain_text(values).cast(pa.string())
+    if values.type == type or is_binary(type):
+        return texts
+    if pa.types.is_integer(type) or pa.types.is_time(type):
+        return pc.replace_substring_regex(texts, r"(?:\.0+|(\.\d*[1-9])0+)$", r"\1")
+    if pa.types.is_timestamp(type) and type.tz:  # A database that stores no zone has the time in UTC.
+        texts = pc.if_else(pc.match_substring_regex(texts, r":\d\d.*[Z+-]"), texts, join(texts, "Z"))
+    return pc.coalesce(plain_text(convert(texts, type)).cast(pa.string()), texts)
