@@ -6,6 +6,7 @@ import random
 import subprocess
 import sys
 import zipfile
+from datetime import date
 
 import numpy as np
 import openpyxl
@@ -93,7 +94,7 @@ def test_the_memory_of_a_one_hot_file_follows_its_ones(tmp_path):
     assert read_under_a_cap(tmp_path / "flags") == ["60000"]
 
 
-def test_a_damaged_workbook_is_read_or_refused():
+def test_a_damaged_workbook_is_refused_or_read_whole():
     shop_workbook().save(buffer := io.BytesIO())
     with zipfile.ZipFile(buffer) as archive:
         members = {name: archive.read(name) for name in archive.namelist()}
@@ -102,14 +103,30 @@ def test_a_damaged_workbook_is_read_or_refused():
         damaged = bytearray(buffer.getvalue())
         if attempt % 2:
             damaged[rng.randrange(len(damaged))] ^= 0xFF
-        else:  # The archive is sound, and the damage is in one of its members.
+        else:  # The archive is sound, and a member lacks a few bytes, or the sheet its end.
             with zipfile.ZipFile(repacked := io.BytesIO(), "w") as archive:
                 for name, xml in members.items():
                     cut = rng.randrange(len(xml))
-                    archive.writestr(name, xml[:cut] + xml[cut + 9 :] if rng.random() < 0.2 else xml)
+                    rest = b"" if "worksheets" in name else xml[cut + 9 :]
+                    archive.writestr(name, xml[:cut] + rest if rng.random() < 0.2 else xml)
             damaged = repacked.getvalue()
         try:
-            fpcore.read_file(io.BytesIO(damaged), **ROLES)
+            baskets = fpcore.read_file(io.BytesIO(damaged), **ROLES)
         except fpcore.InputError:
             n_refused += 1
-    assert n_refused > 30
+        else:
+            found = [(row.items, row.support_count) for row in baskets.itemsets(min_count=1)]
+            assert sorted((sorted(items), n) for items, n in found) == [(["jam"], 1), (["jam", "tea"], 1), (["tea"], 2)]
+    assert 30 < n_refused < 120
+
+
+def test_rows_of_formulas_with_no_value_leave_a_sheets_columns_level():
+    """The library does not count such rows, and a date column is read by the library."""
+    book = openpyxl.Workbook()
+    rows = [["order", "sku", "note"], [1, date(2026, 1, 2)], [1, date(2026, 1, 3)], *[[None, None, "=1+1"]] * 50]
+    for row in rows:
+        book.active.append(row)
+    book.save(buffer := io.BytesIO())
+    pairs = fpcore.read_file(io.BytesIO(buffer.getvalue()), **ROLES).pairs(min_count=1, orient="value")
+    assert [tuple(row)[:3] for row in pairs] == [("2026-01-02", "2026-01-03", 1)]
+    assert (pairs.run.rows_read, pairs.run.rows_dropped) == (2, {})

@@ -21,8 +21,8 @@ from fpcore.files.fields import raw_fields
 from fpcore.files.header import Body, FieldTable, Header, find_header, refuse_header
 from fpcore.files.options import FileOptions
 from fpcore.files.source import FileSource
+from fpcore.files.workbooks.package import survey_sheet
 from fpcore.files.workbooks.plain_cells import PlainCells, read_plain_cells, read_shared_parts
-from fpcore.files.workbooks.survey import survey_sheet
 
 #: A double holds every whole number below this.
 _EXACT_BELOW = 2**53
@@ -46,9 +46,14 @@ class Sheet:
         rows = enumerate(islice(self.cells(), skip_rows, None), skip_rows + 1)
         return ((number, list(map(_text, row))) for number, row in islice(rows, most))
 
-    def column(self, place: int, skip_rows: int) -> pa.Array:
-        fields = self.plain.column(place, skip_rows) if self.plain else None
-        return _text_column(list(map(itemgetter(place), self.cells()[skip_rows:]))) if fields is None else fields
+    def columns(self, places: Sequence[int], skip_rows: int) -> list[pa.Array]:
+        """All the columns come from one reader, since the two can disagree on which row is the last."""
+        if self.plain:
+            columns = [self.plain.column(place, skip_rows) for place in places]
+            if all(column is not None for column in columns):
+                return columns
+        rows = self.cells()[skip_rows:]
+        return [_text_column(list(map(itemgetter(place), rows))) for place in places]
 
 
 class SheetTable(FieldTable):
@@ -58,7 +63,7 @@ class SheetTable(FieldTable):
 
     def batches(self, places: Sequence[int]) -> Batches:
         body, above = Body(self, places), self.header.lines_above
-        columns = [self._sheet.column(place, above) for place in places]
+        columns = self._sheet.columns(places, above)
         if any(body.suspects(columns)):
             yield from body.batches(self._sheet.rows(above))
         else:
