@@ -4,6 +4,7 @@ import re
 
 import pyarrow as pa
 import pytest
+import xlsxwriter
 from pyarrow import parquet
 
 from tests.cli.conftest import LINES
@@ -31,17 +32,34 @@ def test_a_period(fpcore, tmp_path):
         ("list.csv", "product\nA\nB\n"),
         ("list.csv", "A\nB\n"),
         ("list.tsv", "price\tItem\n1\tA\n2\tB\n"),
-        ("list.parquet", None),
+        ("list.csv", "Stock, in May\n\nprice;item\n1,5;A\n2;B\n"),
+        ("list.csv.gz", "item\nA\nB\n"),
+        ("list.txt.gz", "A\nB\n"),
+        ("list.jsonl", '{"item": "A"}\n{"item": "B"}\n'),
+        ("list.parquet", "product\nA\nB"),
+        ("list.xlsx", "Stock\n\nitem\nA\nB"),
+        ("list.xlsx", "A\nB"),
     ],
 )
-def test_a_list_from_a_file(fpcore, tmp_path, name, text):
-    if text is None:
-        parquet.write_table(pa.table({"product": ["A", "B"]}), name)
+def test_a_list_from_a_file(fpcore, name, text):
+    if name.endswith(".parquet"):
+        heading, *values = text.split()
+        parquet.write_table(pa.table({heading: values}), name)
+    elif name.endswith(".xlsx"):
+        with xlsxwriter.Workbook(name) as book:
+            book.add_worksheet().write_column(0, 0, text.split("\n"))
     else:
-        (tmp_path / name).write_bytes(text.encode())
+        with pa.output_stream(name) as file:
+            file.write(text.encode())
     found = fpcore(f"{ITEMS} example.txt --exclude-item-file {name} --exclude-item C")
     assert sorted(found.stdout.split()) == ["D:1", "E:2"]
     assert "Warning" not in found.stderr
+
+
+def test_a_list_with_no_heading_keeps_a_value_that_resembles_its_first(fpcore, tmp_path):
+    (tmp_path / "list.csv").write_text("tea\nTea\ngreen; loose\n")
+    shop = "tea,jam\nTea\ngreen; loose,jam\n"
+    assert fpcore(f"{ITEMS} - --sep , --exclude-item-file list.csv", input=shop).stdout == "jam:2\n"
 
 
 def test_a_list_keeps_its_leading_zeros(fpcore, tmp_path):
@@ -50,7 +68,7 @@ def test_a_list_keeps_its_leading_zeros(fpcore, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("content", "message"), [(None, "No such file"), (b"a,b\n1,2\n", "'item'"), (b"item\n\xff\n", "UTF-8")]
+    ("content", "message"), [(None, "no file"), (b"a,b\n1,2\n", "'item'"), (b"item\n\xff\n", "UTF-8")]
 )
 def test_a_bad_list_file(fpcore, tmp_path, content, message):
     if content:
@@ -60,7 +78,8 @@ def test_a_bad_list_file(fpcore, tmp_path, content, message):
 
 def test_a_list_file_is_never_the_output(fpcore, tmp_path):
     (tmp_path / "list.csv").write_text("item\nA\n")
-    fpcore("pairs example.txt --top 1 --right-only-file list.csv -o list.csv", 4)
+    assert "list.csv" in fpcore("pairs example.txt --top 1 --right-only-file list.csv -o list.csv", 4).stderr
+    assert (tmp_path / "list.csv").read_text() == "item\nA\n"
 
 
 def test_lists_from_queries(fpcore, db):
@@ -196,13 +215,13 @@ def test_a_csv_of_itemsets_is_not_taken_for_lines_of_items(fpcore):
 
 
 def test_a_list_with_two_item_columns_is_refused(fpcore, tmp_path):
-    (tmp_path / "list.csv").write_text("item,Item\nA,B\n")
+    (tmp_path / "list.csv").write_text("item,item\nA,B\n")
     assert "More than one column" in fpcore(f"{ITEMS} example.txt --exclude-item-file list.csv", 3).stderr
 
 
 @pytest.mark.parametrize("option", ["--set A --exclude-item-file", "--sets-file"])
 def test_a_list_in_the_home_of_nobody_is_a_missing_file(fpcore, option):
-    assert "No such file" in fpcore(f"count example.txt {option} ~no-such-user/list.txt", 3).stderr
+    assert "no file" in fpcore(f"count example.txt {option} ~no-such-user/list.txt", 3).stderr
 
 
 def test_a_number_too_large_for_a_list_query(fpcore, lite):

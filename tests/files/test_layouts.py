@@ -347,6 +347,14 @@ def test_items_that_look_alike_stay_apart_with_a_warning(other):
     assert pair_counts(baskets) == {frozenset(["tea", other]): 1}
 
 
+def test_empty_text_in_json_is_missing_as_in_csv():
+    rows = [("1", "tea"), ("1", "jam"), ("1", ""), ("", "bun"), ("", "oat")]
+    as_json = "".join(f'{{"order": "{order}", "sku": "{sku}"}}\n' for order, sku in rows)
+    for text in (as_json, "order,sku\n" + "\n".join(map(",".join, rows))):
+        baskets = fpcore.read_file(source(text), **ROLES)
+        assert (pair_counts(baskets), sum(baskets.summary().rows_dropped.values())) == (counts_in("tea,jam"), 3)
+
+
 def test_json_lists_that_start_empty_and_whole_numbers_with_a_point():
     lines = '{"sku": []}\n' * 3000 + '{"sku": [1, 2]}\n'
     assert pair_counts(fpcore.read_file(source(lines), item="sku")) == {frozenset([1, 2]): 1}

@@ -282,9 +282,16 @@ def pair_counts(baskets):
 
 
 @pytest.mark.parametrize(
-    "layout", [order_lines, first_lines_only, one_hot, item_columns, lists_in_cells, joined_cells, basket_rows]
+    ("layout", "least_share_read"),
+    [
+        (one_hot, 1),
+        (basket_rows, 0.75),
+        *((layout, 0) for layout in (order_lines, first_lines_only, item_columns, lists_in_cells, joined_cells)),
+    ],
 )
-def test_every_layout_and_format_gives_the_same_pairs_or_a_refusal(layout):
+def test_every_layout_and_format_gives_the_same_pairs_or_a_refusal(layout, least_share_read):
+    """With its options, each file is read. With none, at least `least_share_read` of each format's files are."""
+    n_read = Counter()
     formats = ROW_FORMATS if layout is basket_rows else ROW_FORMATS | TABLE_FORMATS
     for seed in range(SEEDS):
         rng = random.Random(seed)
@@ -300,3 +307,5 @@ def test_every_layout_and_format_gives_the_same_pairs_or_a_refusal(layout):
             except fpcore.FPCoreError:
                 continue
             assert (len(untold), pair_counts(untold)) == expected, (seed, name)
+            n_read[name] += 1
+    assert min(n_read[name] for name in formats) >= least_share_read * SEEDS

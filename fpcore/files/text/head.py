@@ -96,6 +96,13 @@ class Head:
                 )
         return sep
 
+    @property
+    def list_separator(self) -> str:
+        """The separator that most lines have, or else a comma, since a list may well have only one column."""
+        bare = self._bare_lines()
+        ((sep, n_lines),) = Counter({sep: sum(sep in line for line in bare) for sep in ",;\t"}).most_common(1)
+        return self.given_sep or (sep if 2 * n_lines > len(bare) else ",")
+
     def _bare_lines(self, most: int = SAMPLE_ROWS) -> list[str]:
         """Return the lines that are not blank, with a letter in place of each quoted field."""
         lines = (re.sub(r'"[^"]*"', "x", line) if '"' in line else line for line in self.lines[:most])

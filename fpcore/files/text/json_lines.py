@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import json as arrow_json
 
-from fpcore.columnar.arrays import as_mask
+from fpcore.columnar.arrays import as_mask, null_unless, text_scalar
 from fpcore.encoding.canonical import Decoder, decode_plain
 from fpcore.encoding.layouts.options import TableOptions
 from fpcore.encoding.layouts.table import Batch, Batches, Table
@@ -82,7 +82,10 @@ class JsonLinesTable(Table):
                     self._retype_or_refuse(block, line, schema, rows)
                 n_lines = len(lines_of(block)) if b"\r" in block else block.count(b"\n")
                 numbers = line + self._filled_lines(block, n_lines, len(rows))
-                cells = {place: rows[name].combine_chunks() for place, name in zip(places, names, strict=True)}
+                cells = {
+                    place: _empty_as_null(rows[name].combine_chunks())
+                    for place, name in zip(places, names, strict=True)
+                }
                 yield Batch(cells, numbers, "line {} of " + self.source)
                 line += n_lines
 
@@ -119,6 +122,13 @@ class JsonLinesTable(Table):
         if len(filled) != n_rows:
             raise InputError(f"{self.source} must have one JSON object on each line.")
         return filled
+
+
+def _empty_as_null(cells: pa.Array) -> pa.Array:
+    """An empty text is missing, as an empty field of a CSV file is."""
+    if cells.type == pa.string() and (is_filled := pc.not_equal(cells, text_scalar(""))).false_count:
+        return null_unless(is_filled, cells)
+    return cells
 
 
 def _type_of(values: list[Any], key: str) -> pa.DataType:
