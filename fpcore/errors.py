@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Iterable
 from importlib import import_module
 from types import ModuleType
+from typing import Self
 
 #: `password=...` in a connection string or a URL's query. Unless it is quoted, it runs up to the next setting.
 _PASSWORD_SETTING = re.compile(
@@ -21,6 +22,21 @@ _URL_PASSWORD = re.compile(r"(?P<user>\w\w:[/\\]{1,2}[^:/\\\s]*:).*@")
 _BARE_PASSWORD = re.compile(r"(?P<user>(?<![^\s'\"(=])[\w.-]+:)(?![/\\])\S+@")
 #: How many names a message lists when none of them is a near miss.
 _NAMES_SHOWN = 20
+
+
+class Hinted(str):
+    """An error's or a warning's message, which ends in one hint for Python and in another for the command.
+
+    Plain text will do where only the spelling of arguments differs: the command spells `min_count=` as its flag.
+    Either way, quote the user's columns and values with `!r`, so that none is taken for an argument.
+    """
+
+    for_command: str
+
+    def __new__(cls, cause: str, *, python: str = "", command: str = "") -> Self:
+        message = super().__new__(cls, f"{cause} {python}".rstrip())
+        message.for_command = f"{cause} {command}".rstrip()
+        return message
 
 
 class FPCoreError(Exception):

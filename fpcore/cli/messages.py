@@ -6,9 +6,9 @@ import shlex
 import sys
 import traceback
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any, NoReturn
+from typing import Any, NoReturn, cast
 
 import click
 
@@ -16,6 +16,7 @@ from fpcore.columnar.printable import printable
 from fpcore.errors import (
     ArgumentError,
     FPCoreError,
+    Hinted,
     InputError,
     MissingExtra,
     TargetError,
@@ -40,25 +41,6 @@ EXIT_CODES: dict[type[BaseException], int] = {
 }
 UNEXPECTED_EXIT_CODE = 1
 
-#: The library's advice that has other words on the command line.
-PHRASES = {
-    " in filter()": "",
-    " or with_categories()": ", --categories-file or --categories-query",
-    ", or call with_categories()": ", --categories-file or --categories-query",
-    "by_category needs": "--by-category needs",
-    "attach_rates needs": "attach-rates needs",
-    " when you read them": "",
-    ", use read_file": ", give it as the source",
-    "split takes either last=, such as timedelta(days=14),": "Give either last=, such as 14d,",
-    "positive timedelta, such as timedelta(days=14)": "positive length of time, such as 14d",
-    " to partners()": " to fpcore partners",
-    "Result.top()": "--sort with --limit",
-    "or top()": "or --limit",
-    "read_file takes a path": "A file is named by its path",
-    "use read_sql": "give its URL as the only source, with --table",
-    "Use read_sql, or name": "Name",
-    "use to_sql, or the command's --into": "use --into",
-}
 _QUOTED = r"""(?:'(?:\\.|[^'\\\n])*'|"(?:\\.|[^"\\\n])*")"""
 #: Matches `name=`, `name=True` or `name=['a', 'b']` as a word of its own, and so not in a path such as `item=5/x.csv`.
 _ARGUMENT = (
@@ -75,8 +57,23 @@ def say(message: str) -> None:
     click.echo("\n".join(map(printable, lines)), err=True)
 
 
-def in_flags(message: str, command: click.Command, arguments: Sequence[str]) -> str:
-    """Spell the library's `min_count=` as `--min-count`. Quoted text and the user's own arguments stay as they are."""
+def keep_as_given(texts: Iterable[str]) -> None:
+    """Note the user's own words and paths, which messages show without quotes, so that none is spelt as a flag."""
+    if ctx := click.get_current_context(silent=True):
+        ctx.ensure_object(set).update(part for text in texts for part in re.split(r"[/\\]", text) if "=" in part)
+
+
+def worded(message: object) -> str:
+    """Return the library's message, error or warning in the words of the command that is running."""
+    if isinstance(message, Exception) and message.args and isinstance(message.args[0], Hinted):
+        message = message.args[0].for_command
+    ctx = click.get_current_context().find_root()
+    command = cast(Program, ctx.command).commands.get(ctx.invoked_subcommand or "", ctx.command)
+    return in_flags(str(message), command, ctx.ensure_object(set))
+
+
+def in_flags(message: str, command: click.Command, own_words: Iterable[str]) -> str:
+    """Spell the library's `min_count=` as `--min-count`. Quoted text and the user's own words stay as they are."""
     options = {
         option.name: option for option in command.get_params(click.Context(command)) if isinstance(option, click.Option)
     }
@@ -91,9 +88,7 @@ def in_flags(message: str, command: click.Command, arguments: Sequence[str]) -> 
         values = re.findall(_QUOTED, value) if value.startswith("[") else [value]
         return " ".join(f"{flag} {_for_shell(each)}".rstrip() for each in values)
 
-    for phrase, replacement in PHRASES.items():
-        message = message.replace(phrase, replacement)
-    kept = [re.escape(argument) for argument in arguments if "=" in argument and not argument.startswith("-")]
+    kept = [re.escape(words) for words in sorted(own_words, key=len, reverse=True) if words in message]
     return re.sub("|".join([*kept, rf"(?<!\w){_QUOTED}(?!\w)", _ARGUMENT]), spell, message)
 
 
@@ -110,13 +105,14 @@ class Program(click.Group):
         return list(self.commands)
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        ctx.obj = tuple(args)
+        ctx.obj = set()
+        keep_as_given(re.sub(r"^(--[\w-]+=|-\w)", "", each) for each in args)  # A value may be joined to its flag.
         with self._reporting(ctx):
             return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> None:
         def show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
-            say(f"Warning: {self._in_flags(ctx, str(message))}")
+            say(f"Warning: {worded(message)}")
 
         with self._reporting(ctx), warnings.catch_warnings(action="default", category=UserWarning):
             warnings.showwarning = show_warning
@@ -146,7 +142,7 @@ class Program(click.Group):
     def _describe(self, ctx: click.Context, error: BaseException) -> str:
         match error:
             case FPCoreError():
-                return f"Error: {self._in_flags(ctx, str(error))}"
+                return f"Error: {worded(error)}"
             case click.UsageError():
                 return f"Error: {error.format_message()} See '{(error.ctx or ctx).command_path} --help'."
             case MemoryError():
@@ -161,9 +157,6 @@ class Program(click.Group):
             f"Error: fpcore failed with {type(error).__name__}: {error}\n"
             "This is a fault in fpcore. Please report it, with what the command prints under FPCORE_DEBUG=1."
         )
-
-    def _in_flags(self, ctx: click.Context, message: str) -> str:
-        return in_flags(message, self.commands.get(ctx.invoked_subcommand or "", self), arguments=ctx.obj)
 
 
 def _discard_output() -> None:

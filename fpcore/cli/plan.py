@@ -1,5 +1,6 @@
 """A command's plan: what it reads, how it makes its result, and where that goes."""
 
+import inspect
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -8,7 +9,7 @@ from typing import Any
 
 from fpcore.baskets import Baskets, encoded_baskets
 from fpcore.cli.delivery import Delivery
-from fpcore.cli.messages import say
+from fpcore.cli.messages import say, worded
 from fpcore.cli.options.output import Output
 from fpcore.cli.options.source import SourceFlags
 from fpcore.cli.reading import SourceReader
@@ -17,10 +18,10 @@ from fpcore.model.encoded import EncodedBaskets
 from fpcore.model.ranking import Ranking
 from fpcore.result import Result, mined_table
 
-LOOSEN = "Lower the threshold, or loosen the other options."
 #: A suggested share has two significant digits. It is rounded down, so that it still lets the commonest row pass.
 SHARE_ROUNDING = Context(prec=2, rounding=ROUND_FLOOR)
-PAIR_SIZE = 2
+#: The commonest of any larger sets could take far longer to find than the result did.
+SET_NAMES = {1: "item", 2: "pair"}
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ def plan_mining(
         if result.run.ranking is not None:
             say(how_it_was_ranked(result.run.ranking))
         if not mined_table(result).has_findings:
-            say(_why_empty(baskets, result))
+            say(worded(_why_empty(baskets, result, "min_support" in inspect.signature(method).parameters)))
         return result
 
     return CommandPlan(reader, mine, delivery)
@@ -68,40 +69,34 @@ def how_it_was_ranked(ranking: Ranking) -> str:
     return f"{ranking.evidence.summary} To rank the same way again, with no --tune-for, pass --rank-by {ranking}"
 
 
-def _why_empty(baskets: Baskets, result: Result) -> str:
+def _why_empty(baskets: Baskets, result: Result, takes_share: bool) -> str:
     encoded = encoded_baskets(baskets)
     if not encoded.catalog.rows_read:
         return "No rows were read: the source is empty, or no row meets --where."
     if not len(baskets) or not encoded.n_items:
         return "No item is left, since every row was dropped. Check the columns, and the options that leave rows out."
-    arguments = result.run.arguments
-    none_pass = f"No {mined_table(result).schema.kind.row_noun} pass"
+    arguments, kind = result.run.arguments, mined_table(result).schema.kind
+    none_pass = f"No {kind.row_noun} pass"
     if len(result):
         none_pass += ", so the lists hold only best sellers"
-    if result.kind == "avoided_pairs":
-        return f"{none_pass}. Lower --min-expected or raise --max-q, or read more baskets."
-    if result.kind == "counts":
-        return "There are no sets to count."
-    noun, size = ("itemset", arguments["min_size"]) if result.kind == "itemsets" else ("pair", PAIR_SIZE)
-    # The commonest of the large or chosen sets could take far longer to find than the result did.
-    # The commonest pair of items says nothing about categories.
-    if (
-        size > PAIR_SIZE
-        or result.kind == "attach_rates"
-        or {"left_only", "right_only", "containing"} & arguments.keys()
-    ):
-        return f"{none_pass}. {LOOSEN}"
+    size = kind.smallest_set and arguments.get("min_size", kind.smallest_set)
+    # The commonest set of all says nothing about those of the chosen items.
+    if size not in SET_NAMES or {"left_only", "right_only", "containing"} & arguments.keys():
+        return f"{none_pass}. {kind.advice_if_empty}"
     # The miner gives the commonest set of each segment, and `top` then picks among those.
     commonest = next(iter(baskets.itemsets(top=1, min_size=size).top(1)), None)
     if commonest is None:
         return f"{none_pass} at any threshold, since no basket has two items. {_why_single_items(encoded)}"
     count, share = commonest.support_count, commonest.support
     if count >= arguments.get("min_count", 0) and share >= arguments.get("min_support", 0):
-        return f"{none_pass}, though some are common enough. {LOOSEN}"
+        return f"{none_pass}, though some are common enough. {kind.advice_if_empty}"
     threshold = f"--min-count {count}"
-    if result.kind != "partners":
+    if takes_share:
         threshold += f" (--min-support {SHARE_ROUNDING.create_decimal(repr(share)):f})"
-    return f"{none_pass}. The commonest {noun} is in {count:,} baskets, so the threshold must go down to {threshold}."
+    return (
+        f"{none_pass}. The commonest {SET_NAMES[size]} is in {count:,} baskets, "
+        f"so the threshold must go down to {threshold}."
+    )
 
 
 def _why_single_items(encoded: EncodedBaskets) -> str:

@@ -13,7 +13,7 @@ import pyarrow as pa
 import fpcore
 from fpcore.baskets import Baskets, encoded_baskets
 from fpcore.cli.lookups import Lookups
-from fpcore.cli.messages import say
+from fpcore.cli.messages import keep_as_given, say
 from fpcore.cli.options.source import Period, SourceFlags, default_database
 from fpcore.cli.options.values import ValueList
 from fpcore.cli.parameters import Parameters, check_types_do_not_matter, is_sqlite
@@ -50,6 +50,9 @@ class SourceReader:
         self.parameters = Parameters(self.sql.params or {})
         self._check()
         self.parameters.refuse_unused(self.sql.query, self.sql.where, other_sql, *(each.query for each in self.lists))
+        #: The paths that will be read, which no output may replace.
+        self.files = self._find_files()
+        keep_as_given(self.files)
 
     def _default_source(self) -> str:
         if self.sql.needs_database:
@@ -76,9 +79,7 @@ class SourceReader:
         if len(items) > 1:
             raise ArgumentError("A database takes one --item column. Stack several into one with UNION ALL in --query.")
 
-    @property
-    def files(self) -> list[str]:
-        """The paths that will be read, which no output may replace."""
+    def _find_files(self) -> list[str]:
         sources = self.sources if self.database is not None else map(str, files_in(self.sources))
         paths = ["/dev/stdin" if source == STANDARD_INPUT else source for source in sources]
         return [*paths, *(file for each in self.lists for file in each.files)]

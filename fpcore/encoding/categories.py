@@ -32,7 +32,7 @@ def categories_of(column: CanonicalValues, codes: Codes, sql_type: SqlType | Non
 def by_category(baskets: EncodedBaskets) -> EncodedBaskets:
     """The same baskets, with each item replaced by its category."""
     catalog = baskets.catalog
-    categories = catalog.require_categories("by_category")
+    categories = catalog.require_categories("Mining by category")
     sql_type = {} if categories.sql_type is None else {_CATEGORY_COLUMN: categories.sql_type}
     catalog = replace(
         catalog,

@@ -13,7 +13,7 @@ from fpcore.columnar.conversion import convert
 from fpcore.columnar.values import as_named
 from fpcore.encoding.basket_columns import DAY, LONGER_THAN_A_VISIT
 from fpcore.encoding.times import MICROSECOND, bound_micros
-from fpcore.errors import ArgumentError, InputError, warn
+from fpcore.errors import ArgumentError, Hinted, InputError, warn
 from fpcore.model.catalog import BasketTimes, Catalog
 from fpcore.model.encoded import EncodedBaskets
 from fpcore.model.sampling import hashed_share
@@ -69,7 +69,7 @@ def split_baskets(
 ) -> tuple[EncodedBaskets, EncodedBaskets]:
     """The past and the held-out baskets. Those held out are later than `last` before the latest, or a hashed share."""
     if (last is None) == (share is None):
-        raise ArgumentError("split takes either last=, such as timedelta(days=14), or share=, such as 0.1.")
+        raise ArgumentError(_with_example("Give either share=, such as 0.1, or last=,"))
     unwanted = {}
     if share is not None:
         if check_number("share", share, most=1, above_zero=True) == 1:
@@ -77,7 +77,7 @@ def split_baskets(
         held_out = hashed_share(baskets, float(share), _SPLIT_SALT)
     else:
         if not isinstance(last, timedelta) or last <= timedelta(0):
-            raise ArgumentError(f"last= must be a positive timedelta, such as timedelta(days=14), not {last!r}.")
+            raise ArgumentError(_with_example(f"last= cannot be {str(last)!r}. Give a positive length of time,"))
         times = baskets.catalog.require_times("last=")
         unwanted["missing time"] = ~times.present
         length = last // MICROSECOND
@@ -109,6 +109,10 @@ def _leak(catalog: Catalog, cut: int, longest: int) -> str | None:
     )
 
 
+def _with_example(advice: str) -> Hinted:
+    return Hinted(advice, python="such as timedelta(days=14).", command="such as 14d.")
+
+
 def _refuse_stray_dates(times: BasketTimes, length: int) -> None:
     """Refuse a few baskets that lie so far after all the others that they would take up most of `length`."""
     moments = np.sort(times.micros[times.present]).astype(np.float64)
@@ -124,8 +128,8 @@ def _refuse_stray_dates(times: BasketTimes, length: int) -> None:
         n_strays = len(moments) - first
         raise InputError(
             f"last= counts back from the latest basket, but {n_strays:,} of {len(moments):,} are dated "
-            f"{times.day(stray)} or later, and the others end on {times.day(usual)}. Mend those dates, or first leave "
-            f"them out with until='{times.day(usual) + _SPARE_DAYS}' in filter()."
+            f"{times.day(stray)} or later, and the others end on {times.day(usual)}. Mend those dates, or first filter "
+            f"them out with until='{times.day(usual) + _SPARE_DAYS}'."
         )
 
 

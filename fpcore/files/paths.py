@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from fpcore.errors import ArgumentError, InputError, hide_passwords
+from fpcore.errors import ArgumentError, Hinted, InputError, hide_passwords
 from fpcore.files.failures import reading
 
 #: A path, `"-"` for standard input, or an open file.
@@ -49,7 +49,13 @@ def _expand(entry: FileLike) -> Sequence[FileLike]:
     if entry == "-" or os.path.lexists(path):
         return [entry]
     if _is_address(path):
-        raise ArgumentError("read_file takes a path, not a URL or a connection string. For a database, use read_sql.")
+        raise ArgumentError(
+            Hinted(
+                "A file is named by its path, not a URL or a connection string.",
+                python="For a database, use read_sql.",
+                command="For a database, give its URL as the only source, with --table.",
+            )
+        )
     if "\0" in path:
         raise ArgumentError(f"A path cannot hold a NUL character, as {path!r} does.")
     if not re.search(r"[*?[]", path):
@@ -76,5 +82,5 @@ def _in_folder(folder: str) -> list[str]:
             folders[:] = filter(is_data, folders)
             files += [str(Path(parent, name)) for name in names if is_data(name)]
     if not files:
-        raise InputError(f"The folder {folder} holds no file to read.")
+        raise InputError(f"The folder {folder!r} holds no file to read.")
     return sorted(files)

@@ -16,7 +16,7 @@ from typing import IO, Any, Literal
 
 import pyarrow as pa
 
-from fpcore.errors import ArgumentError, InputError
+from fpcore.errors import ArgumentError, Hinted, InputError
 from fpcore.files.failures import reading
 from fpcore.files.paths import FileLike, name_of
 
@@ -48,7 +48,7 @@ _OTHER_BINARY = {
     "a NumPy file": (rb"\x93NUMPY", _LOAD),
     "an SPSS file": (rb"\$FL[23]@", _LOAD),
     "an R data file": (rb"(RD[XA]\d\n)?X\n\0\0\0", _EXPORT),
-    "a DuckDB database": (rb".{8}DUCK.\0", "Use read_sql with a duckdb:/// URL."),
+    "a DuckDB database": (rb".{8}DUCK.\0", "Read it as a database, by a duckdb:/// URL."),
     "a PDF file": (rb"%PDF-", _EXPORT),
     "a tar archive": (rb".{257}ustar(\0|  \0)", _UNPACK),
     "a 7z or RAR archive": (rb"7z\xbc\xaf|Rar!\x1a", _UNPACK),
@@ -61,7 +61,7 @@ _OTHER_TEXT = {
     "Matrix Market format": (r"%%MatrixMarket", _EXPORT),
     "XML or HTML": (r"(?i)\s*<(\?xml|!doctype|html|table)", "If it was downloaded, fetch the raw file. " + _EXPORT),
     "a Git LFS pointer": (r"version https://git-lfs", "Fetch the file itself with `git lfs pull`."),
-    "an SQL dump": (r"-- (MySQL|MariaDB) dump|--\s+-- PostgreSQL|PRAGMA \w+=", "Restore it, and use read_sql."),
+    "an SQL dump": (r"-- (MySQL|MariaDB) dump|--\s+-- PostgreSQL|PRAGMA \w+=", "Restore it, and read the database."),
 }
 _JSON_DOCUMENT = re.compile(
     r"""\s* (?: \[ \s* (?: \[\s*["'\d\]] | \{\s*["'] )           # a list of lists or of objects
@@ -174,7 +174,9 @@ def _format_of(start: bytes, name: str, encoding: str) -> Format:
     if start.startswith((b"\xd0\xcf\x11\xe0", b"PK\3\4")):
         return "workbook"
     if start.startswith(b"SQLite format 3\0"):
-        raise ArgumentError(f"{name} is a SQLite database. Use read_sql, or name a table with --table.")
+        raise ArgumentError(
+            Hinted(f"{name} is a SQLite database.", python="Use read_sql.", command="Name a table with --table.")
+        )
     text = start.decode(encoding, "replace").removeprefix("\ufeff")
     found = [(format, fix) for format, (mark, fix) in _OTHER_BINARY.items() if re.match(mark, start, re.DOTALL)]
     found += [(format, fix) for format, (mark, fix) in _OTHER_TEXT.items() if re.match(mark, text)]

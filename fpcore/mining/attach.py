@@ -25,7 +25,7 @@ _ITEMS_AT_ONCE = 4096
 
 def mine_attach_rates(job: Job) -> MinedTable:
     """A row for each item and each category but its own that are together often enough, commonest first."""
-    ranked, categories = job.ranked, job.catalog.require_categories("attach_rates")
+    ranked, categories = job.ranked, job.catalog.require_categories("An attach rate")
     own_columns = Column("item", Role.ITEM, label="label"), Column("category", Role.CATEGORY, categories.sql_type)
     layout = Layout(job.catalog, ATTACH_RATES, [*own_columns, *measure_columns(USUAL)], key=("item", "category"))
     grouped = ranked.recoded(np.ones(len(job.baskets), np.bool_), categories.codes, len(categories.values))

@@ -113,7 +113,7 @@ class Job:
             f"at a count of {self.min_counts[segment]:,} in {last - first:,} {self.catalog.unit}"
             f"{f', reached in segment {where}' if where else ''}. "
             f"The largest baskets are {', '.join(f'{key!r} ({size:,} items)' for key, size in largest)}. "
-            f"Raise {self.options.THRESHOLDS}, {advice}, drop outliers with max_basket_size= in filter(), "
+            f"Raise {self.options.THRESHOLDS}, {advice}, filter out outliers with max_basket_size=, "
             "or raise max_results=."
         )
 

@@ -11,6 +11,7 @@ PAIRS = Kind(
     pictures=("network", "heatmap", "bars"),
     offers=OfferForm.PAIRS,
     optional_measures=ALL_MEASURES,
+    smallest_set=2,
 )
 ITEMSETS = Kind(
     name="itemsets",
@@ -18,6 +19,7 @@ ITEMSETS = Kind(
     main_measure="support_count",
     plain_form="{items}:{support_count}",
     pictures=("bars",),
+    smallest_set=1,
 )
 RULES = Kind(
     name="rules",
@@ -27,6 +29,7 @@ RULES = Kind(
     pictures=("bars", "scatter"),
     offers=OfferForm.RULES,
     optional_measures=(*DEFINITIONS, *OF_VALUES),
+    smallest_set=2,
 )
 TREE = Kind(
     name="tree",
@@ -35,6 +38,7 @@ TREE = Kind(
     plain_form="{node}->{item}:{count}:{child}:{next}:{parent}",
     pictures=("tree",),
     links=TreeLinks(node="node", parent="parent", sibling="next"),
+    smallest_set=1,
 )
 PARTNERS = Kind(
     name="partners",
@@ -43,6 +47,7 @@ PARTNERS = Kind(
     plain_form="{left_item}->{right_item}:{support_count}",
     pictures=("lists", "network"),
     offers=OfferForm.LISTS,
+    smallest_set=2,
 )
 RECOMMENDATIONS = Kind(
     name="recommendations",
@@ -71,6 +76,7 @@ AVOIDED_PAIRS = Kind(
     main_measure="q_value",
     plain_form="{left_item},{right_item}:{support_count}",
     pictures=("gaps",),
+    advice_if_empty="Lower min_expected= or raise max_q=, or read more baskets.",
 )
 COUNTS = Kind(
     name="counts",
@@ -78,6 +84,7 @@ COUNTS = Kind(
     main_measure="support_count",
     plain_form="{items}:{support_count}",
     pictures=("bars",),
+    advice_if_empty="Give some sets to count.",
 )
 COMPARISON = Kind(
     name="comparison",

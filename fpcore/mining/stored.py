@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from fpcore.columnar.arrays import is_list
 from fpcore.columnar.codes import ColumnCodes, TupleCodes
-from fpcore.errors import InputError
+from fpcore.errors import Hinted, InputError
 from fpcore.mining.kinds import ITEMSETS, KINDS, PAIRS, RECOMMENDATIONS, RULES, TREE
 from fpcore.model import stored
 from fpcore.model.measures import DEFINITIONS
@@ -71,7 +71,13 @@ def _infer_schema(table: pa.Table, source: str) -> Schema:
             is_ranked=has_lists or kind in (TREE, RECOMMENDATIONS),
             is_directed=has_lists or kind is not PAIRS,
         )
-    raise InputError(f"{source} is not a result that fpcore wrote. To mine a file of order lines, use read_file.")
+    raise InputError(
+        Hinted(
+            f"{source} is not a result that fpcore wrote. To mine a file of order lines,",
+            python="use read_file.",
+            command="give it as the source.",
+        )
+    )
 
 
 def _gather_mined_items(mined: MinedTable) -> MinedItems:

@@ -15,7 +15,7 @@ from fpcore.columnar.arrays import Codes, as_arrow, as_numpy, marks_of, storage,
 from fpcore.columnar.codes import TupleCodes, recode
 from fpcore.columnar.equality import EXACT, Equality, find, places_in
 from fpcore.columnar.values import as_list, as_named, frame_columns, is_frame
-from fpcore.errors import ArgumentError
+from fpcore.errors import ArgumentError, Hinted
 from fpcore.model.columns import SqlType
 from fpcore.model.inputs import Inputs
 from fpcore.model.names import warn_of_misses
@@ -174,7 +174,11 @@ class Catalog:
     def require_categories(self, purpose: str) -> Categories:
         if self.categories is None:
             raise ArgumentError(
-                f"{purpose} needs each item's category. Read the baskets with category=, or call with_categories()."
+                Hinted(
+                    f"{purpose} needs each item's category.",
+                    python="Read the baskets with category=, or call with_categories().",
+                    command="Give --category, --categories-file or --categories-query.",
+                )
             )
         return self.categories
 

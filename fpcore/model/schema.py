@@ -140,6 +140,10 @@ class Kind:
     offers: OfferForm | None = None
     #: The measures that its method's `measures=` can add.
     optional_measures: tuple[str, ...] = ()
+    #: What to try if it has no rows.
+    advice_if_empty: str = "Lower the threshold, or loosen the other options."
+    #: If it is empty unless some set of this many items is frequent, the commonest such set gives a threshold to try.
+    smallest_set: int | None = None
     #: Whether one run's result should be like the last one's, so that a write has checks by default.
     is_steady: bool = True
     counting: Counting = Counting()

@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, TypeAlias
 
-from fpcore.errors import ArgumentError, TargetError, hide_passwords
+from fpcore.errors import ArgumentError, Hinted, TargetError, hide_passwords
 from fpcore.runtime.termination import unwinding_on_sigterm
 
 FilePath: TypeAlias = str | os.PathLike[str]
@@ -27,8 +27,11 @@ def path_text(path: FilePath) -> str:
         raise ArgumentError(f"The output must be a file's path, not a {type(path).__name__}.")
     if URL_START.match(text) or hide_passwords(text) != text:
         raise ArgumentError(
-            "The output must be a local file's path, not a URL or a connection string. "
-            "To write to a database, use to_sql, or the command's --into."
+            Hinted(
+                "The output must be a local file's path, not a URL or a connection string.",
+                python="To write to a database, use to_sql.",
+                command="To write to a database, use --into.",
+            )
         )
     if "\0" in text:
         raise ArgumentError("A file's path cannot hold a NUL character.")

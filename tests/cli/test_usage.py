@@ -1,19 +1,22 @@
 """No option is ignored or misread, and each mistake gets one message."""
 
 import os
+import pickle
 import signal
+import sqlite3
 import subprocess
 import sys
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 import click
 import pytest
 
-from fpcore import from_lists
+from fpcore import ArgumentError, Baskets, from_lists
 from fpcore.cli import main
 from fpcore.cli.messages import in_flags
+from fpcore.errors import Hinted, warn
 from fpcore.runtime.parallel import capped
 from tests.cli.conftest import COMMAND, LINES
 from tests.support.servers import wait_until
@@ -116,6 +119,41 @@ def test_only_arguments_are_spelt_as_flags(message, spelt):
 @pytest.mark.parametrize("path", ["item=5/x.csv", "item=5", "my item=5 x.csv"])
 def test_a_path_is_not_spelt_as_a_flag(fpcore, path):
     assert path in fpcore(f"pairs '{path}' --top 1", 3).stderr
+
+
+OWN_WORDS = ["use read_sql", "min_count=3 x", "x top=3", "it's (sep=';') in filter()", "by="]
+
+
+@pytest.mark.parametrize("name", OWN_WORDS)
+@pytest.mark.parametrize("source", ["in/{}.csv", "in/*.csv", "in", "*"])
+def test_a_files_name_comes_out_as_it_is(fpcore, name, source):
+    Path("example.txt").unlink()
+    Path("in").mkdir()
+    Path(f"in/{name}.csv").write_text("order,sku\n1,tea\n1,jam,bun,4\n")
+    said = fpcore(f'pairs "{source.format(name)}" --basket order --item sku --top 1', 3).stderr
+    assert f"{name}.csv" in said
+
+
+@pytest.mark.parametrize("name", OWN_WORDS)
+def test_columns_items_and_values_come_out_as_they_are(fpcore, name):
+    Path("lines.csv").write_text(f"order,sku,{name}\n1,{name},{name}\n1,jam,{name}\n")
+    job = "pairs lines.csv --basket order --top 1 --item"
+    assert repr(name) in fpcore(f"{job} nothing", 3).stderr
+    assert repr(name) in fpcore(f'{job} sku --time "{name}"', 3).stderr
+    assert name in fpcore(f'{job} sku "--output={name}/pairs.csv"', 4).stderr
+    with closing(sqlite3.connect("shop.db")) as shop:
+        shop.execute(f'CREATE TABLE pairs ("{name}" TEXT)')
+    assert name in fpcore(f"{job} sku --into pairs --into-db shop.db", 4).stderr
+
+
+def test_a_hint_has_the_words_of_python_or_of_the_command(fpcore, monkeypatch):
+    with pytest.raises(ArgumentError, match=r"or top=, not both.* use Result\.top\(\)\.$") as refusal:
+        from_lists([["a", "b"]]).pairs(top=1, per_item=1)
+    assert str(pickle.loads(pickle.dumps(refusal.value))) == str(refusal.value)
+    said = fpcore("pairs example.txt --top 1 --per-item 1", 2).stderr
+    assert said.endswith("or --top, not both. To pick the best rows afterwards, use --sort with --limit.\n")
+    monkeypatch.setattr(Baskets, "summary", lambda _: warn(Hinted("Try sep=.", python="Call.", command="Run.")))
+    assert "Warning: Try --sep. Run.\n" in fpcore("summary example.txt").stderr
 
 
 def test_a_message_cannot_steer_the_terminal(fpcore):

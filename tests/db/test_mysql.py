@@ -329,7 +329,7 @@ def test_a_declared_partition_key_needs_its_value(my):
     create(my, extra=", day int DEFAULT 0")
     my.run("ALTER TABLE pairs PARTITION BY HASH (day) PARTITIONS 2")
     OLD.to_sql(my.url, "pairs", partition={"day": 1})
-    with pytest.raises(fpcore.TargetError, match="also has day"):
+    with pytest.raises(fpcore.TargetError, match="also has 'day'"):
         NEW.to_sql(my.url, "pairs")
 
 

@@ -162,7 +162,7 @@ def test_partitions_are_replaced_one_at_a_time(db):
     for result, options, message in [
         (EMPTY, {"partition": january}, "allow_empty"),
         (NEW, {"partition": january, "if_exists": "fail"}, "has rows for partition"),
-        (NEW, {}, "also has month"),
+        (NEW, {}, "also has 'month'"),
         (NEW, {"partition": {"month": None}}, "missing value"),
         (NEW, {"partition": {"lift": 1}}, "two columns called 'lift'"),
     ]:
@@ -175,7 +175,7 @@ def test_partitions_are_replaced_one_at_a_time(db):
 @pytest.mark.parametrize("key", ["PRIMARY KEY", "UNIQUE"])
 def test_a_history_whose_month_has_a_default_is_not_wiped(db, key):
     create(db, extra=f", month int DEFAULT 0, {key} (month, left_item, right_item)")
-    with pytest.raises(fpcore.TargetError, match="also has month"):
+    with pytest.raises(fpcore.TargetError, match="also has 'month'"):
         NEW.to_sql(db.url, "pairs")
 
 
@@ -281,7 +281,7 @@ def test_a_declared_partition_key_needs_its_value(pg, key):
     pg.run(f"CREATE TABLE days (LIKE pairs INCLUDING DEFAULTS) PARTITION BY RANGE ({key})")
     pg.run("CREATE TABLE any_day PARTITION OF days DEFAULT")
     OLD.to_sql(pg.url, "days", partition={"day": date(2024, 1, 1)})
-    with pytest.raises(fpcore.TargetError, match="also has day"):
+    with pytest.raises(fpcore.TargetError, match="also has 'day'"):
         NEW.to_sql(pg.url, "days")
     assert holds(pg, OLD, "days")
 
@@ -307,7 +307,7 @@ def test_a_table_that_others_inherit_from_is_refused(pg):
 def test_other_tables_are_refused(db):
     db.load(shorthand("ab"))
     db.run("CREATE VIEW seen AS SELECT * FROM lines")
-    with pytest.raises(fpcore.TargetError, match=r"lacks left_item, .* also has basket, item"):
+    with pytest.raises(fpcore.TargetError, match=r"lacks 'left_item', .* also has 'basket', 'item'"):
         NEW.to_sql(db.url, "lines")
     with pytest.raises(fpcore.TargetError, match="view"):
         NEW.to_sql(db.url, "seen")

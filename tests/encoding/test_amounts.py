@@ -102,5 +102,5 @@ def test_arguments_that_are_refused():
         encode({"item": [["a"]], "price": [1]}, None, value="price")
     with pytest.raises(ArgumentError, match="quantity= multiplies value="):
         encode({"basket": [1], "item": [1], "n": [1]}, quantity="n")
-    with pytest.raises(ArgumentError, match="by_category needs each item's category"):
+    with pytest.raises(ArgumentError, match="by category needs each item's category"):
         by_category(encode({"basket": [1], "item": [1]}))

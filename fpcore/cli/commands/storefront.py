@@ -15,7 +15,6 @@ from fpcore.cli.options.declare import Command, Options, Runnable, argument, fla
 from fpcore.cli.options.output import Output
 from fpcore.cli.options.source import SourceFlags
 from fpcore.cli.options.values import ValueList, duration, number
-from fpcore.cli.parameters import Parameters
 from fpcore.errors import ArgumentError, InputError
 
 RANKINGS = "auto, a measure such as cosine, or the text that an earlier run printed"
@@ -149,6 +148,7 @@ def recommend(offers: OfferFlags, carts: SourceFlags, output: Output, _: Threads
 
 def _one_cart(cart: ValueList, carts: SourceFlags, stored: "fpcore.Result") -> list[Any]:
     from fpcore.cli.lookups import Lookups
+    from fpcore.cli.parameters import Parameters
     from fpcore.columnar.arrays import text_array
     from fpcore.result import mined_table
 

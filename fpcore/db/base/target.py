@@ -303,7 +303,11 @@ class Target(ABC, Generic[TypeT]):
             for column in self._extra_columns()
             if column.slices_table or not (column.is_automatic or column.default is not None)
         ]
-        faults = [f"{verb} {', '.join(names)}" for verb, names in (("lacks", missing), ("also has", unfilled)) if names]
+        faults = [
+            f"{verb} {', '.join(map(repr, names))}"
+            for verb, names in (("lacks", missing), ("also has", unfilled))
+            if names
+        ]
         if faults:
             raise self.refuse(
                 f"its columns are not this result's: it {' and '.join(faults)}. Choose another table, or alter it. "

@@ -50,7 +50,9 @@ LINE_POINTS = 15
 
 def write_workbook(mined: MinedTable, file: BinaryIO) -> None:
     if len(mined) >= SHEET_ROWS:
-        raise TargetError(f"A sheet holds {SHEET_ROWS - 1:,} rows, not {len(mined):,}. Use .parquet or .csv, or top().")
+        raise TargetError(
+            f"A sheet holds {SHEET_ROWS - 1:,} rows, not {len(mined):,}. Use .parquet or .csv, or keep fewer."
+        )
     table = _readable_table(mined)
     with (
         zipfile.ZipFile(_workbook_without_rows(mined, table)) as frame,

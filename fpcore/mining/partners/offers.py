@@ -68,7 +68,7 @@ def read_offers(mined: MinedTable, mined_items: MinedItems, numbers: ItemNumbers
         return _of_pairs(mined, triggers, items, _checked(mined, rank_by))
     if rank_by not in (None, "score"):
         raise ArgumentError(
-            f"Partners are recommended by their score, not by {rank_by!r}. Pass rank_by= to partners()."
+            f"Partners are recommended by their score, not by {rank_by!r}. Give rank_by= when you mine them."
         )
     return _of_partners(mined, triggers, items)
 
