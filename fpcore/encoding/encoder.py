@@ -13,16 +13,24 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from fpcore.columnar.arrays import Codes, as_arrow, group_of_each, is_list, list_sizes, take_or_null, without_views
-from fpcore.columnar.codes import ColumnCodes, TupleCodes
+from fpcore.columnar.arrays import (
+    Codes,
+    as_arrow,
+    first_of_each,
+    group_of_each,
+    is_list,
+    list_sizes,
+    take_or_null,
+    without_views,
+)
+from fpcore.columnar.codes import ColumnCodes, TupleCodes, TupleCounts, recode
+from fpcore.columnar.ordering import order_by
 from fpcore.encoding.amounts import AmountRows
 from fpcore.encoding.basket_columns import RowValues, TimeColumns, basket_times, with_customers
 from fpcore.encoding.canonical import CanonicalValues, Decoder, canonicalize, decode_plain
 from fpcore.encoding.categories import categories_of
-from fpcore.encoding.coded_rows import CodedRows
-from fpcore.encoding.finish import finish_encoding
+from fpcore.encoding.grouping import CodedRows, finish_encoding
 from fpcore.encoding.keys import BasketNumbers, number_baskets
-from fpcore.encoding.votes import Votes
 from fpcore.errors import ArgumentError
 from fpcore.model import limits
 from fpcore.model.catalog import ROW_NUMBER, BasketColumn, Catalog
@@ -40,7 +48,7 @@ class Encoder:
         self._columns = {name: ColumnCodes(name) for name in self._roles.names}
         self._keys = TupleCodes(len(self._roles.key))
         self._rows = CodedRows()
-        self._votes = {name: Votes() for name in (roles.label, roles.category) if name is not None}
+        self._votes = {name: _Votes() for name in (roles.label, roles.category) if name is not None}
         self._row_values = {name: RowValues() for name in (roles.time, roles.customer) if name is not None}
         self._amounts = AmountRows(roles.factors) if roles.factors else None
         #: Rows as the source has them, and rows once each list of items is a row for each item.
@@ -180,3 +188,29 @@ def _unnest(columns: dict[str, pa.Array], roles: Roles) -> dict[str, pa.Array]:
     unnested = {name: without_views(columns[name]).take(rows) for name in roles.names if name != roles.item}
     unnested[roles.item] = pa.concat_arrays([items, pa.nulls(len(empty), items.type)]) if len(empty) else items
     return unnested
+
+
+class _Votes:
+    """Finds each item's commonest label or category. Each row is one vote."""
+
+    def __init__(self) -> None:
+        self._pairs = TupleCounts(2)
+
+    def add(self, items: Codes, choices: Codes) -> None:
+        self._pairs.add([items, choices])
+
+    def winners(self, items: CanonicalValues, choices: CanonicalValues) -> Codes:
+        """Each item's commonest choice, or -1 if it has none. Of equally common choices, the least wins."""
+        raw_items, raw_choices = self._pairs.codes.distinct()
+        item, choice = recode(raw_items, items.places), recode(raw_choices, choices.places)
+        counted = (item >= 0) & (choice >= 0)
+        # Raw values that turned out to be the same pool their votes.
+        merged = TupleCodes(2)
+        pairs = merged.encode([item[counted], choice[counted]])
+        votes = np.bincount(pairs, self._pairs.counts[counted]).astype(np.int32)
+        item, choice = merged.distinct()
+        order = order_by(item, ~votes, choice)
+        best = order[first_of_each(item[order], 1)]
+        winners = np.full(len(items.values), -1, np.int32)
+        winners[item[best]] = choice[best]
+        return winners

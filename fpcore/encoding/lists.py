@@ -13,7 +13,7 @@ from fpcore.columnar.codes import recode
 from fpcore.columnar.values import is_frame, is_missing, ordered_array
 from fpcore.encoding._lists import ListEncoder
 from fpcore.encoding.canonical import Decoder, canonicalize, decode_plain
-from fpcore.encoding.finish import GroupedRows, finish_encoding
+from fpcore.encoding.grouping import GroupedRows, finish_encoding
 from fpcore.errors import ArgumentError, InputError
 from fpcore.model import limits
 from fpcore.model.catalog import ROW_NUMBER, BasketColumn, Catalog

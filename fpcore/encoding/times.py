@@ -3,6 +3,7 @@
 No Arrow kernel that looks a zone up is called here, because Arrow has no database of zones on Windows.
 """
 
+import re
 from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
 from typing import Any
@@ -18,7 +19,6 @@ from fpcore.columnar.conversion import convert
 from fpcore.columnar.text import plain_text
 from fpcore.columnar.values import is_missing
 from fpcore.encoding.parsing import filled_texts, parse_numbers, unread_marks
-from fpcore.encoding.time_formats import EPOCH_SECONDS, checked_format, directives_of
 from fpcore.errors import ArgumentError, InputError
 
 MICROSECOND = timedelta(microseconds=1)
@@ -35,6 +35,53 @@ _ISO_DATE = r"^\d{4}-\d\d-\d\d"
 _ISO_CLOCK = r"[T ]\d\d[\d:.]*"
 #: Arrow's `strptime` reads these directives rightly on every platform. Python's reads the others.
 _ARROW_DIRECTIVES = set("YymbBdaAHIpMS")
+
+#: The format of seconds since 1970.
+_EPOCH_SECONDS = "%s"
+
+_DIRECTIVE = re.compile(r"%[-_#]?(.?)")
+#: These directives are spelled out, because each platform knows other ones or reads them by its locale.
+_SHORTHANDS = {
+    "F": "%Y-%m-%d",
+    "D": "%m/%d/%y",
+    "x": "%m/%d/%y",
+    "T": "%H:%M:%S",
+    "X": "%H:%M:%S",
+    "R": "%H:%M",
+    "r": "%I:%M:%S %p",
+    "c": "%a %b %d %H:%M:%S %Y",
+    "e": "%d",
+    "h": "%b",
+    "k": "%H",
+    "l": "%I",
+    "P": "%p",
+}
+#: The directives that give each field of a time. A format gives a field once at most.
+_FIELDS = {
+    "year": "YyG",
+    "month": "mbBj",
+    "day": "dj",
+    "week": "VUW",
+    "weekday": "aAuw",
+    "hour": "HI",
+    "half of the day": "p",
+    "minute": "M",
+    "second": "S",
+    "fraction": "f",
+    "zone": "zZ",
+}
+#: Each of the first directives means nothing without one of the second.
+_NEEDS = (
+    ("M", "HI", "%M is the minute, and needs an hour. The month is %m"),
+    ("d", "mbB", "%d needs a month, such as %m"),
+    ("I", "p", "%I needs %p, for AM or PM. The hour of a 24-hour clock is %H"),
+    ("p", "HI", "%p needs an hour, %I"),
+    ("f", "S", "%f needs the seconds, %S"),
+    ("G", "V", "%G is the year of an ISO week, and needs %V. The calendar's year is %Y"),
+    ("V", "G", "%V is an ISO week, and needs its year, %G"),
+    ("VUW", "aAuw", "a week needs a weekday, such as %u"),
+    ("HI", "djVUW", "an hour needs a day, such as %d"),
+)
 
 
 def as_timestamps(name: str, values: pa.Array, time_format: str | None) -> pa.Array:
@@ -70,7 +117,7 @@ def expected_time(time_format: str | None) -> str:
     """What `parse_times` reads, in words that follow "is not"."""
     if time_format is None:
         return "an ISO 8601 time such as 2026-01-31 14:05"
-    form = "seconds since 1970" if time_format == EPOCH_SECONDS else f"time_format={time_format!r}"
+    form = "seconds since 1970" if time_format == _EPOCH_SECONDS else f"time_format={time_format!r}"
     return f"a time in {form} between the years {_FIRST_YEAR} and {_LAST_YEAR}"
 
 
@@ -78,7 +125,7 @@ def parse_times(name: str, texts: pa.Array, time_format: str | None) -> pa.Array
     """Filled texts as timestamps, with NULL for each that is none. The zone is the offset that they share, or UTC."""
     if time_format is None:
         return _parse_iso(name, texts)
-    timestamps = _parse_formatted(texts, checked_format(time_format))
+    timestamps = _parse_formatted(texts, _checked_format(time_format))
     micros = as_numpy(timestamps, np.int64)
     first, end = (_micros_of(datetime(year, 1, 1)) for year in (_FIRST_YEAR, _LAST_YEAR + 1))
     return as_arrow(micros, timestamps.type, as_mask(timestamps.is_valid()) & (first <= micros) & (micros < end))
@@ -125,7 +172,7 @@ def _common_zone(offsets: NDArray[np.int64]) -> str:
 
 
 def _parse_formatted(texts: pa.Array, time_format: str) -> pa.Array:
-    if time_format == EPOCH_SECONDS:
+    if time_format == _EPOCH_SECONDS:
         numbers = parse_numbers(texts)
         with np.errstate(over="ignore", invalid="ignore"):  # What overflows is outside the years that are kept.
             micros = np.rint(as_doubles(numbers) * _SECOND).astype(np.int64)
@@ -136,7 +183,7 @@ def _parse_formatted(texts: pa.Array, time_format: str) -> pa.Array:
         clocks = pc.replace_substring_regex(texts, r"\s*" + _OFFSET, "")
         local = _parse_formatted(null_unless(pc.not_equal(clocks, texts), clocks), time_format[:-2].rstrip())
         return _with_offsets(local, _final_offsets(texts))
-    if {"H", "p"} <= set(directives_of(time_format)):  # With %H, strptime would ignore the PM of 1:05 PM.
+    if {"H", "p"} <= set(_directives_of(time_format)):  # With %H, strptime would ignore the PM of 1:05 PM.
         by_half_day = _parse_formatted(texts, time_format.replace("%H", "%I"))
         return pc.coalesce(by_half_day, _parse_clocks(texts, time_format).view(by_half_day.type))
     return _parse_clocks(texts, time_format)
@@ -144,7 +191,7 @@ def _parse_formatted(texts: pa.Array, time_format: str) -> pa.Array:
 
 def _parse_clocks(texts: pa.Array, time_format: str) -> pa.Array:
     """Parse with Arrow where it can be trusted, and otherwise with Python, which is strict but slow."""
-    directives = set(directives_of(time_format))
+    directives = set(_directives_of(time_format))
     micros, offsets = np.zeros((2, len(texts)), np.int64)
     present = as_mask(texts.is_valid()).copy()
     doubtful = present
@@ -231,3 +278,39 @@ def _as_moment(argument: str, bound: Any) -> date:
 
 def _micros_of(moment: datetime) -> int:
     return (moment - (_EPOCH if moment.tzinfo is None else _EPOCH.replace(tzinfo=UTC))) // MICROSECOND
+
+
+def _directives_of(time_format: str) -> list[str]:
+    return [letter for letter in _DIRECTIVE.findall(time_format) if letter != "%"]
+
+
+def _checked_format(time_format: str) -> str:
+    """Spell out the format's shorthands. Refuse a field that `strptime` could not use, and so would ignore."""
+    spelled = _DIRECTIVE.sub(lambda match: _SHORTHANDS.get(match[1], f"%{match[1]}"), time_format.strip())
+    if spelled != _EPOCH_SECONDS and (fault := _fault_of(spelled)):
+        raise ArgumentError(f"time_format={time_format!r} cannot be meant: {fault}.")
+    return spelled
+
+
+def _fault_of(time_format: str) -> str | None:
+    directives = _directives_of(time_format)
+
+    def count(letters: str) -> int:
+        return sum(letter in letters for letter in directives)
+
+    for letter in directives:
+        if letter not in set("".join(_FIELDS.values())):
+            return "%s must stand alone" if letter == "s" else f"%{letter} is no field of a time"
+    for field, letters in _FIELDS.items():
+        if count(letters) > 1:
+            return f"it gives the {field} twice. The month is %m, and the minute is %M"
+    if not count(_FIELDS["year"]):
+        return "it has no year, such as %Y"
+    for letters, needed, fault in _NEEDS:
+        if count(letters) and not count(needed):
+            return fault
+    if count("HI") and count("S") and not count("M"):
+        return "it has hours and seconds, but no minutes, %M"
+    if count("Z") and not time_format.endswith("%Z"):
+        return "%Z can only come last. Write the zone's letters in its place"
+    return None

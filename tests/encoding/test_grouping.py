@@ -5,7 +5,7 @@ from collections import defaultdict
 import numpy as np
 import pytest
 
-from fpcore.encoding.coded_rows import CodedRows
+from fpcore.encoding.grouping import CodedRows
 
 pytestmark = pytest.mark.kernel
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from fpcore.columnar.arrays import as_arrow, as_mask, plain
 from fpcore.columnar.codes import ColumnCodes
-from fpcore.encoding.finish import NO_BASKET
+from fpcore.encoding.grouping import NO_BASKET
 from fpcore.encoding.layouts.table import Batch, Table
 from fpcore.errors import warn
 from fpcore.model.catalog import Catalog

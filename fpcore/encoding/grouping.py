@@ -1,19 +1,24 @@
-"""Holds rows as basket and item codes until all have come, and then groups them by basket.
+"""Holds rows as basket and item codes until all have come, and then groups them by basket and ranks their items.
 
 Grouping is a counting sort: one pass counts each basket's rows, and a second puts each row in its place. The rows'
 packed form is described in _grouping.pyx.
 """
 
+import logging
 import mmap
+import time
 from collections.abc import Callable
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fpcore.columnar.arrays import Codes
 from fpcore.encoding._grouping import count_cells, count_rows, pack_rows, place_rows, recode_rows, sample_baskets
-from fpcore.encoding.finish import GroupedRows
-from fpcore.model.ranked import lay_out
+from fpcore.model.catalog import Catalog
+from fpcore.model.encoded import EncodedBaskets
+from fpcore.model.ranked import RankedBaskets, lay_out
 from fpcore.runtime import parallel
 
 #: Each thread reads every row to find those of its own baskets, so more threads would gain little.
@@ -29,6 +34,23 @@ _FEWEST_MAPPED_CELLS = 8192
 
 #: The baskets from a first one up to, and not including, a last one.
 BasketRange = tuple[int, int]
+
+log = logging.getLogger(__name__)
+
+#: The reason under which rows with a blank in their key are reported.
+NO_BASKET = "missing basket or segment"
+
+
+@dataclass(frozen=True)
+class GroupedRows:
+    """Item codes, basket by basket, laid out as in `RankedBaskets`. A basket may still repeat an item."""
+
+    paths: Codes
+    starts: NDArray[np.uint32]
+    #: How many rows were left out for want of a basket or a segment.
+    no_basket: int
+    #: How many rows were left out for want of an item.
+    no_item: int
 
 
 class CodedRows:
@@ -97,3 +119,29 @@ def _new_cells(n_cells: int) -> Codes:
         return np.frombuffer(mmap.mmap(-1, n_cells * dtype.itemsize, access=mmap.ACCESS_COPY), dtype)
     except OSError as error:
         raise MemoryError("No memory is left for more rows.") from error
+
+
+def finish_encoding(
+    rows: GroupedRows,
+    segment_baskets: NDArray[np.int64],
+    catalog_codes: Codes | None,
+    catalog: Catalog,
+    *,
+    started: float,
+    read_seconds: float,
+) -> EncodedBaskets:
+    """Rank the rows in place. `catalog_codes` is as for `RankedBaskets.of`.
+
+    Of the time since `started`, what was not spent on reading is reported as encoding.
+    """
+    ranked = RankedBaskets.of(rows.paths, rows.starts, segment_baskets, len(catalog.items), catalog_codes)
+    by_reason = {
+        NO_BASKET: rows.no_basket,
+        "missing item": rows.no_item,
+        "repeated item": len(rows.paths) - len(ranked.paths),
+    }
+    dropped = {reason: int(n_rows) for reason, n_rows in by_reason.items() if n_rows}
+    seconds = {"read": read_seconds, "encode": time.perf_counter() - started - read_seconds}
+    baskets = EncodedBaskets(ranked, replace(catalog, dropped=dropped, seconds=seconds))
+    log.info("Read %d rows in %d baskets from %s; dropped %s", catalog.rows_read, len(baskets), catalog.source, dropped)
+    return baskets
