@@ -1,17 +1,18 @@
 """The rows that go into a table, and the batches in which they are sent."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from fpcore.columnar.arrays import Codes, as_arrow, empty_batch, inverse
 from fpcore.columnar.codes import ColumnCodes
 from fpcore.columnar.ordering import order_by, sort_order
 from fpcore.db.base.interrupts import raise_held_interrupt
-from fpcore.db.base.values import element_type
+from fpcore.db.base.values import element_type, json_lists, list_depth
 from fpcore.model.columns import SqlType
 
 #: The name of the column that numbers the rows of a result that has no key.
@@ -63,7 +64,17 @@ class Rows:
             return [self.constants[name]]
         if name not in self.table.column_names:
             return [_row_ids(0, len(self))]
-        return [chunk.flatten() if isinstance(chunk, pa.ListArray) else chunk for chunk in self.table[name].chunks]
+        column = self.table[name]
+        return (pc.list_flatten(column, recursive=True) if pa.types.is_list(column.type) else column).chunks
+
+    def with_nested_lists_as_json(self) -> "Rows":
+        """The same rows, in which each list of lists is JSON text."""
+        table, nested = self.table, [column.name for column in self.table.schema if list_depth(column.type) > 1]
+        for name in nested:
+            texts = pa.chunked_array([json_lists(chunk) for chunk in table[name].chunks], pa.string())
+            table = table.set_column(table.column_names.index(name), name, texts)
+        sql_types = {name: type for name, type in self.sql_types.items() if name not in nested}
+        return replace(self, table=table, sql_types=sql_types, json_columns=self.json_columns.union(nested))
 
     def codes(self, name: str) -> ColumnCodes:
         """A numbering of the distinct values of a column, or of its lists."""

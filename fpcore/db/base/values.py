@@ -13,8 +13,13 @@ def is_binary(type: pa.DataType) -> bool:
 
 
 def element_type(type: pa.DataType) -> pa.DataType:
-    """The type of a list's elements, or else the type itself."""
-    return type.value_type if pa.types.is_list(type) else type
+    """The type of the values in a list, or in a list of lists, or else the type itself."""
+    return element_type(type.value_type) if pa.types.is_list(type) else type
+
+
+def list_depth(type: pa.DataType) -> int:
+    """0 for single values, 1 for lists of them, and 2 for lists of lists."""
+    return 1 + list_depth(type.value_type) if pa.types.is_list(type) else 0
 
 
 def decimal_type(precision: int, scale: int) -> pa.DataType:

@@ -11,7 +11,7 @@ import sqlalchemy as sa
 
 from fpcore.db.base.sql import quote
 from fpcore.db.base.target import DeclaredType, TableColumn, Target
-from fpcore.db.base.values import element_type, sql_texts
+from fpcore.db.base.values import element_type, list_depth, sql_texts
 from fpcore.db.duckdb.driver import visible_tables
 
 _VIEW = "fpcore_rows"
@@ -63,12 +63,12 @@ class DuckDBTarget(Target[str]):
         if source is None or self.inherited_type(column.name) is None:
             return self._natural_types[column.name]
         if pa.types.is_list(column.type):
-            return f"{source.name}[]"
+            return source.name + "[]" * list_depth(column.type)
         return f"{source.name} COLLATE {source.collation}" if source.collation else source.name
 
     def holds(self, type: str, column: pa.Field) -> bool:
         natural = self._natural_types[column.name]
-        declared = f"{type}[]" if pa.types.is_list(column.type) else type
+        declared = type + "[]" * list_depth(column.type)
         return natural == declared or self._changed_value(column, natural, declared) is None
 
     @cached_property
@@ -89,9 +89,10 @@ class DuckDBTarget(Target[str]):
 
     def _changed_value(self, column: pa.Field, natural: str, declared: str) -> str | None:
         """The text of a value that would not survive a cast to the declared type and back, if there is one."""
-        if pa.types.is_list(column.type) != declared.endswith("[]"):
-            raise self.refuse(f"column {column.name} must {'not ' if declared.endswith('[]') else ''}be a list.")
-        natural, declared = natural.removesuffix("[]"), declared.removesuffix("[]")
+        if (depth := list_depth(column.type)) != declared.count("[]"):
+            wanted = ("not be a list", "be a list of single values", "be a list of lists")[depth]
+            raise self.refuse(f"column {column.name} must {wanted}.")
+        natural, declared = natural.replace("[]", ""), declared.replace("[]", "")
         round_trip = f"TRY_CAST(TRY_CAST(c0 AS {declared}) AS {natural})"
         # A number comes back from text unchanged, but a reader would get the text.
         is_changed = "c0 IS NOT NULL" if declared == "VARCHAR" else f"{round_trip} IS DISTINCT FROM c0"
@@ -111,6 +112,9 @@ class DuckDBTarget(Target[str]):
             values = sa.func.concat("\\x", sa.func.lower(sa.func.hex(values)))
         elif type == "BLOB[]":
             values = sa.literal_column(f"['\\x' || lower(hex(item)) FOR item IN {quote(column.name)}]")
+        elif type == "BLOB[][]":
+            step = "['\\x' || lower(hex(item)) FOR item IN step]"
+            values = sa.literal_column(f"[{step} FOR step IN {quote(column.name)}]")
         elif type != "JSON":
             values = sa.cast(values, DeclaredType("VARCHAR" + "[]" * type.count("[]")))
         return sa.cast(sa.func.to_json(sa.func.list(values)), DeclaredType("VARCHAR"))

@@ -10,9 +10,10 @@ from typing import Any
 import pyarrow as pa
 import sqlalchemy as sa
 
-from fpcore.db.base.connection import SAVEPOINT, bracketed
+from fpcore.db.base.connection import SAVEPOINT, Link, bracketed
 from fpcore.db.base.failures import error_code, error_text
-from fpcore.db.base.sql import quote, run
+from fpcore.db.base.rows import Rows
+from fpcore.db.base.sql import TableName, quote, run
 from fpcore.db.base.target import DeclaredType, TableColumn, Target
 from fpcore.db.base.values import element_type, sql_texts
 from fpcore.db.postgres import catalog
@@ -43,6 +44,10 @@ SELECT to_regtype(\0) IS NOT NULL AS has_type,
 class PostgresTarget(Target[PostgresType]):
     #: How each column is sent. `check_values` works these out.
     _copy_columns: list[CopyColumn]
+
+    def __init__(self, link: Link, name: TableName, rows: Rows, *others: Any, **options: Any) -> None:
+        # The rows of a Postgres array must all have one length, and a sequence's steps do not.
+        super().__init__(link, name, rows.with_nested_lists_as_json(), *others, **options)
 
     def column_key(self, name: str) -> str:
         return name
