@@ -86,6 +86,11 @@ class Roles:
         return tuple(dict.fromkeys(name for name in names if name is not None))
 
     @property
+    def has_events(self) -> bool:
+        """Whether each row is a basket even if it holds just one item, as in a log."""
+        return not self.basket and self.customer is not None and self.time is not None
+
+    @property
     def factors(self) -> tuple[str, ...]:
         """The columns whose product is a row's amount."""
         return tuple(name for name in (self.value, self.quantity) if name is not None)

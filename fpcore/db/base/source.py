@@ -91,8 +91,13 @@ class Source:
 
     @property
     def splits_cells(self) -> bool:
-        """Whether the item cells are known to hold several items. With no basket column, they must."""
-        return self.cells_are_lists or self.item_sep is not None or not self.roles.basket
+        """Whether the item cells are known to hold several items. With no basket column, only events need not."""
+        return self.cells_are_lists or self.item_sep is not None or not (self.roles.basket or self.roles.has_events)
+
+    @property
+    def keeps_order(self) -> bool:
+        """Whether the rows must come in their order, by which baskets that have no key are known. Events have times."""
+        return not (self.roles.basket or self.roles.has_events)
 
     def __str__(self) -> str:
         """Name the source without any SQL text, which might hold secrets."""

@@ -49,9 +49,7 @@ class MySqlReader(PackedReader):
                 return self._ranges_plan(key, n_rows, packings)
             if source.is_filtered or n_rows * _BYTES_PER_VALUE < self._packet_bytes:
                 return one_chunk_plan(source.query, packings)
-        plan = sorted_chunks_plan(
-            source.query, packings, precautions.bits_per_chunk, keep_order=not source.roles.basket
-        )
+        plan = sorted_chunks_plan(source.query, packings, precautions.bits_per_chunk, keep_order=source.keeps_order)
         return replace(plan, query=plan.query.execution_options(stream_results=True, max_row_buffer=1))
 
     def read(self) -> EncodedBaskets:

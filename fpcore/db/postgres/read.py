@@ -76,8 +76,7 @@ class PostgresReader(PackedReader):
         """Return a plan of page ranges or of passes, or None if the source suits neither."""
         if ranges := page_ranges(self.link.connection, self.source, self._query_plan, has_lists=has_lists):
             return self._ranges_plan(ranges, packings)
-        # Passes do not keep the rows' order, by which baskets that have no key are numbered.
-        if has_lists or not self.source.roles.basket or self._session.has_snapshot_per_statement:
+        if has_lists or self.source.keeps_order or self._session.has_snapshot_per_statement:
             return None
         return passes_plan(self.source, packings, self._query_plan)
 
@@ -92,7 +91,7 @@ class PostgresReader(PackedReader):
     ) -> ReadPlan:
         if precautions.chunk_bits is None and chunks_needed(self._query_plan.estimated_rows * items_per_row) <= 1:
             return one_chunk_plan(rows, packings)
-        return sorted_chunks_plan(rows, packings, precautions.bits_per_chunk, keep_order=not self.source.roles.basket)
+        return sorted_chunks_plan(rows, packings, precautions.bits_per_chunk, keep_order=self.source.keeps_order)
 
     def chunks(self, connection: Connection, plan: ReadPlan, bounds: RangeBounds) -> Chunks:
         try:

@@ -62,7 +62,7 @@ class SqliteReader(PackedReader):
         if query is None:
             query = stored_chunks(connection, source, rows, packings, bits)
         if query is None:
-            return sorted_chunks_plan(rows, packings, bits, keep_order=not source.roles.basket)
+            return sorted_chunks_plan(rows, packings, bits, keep_order=source.keeps_order)
         return ReadPlan(packings=packings, query=query, is_streamed=True)
 
     def chunks(self, connection: Connection, plan: ReadPlan, bounds: RangeBounds) -> Chunks:

@@ -36,7 +36,7 @@ class OrderLines:
             self.description = "a list of items in each cell"
         elif splitter := choose_splitter(first_items, item, options.item_sep):
             self._splitter, self.description = splitter, splitter.description
-        elif self._roles.basket or not sample.has_rows() or first_items.type == pa.null():
+        elif self._roles.basket or self._roles.has_events or not sample.has_rows() or first_items.type == pa.null():
             self.description = "order lines"
         else:
             raise ArgumentError(
