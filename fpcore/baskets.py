@@ -426,6 +426,99 @@ class Baskets(BasketsBase):
         with self._status(progress):
             return Result(mine_rules(Job(self._encoded, options), options))
 
+    def followed_by(
+        self,
+        *,
+        within: timedelta | None = None,
+        min_customers: int | None = None,
+        min_confidence: float | None = None,
+        left_only: Items = None,
+        right_only: Items = None,
+        category_rule: CategoryRule | None = None,
+        per_item: int | None = None,
+        rank_by: Literal["customers", "confidence", "median_days", "adjusted_lift", "q_value"] = "customers",
+        max_q: float | None = None,
+        threads: int | None = None,
+        max_results: int = DEFAULT_MAX_RESULTS,
+        progress: bool = False,
+    ) -> Result:
+        """What each item's buyers buy afterwards, and how long after. It needs `customer=` and `time=`.
+
+        The right item follows the left if it is bought later, by at most `within`. An item may follow itself.
+        `per_item` keeps each left item's N best by `rank_by`, and makes `min_customers` optional. `max_q` keeps the
+        pairs that are commoner than chance explains.
+
+        >>> import pyarrow as pa
+        >>> days = ["2024-05-01", "2024-05-03", "2024-05-02", "2024-05-06"]
+        >>> log = pa.table({"who": [1, 1, 2, 2], "day": days, "sku": ["pot", "tea", "pot", "tea"]})
+        >>> events = fpcore.from_frame(log, item="sku", customer="who", time="day")
+        >>> [(row.left_item, row.right_item, row.median_days) for row in events.followed_by(min_customers=2)]
+        [('pot', 'tea', 3.0)]
+        """
+        from fpcore.mining.sequences.followers import mine_followers
+        from fpcore.mining.sequences.options import FollowerOptions
+
+        options = FollowerOptions(
+            within=within,
+            min_customers=min_customers,
+            min_confidence=min_confidence,
+            left_only=optional_list("left_only", left_only),
+            right_only=optional_list("right_only", right_only),
+            category_rule=category_rule,
+            per_item=per_item,
+            rank_by=rank_by,
+            max_q=max_q,
+            threads=threads,
+            max_results=max_results,
+        )
+        with self._status(progress):
+            return Result(mine_followers(self._encoded, options))
+
+    def sequences(
+        self,
+        *,
+        min_customers: int | None = None,
+        min_support: float | None = None,
+        within: timedelta | None = None,
+        min_size: int = 1,
+        max_size: int | None = None,
+        starts_with: Items = None,
+        ends_with: Items = None,
+        top: int | None = None,
+        threads: int | None = None,
+        max_results: int = DEFAULT_MAX_RESULTS,
+        progress: bool = False,
+    ) -> Result:
+        """The series of steps that many customers take, commonest first. It needs `customer=` and `time=`.
+
+        A step is items bought at one time, and follows the one before by at most `within`. Sizes count items. The
+        first step must hold one of `starts_with`, and the last one of `ends_with`. `top` keeps the K commonest.
+
+        >>> import pyarrow as pa
+        >>> days = ["2024-05-01", "2024-05-03", "2024-05-02", "2024-05-06"]
+        >>> log = pa.table({"who": [1, 1, 2, 2], "day": days, "sku": ["pot", "tea", "pot", "tea"]})
+        >>> events = fpcore.from_frame(log, item="sku", customer="who", time="day")
+        >>> [row.steps for row in events.sequences(min_customers=2)]
+        [[['pot']], [['pot'], ['tea']], [['tea']]]
+        """
+        from fpcore.mining.sequences.options import SequenceOptions
+        from fpcore.mining.sequences.patterns import mine_sequences
+
+        options = SequenceOptions(
+            min_customers=min_customers,
+            min_support=min_support,
+            within=within,
+            min_size=min_size,
+            max_size=max_size,
+            starts_with=optional_list("starts_with", starts_with),
+            ends_with=optional_list("ends_with", ends_with),
+            top=top,
+            threads=threads,
+            max_results=max_results,
+        )
+        with self._status(progress):
+            return Result(mine_sequences(self._encoded, options))
+
     def count_itemsets(
         self,
         *,

@@ -1,7 +1,7 @@
 """Every kind of result. One that was stored in a file finds its kind again here, by name."""
 
 from fpcore.model.measures import ALL_MEASURES, DEFINITIONS, OF_VALUES
-from fpcore.model.schema import Counting, Kind, OfferForm, TreeLinks
+from fpcore.model.schema import Counting, Kind, OfferForm, Term, TreeLinks, Unit
 
 PAIRS = Kind(
     name="pairs",
@@ -93,6 +93,70 @@ COMPARISON = Kind(
     plain_form="{left_item},{right_item}:{support_count_before},{support_count}",
     pictures=("changes",),
 )
+FOLLOWERS = Kind(
+    name="followed_by",
+    row_noun="ordered pairs",
+    main_measure="customers",
+    plain_form="{left_item}->{right_item}:{customers}",
+    pictures=("bars", "lists", "network"),
+    advice_if_empty="Lower min_customers= or lengthen within=, or loosen the other options.",
+    counting=Counting(
+        "customer",
+        whole="customers",
+        left="left_customers",
+        row_phrase="Bought in this order by",
+        item_phrase="Bought by",
+        pair_phrase="bought the one and then the other",
+    ),
+    terms={
+        "customers": Term(
+            "Customers", "How many customers bought the left item and then the right.", Unit.COUNT, is_directional=True
+        ),
+        "left_customers": Term("Buyers", "How many customers bought the left item.", Unit.COUNT, is_directional=True),
+        "confidence": Term(
+            "Confidence",
+            "Of the left item's buyers, the share that went on to buy the right.",
+            Unit.SHARE,
+            is_directional=True,
+        ),
+        "reverse_customers": Term(
+            "In reverse",
+            "How many customers bought the two in the other order. If about as many did, it is a taste, not an order.",
+            Unit.COUNT,
+            is_directional=True,
+        ),
+        "median_days": Term(
+            "Days after",
+            "The median wait from the left item to the right.",
+            Unit.AMOUNT,
+            is_directional=True,
+            is_lowest_first=True,
+        ),
+        "adjusted_lift": Term(
+            "Adjusted lift",
+            "How many times as often the right item follows as chance would give, allowing for how much the left "
+            "item's buyers buy afterwards. 1 means no link.",
+            Unit.RATIO,
+            is_directional=True,
+        ),
+    },
+)
+SEQUENCES = Kind(
+    name="sequences",
+    row_noun="sequences",
+    main_measure="customers",
+    plain_form="{steps}:{customers}",
+    pictures=("bars",),
+    counting=Counting("customer", whole="customers", row_phrase="Bought in this order by", item_phrase="Bought by"),
+    terms={
+        "size": Term("Size", "How many items the steps have in all.", Unit.COUNT),
+        "customers": Term("Customers", "How many customers took these steps, in this order.", Unit.COUNT),
+        "support": Term("Support", "The share of all customers who took these steps.", Unit.SHARE),
+        "confidence": Term(
+            "Confidence", "Of the customers who took the steps before the last, the share that took it too.", Unit.SHARE
+        ),
+    },
+)
 
 KINDS = {
     kind.name: kind
@@ -108,5 +172,7 @@ KINDS = {
         AVOIDED_PAIRS,
         COUNTS,
         COMPARISON,
+        FOLLOWERS,
+        SEQUENCES,
     )
 }

@@ -19,7 +19,7 @@ from fpcore.runtime.arguments import check_choice, check_int, check_number
 MOST_ITEMS_LOGGED = 20
 
 
-def _or_sort_later(cause: str) -> Hinted:
+def or_sort_later(cause: str) -> Hinted:
     return Hinted(
         f"{cause} To pick the best rows afterwards, use", python="Result.top().", command="--sort with --limit."
     )
@@ -172,9 +172,9 @@ class PairOptions(StrengthOptions):
         if self.orient == "value" and self.is_directed:
             raise ArgumentError(f"orient='value' gives each pair once, but {self._directing()}= needs both directions.")
         if self.per_item and self.top:
-            raise ArgumentError(_or_sort_later("Give per_item= or top=, not both."))
+            raise ArgumentError(or_sort_later("Give per_item= or top=, not both."))
         if self.rank_by != "support_count" and not self.per_item:
-            raise ArgumentError(_or_sort_later("rank_by= ranks each item's partners, so it needs per_item=."))
+            raise ArgumentError(or_sort_later("rank_by= ranks each item's partners, so it needs per_item=."))
 
     def idle(self) -> tuple[str, ...]:
         unranked = () if self.per_item else ("rank_by",)
@@ -243,7 +243,7 @@ class RuleOptions(StrengthOptions):
             if self.min_confidence is None:
                 raise ArgumentError("rules needs min_confidence=, a number from 0 to 1.")
             if self.rank_by != "support_count":
-                raise ArgumentError(_or_sort_later("rank_by= says which rules top= keeps, so it needs top=."))
+                raise ArgumentError(or_sort_later("rank_by= says which rules top= keeps, so it needs top=."))
         if self.max_size is not None:
             self.max_size = check_int("max_size", self.max_size, least=2)
         if self.max_right_size is not None:

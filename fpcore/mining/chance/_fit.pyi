@@ -10,4 +10,6 @@ def fill_table(
     segment_counts: NDArray[np.int64],
     table: NDArray[np.float64],
     stop: NDArray[np.int64],
+    *,
+    of_pairs: bool = True,
 ) -> None: ...

@@ -232,6 +232,17 @@ cdef void fill_triangle(const Side* counts, const Item* items, double* triangle)
         triangle += a + 1
 
 
+cdef void fill_chances(Side* sizes, const Side* counts, Item* items, double* rows) noexcept nogil:
+    """Fill in a row for each class of items, with an item's chance in a basket of each size."""
+    cdef int64_t i, k
+    cdef double variance
+    for i in range(sizes.n):
+        variance = draw_freely(sizes.margins[i], &sizes.factors[i], counts, items)
+        fix_size(<int64_t>sizes.margins[i], variance, counts, items)
+        for k in range(counts.n):
+            rows[k * sizes.n + i] = items[k].chance
+
+
 cdef inline Side side_of(
     const int64_t* bounds, const double* margins, const double* members, double* factors
 ) noexcept nogil:
@@ -242,10 +253,11 @@ cdef inline Side side_of(
 def fill_table(
     const double[::1] sizes, const double[::1] size_members, const int64_t[::1] segment_sizes,
     const double[::1] counts, const double[::1] count_members, const int64_t[::1] segment_counts,
-    double[::1] table, const int64_t[::1] stop,
+    double[::1] table, const int64_t[::1] stop, *, bint of_pairs=True,
 ):
     """Put the expected counts in `table`, which holds a lower triangle of count classes for each segment in turn.
 
+    Unless it is `of_pairs`, the table holds each segment's rows of `fill_chances`.
     Segment i has the size classes from `segment_sizes[i]` up to `segment_sizes[i + 1]`, and likewise for the counts.
     """
     cdef double[::1] size_factors = np.empty(sizes.shape[0]), count_factors = np.empty(counts.shape[0])
@@ -261,5 +273,9 @@ def fill_table(
             by_count = side_of(&segment_counts[segment], &counts[0], &count_members[0], &count_factors[0])
             items = <Item*>&room[0, 0]
             fit(&by_size, &by_count, items, &stop[0])
-            fill_triangle(&by_count, items, &table[filled])
-            filled += by_count.n * (by_count.n + 1) // 2
+            if of_pairs:
+                fill_triangle(&by_count, items, &table[filled])
+                filled += by_count.n * (by_count.n + 1) // 2
+            else:
+                fill_chances(&by_size, &by_count, items, &table[filled])
+                filled += by_count.n * by_size.n

@@ -1,0 +1,1 @@
+"""What customers buy after what: pairs in time, and sequential patterns."""
