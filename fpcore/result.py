@@ -126,6 +126,16 @@ class Result:
         """
         return Result(self._mined.head(check_int("n", n, least=0)))
 
+    def as_lists(self) -> "Result":
+        """One row for each list of a ranked result: its key, `items` and `scores`, and `labels` if there are labels.
+
+        >>> [(row.left_item, row.items) for row in baskets.pairs(min_count=1, per_item=2).as_lists().head(1)]
+        [('tea', ['bun', 'jam'])]
+        """
+        from fpcore.model.lists import as_lists
+
+        return Result(as_lists(self._mined))
+
     def recommend(
         self,
         carts: BasketsBase | Iterable[Any] | None = None,

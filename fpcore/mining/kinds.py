@@ -39,6 +39,7 @@ TREE = Kind(
     pictures=("tree",),
     links=TreeLinks(node="node", parent="parent", sibling="next"),
     smallest_set=1,
+    is_steady=False,
 )
 PARTNERS = Kind(
     name="partners",
@@ -54,6 +55,7 @@ RECOMMENDATIONS = Kind(
     row_noun="recommendations",
     main_measure="support_count",
     plain_form="{item}",
+    is_steady=False,
 )
 EVALUATION = Kind(
     name="evaluation",
@@ -62,6 +64,7 @@ EVALUATION = Kind(
     plain_form="{task}:{hit_rate}",
     pictures=("intervals",),
     counting=Counting(whole="baskets"),
+    is_steady=False,
 )
 ATTACH_RATES = Kind(
     name="attach_rates",
@@ -92,6 +95,7 @@ COMPARISON = Kind(
     main_measure="q_value",
     plain_form="{left_item},{right_item}:{support_count_before},{support_count}",
     pictures=("changes",),
+    is_steady=False,
 )
 FOLLOWERS = Kind(
     name="followed_by",

@@ -77,9 +77,8 @@ class BasketTimes(BasketColumn):
         if self.zone in (None, "UTC"):
             are_dates = latest % _DAY == 0 and not (past % _DAY).any()
         else:  # A zone's midnight is at some quarter of an hour in UTC, and moves by an hour in summer.
-            are_dates = latest % (_HOUR // 4) == 0 and bool(
-                np.isin((past - latest) % _DAY, (0, _HOUR, -_HOUR % _DAY)).all()
-            )
+            is_daily = bool(np.isin((past - latest) % _DAY, (0, _HOUR, _DAY - _HOUR)).all())
+            are_dates = is_daily and latest % (_HOUR // 4) == 0
         return epoch + (latest + (_DAY - 1 if are_dates else 0)) * _MICROSECOND
 
 

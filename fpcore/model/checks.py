@@ -68,7 +68,7 @@ class Checks:
         kind, reasons = mined.schema.kind, {}
         if kind.is_tree:
             reasons["max_churn"] = "a tree's nodes are numbered anew in each run"
-        if mined.filled() is None:
+        if mined.filled_share is None:
             reasons["max_filled"] = f"{kind.row_noun} are never filled"
         if not mined.run.has_times:
             reasons["fresh_within"] = "it does not come from baskets that were read with time="

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from fpcore.columnar.arrays import as_mask
+from fpcore.columnar.arrays import as_arrow, as_mask, as_numpy
 from fpcore.model.encoded import EncodedBaskets
 from fpcore.model.inputs import Inputs
 from fpcore.model.mined_items import MinedItems
@@ -64,6 +64,8 @@ class MinedTable:
     mined_items: MinedItems | None = None
     #: Marks the rows that only fill up a list, in a table that has no column to say so.
     filled_rows: NDArray[np.bool_] | None = None
+    #: Where each row is a whole list: a byte for each of its items, which is 1 if the item only fills it up.
+    filled_items: pa.Array | None = None
 
     def __len__(self) -> int:
         return self.rows.num_rows
@@ -76,7 +78,7 @@ class MinedTable:
     @property
     def filled_share(self) -> float | None:
         """The share of the rows that only fill up a list. It is None if the table can have no such rows."""
-        filled = self.filled()
+        filled = self.filled() if self.filled_items is None else as_numpy(self.filled_items.flatten(), np.bool_)
         return None if filled is None else int(np.count_nonzero(filled)) / max(len(filled), 1)
 
     def filled(self) -> NDArray[np.bool_] | None:
@@ -87,7 +89,10 @@ class MinedTable:
     def with_rows(self, rows: pa.Table, places: NDArray[np.int64] | slice | None = None) -> Self:
         """A table of some of these rows. Given their `places` in this one, it still knows which are filled."""
         filled_rows = None if self.filled_rows is None or places is None else self.filled_rows[places]
-        return replace(self, rows=rows, filled_rows=filled_rows)
+        filled_items = None
+        if self.filled_items is not None and places is not None:
+            filled_items = self.filled_items.take(as_arrow(np.arange(len(self))[places].copy()))
+        return replace(self, rows=rows, filled_rows=filled_rows, filled_items=filled_items)
 
     def head(self, n: int) -> Self:
         run = self.run.with_cut(f"the first {n:,}") if n < len(self) else self.run

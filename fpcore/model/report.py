@@ -77,6 +77,7 @@ class Report(Run):
     def __str__(self) -> str:
         verb = "Would write" if self.dry_run else "Wrote"
         noun = "rows" if self.kind == FRAME_KIND else self.kind
+        noun = f"lists of {noun}" if self.arguments.get("as_lists") else noun
         replaced = "a new table" if self.created else f"in place of {self.rows_replaced:,} rows"
         written = f"{verb} {self.rows_written:,} {noun} to {self.target} ({replaced}) in {self.database}"
         sentences = [written if self.kind == FRAME_KIND else f"{written}, {self._origin()}"]

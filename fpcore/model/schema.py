@@ -32,6 +32,8 @@ class Role(Enum):
     LABEL = "label"
     #: A number by which rows can be ranked.
     MEASURE = "measure"
+    #: The scores of a whole list's items, in a table that has one row for each list.
+    SCORES = "scores"
     #: A category of items.
     CATEGORY = "category"
     #: Whether a row only fills up a list, and is no finding.
@@ -210,3 +212,8 @@ class Schema:
         """The columns by which a row is the same in two runs."""
         names = dict.fromkeys((*self.by, *self.key, *self.names(Role.ITEM)))
         return tuple(name for name in names if name != self.rank_column)
+
+    @property
+    def holds_lists(self) -> bool:
+        """Whether each row is a whole list, whose items are in the last item column."""
+        return bool(self.names(Role.SCORES))

@@ -19,6 +19,7 @@ from fpcore.columnar.arrays import as_arrow, as_numpy
 from fpcore.columnar.equality import Equality
 from fpcore.errors import InputError
 from fpcore.model.columns import SqlType
+from fpcore.model.lists import kind_of_lists
 from fpcore.model.mined import MinedTable, Run
 from fpcore.model.mined_items import MinedItems
 from fpcore.model.pair_filter import PairFilter
@@ -55,6 +56,7 @@ def as_stored(mined: MinedTable) -> pa.Table:
         "ranking": ranking and str(ranking),
         "evidence": ranking and ranking.evidence and asdict(ranking.evidence),
         "filled_rows": None if mined.filled_rows is None else _pack({"filled": mined.filled_rows.view(np.uint8)}),
+        "filled_items": None if mined.filled_items is None else _pack({"filled": mined.filled_items}),
         "assortment": mined.mined_items and _items_as_json(shared_items(mined, mined.mined_items)),
     }
     return mined.rows.replace_schema_metadata({METADATA_KEY: json.dumps(facts)})
@@ -75,6 +77,9 @@ def from_stored(table: pa.Table, kinds: Mapping[str, Kind], source: str) -> Mine
             key=tuple(facts["key"]),
             **{name: facts[name] for name in ("is_ranked", "is_directed", "ranked_by", "is_worst_first")},
         )
+        if schema.holds_lists:
+            schema = replace(schema, kind=kind_of_lists(schema.kind, schema.key))
+        filled_items = _unpack(facts["filled_items"])["filled"] if facts.get("filled_items") else None
         ranking = facts["ranking"] and Ranking.parse(facts["ranking"])
         if facts["evidence"]:
             ranking = replace(ranking, evidence=Evidence(**facts["evidence"]))
@@ -89,7 +94,8 @@ def from_stored(table: pa.Table, kinds: Mapping[str, Kind], source: str) -> Mine
         raise InputError(
             f"The rows or columns of {source} were changed after fpcore wrote it. Read it as a plain frame."
         )
-    return MinedTable(table.replace_schema_metadata(), schema, run, mined_items=mined_items, filled_rows=filled_rows)
+    rows = table.replace_schema_metadata()
+    return MinedTable(rows, schema, run, mined_items=mined_items, filled_rows=filled_rows, filled_items=filled_items)
 
 
 def _column_as_json(column: Column) -> dict[str, Any]:

@@ -40,6 +40,8 @@ def check_rank_by(schema: Schema, rank_by: str | None, argument: str = "rank_by"
     name, measures = rank_by or schema.kind.main_measure, schema.names(Role.MEASURE)
     if name in measures:
         return name
+    if schema.holds_lists:
+        raise ArgumentError("Whole lists have no one measure to rank by. Choose the rows before as_lists.")
     if name not in schema.kind.optional_measures:
         fix = suggest(str(name), measures)
     elif name in OF_VALUES:

@@ -47,6 +47,8 @@ def test_where_the_default_applies(lite):
     write(pairs(100))
     assert write(pairs(), "other") == {"max_drop": None}
     assert write(pairs(), "history", partition={"day": 1}) == {}
+    assert write(fpcore.from_lists(BASKETS).tree(min_count=1), "tree") == {}
+    assert write(pairs().recommend(["tea"]), "offers") == {}
     assert fpcore.write_sql(pairs().to_arrow(), lite.url, "f", key=["left_item", "right_item"], log="runs").checks == {}
     with pytest.raises(CheckFailed, match="max_drop"):
         write(pairs(), checks=Checks(max_churn=0.5))
@@ -101,7 +103,9 @@ def test_churn_with_keys_of_every_type(db):
         assert report.checks == {"max_churn": 1 / len(keys)}, keys.type
 
 
-@pytest.mark.parametrize("items", [[1, 2, 3], [b"\xff", b"a", b"b"], [date(2026, 1, day) for day in (1, 2, 3)]])
+@pytest.mark.parametrize(
+    "items", [[1, 2, 3], ['"],\\', "[", "é"], [b"\xff", b"a", b"b"], [date(2026, 1, day) for day in (1, 2, 3)]]
+)
 def test_churn_with_lists_of_other_types(db, items):
     fpcore.from_lists([items]).itemsets(min_count=1, min_size=2).to_sql(db.url, "t")
     report = fpcore.from_lists([items[:2]]).itemsets(min_count=1, min_size=2).to_sql(db.url, "t", checks=ANY_CHURN)
@@ -114,6 +118,12 @@ def test_churn_in_a_partition_of_a_table_with_other_types(db):
     for rows, day, share in ((frame, 1, None), (frame[:1], 2, None), (frame[:1], 2, 0), (frame[:1], 1, 0.5)):
         report = fpcore.write_sql(rows, db.url, "t", key=["code", "size"], partition={"day": day}, checks=ANY_CHURN)
         assert report.checks == {"max_churn": share}
+
+
+def test_churn_of_many_rows(lite):
+    frame = pa.table({"sku": [f"[sku], {n}" for n in range(100_000)]})
+    fpcore.write_sql(frame, lite.url, "t", key="sku")
+    assert fpcore.write_sql(frame[1:], lite.url, "t", key="sku", checks=ANY_CHURN).checks == {"max_churn": 1e-5}
 
 
 def test_churn_of_more_rows_than_a_packet_holds(my, monkeypatch):

@@ -13,7 +13,12 @@ pytestmark = pytest.mark.parametrize("db", ["sqlite", "psycopg"], indirect=True)
 BASKETS = fpcore.from_lists(shorthand("abec, abc, ad, ab, ae"))
 CARTS = fpcore.from_frame(pa.table({"cart_id": [1, 1], "sku": ["b", "e"]}), basket="cart_id", item="sku")
 PARTNERS = BASKETS.partners(3)
-TABLES = {"also_bought": PARTNERS, "offers": PARTNERS.recommend(CARTS), "hit_rates": PARTNERS.evaluate(CARTS)}
+TABLES = {
+    "also_bought": PARTNERS,
+    "offers": PARTNERS.recommend(CARTS),
+    "hit_rates": PARTNERS.evaluate(CARTS),
+    "also_bought_lists": PARTNERS.as_lists(),
+}
 
 
 @pytest.mark.parametrize("table", TABLES)
@@ -33,6 +38,8 @@ def test_the_ddl_is_what_to_sql_creates(db, table):
 def test_the_lookups(db):
     PARTNERS.to_sql(db.url, "also_bought")
     assert query(db, "also_bought_for_item", item="d") == [("a", False), ("b", True), ("c", True)]
+    PARTNERS.as_lists().to_sql(db.url, "also_bought_lists")
+    assert db.as_list(query(db, "also_bought_list_for_item", item="d")[0][0]) == ["a", "b", "c"]
     db.run(
         "CREATE TABLE cart_lines (cart_id int, sku text)", "INSERT INTO cart_lines VALUES (1, 'b'), (1, 'e'), (2, 'a')"
     )

@@ -4,6 +4,7 @@ For the latter, the server sends each telling column of the old rows as one JSON
 64-bit hashes of their values' text, so that the table's column types do not matter.
 """
 
+import json
 from collections.abc import Sequence
 
 import numpy as np
@@ -12,10 +13,19 @@ import pyarrow.compute as pc
 import sqlalchemy as sa
 
 from fpcore.columnar._codebook import Codebook
-from fpcore.columnar.arrays import group_of_each, is_list, is_text, list_sizes, places_in_groups, starts_of
+from fpcore.columnar.arrays import (
+    as_arrow,
+    group_of_each,
+    is_list,
+    is_text,
+    list_sizes,
+    places_in_groups,
+    starts_of,
+    strings_from,
+)
 from fpcore.columnar.codes import ColumnCodes
 from fpcore.columnar.conversion import convert
-from fpcore.columnar.text import join, plain_text
+from fpcore.columnar.text import each_distinct, join, plain_text
 from fpcore.db.base.sql import Query
 from fpcore.db.base.target import Target
 from fpcore.db.base.values import is_binary
@@ -26,6 +36,7 @@ from fpcore.model.schema import Role, Schema
 
 #: The columns of the run log that `drop` reads.
 DROP_COLUMNS = ("logged_at", "kind", "source", "target", "baskets", "rows_read")
+_COMMA, _OPEN, _CLOSE, _QUOTE = b',[]"'
 
 
 def drop(log: Target, target: Target, result: MinedTable) -> Finding:
@@ -66,28 +77,46 @@ def churn(target: Target, result: MinedTable) -> Finding:
     n_new = known.size
     n_gone = sum(int(np.count_nonzero(known.encode_integers(hashes.view(np.int64)) >= n_new)) for hashes in old)
     share = n_gone / n_old
-    return Finding(share, f"{as_words(share)} of its rows ({n_gone:,} of {n_old:,}) are not in the new result")
+    noun = "listed items" if schema.holds_lists else "rows"
+    return Finding(share, f"{as_words(share)} of its {noun} ({n_gone:,} of {n_old:,}) are not in the new result")
 
 
 def _parsed(cells: str, type: pa.DataType) -> pa.Array:
-    """The values of a JSON array. They are lists where `type` is, of text or of numbers."""
-    import pyarrow.json
+    """A JSON array's values as text, in lists as deep as those of `type`. Arrow's parser takes only short lines."""
+    has_escapes = "\\" in cells
+    if has_escapes:  # After this, every quote begins or ends a string.
+        cells = cells.replace("\\\\", "\\u005c").replace('\\"', "\\u0022")
+    data = np.frombuffer(cells.encode(), np.uint8)
+    marks = np.flatnonzero((data == _COMMA) | (data == _OPEN) | (data == _CLOSE) | (data == _QUOTE))
+    is_quote = data[marks] == _QUOTE
+    marks = marks[~(is_quote | np.logical_xor.accumulate(is_quote))]
+    texts = pc.ascii_ltrim(strings_from(marks, data).view(pa.large_string()), "[, \n")
+    signs = data[marks[:-1]]
+    is_open, is_close = signs == _OPEN, signs == _CLOSE
+    depths = np.cumsum(is_open.astype(np.int8) - is_close, dtype=np.int8)
+    # A value follows each comma and each opening bracket, unless the list is empty.
+    is_value = ~is_close & (data[marks[:-1] + 1] != _CLOSE)
 
-    line = f'{{"cells":{cells}}}'.encode()
-    # Left to itself, Arrow would take some texts for timestamps.
-    schema = pa.schema([("cells", pa.list_(_of_text(type)))]) if '"' in cells else None
-    options = pyarrow.json.ParseOptions(explicit_schema=schema, newlines_in_values=True)
-    table = pyarrow.json.read_json(pa.BufferReader(line), pyarrow.json.ReadOptions(False, len(line) + 1), options)
-    return table["cells"].chunk(0).flatten()
+    def values_at(depth: int, type: pa.DataType) -> pa.Array:
+        is_here = is_value & (depths == depth)
+        if not is_list(type):
+            return texts if is_here.all() else texts.take(as_arrow(np.flatnonzero(is_here)))
+        inner = np.flatnonzero(is_value & (depths == depth + 1))
+        offsets = np.append(np.searchsorted(inner, np.flatnonzero(is_here)), len(inner))
+        return pa.LargeListArray.from_arrays(as_arrow(offsets), values_at(depth + 1, type.value_type))
 
-
-def _of_text(type: pa.DataType) -> pa.DataType:
-    return pa.list_(_of_text(type.value_type)) if is_list(type) else pa.string()
+    if has_escapes:
+        texts = each_distinct(texts, lambda text: json.loads(text) if text.startswith('"') else text)
+    else:
+        texts = pc.ascii_trim(texts, '"')
+    return values_at(1, type)
 
 
 def _row_hashes(arrays: Sequence[pa.Array], schema: Schema, columns: Sequence[pa.Field]) -> Hashes:
     rows = items = np.zeros(len(arrays[0]), np.uint64)
     for values, column in zip(arrays, columns, strict=True):
+        if schema.holds_lists and is_list(column.type):  # Each of its items counts as the row that it was.
+            return mix(np.repeat(rows, list_sizes(values)) + _hashes(values.flatten(), column.type.value_type))
         hashes = _hashes(values, column.type)
         if schema[column.name].role is Role.ITEM and not schema.is_directed:
             items = items + mix(hashes)  # Such a pair turns round when its rarer item becomes the commoner.

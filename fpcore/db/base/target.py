@@ -198,7 +198,7 @@ class Target(ABC, Generic[TypeT]):
     def as_json_array(self, values: sa.ColumnElement[Any], column: pa.Field) -> sa.ColumnElement[Any]:
         """An aggregate whose text is a JSON array of the values, which stand where `column` is to be written.
 
-        Either every value in it is a string, or none is. Bytes are spelled `\\x0a`.
+        Bytes are spelled `\\x0a`.
         """
 
     def in_parts(self, query: Query, columns: Sequence[pa.Field]) -> Query:

@@ -65,9 +65,10 @@ def write_file(mined: MinedTable, path: FilePath, *, allow_empty: bool = False, 
 
             write_workbook(mined, file)
         elif file_format.ending == ".html":
+            from fpcore.model.lists import as_rows
             from fpcore.views.explorer.page import explorer_page
 
-            file.write(explorer_page(mined).encode())
+            file.write(explorer_page(as_rows(mined) if mined.schema.holds_lists else mined).encode())
         else:
             _write_text(mined.rows, file, file_format, None if exact_text else guard)
     if guard.count:
