@@ -4,7 +4,7 @@ import base64
 import csv
 import re
 import zlib
-from datetime import date
+from datetime import date, timedelta
 from decimal import Decimal
 from uuid import UUID
 
@@ -399,3 +399,19 @@ def test_a_sequence_is_spelled_out_step_by_step(explore):
 
 def test_customers_lists_are_a_table(explore):
     assert shown(explore(made_up.OFFERS), "#rows tr:first-child td") == ["ann", "1", "Jam j", "50.0%", "Tea t"]
+
+
+def test_an_item_shows_what_comes_after_it_and_before_it(explore):
+    rows = [(who, "2024-05-01 08:00", "pot") for who in (1, 2, 3)]
+    rows += [(1, "2024-05-20 08:00", "tea"), (2, "2024-05-20 08:00", "tea"), (2, "2024-05-20 09:30", "pot")]
+    events = lines(rows, "who at sku", item="sku", customer="who", time="at")
+    page = explore(events.followed_by(within=timedelta(days=30), min_customers=1))
+    assert (chosen(page), partners(page)) == ("pot", ["tea", "pot"])
+    after, again = shown(page, ".sentence")
+    assert after.startswith("2 of its 3 buyers bought this within 30 days, typically after 19 days. That is ")
+    assert after.endswith(" 1 bought them the other way round.")
+    assert again.startswith("1 of its 3 buyers bought it again within 30 days")
+    page.select_option("#direction", label="what comes before it")
+    before = "1 of its 2 buyers bought the chosen item within 30 days, typically after 1.5 hours."
+    assert any(sentence.startswith(before) for sentence in shown(page, ".sentence"))
+    assert shown(explore(events.sequences(min_customers=2)), "#partners .names") == ["pot → tea"]

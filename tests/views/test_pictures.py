@@ -198,3 +198,18 @@ def test_the_default_segment_has_the_best_row_by_the_chosen_ranking():
 def test_a_tree_that_lacks_some_parents_is_refused():
     with pytest.raises(fpcore.ArgumentError, match="Draw the whole tree"):
         fpcore.from_lists([["a", "b"]]).tree(min_count=1)[::2].plot()
+
+
+def test_what_is_bought_next_is_drawn_with_its_wait_and_its_reverse():
+    from matplotlib.text import Text
+
+    rows = [(who, day, item) for who in (1, 2) for day, item in [("2024-05-01", "pot"), ("2024-05-08", "tea")]]
+    events = lines(rows, "who day sku", item="sku", customer="who", time="day")
+    followers = events.followed_by(min_customers=1)
+    for result, style, texts in [
+        (followers, "bars", {"pot", "→", "tea", "In\nreverse", "Days\nafter", "7.00"}),
+        (followers, "lists", {"pot", "tea"}),
+        (followers, "network", {"pot", "tea"}),
+        (events.sequences(min_customers=1), "bars", {"pot → tea"}),
+    ]:
+        assert texts <= {text.get_text() for text in result.plot(style=style).findobj(Text)}

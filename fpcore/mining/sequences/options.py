@@ -15,6 +15,15 @@ from fpcore.runtime.arguments import check_choice, check_int, check_number
 FOLLOWER_RANKINGS = ("customers", "confidence", "median_days", "adjusted_lift", "q_value")
 
 
+def _in_words(length: timedelta) -> str:
+    """A length of time in the longest unit that divides it, such as "30 days" or "90 minutes"."""
+    for name in ("day", "hour", "minute", "second", "microsecond"):
+        count, rest = divmod(length, timedelta(**{f"{name}s": 1}))
+        if not rest:
+            break
+    return f"{count:,} {name}{'' if count == 1 else 's'}"
+
+
 @dataclass(kw_only=True)
 class TimeOptions(FilterOptions):
     within: timedelta | None = None
@@ -30,6 +39,9 @@ class TimeOptions(FilterOptions):
         if self.within is not None and not (isinstance(self.within, timedelta) and self.within > timedelta(0)):
             cause = f"within= must be a positive length of time, not {str(self.within)!r}. Give one such as"
             raise ArgumentError(Hinted(cause, python="timedelta(days=30).", command="30d."))
+
+    def as_arguments(self) -> dict[str, Any]:
+        return super().as_arguments() | ({} if self.within is None else {"within": _in_words(self.within)})
 
     def min_counts(self, totals: NDArray[np.int64]) -> NDArray[np.int64]:
         """For segments with so many customers, the fewest that pass both thresholds."""

@@ -81,6 +81,10 @@ class Explorer {
     const option = ({ name, role, term }) => new Option(role === "rank" ? "Place in the list" : term.heading, name);
     byId("ranking").append(...this.rankings.map(option));
     byId("ranking").onchange = () => this.#draw();
+    if (this.result.column("median_days")) {
+      const [forward, backward] = byId("direction").options;
+      [forward.text, backward.text] = ["what comes after it", "what comes before it"];
+    }
     byId("direction").onchange = () => this.#change({ direction: byId("direction").value });
   }
 

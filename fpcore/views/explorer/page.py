@@ -86,6 +86,7 @@ def _pack(mined: MinedTable) -> list[bytes]:
         "hasItemView": _has_item_view(shown),
         "mainMeasure": schema.ranked_by or schema.kind.main_measure,
         "counting": asdict(schema.kind.counting),
+        "within": mined.run.arguments.get("within"),
         "downloadOrder": names_first(schema),
         "sureQValue": SURE_Q_VALUE,
         "formulaStart": FORMULA_START,

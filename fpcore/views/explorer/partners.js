@@ -48,10 +48,32 @@ function chanceText(lift) {
   return times === "1" ? "about as often as chance" : `${times} times as often as chance`;
 }
 
+/** The units in which a wait is told, each with its length in days, longest first. */
+const WAIT_UNITS = { day: 1, hour: 1 / 24, minute: 1 / 1440, second: 1 / 86400 };
+
+function waitText(days) {
+  const [unit, length] = Object.entries(WAIT_UNITS).find(([, length]) => days >= length) ?? ["second", WAIT_UNITS.second];
+  const count = roughly(days / length);
+  return `${count} ${unit}${count === "1" ? "" : "s"}`;
+}
+
+/** Says how many buyers of one item went on to the other, how soon, and how that compares with the reverse. */
+function orderSentence(result, link) {
+  const number = (name) => result.number(name, link.row);
+  const share = `${WHOLE.format(number(result.counting.whole))} of its ${counted(number(result.counting.left), "buyer")}`;
+  const isRepeat = result.sides[0].values[link.row] === result.sides[1].values[link.row];
+  const what = isRepeat ? "it again" : link.isOnLeft ? "this" : "the chosen item";
+  const when = result.within ? `within ${result.within}` : "later";
+  const reverse = isRepeat ? "" : ` ${WHOLE.format(number("reverse_customers"))} bought them the other way round.`;
+  const wait = waitText(number("median_days"));
+  return `${share} bought ${what} ${when}, typically after ${wait}. That is ${chanceText(number("adjusted_lift"))}.${reverse}`;
+}
+
 /** Says what a row's measures mean, from the point of view of the chosen item. */
 function sentenceFor(result, link) {
   const number = (name) => result.number(name, link.row);
   if (result.isFilled(link.row)) return "A best seller that completes the list.";
+  if (result.column("median_days")) return orderSentence(result, link);
   const { whole, left, right, noun, row_phrase } = result.counting;
   const together = number(whole);
   const clauses = [together === 0 ? "Never bought together" : `${row_phrase} ${counted(together, noun)}`];

@@ -54,6 +54,8 @@ def bars(axes: Axes, result: MinedTable, n: int | None) -> Caption:
         result.schema.kind.counting.whole,
         "confidence" if is_directed else "support",
         "lift",
+        "reverse_customers",
+        "median_days",
         selection.ranking_of(result),
     ]
     figures = [name for name in dict.fromkeys(wanted) if result.schema.first_measure(name)]
