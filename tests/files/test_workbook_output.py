@@ -78,7 +78,7 @@ def test_identifiers_are_never_rounded(written, items, cells):
 
 
 def test_many_batches_keep_their_order_and_exact_numbers(tmp_path, monkeypatch):
-    monkeypatch.setattr("fpcore.files.output.lines.BATCH_ROWS", 7)
+    monkeypatch.setattr("fpcore.files.output.workbook.BATCH_ROWS", 7)
     pairs = fpcore.from_lists([range(12), range(5), range(3)]).pairs(min_count=1)
     pairs.to_file(tmp_path / "r.xlsx")
     assert calamine_rows(tmp_path) == [pairs.columns, *map(list, pairs)]

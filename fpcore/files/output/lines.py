@@ -47,8 +47,8 @@ def delimited(table: pa.Table, sep: str, guard: FormulaGuard | None = None) -> I
         return [first, *(part for fields in others for part in (sep, fields))]
 
     headings = pa.table([text_array([name]) for name in table.column_names], table.column_names)
-    yield from render_lines(headings, parts)
-    yield from render_lines(table, parts)
+    yield from _render_lines(headings, parts)
+    yield from _render_lines(table, parts)
 
 
 def json_lines(table: pa.Table) -> Iterator[bytes]:
@@ -60,7 +60,7 @@ def json_lines(table: pa.Table) -> Iterator[bytes]:
             line += ["," if line else "{", json.dumps(name, ensure_ascii=False) + ":", as_json(column)]
         return [*line, "}"]
 
-    return render_lines(table, parts)
+    return _render_lines(table, parts)
 
 
 def plain(mined: MinedTable) -> Iterator[bytes]:
@@ -72,7 +72,7 @@ def plain(mined: MinedTable) -> Iterator[bytes]:
             line += [literal, _plain_text(batch[name])] if name else [literal]
         return line
 
-    return render_lines(mined.rows, parts)
+    return _render_lines(mined.rows, parts)
 
 
 def joined_lists(lists: pa.ListArray, separator: str, step_separator: str) -> pa.Array:
@@ -84,7 +84,7 @@ def joined_lists(lists: pa.ListArray, separator: str, step_separator: str) -> pa
     return pc.binary_join(texts, text_scalar(separator))
 
 
-def render_lines(table: pa.Table, parts: Callable[[pa.RecordBatch], Parts]) -> Iterator[bytes]:
+def _render_lines(table: pa.Table, parts: Callable[[pa.RecordBatch], Parts]) -> Iterator[bytes]:
     """Yield a block of lines for each batch of rows, in order."""
 
     def render(batch: pa.RecordBatch) -> bytes:
@@ -107,12 +107,12 @@ def _csv_fields(column: pa.Array, sep: str, guard: FormulaGuard | None) -> pa.Ar
         texts = guard.defuse(texts) if guard else texts
         quoted = join('"', pc.replace_substring(texts, '"', '""'), '"')
         texts = pc.if_else(pc.match_substring_regex(texts, needs_quotes), quoted, texts)
-    return fill_null(texts, "")
+    return _fill_null(texts, "")
 
 
 def _plain_text(column: pa.Array) -> pa.Array:
-    return joined_lists(column, ",", "->") if isinstance(column, pa.ListArray) else fill_null(as_text(column), "NULL")
+    return joined_lists(column, ",", "->") if isinstance(column, pa.ListArray) else _fill_null(as_text(column), "NULL")
 
 
-def fill_null(texts: pa.Array, missing: str) -> pa.Array:
+def _fill_null(texts: pa.Array, missing: str) -> pa.Array:
     return texts.fill_null(text_scalar(missing)) if texts.null_count else texts

@@ -1,10 +1,6 @@
-"""Writes a mined table as an Excel workbook that is fit to send: a sheet of rows, and one on how they came about.
+"""Writes a mined table as an Excel workbook that is fit to send: a sheet of rows, and one on how they came about."""
 
-XlsxWriter makes the workbook with everything but the rows. They are put in afterwards by `sheet_rows.py`, a column at
-a time, because a Python call for each cell would take many times as long as the mining.
-"""
-
-import re
+import math
 import zipfile
 from io import BytesIO
 from pathlib import Path
@@ -13,20 +9,20 @@ from typing import Any, BinaryIO
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fpcore.columnar.arrays import as_arrow, is_number, list_offsets
+from fpcore.columnar.arrays import as_arrow, is_number, is_text, list_offsets
 from fpcore.columnar.printable import printable
 from fpcore.columnar.text import as_text
 from fpcore.errors import TargetError, require
-from fpcore.files.output.lines import joined_lists
-from fpcore.files.output.sheet_rows import SheetColumn, most_xml_bytes, rows_xml
+from fpcore.files.output.lines import BATCH_ROWS, joined_lists
 from fpcore.model.mined import MinedTable
 from fpcore.model.schema import Role, Unit
 from fpcore.views.glossary import STEP_JOINT, names_first, provenance, term_for
 
 SHEET_ROWS = 1_048_576
 ROWS_SHEET = "xl/worksheets/sheet1.xml"
-#: Higher levels take several times as long, and save a few percent.
-COMPRESSION_LEVEL = 2
+CELL_CHARACTERS = 32_767
+#: Excel keeps 15 digits, so it would round an identifier as large as this.
+INEXACT_INTEGER = 10**15
 #: The first sheet of an empty result is shorter than this.
 EMPTY_SHEET_BYTES = 1 << 20
 
@@ -54,15 +50,12 @@ def write_workbook(mined: MinedTable, file: BinaryIO) -> None:
             f"A sheet holds {SHEET_ROWS - 1:,} rows, not {len(mined):,}. Use .parquet or .csv, or keep fewer."
         )
     table = _readable_table(mined)
-    with (
-        zipfile.ZipFile(_workbook_without_rows(mined, table)) as frame,
-        zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=COMPRESSION_LEVEL) as workbook,
-    ):
-        for name in frame.namelist():
-            if name == ROWS_SHEET:
-                _write_rows_sheet(workbook, frame.read(name).decode(), table)
-            else:
-                workbook.writestr(name, frame.read(name))
+    _check_lengths(table)
+    # XlsxWriter leaves its archive open if a write fails, so the archive is made in memory, where none can.
+    with require("xlsxwriter", "excel").Workbook(packed := BytesIO(), {"in_memory": True, "use_zip64": True}) as book:
+        _add_rows_sheet(book, mined, table)
+        _add_about_sheet(book, mined)
+    file.write(packed.getvalue())
 
 
 def workbook_has_rows(path: Path) -> bool:
@@ -97,23 +90,35 @@ def _names(labels: pa.Array, items: pa.Array) -> pa.Array:
     return pc.coalesce(as_text(labels), as_text(items)) if labels.null_count else labels
 
 
-def _workbook_without_rows(mined: MinedTable, table: pa.Table) -> BytesIO:
-    frame = BytesIO()
-    with require("xlsxwriter", "excel").Workbook(frame, {"in_memory": True}) as book:
-        sheet = book.add_worksheet(mined.schema.kind.row_noun.capitalize())
-        for place, name in enumerate(table.column_names):
-            alignment = NUMBER_ALIGNMENT if is_number(table[name].type) else TEXT_ALIGNMENT
-            heading_style = book.add_format(HEADING_STYLE | alignment)
-            style = book.add_format({"num_format": _number_format(mined, table, name), **alignment})
-            sheet.set_column(place, place, _fitted_width(table, name), style)
-            _write_text(sheet, place=(0, place), text=name, style=heading_style)
-        sheet.freeze_panes(1, 0)
-        sheet.autofilter(0, 0, len(table), table.num_columns - 1)
-        sheet.ignore_errors({"number_stored_as_text": f"A1:XFD{SHEET_ROWS}"})  # A code such as 007 is text on purpose.
-        sheet.repeat_rows(0)
-        _fit_to_paper(sheet)
-        _add_about_sheet(book, mined)
-    return frame
+def _check_lengths(table: pa.Table) -> None:
+    for name, column in zip(table.column_names, table.columns, strict=True):
+        if is_text(column.type) and (pc.max(pc.utf8_length(column)).as_py() or 0) > CELL_CHARACTERS:
+            raise TargetError(
+                f"Column {name!r} has a value longer than a cell's {CELL_CHARACTERS:,} characters. "
+                "Use .parquet, .csv or .html."
+            )
+
+
+def _add_rows_sheet(book: Any, mined: MinedTable, table: pa.Table) -> None:
+    sheet = book.add_worksheet(mined.schema.kind.row_noun.capitalize())
+    styles = []
+    for place, name in enumerate(table.column_names):
+        alignment = NUMBER_ALIGNMENT if is_number(table[name].type) else TEXT_ALIGNMENT
+        style = book.add_format({"num_format": _number_format(mined, table, name), **alignment})
+        styles.append(style)
+        sheet.set_column(place, place, _fitted_width(table, name), style)
+        _write_cell(sheet, 0, place, name, book.add_format(HEADING_STYLE | alignment))
+    batches = table.to_batches(BATCH_ROWS)
+    rows = (row for batch in batches for row in zip(*batch.to_pydict().values(), strict=True))
+    for row, values in enumerate(rows, start=1):
+        for place, value in enumerate(values):
+            if value is not None:
+                _write_cell(sheet, row, place, value, styles[place])
+    sheet.freeze_panes(1, 0)
+    sheet.autofilter(0, 0, len(table), table.num_columns - 1)
+    sheet.ignore_errors({"number_stored_as_text": f"A1:XFD{SHEET_ROWS}"})  # A code such as 007 is text on purpose.
+    sheet.repeat_rows(0)
+    _fit_to_paper(sheet)
 
 
 def _number_format(mined: MinedTable, table: pa.Table, name: str) -> str:
@@ -154,8 +159,8 @@ def _add_about_sheet(book: Any, mined: MinedTable) -> None:
         sheet.write_row(row, 0, [title, None], heading_style)
         for name, text in entries:
             row += 1
-            _write_text(sheet, place=(row, 0), text=name, style=name_style)
-            _write_text(sheet, place=(row, 1), text=printable(text), style=text_style)
+            _write_cell(sheet, row, 0, name, name_style)
+            _write_cell(sheet, row, 1, printable(text), text_style)
             sheet.set_row(row, LINE_POINTS * (1 + len(text) // ABOUT_TEXT_WIDTH))
         row += 2
     sheet.set_column("A:A", ABOUT_NAME_WIDTH)
@@ -164,29 +169,12 @@ def _add_about_sheet(book: Any, mined: MinedTable) -> None:
     _fit_to_paper(sheet)
 
 
-def _write_text(sheet: Any, place: tuple[int, int], text: str, style: Any) -> None:
-    """Write a cell that is never a formula, a link or markup."""
-    if text.startswith("<r>") and text.endswith("</r>"):
+def _write_cell(sheet: Any, row: int, column: int, value: str | float, style: Any) -> None:
+    """Write a cell that is never a formula, a link or markup. A number that Excel cannot hold is written as text."""
+    if not isinstance(value, str) and abs(value) < (INEXACT_INTEGER if isinstance(value, int) else math.inf):
+        sheet.write_number(row, column, value, style)
+    elif (text := str(value)).startswith("<r>") and text.endswith("</r>"):
         # XlsxWriter would take this for its own markup, unless it comes in pieces.
-        sheet.write_rich_string(*place, "<", "r", text.removeprefix("<r"), style)
+        sheet.write_rich_string(row, column, "<", "r", text.removeprefix("<r"), style)
     else:
-        sheet.write_string(*place, text, style)
-
-
-def _write_rows_sheet(workbook: zipfile.ZipFile, xml: str, table: pa.Table) -> None:
-    """Write the sheet that XlsxWriter made, with the rows below its headings."""
-    from xlsxwriter.utility import xl_col_to_name
-
-    # A cell does not inherit its column's style. Each must give the number under which XlsxWriter filed it.
-    styles = {
-        place: style
-        for first, last, style in re.findall(r'<col min="(\d+)" max="(\d+)"[^>]*? style="(\d+)"', xml)
-        for place in range(int(first) - 1, int(last))
-    }
-    columns = [SheetColumn(xl_col_to_name(place), styles.get(place, "0")) for place in range(table.num_columns)]
-    xml = re.sub(r'<dimension ref="[^"]*"', f'<dimension ref="A1:{columns[-1].letters}{len(table) + 1}"', xml)
-    before, end_of_rows, after = xml.partition("</sheetData>")
-    with workbook.open(ROWS_SHEET, "w", force_zip64=most_xml_bytes(table) > zipfile.ZIP64_LIMIT) as sheet:
-        sheet.write(before.encode())
-        sheet.writelines(rows_xml(table, columns))
-        sheet.write((end_of_rows + after).encode())
+        sheet.write_string(row, column, text, style)
