@@ -32,14 +32,21 @@ PAIR_COLUMNS = (
 
 
 class ItemLists(NamedTuple):
-    """A list of item codes for each row: row i has `codes[offsets[i]:offsets[i + 1]]`. For steps, those are lists."""
+    """A list of item codes for each row: row i has `codes[offsets[i]:offsets[i + 1]]`."""
 
     offsets: Codes
-    codes: "Codes | ItemLists"
+    codes: Codes
+
+
+class StepLists(NamedTuple):
+    """A sequence for each row: row i has the lists of `codes` from `offsets[i]` up to `offsets[i + 1]`."""
+
+    offsets: Codes
+    codes: ItemLists
 
 
 #: A column's values in some rows. For an item column these are item codes.
-Values: TypeAlias = NDArray | ItemLists | pa.Array
+Values: TypeAlias = NDArray | ItemLists | StepLists | pa.Array
 
 
 def measure_columns(names: Iterable[str], amounts: Amounts | None = None) -> list[Column]:
@@ -120,7 +127,7 @@ def _with_room(values: pa.Array) -> pa.Array:
 
 def decode(values: pa.Array, codes: Values) -> pa.Array:
     """Look codes, or lists of codes, up in `values`. A NULL code in an Arrow array stays NULL."""
-    if isinstance(codes, ItemLists):
+    if isinstance(codes, ItemLists | StepLists):
         return pa.ListArray.from_arrays(as_arrow(codes.offsets), decode(values, codes.codes))
     if isinstance(codes, pa.Array):
         return values.take(codes)
@@ -138,7 +145,7 @@ def in_batches(job: Job, layout: Layout, segments: Codes, columns: Mapping[str, 
 
 
 def _rows(column: Values, first: int, last: int) -> Any:
-    if not isinstance(column, ItemLists):
+    if not isinstance(column, ItemLists | StepLists):
         return column[first:last]
     offsets = column.offsets[first : last + 1]
-    return ItemLists(offsets - offsets[0], _rows(column.codes, offsets[0], offsets[-1]))
+    return type(column)(offsets - offsets[0], _rows(column.codes, offsets[0], offsets[-1]))

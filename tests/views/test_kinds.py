@@ -1,9 +1,12 @@
 """Kinds that no sink or view has heard of, and which declare only a `Kind` and roles."""
 
+import numpy as np
 import openpyxl
+import pyarrow as pa
 import pytest
 
 from fpcore.mining.kinds import KINDS
+from fpcore.mining.layout import ItemLists, StepLists, _rows, decode
 from fpcore.result import mined_table
 from fpcore.stores import read_result
 from tests.views.made_up import FOLLOWERS, JOURNEYS, OFFERS
@@ -29,6 +32,12 @@ def test_pictures(result, style, texts):
 
 def test_a_kind_says_which_of_its_measures_are_best_when_low():
     assert [row.wait for row in FOLLOWERS.top(2, rank_by="wait")] == [2.5, 7.0]
+
+
+def test_a_batch_of_sequences_is_cut_and_decoded():
+    steps = ItemLists(np.int32([0, 1, 3, 4]), np.int32([1, 0, 1, 0]))
+    second = _rows(StepLists(np.int32([0, 1, 3]), steps), 1, 2)
+    assert decode(pa.array(["j", "t"]), second).to_pylist() == [[["j", "t"], ["j"]]]
 
 
 def test_steps_are_told_apart_in_tables_and_files(tmp_path):
