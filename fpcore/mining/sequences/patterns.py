@@ -13,7 +13,7 @@ from fpcore.columnar.arrays import Codes, as_arrow, first_of_each, marks_of, sta
 from fpcore.columnar.ordering import order_by
 from fpcore.mining.job import BATCH_ROWS
 from fpcore.mining.kinds import SEQUENCES
-from fpcore.mining.layout import ItemLists, Layout, Values, measure_columns
+from fpcore.mining.layout import ItemLists, Layout, StepLists, Values, measure_columns
 from fpcore.mining.sequences._search import FOUND, STEP, SequenceSearch
 from fpcore.mining.sequences.options import SequenceOptions
 from fpcore.mining.sequences.timelines import TimeJob, Timelines
@@ -140,7 +140,7 @@ class SequenceMiner:
         steps = ItemLists(step_starts.astype(np.int32), codes.take(patterns.extensions, mode="wrap"))
         customers, before = rows["customers"].astype(np.int64), rows["customers_before"]
         return {
-            "steps": ItemLists(step_starts.searchsorted(patterns.starts()).astype(np.int32), steps),
+            "steps": StepLists(step_starts.searchsorted(patterns.starts()).astype(np.int32), steps),
             "size": rows["size"].astype(np.int64),
             "customers": customers,
             "support": customers / self._job.totals.take(segments),
