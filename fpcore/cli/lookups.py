@@ -3,7 +3,7 @@
 import csv
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 import pyarrow as pa
@@ -14,9 +14,11 @@ from fpcore.cli.options.values import ValueList
 from fpcore.cli.parameters import Parameters, as_subquery, is_sqlite
 from fpcore.columnar.equality import find
 from fpcore.errors import ArgumentError, InputError
-from fpcore.files.lists import Lookup, filled_lines, open_list, read_list
-from fpcore.files.source import FileSource
 from fpcore.model.columns import find_column
+
+if TYPE_CHECKING:  # The readers of files would slow the start of a job that has no list.
+    from fpcore.files.lists import Lookup
+    from fpcore.files.source import FileSource
 
 
 class Lookups:
@@ -38,17 +40,20 @@ class Lookups:
             rows += zip(*picked, strict=True) if is_composite else picked[0]
         return rows
 
-    def _load(self, given: ValueList, columns: Sequence[str]) -> Iterator[Lookup]:
+    def _load(self, given: ValueList, columns: Sequence[str]) -> Iterator["Lookup"]:
+        from fpcore.files.lists import read_list
+
         if given.file is not None:
             yield read_list(self._files[given.file], columns)
         if given.query is not None:
             yield self._answers[given.query]
 
-    def _run(self, query: str) -> Lookup:
+    def _run(self, query: str) -> "Lookup":
         from sqlalchemy import text
 
         from fpcore.db.base.connection import transaction
         from fpcore.db.connect import connect
+        from fpcore.files.lists import Lookup
 
         if not self.database:
             raise ArgumentError("The source is not a database, so put the query's database in $FPCORE_URL.")
@@ -64,7 +69,7 @@ class Lookups:
         return Lookup("the query", names, columns or [[] for _ in names])
 
 
-def _pick(lookup: Lookup, wanted: Sequence[str], known: pa.Array) -> Sequence[list[Any]]:
+def _pick(lookup: "Lookup", wanted: Sequence[str], known: pa.Array) -> Sequence[list[Any]]:
     """Return the columns that have these names, or else all the columns, if there are just as many.
 
     In that case a file's first line counts as a row if it starts with one of the `known` values.
@@ -85,8 +90,10 @@ def _pick(lookup: Lookup, wanted: Sequence[str], known: pa.Array) -> Sequence[li
     return columns
 
 
-def _open(path: str, encoding: str | None = None) -> FileSource:
+def _open(path: str, encoding: str | None = None) -> "FileSource":
     """Open a list's file. Any temporary copy of it lasts until the command ends."""
+    from fpcore.files.lists import open_list
+
     return open_list(path, encoding, click.get_current_context().with_resource(ExitStack()))
 
 
@@ -114,6 +121,8 @@ def split_set(line: str) -> list[str]:
 
 def read_sets(name: str) -> list[list[Any]]:
     """Return the sets in a text file of one a line, or in a Parquet file's `items` column."""
+    from fpcore.files.lists import filled_lines, read_list
+
     source = _open(name)
     if source.format == "Parquet":
         return _pick(read_list(source, ["items"]), ["items"], known=pa.nulls(0))[0]

@@ -55,10 +55,13 @@ def read_list(source: FileSource, wanted: Sequence[str]) -> Lookup:
     if source.format == "text" and not (source.has_suffix(".csv") or source.has_suffix(".tsv")):
         return Lookup(source.name, [], [filled_lines(source)])
     types = KeyTypes()
-    with source.reading():
-        while True:
-            with suppress(TypesChanged):
-                return _read_columns(source, wanted, types)
+    try:
+        with source.reading():
+            while True:
+                with suppress(TypesChanged):
+                    return _read_columns(source, wanted, types)
+    except InputError as error:
+        raise InputError(f"{error} Options apply only to the source, so change this list's file instead.") from error
 
 
 def _read_columns(source: FileSource, wanted: Sequence[str], types: KeyTypes) -> Lookup:
