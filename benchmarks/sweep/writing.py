@@ -1,6 +1,7 @@
 """Each way to write. It is timed with the mining, since no one writes a result that they did not mine."""
 
 import json
+from datetime import datetime, timedelta
 from functools import partial
 
 import fim
@@ -11,10 +12,13 @@ from pyarrow import parquet
 
 import fpcore
 from benchmarks import data, peers
-from benchmarks.sweep.cases import MIN_COUNT, ROLES, SEARCHES, report
+from benchmarks.sweep.cases import MIN_COUNT, ROLES, ROWS, SEARCHES, SEED, report
 
 #: A low threshold gives many rows, so that the writing shows. The peers' workbooks and pages are too slow for it.
 LOW_COUNT = 10
+LISTED_ITEMS = 66_000
+#: The checks may make a write take this many times as long, and whole lists must be this many times as quick as rows.
+MOST_COST, LISTS_GAIN = 1.4, 4
 
 #: For each ending, the threshold and the peer's writer.
 FILES = {
@@ -32,6 +36,28 @@ def run(lines, folder, both):
     for db in both:
         contenders = {"fpcore": partial(_our_rules, lines, db), "pyfim + ADBC": partial(_their_rules, lines, db)}
         report(("rules", f"to {db.name}"), contenders, before=db.drop_pairs)
+    checks_and_lists(both)
+
+
+def checks_and_lists(both):
+    """Some 630,000 partners, in place of last night's. The peer is our own write of those rows, with no check."""
+    lines = data.generate(ROWS, LISTED_ITEMS, seed=SEED, text=True)
+    lines = lines.append_column("ordered_at", pa.repeat(datetime.now(), len(lines)))
+    partners = fpcore.from_frame(lines, **ROLES, time="ordered_at").partners(10)
+    every_check = fpcore.Checks(max_drop=0.3, max_churn=0.6, max_filled=0.9, fresh_within=timedelta(days=1))
+
+    def write(result, db, table, checks):
+        result.to_sql(db.url, table, log="fpcore_runs", checks=checks)
+
+    for db in both:
+        unchecked = partial(write, partners, db, "also_bought", False)
+        checked = partial(write, partners, db, "also_bought", every_check)
+        lists = partial(write, partners.as_lists(), db, "also_bought_lists", False)
+        unchecked()
+        lists()
+        options = {"seconds": 6, "before": partial(db.run, *["VACUUM"] if db.name == "Postgres" else [])}
+        report(("all checks", f"to {db.name}"), {"fpcore": checked, "none": unchecked}, 1 / MOST_COST, **options)
+        report(("as_lists", f"to {db.name}"), {"fpcore": lists, "rows": unchecked}, LISTS_GAIN, **options)
 
 
 def _to_file(lines, path, min_count, write):

@@ -15,6 +15,7 @@ from fpcore.columnar.arrays import (
     is_text,
     list_offsets,
     null_unless,
+    string_buffers,
     strings_from,
     take_or_null,
     text_array,
@@ -49,6 +50,8 @@ def as_text(values: pa.Array) -> pa.Array:
     if pa.types.is_floating(values.type):
         texts, whole = values.cast(pa.string()), pc.equal(values, pc.floor(values))
         # Writing 2 as 2.0 lets whoever reads the text keep the column's type.
+        if not whole.true_count:
+            return texts
         return pc.replace_with_mask(texts, whole, pc.replace_substring_regex(texts.filter(whole), r"^-?\d+$", r"\0.0"))
     return each_distinct(values, python_text)
 
@@ -97,11 +100,17 @@ def as_json(values: pa.Array) -> pa.Array:
     if pa.types.is_floating(values.type):
         texts = pc.replace_substring(texts, "inf", "Infinity") if pc.is_inf(values).true_count else texts
     elif not (pa.types.is_integer(values.type) or pa.types.is_boolean(values.type)):
-        if pc.any(pc.match_substring_regex(texts, r'["\\\x00-\x1f]')).as_py():
+        if _needs_escapes(texts):
             texts = each_distinct(texts, lambda text: json.dumps(text, ensure_ascii=False))
         else:
             texts = join('"', texts, '"')
     return texts.fill_null(text_scalar("null"))
+
+
+def _needs_escapes(texts: pa.Array) -> bool:
+    offsets, data = string_buffers(texts)
+    used = data[offsets[0] : offsets[-1]]
+    return bool(((used < ord(" ")) | (used == ord('"')) | (used == ord("\\"))).any())
 
 
 def join(*parts: str | pa.Array) -> pa.Array:

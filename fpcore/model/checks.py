@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields, replace
 from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple, Self
 
-from fpcore.errors import ArgumentError, CheckFailed
+from fpcore.errors import ArgumentError, CheckFailed, Hinted
 from fpcore.model.mined import MinedTable
 from fpcore.runtime.arguments import check_number
 
@@ -94,10 +94,8 @@ class Checks:
             if finding.figure is not None and finding.figure > self.limits[name]
         ]
         if failures:
-            raise CheckFailed(
-                f"Nothing was written to {target}: {'; '.join(failures)}. "
-                "Check the source. If the change is real, overrule the checks once with checks=False."
-            )
+            cause = f"Nothing was written to {target}: {'; '.join(failures)}. Check the source. If all is well,"
+            raise CheckFailed(Hinted(cause, python="pass checks=False once.", command="run once with --no-checks."))
         return {name: finding.figure for name, finding in findings.items()}
 
 
