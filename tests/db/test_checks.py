@@ -12,6 +12,8 @@ import fpcore
 from fpcore import ArgumentError, CheckFailed, Checks, TargetError
 from fpcore.db.write import TableWrite, write_tables
 from fpcore.result import mined_table
+from tests.db.test_released import RELEASES, load
+from tests.support.databases import not_on
 
 BASKETS = [["tea", "bun", "jam"], ["tea", "bun"], ["tea", "jam"], ["oat"]]
 ANY_CHURN = Checks(max_churn=0.999)
@@ -213,3 +215,24 @@ def test_several_tables_change_together_or_not_at_all(db):
 def test_two_results_into_one_table(lite):
     with pytest.raises(ArgumentError, match="twice"):
         write_tables([TableWrite(mined_table(pairs()), name) for name in ("p", "main.P")], lite.url)
+
+
+@not_on("duckdb", "mysql")
+@pytest.mark.parametrize("release", RELEASES)
+def test_an_earlier_releases_log_is_compared_with(db, release):
+    load(db, release)
+    ((kind, table),) = db.run("SELECT kind, target FROM fpcore_runs WHERE target IN ('also_bought', 'partners')")
+    db.run("UPDATE fpcore_runs SET baskets = 1000", f"DROP TABLE {table}")
+    baskets = fpcore.read_sql(db.url, "order_lines", basket="order_id", item="sku")
+    with pytest.raises(CheckFailed, match="from 1,000 to"):
+        getattr(baskets, kind)(min_count=1).to_sql(db.url, table, log="fpcore_runs")
+
+
+def test_steps_count_in_their_order(db):
+    def sequences(*items):
+        lines = pa.table({"who": [1, 1], "day": [date(2026, 1, 1), date(2026, 1, 2)], "sku": items})
+        return fpcore.from_frame(lines, item="sku", customer="who", time="day").sequences(min_customers=1)
+
+    sequences("a", "b").to_sql(db.url, "t")
+    assert sequences("a", "b").to_sql(db.url, "t", checks=ANY_CHURN).checks == {"max_churn": 0}
+    assert sequences("b", "a").to_sql(db.url, "t", checks=ANY_CHURN).checks == {"max_churn": 1 / 3}
