@@ -28,7 +28,7 @@ from fpcore.mining.options import (
 from fpcore.model.customers import by_customer
 from fpcore.model.encoded import EncodedBaskets
 from fpcore.model.limits import DEFAULT_MAX_RESULTS
-from fpcore.model.measures import MeasureName, PairMeasureName, RuleMeasureName
+from fpcore.model.measures import ItemsetMeasureName, MeasureName, PairMeasureName, RuleMeasureName
 from fpcore.model.pair_filter import CategoryRule
 from fpcore.model.ranking import Ranking
 from fpcore.result import BasketsBase, Result
@@ -47,6 +47,7 @@ class Baskets(BasketsBase):
     The mining methods share these arguments. Thresholds are inclusive.
 
     - `min_count` is the least number of baskets, and `min_support` the least share of them.
+    - `min_customers` is the least number of customers, and adds that column. It needs `customer=` in the reader.
     - `threads` is how many to use. By default that is every CPU that the process may use.
     - `max_results` is the most rows. A larger result raises `TooManyResults`, and is never cut short.
     - `progress` shows a status line on a terminal.
@@ -186,6 +187,7 @@ class Baskets(BasketsBase):
         *,
         min_count: int | None = None,
         min_support: float | None = None,
+        min_customers: int | None = None,
         min_confidence: float | None = None,
         min_lift: float | None = None,
         directed: bool = False,
@@ -209,7 +211,8 @@ class Baskets(BasketsBase):
 
         `directed` gives both directions. So do `left_only` and `right_only`, which are the items allowed on each side,
         and `per_item`, which keeps each item's N best partners by `rank_by`. `top` keeps the K commonest pairs.
-        `max_q` keeps those that meet more often than chance explains, by their `q_value`.
+        `max_q` keeps those that meet more often than chance explains, by their `q_value`. That allows for repeat buyers
+        if the baskets were read with `customer=`, and otherwise takes each basket for a different buyer.
 
         >>> [(row.left_item, row.right_item, row.support_count) for row in baskets.pairs(min_count=2)]
         [('tea', 'jam', 2), ('bun', 'tea', 2)]
@@ -219,6 +222,7 @@ class Baskets(BasketsBase):
         options = PairOptions(
             min_count=min_count,
             min_support=min_support,
+            min_customers=min_customers,
             min_confidence=min_confidence,
             min_lift=min_lift,
             directed=directed,
@@ -304,7 +308,7 @@ class Baskets(BasketsBase):
         """Each pair that is frequent here or in `before`, with exact figures for both, and the surest changes first.
 
         The `q_value` is for a change in the pair's `adjusted_lift`, so an item that merely sells more moves none of
-        its pairs. Items and segments are matched by value.
+        its pairs. Items and segments are matched by value. Read both sides with `customer=`, or neither.
 
         >>> earlier = fpcore.from_lists([["tea", "oat"], ["tea", "oat"], ["tea", "jam"]])
         >>> changes = baskets.compare(earlier, min_count=2)
@@ -344,11 +348,13 @@ class Baskets(BasketsBase):
         *,
         min_count: int | None = None,
         min_support: float | None = None,
+        min_customers: int | None = None,
         kind: ItemsetKind = "all",
         min_size: int = 1,
         max_size: int | None = None,
         top: int | None = None,
         containing: Items = None,
+        measures: Iterable[ItemsetMeasureName] | None = None,
         threads: int | None = None,
         max_results: int = DEFAULT_MAX_RESULTS,
         progress: bool = False,
@@ -366,11 +372,13 @@ class Baskets(BasketsBase):
         options = ItemsetOptions(
             min_count=min_count,
             min_support=min_support,
+            min_customers=min_customers,
             kind=kind,
             min_size=min_size,
             max_size=max_size,
             top=top,
             containing=optional_list("containing", containing),
+            measures=optional_list("measures", measures),
             threads=threads,
             max_results=max_results,
         )
@@ -383,6 +391,7 @@ class Baskets(BasketsBase):
         min_confidence: float | None = None,
         min_count: int | None = None,
         min_support: float | None = None,
+        min_customers: int | None = None,
         min_lift: float | None = None,
         max_size: int | None = None,
         max_right_size: int | None = 1,
@@ -410,6 +419,7 @@ class Baskets(BasketsBase):
         options = RuleOptions(
             min_count=min_count,
             min_support=min_support,
+            min_customers=min_customers,
             min_confidence=min_confidence,
             min_lift=min_lift,
             max_size=max_size,

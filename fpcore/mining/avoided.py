@@ -8,13 +8,15 @@ from fpcore.columnar.arrays import Codes, group_of_each, starts_of
 from fpcore.columnar.codes import TupleCodes
 from fpcore.errors import TooManyResults
 from fpcore.mining.chance.attributes import fit_chance
+from fpcore.mining.chance.habits import Loyalties
 from fpcore.mining.chance.model import ChanceModel, adjusted_lift
-from fpcore.mining.chance.significance import Floats, at_most, q_values
+from fpcore.mining.chance.significance import Floats, Observed, at_most, q_values
 from fpcore.mining.job import Job
 from fpcore.mining.kinds import AVOIDED_PAIRS
 from fpcore.mining.layout import PAIR_COLUMNS, Layout, in_batches, measure_columns
 from fpcore.mining.options import FilterOptions, check_max_q
 from fpcore.mining.pairs.scan import Pairs, scan_pairs, share_out
+from fpcore.mining.sets.buyers import Buyers
 from fpcore.model import limits
 from fpcore.model.measures import OF_CHANCE, comparable
 from fpcore.model.mined import MinedTable
@@ -108,10 +110,16 @@ def _tested_pairs(job: Job, model: ChanceModel, min_expected: float) -> Pairs:
 
 
 def _lower_tail_q(job: Job, model: ChanceModel, pairs: Pairs, n_tests: np.ndarray) -> Floats:
-    """Each pair's q-value for "fewer than expected". Pairs with the same expectation and count share their test."""
+    """Each pair's q-value for "fewer than expected". Without customers, like pairs share their test."""
+    if job.catalog.customers is not None:
+        ranks = np.flatnonzero(np.bincount(np.concatenate([pairs.left, pairs.right]))).astype(np.int32)
+        expected = model.expected(pairs.left, pairs.right)
+        dispersions = Loyalties(Buyers(job, "q_value", ranks), ranks).dispersions(pairs.left, pairs.right, expected)
+        p_values = at_most(Observed(pairs.both, expected, dispersions), job.threads_for(len(expected)))
+        return q_values(p_values, np.ones(len(p_values), np.int32), job.ranked.rank_segments.take(pairs.left), n_tests)
     distinct = TupleCodes(model.N_KEYS + 1)
     tests = distinct.encode([*model.keys(pairs.left, pairs.right), pairs.both])
     *keys, counts = distinct.distinct()
     lefts, rights = model.pairs_of(keys)
-    p_values = at_most(counts, model.expected(lefts, rights), job.threads_for(len(counts)))
+    p_values = at_most(Observed(counts, model.expected(lefts, rights)), job.threads_for(len(counts)))
     return q_values(p_values, np.bincount(tests), job.ranked.rank_segments.take(lefts), n_tests)[tests]

@@ -9,15 +9,18 @@ from numpy.typing import NDArray
 
 from fpcore.columnar.arrays import Codes, as_arrow, first_of_each, group_sums
 from fpcore.columnar.ordering import order_by
+from fpcore.errors import ArgumentError
 from fpcore.mining.alignment import align
 from fpcore.mining.chance.attributes import fit_chance
+from fpcore.mining.chance.habits import seen_dispersions
 from fpcore.mining.chance.model import adjusted_lift
-from fpcore.mining.chance.significance import Floats, all_pairs_of, as_uneven, q_values
+from fpcore.mining.chance.significance import Observed, all_pairs_of, as_uneven, q_values
 from fpcore.mining.job import Job
 from fpcore.mining.kinds import COMPARISON
 from fpcore.mining.layout import PAIR_COLUMNS, Layout, in_batches
 from fpcore.mining.options import MiningOptions, check_max_q
 from fpcore.mining.pairs.scan import Pairs, collect_pairs, pair_source
+from fpcore.mining.sets.buyers import Buyers
 from fpcore.mining.sets.trie import RankSets, count_sets
 from fpcore.model.encoded import EncodedBaskets
 from fpcore.model.measures import comparable
@@ -58,8 +61,7 @@ class _ItemPairs(NamedTuple):
 class _Figures:
     """What one side says of each pair."""
 
-    counts: NDArray[np.int64]
-    expected: Floats
+    observed: Observed
     #: Marks the pairs whose items the side has both sold.
     is_present: NDArray[np.bool_]
     #: Marks those of them that its model lets meet.
@@ -68,17 +70,23 @@ class _Figures:
     n_untested: NDArray
 
     def lifts(self, rows: NDArray[np.int64]) -> pa.Array:
-        return as_arrow(adjusted_lift(self.counts[rows], self.expected[rows]), present=self.is_present[rows])
+        lifts = adjusted_lift(self.observed.counts[rows], self.observed.expected[rows])
+        return as_arrow(lifts, present=self.is_present[rows])
 
 
 def compare(baskets: EncodedBaskets, before: EncodedBaskets, options: CompareOptions) -> MinedTable:
     """The pairs of both sides, with the surest changes first."""
+    if (baskets.catalog.customers is None) != (before.catalog.customers is None):
+        raise ArgumentError(
+            f"The {'later' if baskets.catalog.customers is None else 'earlier'} baskets have no customers, so one "
+            "household's habit there would pass for a change. Read both sides with customer=, or neither."
+        )
     now_job, before_job = (Job(side, options) for side in align(baskets, before))
     layout = Layout(now_job.catalog, COMPARISON, COLUMNS, key=("left_item", "right_item"), is_directed=False)
     pairs, now_counts, before_counts = _frequent_in_either(now_job, before_job)
     now, then = _figures(now_job, pairs, now_counts), _figures(before_job, pairs, before_counts)
 
-    p_values = as_uneven(now.counts, now.expected, then.counts, then.expected, now_job.threads_for(len(now.counts)))
+    p_values = as_uneven(now.observed, then.observed, now_job.threads_for(len(now_counts)))
     p_values[~(now.is_tested & then.is_tested)] = 1
     n_tests = all_pairs_of(_items_in_either(now_job, before_job)) - np.maximum(now.n_untested, then.n_untested)
     q = q_values(p_values, np.ones(len(p_values), np.int32), pairs.segments, n_tests)
@@ -92,8 +100,8 @@ def compare(baskets: EncodedBaskets, before: EncodedBaskets, options: CompareOpt
     columns = {
         "left_item": pairs.lefts[rows],
         "right_item": pairs.rights[rows],
-        "support_count": now.counts[rows],
-        "support_count_before": then.counts[rows],
+        "support_count": now.observed.counts[rows],
+        "support_count_before": then.observed.counts[rows],
         "adjusted_lift": now.lifts(rows),
         "adjusted_lift_before": then.lifts(rows),
         "q_value": q[rows],
@@ -135,7 +143,12 @@ def _figures(job: Job, pairs: _ItemPairs, known_counts: Codes) -> _Figures:
     model, lefts, rights = fit_chance(job), lefts[is_present], rights[is_present]
     expected, is_tested = np.zeros(len(counts)), is_present.copy()
     expected[is_present], is_tested[is_present] = model.expected(lefts, rights), model.is_tested(lefts, rights)
-    return _Figures(counts, expected, is_present, is_tested, model.n_untested)
+    observed = Observed(counts, expected)
+    if buyers := Buyers.if_known(job, np.concatenate([lefts, rights])):
+        basket_pairs = np.zeros_like(counts)
+        basket_pairs[is_present] = buyers.basket_pairs(RankSets.of_pairs(lefts, rights), on_threads=True)
+        observed = Observed(counts, expected, seen_dispersions(counts, basket_pairs))
+    return _Figures(observed, is_present, is_tested, model.n_untested)
 
 
 def _items_in_either(now: Job, before: Job) -> NDArray[np.int64]:

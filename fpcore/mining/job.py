@@ -131,13 +131,14 @@ class Job:
         """Join the batches into the result, and record how it came about."""
         catalog = self.catalog
         seconds = time.perf_counter() - self._started
+        was_read_with = {"where": catalog.has_condition, "customer": catalog.customers is not None}
         run = Run(
             source=catalog.source,
             rows_read=catalog.rows_read,
             rows_dropped=dict(catalog.dropped),
             baskets=len(self.baskets),
             items=self.baskets.n_items,
-            arguments=self.options.as_arguments() | ({"where": True} if catalog.has_condition else {}),
+            arguments=self.options.as_arguments() | {name: True for name, is_so in was_read_with.items() if is_so},
             seconds={**catalog.seconds, "build": self._build_seconds, "mine": seconds - self._build_seconds},
             items_with_partners=items_with_partners,
             has_times=catalog.times is not None,

@@ -1,6 +1,6 @@
 """Every kind of result. One that was stored in a file finds its kind again here, by name."""
 
-from fpcore.model.measures import ALL_MEASURES, DEFINITIONS, OF_VALUES
+from fpcore.model.measures import ALL_MEASURES, DEFINITIONS, OF_ITEMSETS, OF_RULES
 from fpcore.model.schema import Counting, Kind, OfferForm, Term, TreeLinks, Unit
 
 PAIRS = Kind(
@@ -18,6 +18,7 @@ ITEMSETS = Kind(
     row_noun="itemsets",
     main_measure="support_count",
     plain_form="{items}:{support_count}",
+    optional_measures=OF_ITEMSETS,
     pictures=("bars",),
     smallest_set=1,
 )
@@ -28,7 +29,7 @@ RULES = Kind(
     plain_form="{left_items}->{right_items}:{support_count}",
     pictures=("bars", "scatter"),
     offers=OfferForm.RULES,
-    optional_measures=(*DEFINITIONS, *OF_VALUES),
+    optional_measures=(*DEFINITIONS, *OF_RULES),
     smallest_set=2,
 )
 TREE = Kind(

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from fpcore.errors import ArgumentError, Hinted
 from fpcore.model import limits
 from fpcore.model.catalog import Catalog
-from fpcore.model.measures import OF_CHANCE, OF_VALUES, check_measure
+from fpcore.model.measures import OF_ITEMSETS, OF_PAIRS, OF_RULES, check_measure
 from fpcore.model.pair_filter import CategoryRule, PairFilter
 from fpcore.model.ranking import Ranking
 from fpcore.runtime.arguments import check_choice, check_int, check_number
@@ -32,6 +32,7 @@ class MiningOptions:
 
     min_count: int | None = None
     min_support: float | None = None
+    min_customers: int | None = None
     threads: int | None = None
     max_results: int = limits.DEFAULT_MAX_RESULTS
 
@@ -42,6 +43,8 @@ class MiningOptions:
         if self.min_count is not None:
             hint = " For a share of the baskets, use min_support=."
             self.min_count = check_int("min_count", self.min_count, hint=hint)
+        if self.min_customers is not None:
+            self.min_customers = check_int("min_customers", self.min_customers)
         if self.threads is not None:
             self.threads = check_int("threads", self.threads)
         if self.max_results is None:
@@ -50,7 +53,7 @@ class MiningOptions:
 
     @property
     def has_threshold(self) -> bool:
-        return self.min_count is not None or self.min_support is not None
+        return any(each is not None for each in (self.min_count, self.min_support, self.min_customers))
 
     def require_threshold(self, method: str) -> None:
         if not self.has_threshold:
@@ -59,7 +62,7 @@ class MiningOptions:
             )
 
     def min_counts(self, totals: NDArray[np.int64]) -> NDArray[np.int64]:
-        """For segments with these basket totals, the lowest count that passes both thresholds."""
+        """For segments with these basket totals, the lowest count that can pass all the thresholds."""
         least = np.ones(len(totals), np.int64)
         if self.min_support is not None:
             # The rounded product can be off by one, so the division that the result will show has the last word.
@@ -67,9 +70,8 @@ class MiningOptions:
             least = np.ceil(self.min_support * divisors).astype(np.int64)
             least[(least - 1) / divisors >= self.min_support] -= 1
             least[least / divisors < self.min_support] += 1
-        if self.min_count is not None:
-            least = np.maximum(least, min(self.min_count, limits.MAX_BASKETS + 1))
-        return least
+        # Each customer of a set has at least one of its baskets.
+        return np.maximum(least, min(max(self.min_count or 0, self.min_customers or 0), limits.MAX_BASKETS + 1))
 
     def pair_filter(self, catalog: Catalog) -> PairFilter:
         """Which pairs of the catalog's items the options allow."""
@@ -111,12 +113,21 @@ class FilterOptions(MiningOptions):
 
 
 @dataclass(kw_only=True)
-class StrengthOptions(FilterOptions):
-    """What pairs and rules share besides: floors on their strength, and more measures."""
+class MeasureOptions(MiningOptions):
+    measures: list[str] | None = None
+
+    @property
+    def added_measures(self) -> list[str]:
+        """The measures that were asked for. A threshold on the customers shows them too."""
+        return [*(self.measures or ()), *(() if self.min_customers is None else ("customers",))]
+
+
+@dataclass(kw_only=True)
+class StrengthOptions(FilterOptions, MeasureOptions):
+    """What pairs and rules share besides: floors on their strength."""
 
     min_confidence: float | None = None
     min_lift: float | None = None
-    measures: list[str] | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -162,7 +173,7 @@ class PairOptions(StrengthOptions):
         if self.top is None:
             self.require_threshold("pairs")
         check_choice("orient", self.orient, get_args(Orient))
-        check_measure("rank_by", self.rank_by, OF_VALUES + OF_CHANCE)
+        check_measure("rank_by", self.rank_by, OF_PAIRS)
         self.max_q = check_max_q(self.max_q)
         if self.orient == "value" and self.min_confidence is not None:
             raise ArgumentError(
@@ -202,7 +213,7 @@ ItemsetKind = Literal["all", "closed", "maximal"]
 
 
 @dataclass(kw_only=True)
-class ItemsetOptions(MiningOptions):
+class ItemsetOptions(MeasureOptions):
     kind: ItemsetKind = "all"
     min_size: int = 1
     max_size: int | None = None
@@ -215,6 +226,8 @@ class ItemsetOptions(MiningOptions):
         if self.top is None:
             self.require_threshold("itemsets")
         check_choice("kind", self.kind, get_args(ItemsetKind))
+        for name in self.measures or ():
+            check_choice("measures", name, OF_ITEMSETS)
         if self.kind == "maximal" and not self.has_threshold:
             raise ArgumentError("What is maximal depends on the threshold, so give min_count= or min_support= too.")
         self.min_size = check_int("min_size", self.min_size)
@@ -235,9 +248,9 @@ class RuleOptions(StrengthOptions):
     def __post_init__(self) -> None:
         super().__post_init__()
         self.top = check_top("top", self.top)
-        check_measure("rank_by", self.rank_by, OF_VALUES)
+        check_measure("rank_by", self.rank_by, OF_RULES)
         for name in self.measures or ():
-            check_measure("measures", name, OF_VALUES)
+            check_measure("measures", name, OF_RULES)
         if self.top is None:
             self.require_threshold("rules")
             if self.min_confidence is None:

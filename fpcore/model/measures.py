@@ -34,11 +34,13 @@ MeasureName = Literal[
     "p_value",
     "basket_total",
 ]
-#: The measures that need more than the four counts. Rules have only the values.
+#: The measures that need more than the four counts. Rules have only the values and the customers.
 ValueName = Literal["left_value", "right_value"]
 ChanceName = Literal["expected_count", "adjusted_lift", "q_value"]
-RuleMeasureName = MeasureName | ValueName
-PairMeasureName = MeasureName | ValueName | ChanceName
+CustomersName = Literal["customers"]
+ItemsetMeasureName = CustomersName
+RuleMeasureName = MeasureName | ValueName | CustomersName
+PairMeasureName = RuleMeasureName | ChanceName
 Integers = NDArray[np.int64]
 
 
@@ -76,7 +78,11 @@ USUAL = ("support_count", "left_count", "right_count", "support", "confidence", 
 #: The measures that add up `value=`, and those that go by the chance model.
 OF_VALUES: tuple[str, ...] = get_args(ValueName)
 OF_CHANCE: tuple[str, ...] = get_args(ChanceName)
-ALL_MEASURES = (*DEFINITIONS, *OF_VALUES, *OF_CHANCE)
+#: The measures that each kind of result can have, besides those of the four counts.
+OF_ITEMSETS: tuple[str, ...] = get_args(ItemsetMeasureName)
+OF_RULES = (*OF_VALUES, "customers")
+OF_PAIRS = (*OF_RULES, *OF_CHANCE)
+ALL_MEASURES = (*DEFINITIONS, *OF_PAIRS)
 #: For each measure of chance, the one that asks the same of the four counts.
 _NEAREST_OF_COUNTS = {"expected_count": "leverage", "adjusted_lift": "lift", "q_value": "p_value"}
 LOWEST_FIRST = frozenset({"p_value", "q_value"})

@@ -12,7 +12,7 @@ from fpcore.columnar.values import optional_list
 from fpcore.errors import ArgumentError
 from fpcore.mining.options import ItemsetOptions, PairOptions, PartnerOptions, RuleOptions
 from fpcore.model.columns import Names, Roles
-from fpcore.model.measures import DEFINITIONS, OF_CHANCE, OF_VALUES, check_measure
+from fpcore.model.measures import DEFINITIONS, OF_PAIRS, check_measure
 from fpcore.model.ranking import Ranking
 from fpcore.result import Result
 from fpcore.runtime.arguments import check_int
@@ -35,12 +35,15 @@ def from_frame(
     by: Names = None,
     label: str | None = None,
     category: str | None = None,
+    customer: str | None = None,
     shards: int | None = None,
 ) -> "SparkBaskets":
     """Baskets from a Spark DataFrame of order lines or, without `basket`, of one array of items a row.
 
     The columns mean what they do for `fpcore.from_frame`. `shards` is how many parts the mining is cut into.
     """
+    if customer is not None:
+        _refuse("customer=", "To count customers, give their column as basket=")
     n_shards = None if shards is None else check_int("shards", shards)
     return SparkBaskets(GroupedBaskets(frame, Roles.of(basket, item, by, label, category=category)), n_shards)
 
@@ -105,6 +108,8 @@ class SparkBaskets:
 
 def _check_offered(options: Options) -> None:
     """Refuse whatever needs more of the baskets than one shard has."""
+    if options.min_customers is not None:
+        _refuse("min_customers=", "Use min_count=")
     if isinstance(options, PartnerOptions):
         if not isinstance(options.rank_by, Ranking) or options.rank_by.needs_times:
             raise ArgumentError(
@@ -114,11 +119,13 @@ def _check_offered(options: Options) -> None:
     elif isinstance(options, ItemsetOptions):
         if options.kind != "all":
             _refuse(f"kind={options.kind!r}", "Mine kind='all'")
+        for name in options.measures or ():
+            _refuse(f"the measure {name!r}", "Leave it out")
         if options.containing or options.top is not None:
             _refuse("containing= or top= for itemsets", "Filter or sort the result")
     else:
         for name in (*(options.measures or ()), options.rank_by):
-            if check_measure("measures", name, OF_VALUES + OF_CHANCE) not in DEFINITIONS:
+            if check_measure("measures", name, OF_PAIRS) not in DEFINITIONS:
                 _refuse(f"the measure {name!r}", "Use a measure of the four counts")
         if isinstance(options, PairOptions) and options.max_q is not None:
             _refuse("max_q=", "Use min_lift=")

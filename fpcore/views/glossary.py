@@ -1,5 +1,6 @@
 """Puts a result into plain words: its items' names, what its columns mean, and how it came about."""
 
+from dataclasses import replace
 from typing import Any, TypeAlias
 
 import pyarrow as pa
@@ -17,6 +18,11 @@ STEP_JOINT = " → "
 _BEFORE = "in the earlier period"
 TERMS = {
     "support_count": Term("Baskets", "How many baskets hold all the items of the row.", Unit.COUNT),
+    "customers": Term(
+        "Customers",
+        "How many customers have a basket with all the items of the row. A guest's counts as one.",
+        Unit.COUNT,
+    ),
     "left_count": Term("Baskets with left", "How many baskets hold the left side.", Unit.COUNT, is_directional=True),
     "right_count": Term("Baskets with right", "How many baskets hold the right side.", Unit.COUNT, is_directional=True),
     "basket_total": Term("All baskets", "How many baskets there are, in the row's segment if it has one.", Unit.COUNT),
@@ -106,6 +112,11 @@ TERMS = {
 SURE_Q_VALUE = 0.05
 #: These arguments steer how a job runs, and have no bearing on its rows.
 MECHANICAL_ARGUMENTS = ("threads", "max_results")
+_WITH_CUSTOMERS = "The q-values allow for them, so one household's habit is no finding."
+_WITHOUT_CUSTOMERS = (
+    "No customers were read, so the q-values take each basket for a different buyer. "
+    "One household's habit can then pass for a finding."
+)
 
 
 def term_for(mined: MinedTable, name: str) -> Term:
@@ -117,7 +128,10 @@ def term_for(mined: MinedTable, name: str) -> Term:
     unknown = Term(name.replace("_", " ").capitalize(), "", Unit.COUNT if is_whole else Unit.SCORE)
     # The main measure may be a score that holds another measure, and is then explained as that one.
     measure = column.measure_name if name == mined.schema.kind.main_measure else name
-    return mined.schema.kind.terms.get(name) or TERMS.get(measure, unknown)
+    term = mined.schema.kind.terms.get(name) or TERMS.get(measure, unknown)
+    if measure == "q_value" and not mined.run.arguments.get("customer"):
+        return replace(term, meaning=f"{term.meaning} {_WITHOUT_CUSTOMERS}")
+    return term
 
 
 def provenance(mined: MinedTable) -> list[tuple[str, str]]:
@@ -127,6 +141,9 @@ def provenance(mined: MinedTable) -> list[tuple[str, str]]:
     settings = {name: value for name, value in run.arguments.items() if name not in MECHANICAL_ARGUMENTS}
     if settings.pop("where", False):
         facts.append(("Condition", "A filter applied: only the rows that met a where condition were used."))
+    has_customers = settings.pop("customer", False)
+    if "max_q" in settings or "q_value" in (settings.get("rank_by"), *mined.schema.names(Role.MEASURE)):
+        facts.append(("Repeat buyers", _WITH_CUSTOMERS if has_customers else _WITHOUT_CUSTOMERS))
     facts += [("Rows dropped", f"{rows:,} ({reason})") for reason, rows in run.rows_dropped.items()]
     facts += [("Baskets", f"{run.baskets:,}"), ("Items", f"{run.items:,}")]
     if mined.schema.by:

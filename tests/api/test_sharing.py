@@ -85,6 +85,34 @@ def test_no_file_holds_what_was_left_out(tmp_path, baskets, kind, ending):
     assert re.findall("hidden-|southern-|rare-sku|private-folder|order-key", text) == []
 
 
+WITH_CUSTOMERS = {
+    "pairs": lambda baskets: baskets.pairs(min_customers=1, measures=["q_value"]),
+    "itemsets": lambda baskets: baskets.itemsets(min_customers=1),
+    "rules": lambda baskets: baskets.rules(min_customers=1, min_confidence=0),
+    "compare": lambda baskets: baskets.compare(baskets, min_count=1),
+    "avoided": lambda baskets: baskets.avoided_pairs(min_expected=0.01, max_q=None),
+    "by customer": lambda baskets: baskets.by_customer().partners(),
+}
+
+
+@pytest.mark.parametrize("kind", WITH_CUSTOMERS)
+def test_no_result_holds_a_customers_key(tmp_path, kind):
+    lines = [
+        {"order": number, "who": f"customer-key-{number % 3}", "sku": sku}
+        for number, order in enumerate([*ORDERS["north"], ["jam", "bun"]])
+        for sku in order
+    ]
+    baskets = fpcore.from_frame(pa.Table.from_pylist(lines), basket="order", item="sku", customer="who")
+    result = WITH_CUSTOMERS[kind](baskets)
+    assert b"customer-key" not in pickle.dumps(result)
+    for ending in ENDINGS:
+        path = tmp_path / f"result.{ending}"
+        (result.plot if ending == "svg" else result.to_file)(path)
+        text = unpacked(path)
+        assert "tea" in text
+        assert "customer-key" not in text
+
+
 def test_an_item_that_cannot_be_offered_is_not_named(tmp_path, baskets):
     baskets.pairs(min_count=1).top(1).to_file(tmp_path / "pairs.parquet")
     assert "Name of bun" not in unpacked(tmp_path / "pairs.parquet")

@@ -213,6 +213,11 @@ def test_a_task_that_fails_once(baskets, monkeypatch, tmp_path):
     assert mark.exists()
 
 
+def test_customers_are_refused_by_name():
+    with pytest.raises(fpcore.ArgumentError, match="Spark does not offer customer="):
+        fpcore.spark.from_frame(None, item="sku", customer="who")
+
+
 def test_too_many_rows_in_all_the_shards_together(baskets):
     total = len(fpcore.from_frame(TABLE, **PLAIN).pairs(min_count=9))
     with pytest.raises(fpcore.TooManyResults):
@@ -225,6 +230,9 @@ def test_too_many_rows_in_all_the_shards_together(baskets):
         ("pairs", {"min_support": 10}, "min_count"),
         ("pairs", {"min_count": 1, "measures": ["q_value"]}, "does not offer the measure 'q_value'"),
         ("pairs", {"min_count": 1, "per_item": 1, "rank_by": "adjusted_lift"}, "does not offer the measure"),
+        ("pairs", {"min_customers": 2}, "does not offer min_customers="),
+        ("rules", {"top": 1, "rank_by": "customers"}, "does not offer the measure 'customers'"),
+        ("itemsets", {"min_count": 1, "measures": ["customers"]}, "does not offer the measure 'customers'"),
         ("pairs", {"min_count": 1, "max_q": 0.05}, "does not offer max_q="),
         ("rules", {"top": 1, "measures": ["q_value"]}, "Use 'p_value' in its place"),
         ("partners", {}, "does not tune"),

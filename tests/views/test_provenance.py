@@ -11,7 +11,7 @@ from pyarrow import csv
 import fpcore
 from fpcore.cli import main
 from fpcore.result import mined_table
-from fpcore.views.glossary import provenance
+from fpcore.views.glossary import provenance, term_for
 
 LINES = pa.table({"order": [1, 1, 1, 1, 2, 2, 3, 3], "sku": ["a", "b", "c", "secret", "a", "b", "a", "c"]})
 ROLES = {"basket": "order", "item": "sku"}
@@ -47,6 +47,15 @@ def test_every_reader_says_that_a_condition_applied(tmp_path):
         assert run.arguments["where"] is True
         assert "secret" not in str(run)
         assert BASKETS.partners().recommend(baskets).run.arguments["where, in the carts"] is True
+
+
+def test_q_values_say_whether_they_allow_for_repeat_buyers():
+    known = fpcore.from_frame(LINES.append_column("who", [[7] * len(LINES)]), **ROLES, customer="who")
+    for baskets, has_customers in (BASKETS, False), (known, True):
+        assert "Repeat buyers" not in facts(baskets.pairs(min_count=1))
+        for result in baskets.pairs(min_count=1, max_q=1), baskets.avoided_pairs():
+            assert ("each basket for a different buyer" not in facts(result)["Repeat buyers"]) == has_customers
+        assert ("a different buyer" not in term_for(mined_table(result), "q_value").meaning) == has_customers
 
 
 def test_each_cut_is_told_and_only_the_last_sort():

@@ -1,10 +1,12 @@
 """P-values against the chance model, and their correction for the number of tests.
 
 A count is taken to be Poisson. Its true spread is narrower for common items, so the tests err on the safe side.
+With customers, each count has a dispersion too, which `habits.py` explains. At a dispersion of 1 it changes nothing.
 """
 
 from collections.abc import Callable
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,33 +18,57 @@ from fpcore.runtime import parallel
 Floats = NDArray[np.float64]
 Integers = NDArray[np.integer]
 
-
-def at_least(counts: Integers, expected: Floats, threads: int) -> Floats:
-    """The chance of each count, which must be above zero, or of a higher one."""
-    from scipy.special import pdtrc
-
-    return _on_threads(pdtrc, threads, counts - 1, expected)
+#: Up to this dispersion the Poisson tail is used, since the negative binomial's loses its precision near 1.
+_NEARLY_POISSON = 1 + 1e-6
 
 
-def at_most(counts: Integers, expected: Floats, threads: int) -> Floats:
-    """The chance of each count, or of a lower one."""
-    from scipy.special import pdtr
+class Observed(NamedTuple):
+    """Some pairs' counts, with what chance would give."""
 
-    return _on_threads(pdtr, threads, counts, expected)
+    counts: Integers
+    expected: Floats
+    dispersions: Floats | float = 1.0
+
+    @property
+    def without_a_habit(self) -> Floats:
+        """The counts less the repeats of one typical buyer, so that a lone household counts as one basket."""
+        return self.counts.astype(np.float64) - (self.dispersions - 1)
 
 
-def as_uneven(counts: Integers, expected: Floats, others: Integers, others_expected: Floats, threads: int) -> Floats:
+def at_least(pairs: Observed, threads: int) -> Floats:
+    """The chance of each count, which must be above zero, or of a higher one. Both sides are scaled to be Poisson."""
+    from scipy.special import gammainc
+
+    return _on_threads(gammainc, threads, pairs.without_a_habit / pairs.dispersions, pairs.expected / pairs.dispersions)
+
+
+def at_most(pairs: Observed, threads: int) -> Floats:
+    """The chance of each count, or of a lower one. A count that is more spread than a Poisson is negative binomial."""
+    from scipy.special import betainc, pdtr
+
+    counts, expected, dispersions = np.broadcast_arrays(*pairs)
+    is_wide = dispersions > _NEARLY_POISSON
+    chances, wide = np.empty(len(counts)), dispersions[is_wide]
+    chances[~is_wide] = _on_threads(pdtr, threads, counts[~is_wide], expected[~is_wide])
+    chances[is_wide] = _on_threads(betainc, threads, expected[is_wide] / (wide - 1), counts[is_wide] + 1, 1 / wide)
+    return chances
+
+
+def as_uneven(ours: Observed, theirs: Observed, threads: int) -> Floats:
     """The two-sided chance that two counts differ so much, if each is the same multiple of its expectation.
 
     Given their sum, the one that is above its share is binomial. This is twice the chance of so many or more.
+    Both are scaled by the larger dispersion, since a side with few baskets may not show its own.
     """
     from scipy.special import betainc
 
-    is_above = counts * others_expected >= others * expected
-    high, low = np.where(is_above, counts, others), np.where(is_above, others, counts)
-    both_expected = expected + others_expected
-    share = np.where(is_above, expected, others_expected) / np.where(both_expected > 0, both_expected, 1)
-    tails = _on_threads(betainc, threads, np.maximum(high, 1), low + 1, share)
+    is_above = ours.counts * theirs.expected >= theirs.counts * ours.expected
+    dispersions = np.maximum(ours.dispersions, theirs.dispersions)
+    high = np.where(is_above, ours.without_a_habit, theirs.without_a_habit)
+    low = np.where(is_above, theirs.counts, ours.counts)
+    both_expected = ours.expected + theirs.expected
+    share = np.where(is_above, ours.expected, theirs.expected) / np.where(both_expected > 0, both_expected, 1)
+    tails = _on_threads(betainc, threads, np.maximum(high, 1) / dispersions, low / dispersions + 1, share)
     return np.where((high > 0) & (both_expected > 0), np.minimum(2 * tails, 1), 1)
 
 

@@ -5,10 +5,13 @@ import pyarrow as pa
 
 from fpcore.mining.itemsets.plan import Plan
 from fpcore.mining.itemsets.recording import NO_ITEMSETS, Itemsets, Recording
+from fpcore.mining.itemsets.widespread import Listed, find_widespread
 from fpcore.mining.job import Job
 from fpcore.mining.kinds import ITEMSETS
-from fpcore.mining.layout import ItemLists, Layout, measure_columns
-from fpcore.mining.options import ItemsetOptions
+from fpcore.mining.layout import Layout, measure_columns
+from fpcore.mining.options import ItemsetKind, ItemsetOptions
+from fpcore.mining.sets.buyers import Buyers
+from fpcore.mining.sets.trie import RankSets
 from fpcore.model.mined import MinedTable
 from fpcore.model.schema import Column, Role
 
@@ -16,7 +19,9 @@ COLUMNS = (Column("items", Role.ITEM, label="labels"), *measure_columns(["size",
 
 
 def mine_itemsets(job: Job, options: ItemsetOptions) -> MinedTable:
-    layout = Layout(job.catalog, ITEMSETS, COLUMNS)
+    measures = dict.fromkeys(options.added_measures)
+    layout = Layout(job.catalog, ITEMSETS, [*COLUMNS, *measure_columns(measures)])
+    buyers = Buyers.if_asked(job, measures)
 
     def lay_out(itemsets: Itemsets) -> pa.RecordBatch:
         numbers = {
@@ -24,22 +29,27 @@ def mine_itemsets(job: Job, options: ItemsetOptions) -> MinedTable:
             "support_count": itemsets.counts.astype(np.int64),
             "support": itemsets.counts / job.totals_of(itemsets.segments),
         }
-        return layout.batch(itemsets.segments, {"items": ItemLists(itemsets.offsets, itemsets.codes), **numbers})
+        if buyers:
+            sets = RankSets.of_items(job.ranked, itemsets.segments, itemsets.items)
+            numbers["customers"] = buyers.customers(sets, itemsets.counts)
+        return layout.batch(itemsets.segments, {"items": itemsets.items, **numbers})
 
-    return job.finish(layout.schema, _record(job, options).map_batches(lay_out) or [lay_out(NO_ITEMSETS)])
+    return job.finish(layout.schema, _find(job, options, buyers).map_batches(lay_out) or [lay_out(NO_ITEMSETS)])
 
 
-def _record(job: Job, options: ItemsetOptions) -> Recording:
-    if options.containing:
-        plan = Plan.of_supersets(job, options.kind, job.catalog.item_codes("containing", options.containing))
+def _find(job: Job, options: ItemsetOptions, buyers: Buyers | None) -> Recording | Listed:
+    codes = job.catalog.item_codes("containing", options.containing) if options.containing else None
+
+    def planner(searched: Job, kind: ItemsetKind) -> Plan:
+        return Plan.of(searched, kind) if codes is None else Plan.of_supersets(searched, kind, codes)
+
+    found: Recording | Listed
+    if buyers and options.min_customers is not None:
+        found = find_widespread(buyers, planner, options.kind, options.min_size, options.max_size, options.top)
     else:
-        plan = Plan.of(job, options.kind)
-    plan = plan.with_sizes(options.min_size, options.max_size)
-    if options.top is None:
-        recording = Recording.of(plan, job.max_results)
-    else:
-        recording = Recording.of_top(plan, job.max_results, options.top)
-    if recording.n_rows > job.max_results:
+        plan, room = planner(job, options.kind).with_sizes(options.min_size, options.max_size), job.max_results
+        found = Recording.of(plan, room) if options.top is None else Recording.of_top(plan, room, options.top)
+    if found.n_rows > job.max_results:
         other_kinds = ", use kind='closed' or kind='maximal'" if options.kind == "all" else ""
-        job.refuse(recording.fullest_segment(), f"set max_size= or top={other_kinds}")
-    return recording
+        job.refuse(found.fullest_segment(), f"set max_size= or top={other_kinds}")
+    return found

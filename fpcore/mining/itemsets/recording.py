@@ -11,11 +11,13 @@ from typing import NamedTuple, Self, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from fpcore.columnar._arrays import take_runs
 from fpcore.columnar.arrays import Codes, starts_of
 from fpcore.mining.itemsets._collectors import FloorRaiser, Recorder
 from fpcore.mining.itemsets._listing import Lister
 from fpcore.mining.itemsets.plan import Plan
 from fpcore.mining.job import BATCH_ROWS
+from fpcore.mining.layout import ItemLists
 from fpcore.runtime import parallel
 
 Converted = TypeVar("Converted")
@@ -34,6 +36,13 @@ class Itemsets(NamedTuple):
     codes: Codes
     counts: Codes
     segments: Codes
+
+    @property
+    def items(self) -> ItemLists:
+        return ItemLists(self.offsets, self.codes)
+
+    def take(self, rows: NDArray[np.integer]) -> "Itemsets":
+        return Itemsets(*take_runs(*self.items, rows.astype(np.int32)), self.counts[rows], self.segments[rows])
 
 
 NO_ITEMSETS = Itemsets(np.zeros(1, np.int32), np.empty(0, np.int32), np.empty(0, np.int32), np.empty(0, np.int32))

@@ -17,8 +17,10 @@ from fpcore.mining.pairs.scan import Pairs, PairSource, collect_pairs, commonest
 from fpcore.mining.pairs.significance import UpperTailTests
 from fpcore.mining.partners.scorers import scoring_by
 from fpcore.mining.partners.top import TopPartners
+from fpcore.mining.sets.buyers import Buyers
+from fpcore.mining.sets.trie import RankSets
 from fpcore.mining.sets.values import check_values, pair_values
-from fpcore.model.measures import DEFINITIONS, OF_CHANCE, OF_VALUES, Counts, comparable, measure_names, passes
+from fpcore.model.measures import DEFINITIONS, OF_CHANCE, OF_PAIRS, OF_VALUES, Counts, comparable, measure_names, passes
 from fpcore.model.mined import MinedTable
 from fpcore.model.schema import Column, Role
 from fpcore.runtime import parallel
@@ -31,15 +33,18 @@ def mine_pairs(job: Job, options: PairOptions) -> MinedTable:
 class PairMiner:
     def __init__(self, job: Job, options: PairOptions) -> None:
         self._job, self._options, self.ranked = job, options, job.ranked
-        self._measures = measure_names(options.measures, OF_VALUES + OF_CHANCE)
+        self._measures = measure_names(options.added_measures, OF_PAIRS)
         needed = {*self._measures, options.rank_by}
         if options.max_q is not None:
             needed.add("q_value")
         check_values(job.baskets, needed)
         self._layout = self._make_layout()
+        self._buyers = Buyers.if_asked(job, needed) or (Buyers.if_known(job) if "q_value" in needed else None)
         # Both must see the thresholds before a search for the commonest pairs raises them.
         self._model = fit_chance(job) if needed & set(OF_CHANCE) else None
-        self._tests = UpperTailTests(job, self._source, self._model) if self._model and "q_value" in needed else None
+        self._tests = None
+        if self._model and "q_value" in needed:
+            self._tests = UpperTailTests(job, self._source, self._model, self._buyers)
 
     def _make_layout(self) -> Layout:
         job, options = self._job, self._options
@@ -70,8 +75,10 @@ class PairMiner:
     def _select(self, pairs: Pairs) -> Pairs:
         """Turn some frequent pairs the way that the options ask for, and keep those that pass every filter."""
         job, options, rank_items = self._job, self._options, self.ranked.rank_items
+        if options.min_customers is not None:
+            pairs = pairs.take(self._measure("customers", pairs) >= options.min_customers)
         if options.max_q is not None:
-            pairs = pairs.take(self._chance_measure("q_value", pairs) <= options.max_q)
+            pairs = pairs.take(self._measure("q_value", pairs) <= options.max_q)
         if options.is_directed:
             pairs = pairs.both_ways()
         elif options.orient == "value":
@@ -85,7 +92,7 @@ class PairMiner:
     def _partner_lists(self, n: int) -> Pairs:
         """Each item's `n` best partners, item by item and best first."""
         job, options = self._job, self._options
-        if options.rank_by in DEFINITIONS and options.max_q is None:
+        if options.rank_by in DEFINITIONS and options.max_q is None and options.min_customers is None:
             top = TopPartners(job, n, min_confidence=options.min_confidence or 0, min_lift=options.min_lift or 0)
             lists = top.find(scoring_by(options.rank_by, self.ranked))
             return Pairs(lists.owners(), lists.candidates["item"], lists.candidates["count"])
@@ -98,15 +105,17 @@ class PairMiner:
     def _as_doubles(self, measure: str, pairs: Pairs) -> NDArray:
         if measure in OF_VALUES:
             return as_doubles(pair_values(self._job, pairs.left, pairs.right)[measure])
-        return self._measure(measure, pairs, pairs.counts(self._job))
+        return self._measure(measure, pairs, on_threads=True)
 
-    def _measure(self, name: str, pairs: Pairs, counts: Counts) -> NDArray:
-        return DEFINITIONS[name](counts) if name in DEFINITIONS else self._chance_measure(name, pairs)
-
-    def _chance_measure(self, name: str, pairs: Pairs) -> NDArray[np.float64]:
+    def _measure(self, name: str, pairs: Pairs, counts: Counts | None = None, on_threads: bool = False) -> NDArray:
+        if name in DEFINITIONS:
+            return DEFINITIONS[name](counts or pairs.counts(self._job))
+        if name == "customers":
+            assert self._buyers is not None
+            return self._buyers.customers(RankSets.of_pairs(pairs.left, pairs.right), pairs.both, on_threads)
         if name == "q_value":
             assert self._tests is not None
-            return self._tests.q_values(pairs)
+            return self._tests.q_values(pairs, on_threads)
         assert self._model is not None
         expected = self._model.expected(pairs.left, pairs.right)
         return expected if name == "expected_count" else adjusted_lift(pairs.both, expected)
@@ -116,8 +125,11 @@ class PairMiner:
     ) -> list[pa.RecordBatch]:
         """The result's rows. `places` is each pair's place in its left item's list, where there are lists."""
         job, rank_items = self._job, self.ranked.rank_items
-        # Values take a pass over the baskets, so they are found for all the rows at once.
+        # Values and buyers take a pass over the baskets, so they are found for all the rows at once.
         values = pair_values(job, pairs.left, pairs.right) if set(self._measures) & set(OF_VALUES) else {}
+        if self._buyers:
+            for name in {"customers", "q_value"}.intersection(self._measures):
+                values[name] = as_arrow(self._measure(name, pairs, on_threads=True))
 
         def batch(first: int) -> pa.RecordBatch:
             last = min(first + BATCH_ROWS, len(pairs.left))

@@ -3,8 +3,10 @@
 import numpy as np
 import pyarrow as pa
 
-from fpcore.columnar.arrays import as_doubles
-from fpcore.mining.itemsets.recording import find_cutoff
+from fpcore.columnar.arrays import as_arrow, as_doubles
+from fpcore.mining.itemsets.plan import Plan
+from fpcore.mining.itemsets.recording import Recording
+from fpcore.mining.itemsets.widespread import falling_floors
 from fpcore.mining.job import BATCH_ROWS, Job
 from fpcore.mining.kinds import RULES
 from fpcore.mining.layout import Layout, measure_columns
@@ -13,8 +15,10 @@ from fpcore.mining.rules.best import BestRules, best_rows
 from fpcore.mining.rules.filters import RuleFilter
 from fpcore.mining.rules.search import RuleSearch
 from fpcore.mining.rules.splitting import NO_RULES, RuleMaker, Rules, Splits
-from fpcore.mining.sets.values import check_values, rule_values
-from fpcore.model.measures import DEFINITIONS, OF_VALUES, measure_names
+from fpcore.mining.sets.buyers import Buyers
+from fpcore.mining.sets.trie import RankSets
+from fpcore.mining.sets.values import check_values, joined_sides, rule_values
+from fpcore.model.measures import DEFINITIONS, OF_RULES, OF_VALUES, measure_names
 from fpcore.model.mined import MinedTable
 from fpcore.model.schema import Column, Role
 
@@ -23,20 +27,19 @@ SIDES = (Column("left_items", Role.ITEM, label="left_labels"), Column("right_ite
 
 #: By these measures, the best rules are those of the commonest itemsets.
 COUNT_MEASURES = ("support_count", "support")
-#: If some of the commonest itemsets give too few rules, this many times more are tried next.
-GROWTH = 8
 #: This many rules may be laid out before it is known that there are not too many.
 FEW_RULES = 250_000
 
 
 def mine_rules(job: Job, options: RuleOptions) -> MinedTable:
     rule_filter = RuleFilter.of(job, options)
-    search = RuleSearch(job, rule_filter)
     result = RuleTable(job, options)
+    search = RuleSearch(job, rule_filter, None if options.min_customers is None else result.buyers)
     if options.top is not None and options.rank_by in COUNT_MEASURES:
         return result.of_ranked(_commonest_rules(search, rule_filter, options.top))
     unions, rests = search.record(job.min_counts)
-    if options.top is None and rule_filter.keeps_certain_rules and unions.certain_rules > job.max_results:
+    keeps_certain_rules = options.top is None and rule_filter.keeps_certain_rules
+    if keeps_certain_rules and isinstance(unions, Recording) and unions.certain_rules > job.max_results:
         job.refuse(unions.fullest_segment(), ADVICE)
     return result.of(RuleMaker(search.job, rule_filter, unions, rests))
 
@@ -45,15 +48,15 @@ def _commonest_rules(search: RuleSearch, rule_filter: RuleFilter, top: int) -> R
     """Lower each segment's threshold in steps, until it has `top` rules or the job's own threshold is reached."""
     job = search.job
     plan = search.union_plan.with_sizes(min_size=2, max_size=rule_filter.max_size)
-    n_unions = top
-    while True:
-        floors = find_cutoff(plan, n_unions).floors
+    if job.options.min_customers is not None and rule_filter.max_size is None and not rule_filter.restricts_sides:
+        plan = Plan.of(job, "closed").with_sizes(min_size=2)  # One household's habit is then one itemset.
+    for floors in falling_floors(plan, top):
         unions, rests = search.record(floors)
         rules = _best_rules(job, RuleMaker(search.job, rule_filter, unions, rests), top, "support_count")
         has_enough = np.bincount(rules.segments, minlength=len(floors)) == top
         if (has_enough | (floors == job.min_counts)).all():
-            return rules
-        n_unions *= GROWTH
+            break
+    return rules
 
 
 def _best_rules(job: Job, maker: RuleMaker, top: int, measure: str) -> Rules:
@@ -67,18 +70,19 @@ class RuleTable:
 
     def __init__(self, job: Job, options: RuleOptions) -> None:
         self._job, self._options = job, options
-        self._measures = measure_names([*(options.measures or ()), options.rank_by], OF_VALUES)
+        self._measures = measure_names([*options.added_measures, options.rank_by], OF_RULES)
         check_values(job.baskets, self._measures)
-        self._has_values = any(name in OF_VALUES for name in self._measures)
+        self.buyers = Buyers.if_asked(job, self._measures)
+        self._needs_baskets = any(name in OF_RULES for name in self._measures)
         columns = [*SIDES, *measure_columns(self._measures, job.baskets.amounts)]
         self._layout = Layout(job.catalog, RULES, columns, is_ranked=options.top is not None)
 
     def of(self, maker: RuleMaker) -> MinedTable:
         """The result, from all of the maker's rules or from its best."""
         job, options = self._job, self._options
-        if options.top is not None and options.rank_by not in OF_VALUES:
+        if options.top is not None and options.rank_by in DEFINITIONS:
             return self.of_ranked(_best_rules(job, maker, options.top, options.rank_by))
-        if self._has_values:
+        if self._needs_baskets:
             return self.of_ranked(self._all_at_once(maker))
         batches = self._count_and_keep_few(maker) if maker.could_exceed(job.max_results) else None
         if batches is None:
@@ -86,9 +90,9 @@ class RuleTable:
         return self._finish(batches)
 
     def _all_at_once(self, maker: RuleMaker) -> Rules:
-        """The result's rules all together, since their values take a pass over the baskets.
+        """The result's rules all together, since their values and customers take a pass over the baskets.
 
-        No count bounds a value. So to rank by one, every rule that passes is listed first.
+        To rank by one of those, every rule that passes is listed first.
         """
         job, options = self._job, self._options
 
@@ -99,7 +103,7 @@ class RuleTable:
         rules = Rules.join([NO_RULES, *maker.map_splits(listed)])
         if options.top is None:
             return rules
-        values = rule_values(job, rules.segments, rules.left, rules.right)[options.rank_by]
+        values = self._from_baskets(rules)[options.rank_by]
         return rules.take(best_rows(rules, as_doubles(values), options.top))
 
     def _count_and_keep_few(self, maker: RuleMaker) -> list[pa.RecordBatch] | None:
@@ -116,7 +120,7 @@ class RuleTable:
 
     def of_ranked(self, rules: Rules) -> MinedTable:
         rows = np.arange(len(rules.segments), dtype=np.int32)
-        values = rule_values(self._job, rules.segments, rules.left, rules.right) if self._has_values else {}
+        values = self._from_baskets(rules)
         parts = [slice(start, start + BATCH_ROWS) for start in range(0, max(len(rows), 1), BATCH_ROWS)]
         return self._finish(
             [
@@ -124,6 +128,17 @@ class RuleTable:
                 for part in parts
             ]
         )
+
+    def _from_baskets(self, rules: Rules) -> dict[str, pa.Array]:
+        """The measures that take a pass over the baskets."""
+        job, columns = self._job, {}
+        if any(name in OF_VALUES for name in self._measures):
+            columns = rule_values(job, rules.segments, rules.left, rules.right)
+        if self.buyers:
+            unions, _ = joined_sides(rules.left, rules.right)
+            sets = RankSets.of_items(job.ranked, rules.segments, unions)
+            columns["customers"] = as_arrow(self.buyers.customers(sets, rules.both_counts, on_threads=True))
+        return columns
 
     def _batch(self, rules: Rules, **values: pa.Array) -> pa.RecordBatch:
         counts = rules.counts(self._job)

@@ -12,14 +12,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fpcore.columnar.ordering import order_by
+from fpcore.mining.itemsets import widespread
 from fpcore.mining.itemsets._constraints import WeightLimit
 from fpcore.mining.itemsets.plan import Plan, reranked
 from fpcore.mining.itemsets.recording import Recording
+from fpcore.mining.itemsets.widespread import Listed, by_closures, check_room, most_itemsets, widespread_among
 from fpcore.mining.job import Job
 from fpcore.mining.rules._counts import InTable
 from fpcore.mining.rules.filters import UNLIMITED_SIDE, RuleFilter
 from fpcore.mining.rules.index import FingerprintTerms, tabulate
-from fpcore.model import limits
+from fpcore.mining.sets.buyers import Buyers
 
 #: With more itemsets than this, searching again to leave out those that only give redundant rules is worth it.
 MANY_ITEMSETS = 1_000_000
@@ -28,21 +30,17 @@ MOST_ANCHOR_SHARE = 0.1
 
 
 class RuleItemsets(NamedTuple):
-    unions: Recording
+    unions: Recording | Listed
     #: The subsets of the unions that are not among them. They are needed only for their counts.
     rests: Recording | None
-
-
-def most_itemsets(job: Job) -> int:
-    """How many itemsets the rules may rest on. Few rules can rest on many, so a low `max_results` is no bound."""
-    return max(job.max_results, limits.DEFAULT_MAX_RESULTS)
 
 
 class RuleSearch:
     """The searches behind one job's rules. They can be run more than once, at the job's thresholds or above."""
 
-    def __init__(self, job: Job, rule_filter: RuleFilter) -> None:
-        self._filter = rule_filter
+    def __init__(self, job: Job, rule_filter: RuleFilter, buyers: Buyers | None = None) -> None:
+        """Give `buyers` to keep only the unions that reach the job's `min_customers`."""
+        self._filter, self._buyers = rule_filter, buyers
         self._plan(job, with_anchors=rule_filter.restricts_sides and _anchors_pay(job, rule_filter))
 
     def _plan(self, job: Job, with_anchors: bool) -> None:
@@ -73,19 +71,23 @@ class RuleSearch:
 
     def record(self, min_counts: NDArray[np.int64]) -> RuleItemsets:
         """Find the itemsets behind the rules that reach these counts."""
-        room = most_itemsets(self.job)
-        unions = Recording.of(replace(self.union_plan, min_counts=min_counts), room)
+        room, buyers = most_itemsets(self.job), self._buyers
+        is_unlimited = self._filter.max_size is None and not self._filter.restricts_sides
+        most_unions = widespread.MANY_CANDIDATES if buyers and is_unlimited else room
+        unions = Recording.of(replace(self.union_plan, min_counts=min_counts), most_unions)
         if unions.n_rows > room and self._filter.restricts_sides and self._anchors is None:
             self._plan(self.job, with_anchors=True)  # However little they prune, it may be enough.
             return self.record(min_counts)
+        if buyers and unions.n_rows > most_unions:
+            return RuleItemsets(by_closures(buyers, Plan.of, "all", min_counts, 1, self._filter.max_size), None)
         if self._filter.non_redundant and self._anchors is None and unions.n_rows > MANY_ITEMSETS:
             unions = self._without_long_unions(unions)
-        self._check_room(unions, room)
-        if self._anchors is None or not len(self._rest_plan.task_ranks):
-            return RuleItemsets(unions, None)
-        rests = self._record_rests(unions, self._anchors, room - unions.n_rows)
-        self._check_room(rests, room - unions.n_rows)
-        return RuleItemsets(unions, rests)
+        check_room(unions, self.job, room)
+        rests = None
+        if self._anchors is not None and len(self._rest_plan.task_ranks):
+            rests = self._record_rests(unions, self._anchors, room - unions.n_rows)
+            check_room(rests, self.job, room - unions.n_rows)
+        return RuleItemsets(widespread_among(unions, buyers) if buyers else unions, rests)
 
     def _without_long_unions(self, unions: Recording) -> Recording:
         """Search again without the itemsets that are too long to give any rule but a redundant one.
@@ -98,7 +100,7 @@ class RuleSearch:
         while (needed := min(unions.most_required + self._filter.max_right_size, full_plan.max_size)) > max_size:
             max_size = needed
             unions = Recording.of(full_plan.with_sizes(max_size=max_size), room)
-            self._check_room(unions, room)
+            check_room(unions, self.job, room)
         return unions
 
     def _record_rests(self, unions: Recording, anchors: NDArray[np.bool_], room: int) -> Recording:
@@ -112,11 +114,6 @@ class RuleSearch:
             plan = plan.with_sizes(max_size=min(plan.max_size, self._filter.max_right_size))
         recording = Recording.of(plan, room)
         return replace(recording, plan=replace(plan, constraint=None))  # This lets the table go.
-
-    def _check_room(self, recording: Recording, room: int) -> None:
-        if recording.n_rows > room:
-            excess = f"The rules rest on more than {most_itemsets(self.job):,} frequent itemsets"
-            self.job.refuse(recording.fullest_segment(), "set max_size=", excess)
 
 
 def _choose_anchors(job: Job, rule_filter: RuleFilter) -> NDArray[np.bool_]:

@@ -12,12 +12,12 @@ from fpcore.columnar._arrays import take_runs
 from fpcore.columnar.arrays import Codes, starts_of
 from fpcore.errors import TooManyResults
 from fpcore.mining.itemsets.recording import NO_ITEMSETS, Itemsets
+from fpcore.mining.itemsets.widespread import most_itemsets
 from fpcore.mining.job import BATCH_ROWS, Job
 from fpcore.mining.layout import ItemLists
 from fpcore.mining.rules._splitting import SPLIT, Splitter, list_sides
 from fpcore.mining.rules.filters import RuleFilter
 from fpcore.mining.rules.index import ItemsetSource, index_itemsets
-from fpcore.mining.rules.search import most_itemsets
 from fpcore.model.measures import Counts
 
 Converted = TypeVar("Converted")

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from fpcore.columnar.arrays import Codes, first_of_each, places_in_groups
 from fpcore.columnar.codes import TupleCounts
 from fpcore.columnar.ordering import order_by
-from fpcore.mining.chance.significance import Floats, at_least, q_values
+from fpcore.mining.chance.significance import Floats, Observed, at_least, q_values
 from fpcore.mining.job import BATCH_ROWS
 from fpcore.mining.kinds import FOLLOWERS
 from fpcore.mining.layout import PAIR_COLUMNS, Layout, in_batches, measure_columns
@@ -170,7 +170,9 @@ class FollowerMiner:
 
     def _run_tests(self) -> None:
         segments, counts, expected = self._tests.codes.distinct()
-        p_values = at_least(counts, expected.view(np.float32).astype(np.float64), self._job.threads_for(len(counts)))
+        p_values = at_least(
+            Observed(counts, expected.view(np.float32).astype(np.float64)), self._job.threads_for(len(counts))
+        )
         n_tests = np.diff(self._job.ranked.segment_ranks).astype(np.float64) ** 2
         self._q_of_test = q_values(p_values, self._tests.counts, segments, n_tests)
 

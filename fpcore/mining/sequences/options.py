@@ -4,9 +4,6 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
 from fpcore.errors import ArgumentError, Hinted
 from fpcore.mining.options import FilterOptions, check_max_q, check_top, or_sort_later
 from fpcore.model import limits
@@ -27,25 +24,18 @@ def _in_words(length: timedelta) -> str:
 @dataclass(kw_only=True)
 class TimeOptions(FilterOptions):
     within: timedelta | None = None
-    min_customers: int | None = None
 
     def __post_init__(self) -> None:
         if self.min_support is not None:
             hint = " For a number of customers, use min_customers=."
             check_number("min_support", self.min_support, most=1, above_zero=True, hint=hint)
         super().__post_init__()
-        if self.min_customers is not None:
-            self.min_customers = check_int("min_customers", self.min_customers)
         if self.within is not None and not (isinstance(self.within, timedelta) and self.within > timedelta(0)):
             cause = f"within= must be a positive length of time, not {str(self.within)!r}. Give one such as"
             raise ArgumentError(Hinted(cause, python="timedelta(days=30).", command="30d."))
 
     def as_arguments(self) -> dict[str, Any]:
         return super().as_arguments() | ({} if self.within is None else {"within": _in_words(self.within)})
-
-    def min_counts(self, totals: NDArray[np.int64]) -> NDArray[np.int64]:
-        """For segments with so many customers, the fewest that pass both thresholds."""
-        return np.maximum(super().min_counts(totals), min(self.min_customers or 1, limits.MAX_BASKETS + 1))
 
 
 @dataclass(kw_only=True)

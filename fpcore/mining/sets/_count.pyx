@@ -1,10 +1,13 @@
-"""Counts many given sets of ranks at once, and adds up their items' amounts.
+"""Counts many given sets of ranks at once, adds up their items' amounts, and finds their repeat buyers.
 
 The sets are put in a trie, each with its rarest item first. The nodes just under the root are called tops. For each top
 we visit only the baskets that hold its item, and in each of those only the commoner items, which come before it.
 
 A top's children are pairs, and most sets are no larger. They are tallied in a table by rank, with no branch to
 mispredict. Deeper nodes are reached by a walk that asks whether the basket has each.
+
+For repeats, a top's baskets are visited history by history, so a node need only remember the last history that held its
+set. A history that has the top's item just once can repeat none of its sets, and is skipped.
 """
 
 import numpy as np
@@ -37,6 +40,27 @@ cdef struct Node:
 cdef struct PairSums:
     uint64_t top
     uint64_t other
+
+
+# The same fields as TALLY in trie.py.
+cdef struct Tally:
+    int64_t repeats
+    int64_t basket_pairs
+    uint32_t history
+    uint32_t run
+
+
+cdef inline void tally_basket(Tally* tally, uint32_t history) noexcept nogil:
+    """Note one more basket that holds a set. A history's baskets must come one after another."""
+    cdef uint32_t earlier = tally.run if tally.history == history else 0
+    tally.repeats += earlier > 0
+    tally.basket_pairs += earlier
+    tally.history, tally.run = history, earlier + 1
+
+
+cdef inline bint recurs(const uint32_t* histories, int64_t i, int64_t n) noexcept nogil:
+    """Whether one of `n` histories, which are in order, is there more than once."""
+    return (i > 0 and histories[i - 1] == histories[i]) or (i + 1 < n and histories[i + 1] == histories[i])
 
 
 def number_prefixes(const int64_t[::1] offsets, const int32_t[::1] ranks, int64_t n_ranks):
@@ -85,28 +109,49 @@ def list_cells(const int32_t[::1] paths, int64_t[::1] next_places, uint32_t[::1]
                 next_places[paths[cell]] += 1
 
 
+def list_cells_by_history(
+    const int32_t[::1] paths, const uint32_t[::1] starts, const int32_t[::1] baskets, const int64_t[::1] history_starts,
+    int64_t[::1] next_places, uint32_t[::1] cells, uint32_t[::1] histories,
+):
+    """Like `list_cells`, in the order of `baskets`, and with each cell's history beside it in `histories`."""
+    cdef int64_t history, i, cell, place
+    with nogil:
+        for history in range(history_starts.shape[0] - 1):
+            for i in range(history_starts[history], history_starts[history + 1]):
+                for cell in range(starts[baskets[i]], starts[baskets[i] + 1] - 1):
+                    place = next_places[paths[cell]]
+                    if place >= 0:
+                        cells[place], histories[place] = <uint32_t>cell, <uint32_t>history
+                        next_places[paths[cell]] += 1
+
+
 @cython.final
 cdef class TrieCounter:
     """One thread's work on a trie. Threads may share `nodes` and `sums`, so long as they take different tops.
 
-    If `sums` has any rows it adds up amounts, and otherwise it counts baskets.
+    If `sums` has any rows it adds up amounts. If `tallies` has, which is one for each node, it finds repeats.
+    Otherwise it counts baskets.
     """
 
     cdef const int32_t[::1] paths
     cdef const int64_t[:, ::1] amounts
     cdef Node[::1] nodes
     cdef int64_t[:, ::1] sums
+    cdef Tally[::1] tallies
     cdef const int64_t[::1] stop
+    cdef uint32_t history            # that of the basket which is being walked
     cdef uint32_t[::1] pair_counts   # by the commoner item's rank
     cdef PairSums[::1] pair_sums     # likewise
+    cdef Tally[::1] pair_tallies     # likewise
     cdef int32_t[::1] child_of_rank  # the present top's child for each rank, if it has children itself, or else 0
     cdef uint32_t[::1] cell_of_rank  # where each rank was last seen
     cdef uint32_t[::1] path_cells    # at each depth of the walk, the cell that holds that node's item
     cdef int32_t[::1] path_nodes
     cdef int32_t[::1] next_children  # at each depth of the walk, the child to try next
 
-    def __cinit__(self, paths, amounts, nodes, sums, int64_t n_ranks, int64_t largest_set, stop):
+    def __cinit__(self, paths, amounts, nodes, sums, tallies, int64_t n_ranks, int64_t largest_set, stop):
         self.paths, self.amounts, self.nodes, self.sums, self.stop = paths, amounts, nodes, sums, stop
+        self.tallies, self.pair_tallies = tallies, np.zeros(n_ranks if len(tallies) else 0, tallies.dtype)
         self.pair_counts = np.zeros(n_ranks, np.uint32)
         self.pair_sums = np.zeros(n_ranks, [("top", np.uint64), ("other", np.uint64)])
         self.child_of_rank = np.zeros(n_ranks, np.int32)
@@ -115,18 +160,26 @@ cdef class TrieCounter:
         self.path_nodes = np.empty(largest_set, np.int32)
         self.next_children = np.empty(largest_set, np.int32)
 
-    def count(self, int64_t first_top, int64_t end_top, const int64_t[::1] starts, const uint32_t[::1] cells):
-        """Do the sets under some tops. Top i's item is in `cells[starts[i]:starts[i + 1]]`."""
-        cdef int64_t top, limb, n
+    def count(
+        self, int64_t first_top, int64_t end_top, const int64_t[::1] starts, const uint32_t[::1] cells,
+        const uint32_t[::1] histories,
+    ):
+        """Do the sets under some tops. Rank r is in `cells[starts[r]:starts[r + 1]]`. Only repeats need `histories`."""
+        cdef int64_t top, limb, first, n
+        cdef const uint32_t* top_histories = NULL
         with nogil:
             for top in range(first_top, end_top):
-                n = starts[top + 1] - starts[top]
-                if self.sums.shape[0] == 0:
-                    self.count_pairs(&self.nodes[top], &cells[starts[top]], n)
-                else:
+                first = starts[self.nodes[top].rank]
+                n = starts[self.nodes[top].rank + 1] - first
+                if self.tallies.shape[0]:
+                    top_histories = &histories[first]
+                    self.tally_pairs(top, &cells[first], top_histories, n)
+                elif self.sums.shape[0]:
                     for limb in range(self.sums.shape[1]):
-                        self.sum_pairs(&self.nodes[top], &cells[starts[top]], n, limb)
-                self.walk_baskets(&self.nodes[top], &cells[starts[top]], n)
+                        self.sum_pairs(&self.nodes[top], &cells[first], n, limb)
+                else:
+                    self.count_pairs(&self.nodes[top], &cells[first], n)
+                self.walk_baskets(&self.nodes[top], &cells[first], top_histories, n)
 
     cdef void count_pairs(self, Node* top, const uint32_t* top_cells, int64_t n) noexcept nogil:
         """Count a top, whose item is in these `n` cells, and its children."""
@@ -146,6 +199,30 @@ cdef class TrieCounter:
                 cell -= 1
         for child in range(top.first_child, top.end_child):
             self.nodes[child].count = <int32_t>counts[self.nodes[child].rank]
+
+    cdef void tally_pairs(
+        self, int64_t top, const uint32_t* top_cells, const uint32_t* histories, int64_t n
+    ) noexcept nogil:
+        """Find the repeats of a top, whose item is in these `n` cells, and those of its children."""
+        cdef const int32_t* paths = &self.paths[0]
+        cdef Tally* tallies = &self.pair_tallies[0]
+        cdef int64_t i, cell, child
+        cdef uint32_t history
+        for child in range(self.nodes[top].first_child, self.nodes[top].end_child):
+            tallies[self.nodes[child].rank] = self.tallies[child]
+        for i in range(n):
+            if load(&self.stop[0]):
+                return
+            prefetch(paths + top_cells[min(i + AHEAD, n - 1)])
+            if not recurs(histories, i, n):
+                continue
+            history, cell = histories[i], top_cells[i] - 1
+            tally_basket(&self.tallies[top], history)
+            while paths[cell] >= 0:
+                tally_basket(&tallies[paths[cell]], history)
+                cell -= 1
+        for child in range(self.nodes[top].first_child, self.nodes[top].end_child):
+            self.tallies[child] = tallies[self.nodes[child].rank]
 
     cdef void sum_pairs(self, const Node* top, const uint32_t* top_cells, int64_t n, int64_t limb) noexcept nogil:
         """Add up one limb of the amounts for a top, whose item is in these `n` cells, and for its children."""
@@ -178,7 +255,9 @@ cdef class TrieCounter:
                 self.sums[node.first_sum, limb] = <int64_t>sums[node.rank].top
                 self.sums[node.first_sum + 1, limb] = <int64_t>sums[node.rank].other
 
-    cdef void walk_baskets(self, const Node* top, const uint32_t* top_cells, int64_t n) noexcept nogil:
+    cdef void walk_baskets(
+        self, const Node* top, const uint32_t* top_cells, const uint32_t* histories, int64_t n
+    ) noexcept nogil:
         """Do the nodes below a top's children, if there are any, basket by basket."""
         cdef int64_t i
         cdef int32_t child
@@ -193,6 +272,10 @@ cdef class TrieCounter:
             if load(&self.stop[0]):
                 break
             prefetch(&self.paths[top_cells[min(i + AHEAD, n - 1)]])
+            if histories != NULL:
+                if not recurs(histories, i, n):
+                    continue
+                self.history = histories[i]
             self.walk_basket(top_cells[i])
         for child in range(top.first_child, top.end_child):
             self.child_of_rank[self.nodes[child].rank] = 0
@@ -233,7 +316,9 @@ cdef class TrieCounter:
         cdef int64_t level, limb, first_sum = self.nodes[node].first_sum
         self.nodes[node].count += 1
         self.path_cells[depth] = <uint32_t>cell
-        if first_sum >= 0:
+        if self.tallies.shape[0]:
+            tally_basket(&self.tallies[node], self.history)
+        elif first_sum >= 0:
             for limb in range(self.sums.shape[1]):
                 for level in range(depth + 1):
                     self.sums[first_sum + level, limb] += self.amounts[self.path_cells[level], limb]

@@ -1,15 +1,19 @@
 """Builds a trie of given sets, and counts it on several threads. `_count.pyx` explains the method."""
 
 from dataclasses import dataclass
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fpcore.columnar.arrays import Codes, inverse, starts_of
+from fpcore.columnar.arrays import Codes, inverse, marks_of, starts_of
 from fpcore.columnar.ordering import order_by
 from fpcore.mining.job import Job
-from fpcore.mining.sets._count import TrieCounter, list_cells, number_prefixes
+from fpcore.mining.layout import ItemLists
+from fpcore.mining.sets._count import TrieCounter, list_cells, list_cells_by_history, number_prefixes
 from fpcore.model.amounts import Limbs
+from fpcore.model.customers import Histories
+from fpcore.model.ranked import RankedBaskets
 from fpcore.runtime import parallel
 
 #: A node stands for the set of the ranks on the way down to it.
@@ -25,9 +29,22 @@ NODE = np.dtype(
         ("first_sum", np.int64),
     ]
 )
+#: How often the baskets that hold a set have the same buyer.
+TALLY = np.dtype(
+    [
+        # How many of them come after their customer's first.
+        ("repeats", np.int64),
+        # How many pairs of them are one customer's.
+        ("basket_pairs", np.int64),
+        # The last history that was seen to hold the set, and in how many baskets so far.
+        ("history", np.uint32),
+        ("run", np.uint32),
+    ]
+)
 #: Tops differ widely in their work, so each thread takes several runs of them.
 _RUNS_PER_THREAD = 4
 _NO_AMOUNTS = np.zeros((0, 1), np.int64)
+_NO_TALLIES = np.zeros(0, TALLY)
 
 
 @dataclass(frozen=True)
@@ -41,12 +58,49 @@ class RankSets:
     def of_pairs(cls, lefts: Codes, rights: Codes) -> "RankSets":
         return cls(np.arange(0, 2 * len(lefts) + 1, 2, dtype=np.int64), np.column_stack((lefts, rights)).ravel())
 
+    @classmethod
+    def of_items(cls, ranked: RankedBaskets, segments: Codes, sets: ItemLists) -> "RankSets":
+        """From lists of item codes, each of which its segment has."""
+        ranks = ranked.ranks_of(np.repeat(segments, np.diff(sets.offsets)), sets.codes)
+        return cls(sets.offsets.astype(np.int64), ranks)
 
-def count_sets(job: Job, sets: RankSets) -> Codes:
-    """How many baskets hold each set."""
+
+class Occurrences(NamedTuple):
+    """Where some ranks are in the baskets: rank r is in `cells[starts[r]:starts[r + 1]]`."""
+
+    starts: NDArray[np.int64]
+    cells: NDArray[np.uint32]
+    #: Each cell's history, where they are in that order. Otherwise it is empty.
+    histories: NDArray[np.uint32]
+
+    @classmethod
+    def of(cls, ranked: RankedBaskets, ranks: Codes, histories: Histories | None = None) -> Self:
+        is_listed = marks_of(ranks, len(ranked.rank_counts))
+        starts = starts_of(np.where(is_listed, ranked.rank_counts, 0))
+        next_places, cells = np.where(is_listed, starts[:-1], -1), np.empty(starts[-1], np.uint32)
+        if histories is None:
+            list_cells(ranked.paths, next_places, cells)
+            return cls(starts, cells, cells[:0])
+        owners = np.empty_like(cells)
+        list_cells_by_history(
+            ranked.paths, ranked.starts, histories.baskets, histories.starts, next_places, cells, owners
+        )
+        return cls(starts, cells, owners)
+
+
+def count_sets(job: Job, sets: RankSets, in_batch: Occurrences | None = None) -> Codes:
+    """How many baskets hold each set. To count one batch of many, on this thread, give the items' occurrences."""
     trie = _Trie(job, sets)
-    trie.count(_NO_AMOUNTS, _NO_AMOUNTS)
+    trie.count(in_batch, on_threads=in_batch is None)
     return trie.nodes["count"][trie.set_nodes]
+
+
+def tally_sets(job: Job, sets: RankSets, by_history: Occurrences, on_threads: bool) -> NDArray[np.void]:
+    """A `TALLY` for each set."""
+    trie = _Trie(job, sets)
+    tallies = np.zeros(len(trie.nodes), TALLY)
+    trie.count(by_history, on_threads=on_threads, tallies=tallies)
+    return tallies.take(trie.set_nodes)
 
 
 def sum_sets(job: Job, sets: RankSets, amounts: Limbs) -> Limbs:
@@ -57,7 +111,7 @@ def sum_sets(job: Job, sets: RankSets, amounts: Limbs) -> Limbs:
     first_sums = starts_of(sizes)
     trie.nodes["first_sum"] = np.where(sizes > 0, first_sums[:-1], -1)
     sums = np.zeros((first_sums[-1], amounts.shape[1]), np.int64)
-    trie.count(amounts, sums)
+    trie.count(amounts=amounts, sums=sums)
     return sums.take(np.repeat(first_sums[trie.set_nodes], trie.set_sizes) + trie.depths, axis=0)
 
 
@@ -77,21 +131,31 @@ class _Trie:
         self.set_nodes = inverse(order)[set_prefixes]
         self.set_sizes = np.diff(sets.offsets)
 
-    def count(self, amounts: Limbs, sums: Limbs) -> None:
-        """Fill in the sums of the nodes that have them or, if there are none, each node's count."""
+    def count(
+        self,
+        occurrences: Occurrences | None = None,
+        *,
+        on_threads: bool = True,
+        amounts: Limbs = _NO_AMOUNTS,
+        sums: Limbs = _NO_AMOUNTS,
+        tallies: NDArray[np.void] = _NO_TALLIES,
+    ) -> None:
+        """Fill in the sums or the tallies or, if there are neither, each node's count."""
         job, ranked = self._job, self._job.ranked
         top_ranks = self.nodes["rank"][: self._n_tops]
-        starts = starts_of(ranked.rank_counts[top_ranks])
-        cells = np.empty(starts[-1], np.uint32)
-        next_places = np.full(self._n_ranks, -1, np.int64)
-        next_places[top_ranks] = starts[:-1]
-        list_cells(ranked.paths, next_places, cells)
+        starts, cells, histories = occurrences or Occurrences.of(ranked, top_ranks)
         largest_set = int(self.set_sizes.max(initial=0))
 
         def count_tops(tops: tuple[int, int]) -> None:
-            counter = TrieCounter(ranked.paths, amounts, self.nodes, sums, self._n_ranks, largest_set, job.stop)
-            counter.count(*tops, starts, cells)
+            counter = TrieCounter(
+                ranked.paths, amounts, self.nodes, sums, tallies, self._n_ranks, largest_set, job.stop
+            )
+            counter.count(*tops, starts, cells, histories)
 
-        threads = job.threads_for(len(cells) + len(self.nodes))
-        runs = parallel.split_evenly(starts, 1 if threads == 1 else _RUNS_PER_THREAD * threads)
+        if not on_threads:
+            count_tops((0, self._n_tops))
+            return
+        work = starts_of(ranked.rank_counts[top_ranks])
+        threads = job.threads_for(int(work[-1]) + len(self.nodes))
+        runs = parallel.split_evenly(work, 1 if threads == 1 else _RUNS_PER_THREAD * threads)
         parallel.run(count_tops, runs, threads, job.stop)

@@ -31,16 +31,19 @@ def pair_values(job: Job, lefts: Codes, rights: Codes) -> dict[str, pa.Array]:
     return _as_columns(amounts, sum_sets(job, RankSets.of_pairs(lefts, rights), amounts.limbs))
 
 
-def rule_values(job: Job, segments: Codes, lefts: ItemLists, rights: ItemLists) -> dict[str, pa.Array]:
-    """For rules between lists of item codes, each side's value over the baskets that hold both sides."""
-    amounts, n_rules = _amounts_of(job), len(segments)
-    # Put each rule's right side after its left side. The two together are then the rule's set.
+def joined_sides(lefts: ItemLists, rights: ItemLists) -> tuple[ItemLists, Codes]:
+    """Each rule's set, which is its right side after its left, and where each side starts among those items."""
+    n_rules = len(lefts.offsets) - 1
     offsets = np.concatenate([lefts.offsets[:-1], rights.offsets.astype(np.int64) + len(lefts.codes)])
     in_turn = np.arange(2 * n_rules, dtype=np.int32).reshape(2, n_rules).T.ravel()
     side_offsets, codes = take_runs(offsets, np.concatenate([lefts.codes, rights.codes]), in_turn)
-    set_offsets = side_offsets[::2].astype(np.int64)
-    ranks = job.ranked.ranks_of(np.repeat(segments, np.diff(set_offsets)), codes)
-    by_element = sum_sets(job, RankSets(set_offsets, ranks), amounts.limbs)
+    return ItemLists(side_offsets[::2], codes), side_offsets
+
+
+def rule_values(job: Job, segments: Codes, lefts: ItemLists, rights: ItemLists) -> dict[str, pa.Array]:
+    """For rules between lists of item codes, each side's value over the baskets that hold both sides."""
+    amounts, (sets, side_offsets) = _amounts_of(job), joined_sides(lefts, rights)
+    by_element = sum_sets(job, RankSets.of_items(job.ranked, segments, sets), amounts.limbs)
     return _as_columns(amounts, np.add.reduceat(by_element, side_offsets[:-1]))
 
 
