@@ -15,6 +15,7 @@ SUITES = [
     "itemsets",
     "storefront",
     "analyst",
+    "repeat_buyers",
     "explorer",
     "released",
     "nightly",

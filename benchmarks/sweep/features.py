@@ -15,6 +15,9 @@ BEST_PARTNERS = """
     SELECT * FROM (SELECT left_item, right_item, lift FROM pairs
         UNION ALL SELECT right_item, left_item, lift FROM pairs)
     QUALIFY row_number() OVER (PARTITION BY left_item ORDER BY lift DESC) <= 5"""
+PAIRS_OF_CUSTOMERS = f"""
+    SELECT a.sku, b.sku FROM lines a JOIN lines b ON a.order_id = b.order_id AND a.sku < b.sku
+    GROUP BY ALL HAVING count(DISTINCT a.customer) >= {MIN_COUNT}"""
 
 
 def choosing(lines):
@@ -80,6 +83,27 @@ def labels(lines):
     report(("pairs with labels", "Arrow"), {"fpcore": lambda: len(ours().pairs(min_count=MIN_COUNT)), "SciPy": theirs})
 
 
+def customers(lines):
+    """An order's customer is the last four digits of its key."""
+    lines = lines.append_column("customer", pc.utf8_slice_codeunits(lines["order_id"], -4))
+    ours = partial(fpcore.from_frame, lines, customer="customer", **ROLES)
+    report(
+        ("min_customers", "Arrow"),
+        {
+            "fpcore": lambda: len(ours().pairs(min_customers=MIN_COUNT)),
+            "DuckDB": lambda: len(duckdb.from_arrow(lines).query("lines", PAIRS_OF_CUSTOMERS).to_arrow_table()),
+        },
+    )
+    by_customer = pa.table({"order_id": lines["customer"], "sku": lines["sku"]})
+    report(
+        ("by_customer, pairs", "Arrow"),
+        {
+            "fpcore": lambda: len(ours().by_customer().pairs(min_count=MIN_COUNT)),
+            "SciPy": lambda: len(peers.scipy_pairs(by_customer, MIN_COUNT)),
+        },
+    )
+
+
 def searches(lines):
     read = partial(fpcore.from_frame, lines, **ROLES)
     report(
@@ -108,4 +132,5 @@ def run(lines):
     choosing(lines)
     segments(lines)
     labels(lines)
+    customers(lines)
     searches(lines)
