@@ -26,9 +26,7 @@ def order_by(*keys: NDArray[np.integer]) -> NDArray[np.int64]:
     n_rows = len(keys[0])
     row_bits = n_rows.bit_length()
     measured = [_Key(key, key.min(), (int(key.max()) - int(key.min())).bit_length()) for key in keys if n_rows]
-    waiting = [key for key in measured if key.bits]
-    if any(row_bits + key.bits > 64 for key in waiting):
-        return np.lexsort(keys[::-1])
+    waiting = [part for key in measured for part in _narrowed(key, 64 - row_bits) if part.bits]
     order = None
     while waiting:
         this_pass = [waiting.pop()]
@@ -36,6 +34,15 @@ def order_by(*keys: NDArray[np.integer]) -> NDArray[np.int64]:
             this_pass.append(waiting.pop())
         order = _sort_packed(this_pass, order, row_bits)
     return np.arange(n_rows, dtype=np.int64) if order is None else order
+
+
+def _narrowed(key: _Key, most_bits: int) -> list[_Key]:
+    """The key, or if it is too wide, as times in microseconds are, its high bits and then its lowest `most_bits`."""
+    if key.bits <= most_bits:
+        return [key]
+    digits, zero = np.subtract(key.values, key.least, dtype=np.uint64, casting="unsafe"), np.uint64(0)
+    high = _Key(digits >> most_bits, zero, key.bits - most_bits)
+    return [*_narrowed(high, most_bits), _Key(digits & ((1 << most_bits) - 1), zero, most_bits)]
 
 
 def _sort_packed(keys: list[_Key], order: NDArray[np.int64] | None, row_bits: int) -> NDArray[np.int64]:
