@@ -96,7 +96,9 @@ def brute_sequences(histories, limit, least, most_size):
 
 
 @pytest.mark.parametrize("seed", range(40))
-def test_followers_against_brute_force(seed):
+def test_followers_against_brute_force(seed, monkeypatch):
+    if seed % 5 == 0:
+        monkeypatch.setattr("fpcore.mining.sequences.followers._MOST_KEPT", 3)
     (baskets, stores), limit, least = random_shop(seed), [None, 1, 2, 4][seed % 4], 1 + seed % 3
     everything = [(store, *row) for store, each in stores.items() for row in brute_followers(each, limit)]
     found = baskets.followed_by(within=days(limit), min_customers=least)

@@ -1,22 +1,24 @@
 """Counts what follows each item.
 
 A buyer's window for the item A is the set of items that follow any of their As. An item's followers are counted over
-its windows, and a step that follows several As is read only once.
+its windows, and a step that follows several As is read only once. An array that has a value for each window has it at
+the place, in `Timelines.item_steps`, of the buyer's first A.
 """
 
 import numpy as np
 
 cimport cython
+from libc.math cimport frexp, ldexp, rint
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 
-from fpcore.runtime._buffer cimport Buffer, release, reserve, to_numpy
-from fpcore.runtime._cpu cimport load
+from fpcore.runtime._buffer cimport Buffer, release, reserve, reserve_zeroed, to_numpy
+from fpcore.runtime._cpu cimport load, prefetch
 
+cdef enum:
+    PLACES_AHEAD = 6  # A window's items are fetched from memory this many places before they are read.
+    EXPECTED_BITS = 10  # An expected count keeps about three digits, which is finer than the model's classes.
 
-# The items that one step adds to a window. They all have the same gap from the A that they follow.
-cdef struct Arrival:
-    uint64_t gap
-    int32_t first, end  # their places in `members`
+cdef float LEAST_EXPECTED = 2.0 ** -30
 
 
 cdef struct Row:
@@ -29,33 +31,27 @@ ROW = np.dtype(
 )
 
 
-def window_ends(const int32_t[::1] histories, const int64_t[::1] times, uint64_t within):
-    """For each step, the first later one that is another history's, or more than `within` after it."""
-    ends = np.empty(histories.shape[0], np.int32)
-    cdef int32_t[::1] found = ends
-    cdef int32_t step, end = 0, n = <int32_t>histories.shape[0]
-    with nogil:
-        for step in range(n):
-            while end < n and histories[end] == histories[step] and gap_of(times[step], times[end]) <= within:
-                end += 1
-            found[step] = end
-    return ends
+cdef struct Tally:
+    int32_t stamp  # 1 + the place of the last window that held the item. Stamps only rise.
+    int32_t count  # how many windows of that one's left item hold it
+    int32_t total  # how many windows of any left item hold it
 
 
-cdef inline uint64_t gap_of(int64_t earlier, int64_t later) noexcept nogil:
-    return <uint64_t>later - <uint64_t>earlier
+# The same, for the sets of items that come before a buyer's As. Counts that no row needs are left to wrap around.
+cdef struct ReverseTally:
+    int32_t stamp
+    uint32_t count
 
 
-cdef inline int32_t add_new(
-    const int32_t* items, int32_t first, int32_t end, int32_t* stamps, int32_t stamp, int32_t* members, int32_t n
-) noexcept nogil:
-    """Stamp the items of some cells, and add to the `n` members those that lacked the stamp. Return the new `n`."""
-    cdef int32_t cell, item
-    for cell in range(first, end):
-        item = members[n] = items[cell]
-        n += stamps[item] != stamp
-        stamps[item] = stamp
-    return n
+# The items that one step adds to a window. They all have the same gap from the A that they follow.
+cdef struct Arrival:
+    uint64_t gap
+    int32_t first, end  # their places in `members`
+
+
+cdef struct Median:
+    int64_t ahead  # how many more gaps come before the upper of the middle two
+    uint64_t[2] gaps  # the upper and the lower
 
 
 cdef Arrival* sorted_by_gap(Arrival* arrivals, Arrival* spare, int64_t n) noexcept nogil:
@@ -72,9 +68,9 @@ cdef Arrival* sorted_by_gap(Arrival* arrivals, Arrival* spare, int64_t n) noexce
                     takes_right = arrivals[j].gap < arrivals[i].gap
                 else:
                     takes_right = j < end
-                spare[k] = arrivals[j if takes_right else i]
+                spare[k] = arrivals[i + (j - i) * takes_right]
                 j += takes_right
-                i += not takes_right
+                i += 1 - takes_right
             first = end
         arrivals, spare = spare, arrivals
         width *= 2
@@ -83,188 +79,195 @@ cdef Arrival* sorted_by_gap(Arrival* arrivals, Arrival* spare, int64_t n) noexce
 
 @cython.final
 cdef class WindowScan:
-    """One thread's pass over the windows of some left items. `min_counts` has each item's threshold.
+    """One thread's pass over the windows of some left items, which must ascend. It fills in their `window_sizes`.
 
-    An array that has a value for each window has it at the place, in `Timelines.item_cells`, of the buyer's first A.
+    `min_counts` has each item's threshold.
     """
 
-    cdef const int32_t[::1] lefts, items, cell_steps, item_cells, step_starts, histories, window_starts, window_ends
+    cdef const int32_t[::1] lefts, items, cell_steps, item_steps, step_starts, histories, window_starts, window_ends
     cdef const int64_t[::1] item_starts, times, min_counts, stop
+    cdef int32_t[::1] window_sizes
     cdef int64_t done  # how many of `lefts` have been scanned
-    # For each item:
-    cdef int32_t[::1] stamps  # the last window that held it
-    cdef int32_t[::1] counts  # how many of the left item's windows hold it; 0 between left items
-    cdef uint32_t[::1] reverse_counts
-    cdef uint64_t[:, ::1] middle_gaps
-    cdef int32_t[::1] followers  # the items whose count is above 0
-    cdef int32_t n_members, n_arrivals, n_followers
-    cdef Buffer members  # the left item's windows, end to end
-    cdef Buffer arrivals, spare_arrivals, rows
+    cdef Buffer tallies, reverse_tallies, medians, is_frequent  # These have an entry for each item.
+    cdef Buffer members  # the cells that bring the left item's windows their items, in order
+    cdef Buffer frequent  # its frequent followers
+    cdef int32_t n_members, n_frequent
+    cdef Buffer arrivals, rows
 
-    def __cinit__(self, timelines, const int32_t[::1] lefts, const int64_t[::1] min_counts, const int64_t[::1] stop):
-        self.lefts, self.min_counts, self.stop = lefts, min_counts, stop
+    def __cinit__(
+        self, timelines, const int32_t[::1] lefts, const int64_t[::1] min_counts, int32_t[::1] window_sizes,
+        const int64_t[::1] stop,
+    ):
+        self.lefts, self.min_counts, self.window_sizes, self.stop = lefts, min_counts, window_sizes, stop
         self.items, self.cell_steps = timelines.items, timelines.cell_steps
-        self.item_cells, self.item_starts = timelines.item_cells, timelines.item_starts
+        self.item_steps, self.item_starts = timelines.item_steps, timelines.item_starts
         self.step_starts, self.histories, self.times = timelines.step_starts, timelines.histories, timelines.times
         self.window_starts, self.window_ends = timelines.window_starts, timelines.window_ends
         n_items = min_counts.shape[0]
-        self.stamps, self.counts, self.followers = np.zeros((3, n_items + 1), np.int32)
-        self.reverse_counts = np.zeros(n_items, np.uint32)
-        self.middle_gaps = np.zeros((n_items, 2), np.uint64)
+        reserve_zeroed(&self.tallies, n_items, sizeof(Tally))
+        reserve_zeroed(&self.reverse_tallies, n_items, sizeof(ReverseTally))
+        reserve_zeroed(&self.is_frequent, n_items, sizeof(uint8_t))
+        reserve(&self.medians, n_items, sizeof(Median))
+        reserve(&self.frequent, n_items + 1, sizeof(int32_t))
 
     def __dealloc__(self):
+        release(&self.tallies)
+        release(&self.reverse_tallies)
+        release(&self.medians)
+        release(&self.is_frequent)
         release(&self.members)
+        release(&self.frequent)
         release(&self.arrivals)
-        release(&self.spare_arrivals)
         release(&self.rows)
 
-    def measure(self, int32_t[::1] window_sizes, int64_t[::1] windows_holding, int32_t[::1] n_frequent, int64_t enough):
-        """Go on until about `enough` more pairs are frequent, and return how many are. It is 0 only at the end.
-
-        For each left item, fill in the sizes of its windows and how many of its followers are frequent. Add to each
-        item the windows that hold it.
-        """
-        cdef int32_t i, left, right
-        cdef int64_t n = 0
-        with nogil:
-            while self.done < self.lefts.shape[0] and n < enough and not load(&self.stop[0]):
-                left = self.lefts[self.done]
-                self.done += 1
-                self.count_followers(left, &window_sizes[0], False)
-                for i in range(self.n_followers):
-                    right = self.followers[i]
-                    windows_holding[right] += self.counts[right]
-                    n_frequent[left] += self.counts[right] >= self.min_counts[left]
-                    self.counts[right] = 0
-                n += n_frequent[left]
-        return n
-
-    def next_rows(self, chance, const uint8_t[::1] is_detailed, int64_t enough):
+    def next_rows(self, const uint8_t[::1] is_detailed, int64_t enough):
         """About `enough` more frequent pairs, left item by left item. There are none only at the end.
 
         Only a left item that `is_detailed` gets its reverse counts and its median gaps.
         """
-        cdef const int32_t[::1] window_classes = chance.window_classes, item_classes = chance.item_classes
-        cdef const int64_t[::1] row_origins = chance.row_origins
-        cdef const double[::1] table = chance.table, item_scales = chance.item_scales
-        cdef int32_t[::1] class_windows = np.zeros(chance.most_classes, np.int32)
-        cdef const int32_t[::1] first_classes = chance.first_classes
-        cdef int32_t i, left, right, n_classes
-        cdef int64_t place, first, n = 0
+        cdef int32_t i, left, right
+        cdef int64_t n = 0
         cdef Row* rows
-        cdef double expected
         with nogil:
             while self.done < self.lefts.shape[0] and n < enough and not load(&self.stop[0]):
                 left = self.lefts[self.done]
                 self.done += 1
-                self.count_followers(left, NULL, is_detailed[left])
-                n_classes = 0
-                for place in range(self.item_starts[left], self.item_starts[left + 1]):
-                    if window_classes[place] >= 0:
-                        class_windows[window_classes[place] - first_classes[left]] += 1
-                        n_classes = max(n_classes, window_classes[place] - first_classes[left] + 1)
-                rows, first = <Row*>reserve(&self.rows, n + self.n_followers, sizeof(Row)), n
-                for i in range(self.n_followers):
-                    right = self.followers[i]
-                    if self.counts[right] >= self.min_counts[left]:
-                        expected = dot(&class_windows[0], &table[row_origins[item_classes[right]]], n_classes)
-                        rows[n] = Row(
-                            left=left, right=right, customers=self.counts[right], reverse_customers=0, median_gap=0,
-                            expected=expected * item_scales[right],
-                        )
-                        n += 1
-                if is_detailed[left]:
-                    self.find_medians(rows + first, n - first)
-                    self.count_reverse(left, rows + first, n - first)
-                for i in range(self.n_followers):
-                    self.counts[self.followers[i]] = 0
-                class_windows[:n_classes] = 0
+                self.count_followers(left)
+                rows = <Row*>reserve(&self.rows, n + self.n_frequent, sizeof(Row)) + n
+                n += self.n_frequent
+                for i in range(self.n_frequent):
+                    right = (<int32_t*>self.frequent.data)[i]
+                    rows[i] = Row(
+                        left=left, right=right, customers=(<Tally*>self.tallies.data)[right].count,
+                        reverse_customers=0, median_gap=0, expected=0,
+                    )
+                if self.n_frequent and is_detailed[left]:
+                    self.count_reverse(left, rows)
+                    self.find_medians(left, rows)
         return to_numpy(&self.rows, n, ROW)
 
-    cdef int count_followers(self, int32_t left, int32_t* window_sizes, bint notes_gaps) except -1 nogil:
-        """Fill `members`, `counts` and `followers`, and as asked the window sizes and `arrivals`."""
+    def windows_holding(self):
+        """How many of the windows so far hold each item."""
+        fields = np.dtype([(name, np.int32) for name in ("stamp", "count", "total")])
+        return to_numpy(&self.tallies, self.min_counts.shape[0], fields)["total"]
+
+    cdef int count_followers(self, int32_t left) except -1 nogil:
+        """Fill in the tallies, `members`, `frequent` and the sizes of the windows."""
         cdef const int32_t* items = &self.items[0]
         cdef const int32_t* starts = &self.step_starts[0]
-        cdef int32_t* stamps = &self.stamps[0]
-        cdef int32_t* members = NULL
-        cdef int32_t i, place, step, later, end, before, stamp = 0, opened = 0, read = 0, history = -1, n = 0
-        cdef Arrival* arrivals
-        self.n_arrivals = 0
-        for place in range(<int32_t>self.item_starts[left], <int32_t>self.item_starts[left + 1]):
-            step = self.cell_steps[self.item_cells[place]]
+        cdef Tally* tallies = <Tally*>self.tallies.data
+        cdef int32_t* frequent = <int32_t*>self.frequent.data
+        cdef int32_t* members
+        cdef int32_t first = <int32_t>self.item_starts[left], last = <int32_t>self.item_starts[left + 1] - 1
+        cdef int32_t place, step, cell, end, item, count, stamp = 0, opened = 0, read = 0, history = -1
+        cdef int32_t least = <int32_t>self.min_counts[left], n = 0, n_frequent = 0
+        cdef bint is_new
+        for place in range(first, last + 1):
+            prefetch(items + starts[self.item_steps[min(place + PLACES_AHEAD, last)] + 1])
+            step = self.item_steps[place]
             if self.histories[step] != history:
                 history, stamp, opened = self.histories[step], place + 1, n
-            read, end = max(read, step + 1), self.window_ends[step]
-            members = <int32_t*>reserve(&self.members, <int64_t>n + starts[end] - starts[read], sizeof(int32_t))
-            if notes_gaps:
-                arrivals = <Arrival*>reserve(&self.arrivals, <int64_t>self.n_arrivals + end - read, sizeof(Arrival))
-                for later in range(read, end):
-                    before, n = n, add_new(items, starts[later], starts[later + 1], stamps, stamp, members, n)
-                    arrivals[self.n_arrivals] = Arrival(gap_of(self.times[step], self.times[later]), before, n)
-                    self.n_arrivals += n > before
-            else:
-                n = add_new(items, starts[read], starts[end], stamps, stamp, members, n)
-            if window_sizes:
-                window_sizes[stamp - 1] = n - opened
-            read = end
-        self.n_members = n
-        cdef int32_t* counts = &self.counts[0]
-        cdef int32_t* followers = &self.followers[0]
-        cdef int32_t item, n_followers = 0
-        for i in range(n):
-            item = followers[n_followers] = members[i]
-            n_followers += counts[item] == 0
-            counts[item] += 1
-        self.n_followers = n_followers
-        return 0
-
-    cdef int find_medians(self, Row* rows, int64_t n_rows) except -1 nogil:
-        """Take the arrivals shortest gap first, and count each follower down to the middle of its gaps."""
-        cdef const int32_t* members = <int32_t*>self.members.data
-        cdef int32_t* ahead = &self.counts[0]  # how many more gaps come before the upper middle one
-        cdef int32_t i, k, item
-        cdef Arrival* spare = <Arrival*>reserve(&self.spare_arrivals, self.n_arrivals, sizeof(Arrival))
-        cdef const Arrival* arrivals = sorted_by_gap(<Arrival*>self.arrivals.data, spare, self.n_arrivals)
-        for i in range(self.n_followers):
-            ahead[self.followers[i]] = -1
-        for i in range(n_rows):
-            ahead[rows[i].right] = rows[i].customers // 2
-        for i in range(self.n_arrivals):
-            for k in range(arrivals[i].first, arrivals[i].end):
-                item = members[k]
-                if <uint32_t>ahead[item] <= 1:
-                    self.middle_gaps[item, ahead[item]] = arrivals[i].gap
-                ahead[item] -= 1
-        for i in range(n_rows):
-            item = rows[i].right
-            k = 0 if rows[i].customers % 2 else 1
-            rows[i].median_gap = (<double>self.middle_gaps[item, 0] + <double>self.middle_gaps[item, k]) / 2
-        return 0
-
-    cdef void count_reverse(self, int32_t left, Row* rows, int64_t n_rows) noexcept nogil:
-        """Count the buyers for whom the left item follows each right one. Other items' counts are left to wrap."""
-        cdef const int32_t* items = &self.items[0]
-        cdef int32_t* stamps = &self.stamps[0]
-        cdef uint32_t* counts = &self.reverse_counts[0]
-        cdef int32_t i, place, step, cell, item, stamp = 0, read = 0, history = -1
-        for i in range(n_rows):
-            counts[rows[i].right] = 0
-        for place in range(<int32_t>self.item_starts[left], <int32_t>self.item_starts[left + 1]):
-            step = self.cell_steps[self.item_cells[place]]
-            if self.histories[step] != history:
-                history, stamp = self.histories[step], -(place + 1)
-            for cell in range(self.step_starts[max(read, self.window_starts[step])], self.step_starts[step]):
+            read, end = max(read, starts[step + 1]), starts[self.window_ends[step]]
+            members = <int32_t*>reserve(&self.members, <int64_t>n + end - read, sizeof(int32_t))
+            for cell in range(read, end):  # No branch here could be foreseen, so there is none.
                 item = items[cell]
-                counts[item] += stamps[item] != stamp
-                stamps[item] = stamp
+                is_new = tallies[item].stamp != stamp
+                count = tallies[item].count * (tallies[item].stamp > first) + is_new
+                tallies[item] = Tally(stamp=stamp, count=count, total=tallies[item].total + is_new)
+                members[n], frequent[n_frequent] = cell, item
+                n += is_new
+                n_frequent += is_new & (count == least)
+            self.window_sizes[stamp - 1] = n - opened
+            read = end
+        self.n_members, self.n_frequent = n, n_frequent
+        return 0
+
+    cdef void count_reverse(self, int32_t left, Row* rows) noexcept nogil:
+        """Count the buyers for whom the left item follows each right one."""
+        cdef const int32_t* items = &self.items[0]
+        cdef ReverseTally* tallies = <ReverseTally*>self.reverse_tallies.data
+        cdef ReverseTally* tally
+        cdef int32_t i, place, step, cell, stamp = 0, read = 0, history = -1
+        for i in range(self.n_frequent):
+            tallies[rows[i].right].count = 0
+        for place in range(<int32_t>self.item_starts[left], <int32_t>self.item_starts[left + 1]):
+            step = self.item_steps[place]
+            if self.histories[step] != history:
+                history, stamp = self.histories[step], place + 1
+            for cell in range(self.step_starts[max(read, self.window_starts[step])], self.step_starts[step]):
+                tally = tallies + items[cell]
+                tally[0] = ReverseTally(stamp=stamp, count=tally.count + (tally.stamp != stamp))
             read = step
-        for i in range(n_rows):
-            rows[i].reverse_customers = counts[rows[i].right]
+        for i in range(self.n_frequent):
+            rows[i].reverse_customers = tallies[rows[i].right].count
+
+    cdef int find_medians(self, int32_t left, Row* rows) except -1 nogil:
+        """Take the arrivals shortest gap first, and count each follower down to the middle of its gaps."""
+        cdef int32_t* members = <int32_t*>self.members.data
+        cdef uint8_t* is_frequent = <uint8_t*>self.is_frequent.data
+        cdef Median* medians = <Median*>self.medians.data
+        cdef Median* median
+        cdef const int32_t* items = &self.items[0]
+        cdef int32_t i, k, cell, n = 0
+        for i in range(self.n_frequent):
+            is_frequent[rows[i].right] = True
+            medians[rows[i].right].ahead = rows[i].customers // 2
+        for i in range(self.n_members):
+            cell = members[n] = members[i]
+            n += is_frequent[items[cell]]
+        cdef Arrival* arrivals = <Arrival*>reserve(&self.arrivals, 2 * <int64_t>n, sizeof(Arrival))
+        n = self.list_arrivals(left, members, n, arrivals)
+        arrivals = sorted_by_gap(arrivals, arrivals + n, n)
+        for i in range(n):
+            for k in range(arrivals[i].first, arrivals[i].end):
+                median = medians + items[members[k]]
+                if <uint64_t>median.ahead <= 1:
+                    median.gaps[median.ahead] = arrivals[i].gap
+                median.ahead -= 1
+        for i in range(self.n_frequent):
+            median = medians + rows[i].right
+            rows[i].median_gap = (<double>median.gaps[0] + <double>median.gaps[0 if rows[i].customers % 2 else 1]) / 2
+            is_frequent[rows[i].right] = False
+        return 0
+
+    cdef int32_t list_arrivals(self, int32_t left, const int32_t* cells, int32_t n, Arrival* arrivals) noexcept nogil:
+        """Group cells by their step, whose gap is from the earliest A that it follows. Return how many groups."""
+        cdef const int32_t* origin = &self.item_steps[self.item_starts[left]]
+        cdef int32_t first, step, end, i = 0, n_arrivals = 0
+        while i < n:
+            first, step = i, self.cell_steps[cells[i]]
+            end = self.step_starts[step + 1]
+            while i < n and cells[i] < end:
+                i += 1
+            while self.window_ends[origin[0]] <= step:
+                origin += 1
+            arrivals[n_arrivals] = Arrival(gap=<uint64_t>self.times[step] - self.times[origin[0]], first=first, end=i)
+            n_arrivals += 1
+        return n_arrivals
 
 
-cdef inline double dot(const int32_t* counts, const double* chances, int32_t n) noexcept nogil:
-    cdef double total = 0
-    cdef int32_t i
-    for i in range(n):
-        total += counts[i] * chances[i]
-    return total
+def fill_expected(Row[::1] rows, const int64_t[::1] item_starts, chance):
+    """Add up each right item's chances in its left item's windows. The sum is rounded, so that pairs share tests."""
+    cdef const int32_t[::1] window_classes = chance.window_classes, first_classes = chance.first_classes
+    cdef const int64_t[::1] origins = chance.item_origins
+    cdef const double[::1] table = chance.table, scales = chance.item_scales
+    cdef double[::1] class_windows = np.zeros(chance.most_classes)
+    cdef int32_t k, n_classes = 0, left = -1
+    cdef int64_t i, place
+    cdef int exponent
+    cdef double total
+    with nogil:
+        for i in range(rows.shape[0]):
+            if rows[i].left != left:
+                class_windows[:n_classes] = 0
+                left, n_classes = rows[i].left, 0
+                for place in range(item_starts[left], item_starts[left + 1]):
+                    if window_classes[place] >= 0:
+                        k = window_classes[place] - first_classes[left]
+                        class_windows[k] += 1
+                        n_classes = max(n_classes, k + 1)
+            total = 0
+            for k in range(n_classes):
+                total += class_windows[k] * table[origins[rows[i].right] + k]
+            total = frexp(max(total * scales[rows[i].right], LEAST_EXPECTED), &exponent)
+            rows[i].expected = ldexp(rint(ldexp(total, EXPECTED_BITS)), exponent - EXPECTED_BITS)

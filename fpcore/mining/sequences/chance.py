@@ -9,15 +9,15 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fpcore.columnar.arrays import Codes, group_of_each, starts_of
+from fpcore.columnar.arrays import Codes, group_of_each, inverse, starts_of
 from fpcore.columnar.codes import TupleCodes
 from fpcore.columnar.ordering import order_by
 from fpcore.mining.chance._fit import fill_table
 from fpcore.mining.sequences.timelines import TimeJob, Timelines
 from fpcore.runtime import parallel
 
-#: Windows whose sizes are within about a tenth form a class, and so do items whose counts are within a fiftieth.
-_SIZE_PARTS, _COUNT_PARTS = 10, 50
+#: Windows whose sizes are within about a tenth form a class, and so do items whose counts are within a 25th.
+_SIZE_PARTS, _COUNT_PARTS = 10, 25
 
 
 class _Classes(NamedTuple):
@@ -32,23 +32,23 @@ class _Classes(NamedTuple):
 
 
 def _classes(segments: Codes, margins: NDArray[np.integer], parts: int, n_segments: int) -> _Classes:
-    bounds, largest = [1], int(margins.max(initial=0))
+    bounds, largest = [0, 1], int(margins.max(initial=0))
     while bounds[-1] <= largest:
         bounds.append(bounds[-1] + 1 + bounds[-1] // parts)
-    present = np.flatnonzero(margins)
+    present = margins > 0
     margins, tuples = margins[present], TupleCodes(2)
-    found = tuples.encode([segments[present], np.searchsorted(bounds, margins, "right").astype(np.int32)])
+    found = tuples.encode([segments[present], group_of_each(np.diff(bounds)).take(margins)])
     class_segments, bands = tuples.distinct()
     order = order_by(class_segments, bands)
     of_each = np.full(len(segments), -1, np.int32)
-    of_each[present] = order_by(order)[found]
+    of_each[present] = inverse(order).take(found)
     starts = starts_of(np.bincount(class_segments, minlength=n_segments))
     members, sums = (np.bincount(found, weights).astype(np.float64)[order] for weights in (None, margins))
     return _Classes(of_each, class_segments[order], starts, members, sums)
 
 
 class WindowChance:
-    """The fitted model, as the arrays that `WindowScan` reads."""
+    """The fitted model, as the arrays that `fill_expected` reads."""
 
     def __init__(
         self, job: TimeJob, timelines: Timelines, window_sizes: Codes, windows_holding: NDArray[np.int64]
@@ -56,14 +56,14 @@ class WindowChance:
         n_segments, segments = len(job.totals), timelines.segments
         by_size = _classes(np.repeat(segments, np.diff(timelines.item_starts)), window_sizes, _SIZE_PARTS, n_segments)
         by_count = _classes(segments, windows_holding, _COUNT_PARTS, n_segments)
-        self.window_classes, self.item_classes = by_size.of_each, by_count.of_each
+        self.window_classes = by_size.of_each
         n_sizes = np.diff(by_size.segment_starts)
         #: The first class of windows in each item's segment, and the most that any segment has.
         self.first_classes = by_size.segment_starts[segments].astype(np.int32)
         self.most_classes = int(n_sizes.max(initial=1))
         #: Each class of items has a row in `table`, with its chance in each of its segment's classes of windows.
-        self.row_origins = starts_of(n_sizes[by_count.segments])
-        self.table = np.zeros(self.row_origins[-1])
+        row_starts = starts_of(n_sizes[by_count.segments])
+        self.table, self.item_origins = np.zeros(row_starts[-1]), row_starts[by_count.of_each]
 
         # The fit takes whole sizes. A class stands in as so many windows of its rounded size as have its members.
         sizes, counts = np.round(by_size.sums / by_size.members), by_count.sums / by_count.members
@@ -79,8 +79,8 @@ class WindowChance:
             )
 
         parallel.run(fit, [None], 1, job.stop)
-        shifts = self.row_origins[:-1] - by_size.segment_starts[by_count.segments]
-        entry_sizes = np.arange(len(self.table)) - shifts[group_of_each(np.diff(self.row_origins))]
+        shifts = row_starts[:-1] - by_size.segment_starts[by_count.segments]
+        entry_sizes = np.arange(len(self.table)) - shifts[group_of_each(np.diff(row_starts))]
         self.table *= (stand_ins / by_size.members)[entry_sizes]
         #: Each item's count over the mean of its class.
         self.item_scales = windows_holding / np.append(counts, 1)[by_count.of_each]

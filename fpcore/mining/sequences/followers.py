@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from typing import TypeVar
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from fpcore.columnar.arrays import Codes, first_of_each, places_in_groups
@@ -13,8 +14,8 @@ from fpcore.columnar.ordering import order_by
 from fpcore.mining.chance.significance import Floats, Observed, at_least, q_values
 from fpcore.mining.job import BATCH_ROWS
 from fpcore.mining.kinds import FOLLOWERS
-from fpcore.mining.layout import PAIR_COLUMNS, Layout, in_batches, measure_columns
-from fpcore.mining.sequences._windows import ROW, WindowScan
+from fpcore.mining.layout import PAIR_COLUMNS, Layout, measure_columns
+from fpcore.mining.sequences._windows import ROW, WindowScan, fill_expected
 from fpcore.mining.sequences.chance import WindowChance
 from fpcore.mining.sequences.options import FollowerOptions
 from fpcore.mining.sequences.timelines import TimeJob, Timelines
@@ -32,8 +33,8 @@ _MICROS_A_DAY = 86_400_000_000
 #: An item of one buyer is left out of the windows, unless it can be in the result. Otherwise a crawler's visit to
 #: 100,000 pages that nobody else opens would cost their square.
 _LEAST_BUYERS = 2
-#: Expected counts keep this many bits, or about three digits. That is finer than the model's classes.
-_EXPECTED_BITS = 10
+#: Up to this many frequent pairs are kept until they are filtered. They take 128 MB.
+_MOST_KEPT = 1 << 22
 _ADVICE = "shorten within=, keep only the best with per_item=, or raise max_results="
 
 
@@ -42,10 +43,11 @@ def mine_followers(baskets: EncodedBaskets, options: FollowerOptions) -> MinedTa
 
 
 class FollowerMiner:
-    """A first pass over the windows measures them for the chance model, and a second makes the rows.
+    """One pass over the windows finds the frequent pairs, and measures the windows for the chance model.
 
-    Every frequent pair is tested, so that no filter changes a q-value. Pairs of one segment that have the same count
-    and the same expected count share a test.
+    Every frequent pair is then tested, so that no filter changes a q-value. Pairs of one segment that have the same
+    count and the same expected count share a test. Where far more pairs are frequent than are wanted, they are not
+    kept, and each later pass finds them again.
     """
 
     def __init__(self, job: TimeJob, options: FollowerOptions) -> None:
@@ -60,65 +62,77 @@ class FollowerMiner:
         self._threads = job.threads_for(len(timelines.items))
         self._lock = threading.Lock()
         self._tests = TupleCounts(3)
-        self._chance, self._lefts = self._measure_windows()
-
-    def _measure_windows(self) -> tuple[WindowChance, Codes]:
-        """The chance model, and the items that have a frequent follower."""
-        job, options, timelines = self._job, self._options, self._timelines
-        n_items = len(timelines.codes)
-        window_sizes, n_frequent = np.zeros(len(timelines.items), np.int32), np.zeros(n_items, np.int32)
-        windows_holding = np.zeros(n_items, np.int64)
-        keeps_all = job.allowed.allows_all and not (options.min_confidence or options.max_q or options.per_item)
-
-        def measure(lefts: Codes) -> None:
-            scan, holding = WindowScan(timelines, lefts, self._min_counts, job.stop), np.zeros(n_items, np.int64)
-            while scan.measure(window_sizes, holding, n_frequent, BATCH_ROWS * 16):
-                if keeps_all and n_frequent.sum() > job.max_results:
-                    job.refuse(timelines.segments[lefts[n_frequent[lefts].argmax()]], _ADVICE)
-            with self._lock:
-                np.add(windows_holding, holding, out=windows_holding)
-
-        runs = timelines.share_out(np.arange(n_items, dtype=np.int32), self._threads)
-        parallel.run(measure, runs, self._threads, job.stop)
-        return WindowChance(job, timelines, window_sizes, windows_holding), np.flatnonzero(n_frequent).astype(np.int32)
+        self._window_sizes = np.zeros(len(timelines.items), np.int32)
+        self._windows_holding = np.zeros(len(timelines.codes), np.int64)
+        self._is_detailed = job.allowed.lefts_among(timelines.codes).view(np.uint8)
+        self._n_frequent = 0
+        self._wants_all = job.allowed.allows_all and not (options.min_confidence or options.max_q or options.per_item)
 
     def mine(self) -> MinedTable:
         job, options, timelines = self._job, self._options, self._timelines
-        is_wanted = job.allowed.lefts_among(timelines.codes)
-        if options.max_q is not None or options.rank_by == "q_value":
-            self._map(self._add_tests, self._lefts, np.zeros_like(is_wanted))
+        kept = self._scan(self._keep, self._is_detailed)
+        self._chance = WindowChance(job, timelines, self._window_sizes, self._windows_holding)
+        if self._wants_all or self._n_frequent <= _MOST_KEPT:
+            parallel.run(self._add_tests, kept, self._threads, job.stop)
             self._run_tests()
-            batches = self._map(self._select, self._lefts[is_wanted[self._lefts]], is_wanted)
+            selected = parallel.run(self._select, kept, self._threads, job.stop)
         else:
-            batches = self._map(self._test_and_select, self._lefts, is_wanted)
+            kept.clear()
+            self._scan(self._add_tests, self._is_detailed)
             self._run_tests()
-        rows = np.concatenate([np.empty(0, ROW), *batches])
-        lefts = rows["left"]
+            is_wanted = job.allowed.lefts_among(timelines.codes)
+            selected = self._scan(lambda rows: self._select(self._with_expected(rows)), is_wanted.view(np.uint8))
+        rows = np.concatenate([np.empty(0, ROW), *selected], dtype=ROW)
+        del kept, selected
+        lefts = np.ascontiguousarray(rows["left"])
         keys = [~timelines.buyers.take(lefts)] if options.per_item else [~rows["customers"], lefts, rows["right"]]
-        rows = rows.take(order_by(timelines.segments.take(lefts), *keys))
-        columns: dict[str, NDArray] = {
-            "left_item": timelines.codes.take(rows["left"]),
-            "right_item": timelines.codes.take(rows["right"]),
-            **{name: measure(rows) for name, measure in self._measures.items()},
-        }
-        if options.per_item:
-            columns["rank"] = places_in_groups(rows["left"]) + 1
-        return job.finish(
-            self._layout.schema, in_batches(job, self._layout, timelines.segments.take(rows["left"]), columns)
-        )
+        order = order_by(timelines.segments.take(lefts), *keys)
+        ranks = {"rank": places_in_groups(lefts) + 1} if options.per_item else {}
 
-    def _map(self, work: Callable[[Rows], Outcome], lefts: Codes, is_detailed: NDArray[np.bool_]) -> list[Outcome]:
-        """Call `work` with each batch of these items' frequent pairs. A batch has all the pairs of its left items."""
+        def batch(first: int) -> pa.RecordBatch:
+            picks = order[first : first + BATCH_ROWS]
+            part = rows.take(picks)
+            columns = {
+                "left_item": timelines.codes.take(part["left"]),
+                "right_item": timelines.codes.take(part["right"]),
+                **{name: measure(part) for name, measure in self._measures.items()},
+                **{name: column[picks] for name, column in ranks.items()},
+            }
+            return self._layout.batch(timelines.segments.take(part["left"]), columns)
 
-        def scan_run(run: Codes) -> list[Outcome]:
-            scan, outcomes = WindowScan(self._timelines, run, self._min_counts, self._job.stop), []
-            while len(rows := scan.next_rows(self._chance, is_detailed.view(np.uint8), BATCH_ROWS)):
-                rows["expected"] = _rounded(rows["expected"])
+        batches = parallel.run(batch, range(0, max(len(rows), 1), BATCH_ROWS), job.threads_for(len(rows)))
+        return job.finish(self._layout.schema, batches)
+
+    def _scan(self, work: Callable[[Rows], Outcome], is_detailed: NDArray[np.uint8]) -> list[Outcome]:
+        """Call `work` with each batch of the frequent pairs. A batch has all the pairs of its left items."""
+
+        def scan_run(lefts: Codes) -> list[Outcome]:
+            scan = WindowScan(self._timelines, lefts, self._min_counts, self._window_sizes, self._job.stop)
+            outcomes = []
+            while len(rows := scan.next_rows(is_detailed, BATCH_ROWS)):
                 outcomes.append(work(rows))
+            with self._lock:
+                self._windows_holding += scan.windows_holding()
             return outcomes
 
-        runs = parallel.run(scan_run, self._timelines.share_out(lefts, self._threads), self._threads, self._job.stop)
+        runs = parallel.run(scan_run, self._timelines.share_out(self._threads), self._threads, self._job.stop)
         return [outcome for run in runs for outcome in run]
+
+    def _keep(self, rows: Rows) -> Rows:
+        """A batch of the first pass, or none of it once there are too many to keep."""
+        with self._lock:
+            self._n_frequent += len(rows)
+        if self._wants_all:
+            if self._n_frequent > self._job.max_results:
+                self._job.refuse(self._timelines.segments[rows["left"][-1]], _ADVICE)
+        elif self._n_frequent > _MOST_KEPT:
+            self._is_detailed[:] = False
+            return np.empty(0, ROW)
+        return rows
+
+    def _with_expected(self, rows: Rows) -> Rows:
+        fill_expected(rows, self._timelines.item_starts, self._chance)
+        return rows
 
     @property
     def _measures(self) -> Mapping[str, Callable[[Rows], NDArray]]:
@@ -155,16 +169,12 @@ class FollowerMiner:
         job.spend(len(rows), segment, _ADVICE)
         return rows
 
-    def _test_and_select(self, rows: Rows) -> Rows:
-        self._add_tests(rows)
-        return self._select(rows)
-
     def _test_keys(self, rows: Rows) -> list[Codes]:
         expected = rows["expected"].astype(np.float32).view(np.int32)
         return [self._timelines.segments.take(rows["left"]), rows["customers"], expected]
 
     def _add_tests(self, rows: Rows) -> None:
-        keys = self._test_keys(rows)
+        keys = self._test_keys(self._with_expected(rows))
         with self._lock:
             self._tests.add(keys)
 
@@ -181,9 +191,3 @@ class FollowerMiner:
         with self._lock:
             tests = self._tests.codes.encode(keys)
         return self._q_of_test.take(tests)
-
-
-def _rounded(expected: Floats) -> Floats:
-    """Expected counts, rounded so that many pairs share a test, and above 0 even where the fit's margins force it."""
-    fractions, exponents = np.frexp(np.maximum(expected, np.finfo(np.float32).eps))
-    return np.ldexp(np.rint(fractions * 2**_EXPECTED_BITS), exponents - _EXPECTED_BITS)

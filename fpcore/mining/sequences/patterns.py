@@ -109,7 +109,6 @@ class SequenceMiner:
         self._layout = Layout(job.catalog, SEQUENCES, COLUMNS)
         self._plan = Plan.of(job, options)
         self._timelines = self._plan.timelines
-        self._roots = np.arange(len(self._timelines.codes), dtype=np.int32)
         self._max_size = min(options.max_size or limits.MAX_ROWS, limits.MAX_ROWS)
 
     def mine(self) -> MinedTable:
@@ -117,7 +116,7 @@ class SequenceMiner:
         if top:
             (found,) = parallel.run(self._commonest, [top], 1, job.stop)
         else:
-            runs = parallel.run(self._list, self._timelines.share_out(self._roots, job.threads), job.threads, job.stop)
+            runs = parallel.run(self._list, self._timelines.share_out(job.threads), job.threads, job.stop)
             found = Patterns.join(batch for run in runs for batch in run)
             del runs
         starts = found.starts()
@@ -184,7 +183,7 @@ class SequenceMiner:
         is_open, settled = np.ones(len(floors), np.bool_), []
         while is_open.any():
             floors = np.maximum(floors // 2, job.min_counts)
-            best = self._best_above(floors, top, self._roots[is_open[segments]])
+            best = self._best_above(floors, top, np.flatnonzero(is_open[segments]).astype(np.int32))
             starts = best.starts()
             best_segments = self._segments(best, starts)
             is_open &= (floors > job.min_counts) & (np.bincount(best_segments, minlength=len(floors)) < top)

@@ -8,17 +8,16 @@ from typing import NoReturn, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from fpcore.columnar.arrays import Codes, first_of_each, group_of_each, inverse, marks_of, renumbered, starts_of
+from fpcore.columnar.arrays import Codes, first_of_each, group_of_each, renumbered, starts_of
 from fpcore.columnar.ordering import order_by
 from fpcore.errors import TooManyResults
 from fpcore.mining.job import Job
-from fpcore.mining.sequences._windows import window_ends
+from fpcore.mining.sequences._timelines import count_ranks, list_items, list_steps, window_ends
 from fpcore.mining.sequences.options import TimeOptions
 from fpcore.model.customers import Histories, known_in_time
 from fpcore.model.encoded import EncodedBaskets
 from fpcore.runtime import parallel
 
-_STEP_BITS = 32
 _NO_LIMIT = np.iinfo(np.int64).max
 #: A few items have most of the work, so each thread takes many runs of them.
 _RUNS_PER_THREAD = 16
@@ -57,8 +56,9 @@ class Timelines:
     #: Each cell's item and step.
     items: Codes
     cell_steps: Codes
-    #: Every cell, item by item, and where each item's start, then their number.
+    #: Every cell and its step, item by item, and where each item's start, then their number.
     item_cells: Codes
+    item_steps: Codes
     item_starts: NDArray[np.int64]
     #: Each step's first cell, then the number of cells.
     step_starts: Codes
@@ -76,34 +76,31 @@ class Timelines:
         opens_step = first_of_each(times, 1)
         opens_step[starts[:-1]] = True
         times, histories = times[opens_step], group_of_each(np.diff(starts))[opens_step]
-        basket_steps = np.empty(len(order), np.int32)
-        basket_steps[order] = np.cumsum(opens_step, dtype=np.int32) - 1
+        baskets = (ranked.paths, ranked.starts, order, np.cumsum(opens_step, dtype=np.int32) - 1)
+        n_steps, buyers = count_ranks(*baskets, histories, len(ranked.rank_items))
 
-        ranks = order_by(ranked.rank_segments, ranked.rank_items)
-        keys = (inverse(ranks).astype(np.int64) << _STEP_BITS).take(ranked.paths[ranked.paths >= 0])
-        keys |= np.repeat(basket_steps, ranked.sizes())
-        keys.sort()
-        keys = keys[first_of_each(keys, 1)]
-        items, steps = (keys >> _STEP_BITS).astype(np.int32), keys.astype(np.int32)
-        is_new_buyer = first_of_each(items, 1) | first_of_each(histories.take(steps), 1)
-        buyers = np.bincount(items[is_new_buyer], minlength=len(ranks)).astype(np.int32)
-
-        kept_items = buyers >= least_buyers[ranked.rank_segments]
-        kept_cells = kept_items.take(items)
-        items, steps = renumbered(kept_items).take(items[kept_cells]), steps[kept_cells]
-        kept_steps = marks_of(steps, len(times))
-        steps, histories, times = renumbered(kept_steps).take(steps), histories[kept_steps], times[kept_steps]
-        by_step = order_by(steps)
-        limit = _NO_LIMIT if within is None else min(within // timedelta(microseconds=1), _NO_LIMIT)
+        ranks = np.flatnonzero(buyers >= least_buyers[ranked.rank_segments])
+        ranks = ranks[order_by(ranked.rank_segments[ranks], ranked.rank_items[ranks])]
+        rank_items = np.full(len(buyers), -1, np.int32)
+        rank_items[ranks] = np.arange(len(ranks))
+        item_starts, step_sizes = starts_of(n_steps[ranks]), np.zeros(len(times), np.int32)
+        item_steps = list_steps(*baskets, rank_items, item_starts, step_sizes)
+        if not (kept := step_sizes > 0).all():
+            item_steps = renumbered(kept).take(item_steps)
+            step_sizes, histories, times = step_sizes[kept], histories[kept], times[kept]
+        step_starts = starts_of(step_sizes).astype(np.int32)
+        items, item_cells = list_items(item_steps, item_starts, step_starts)
+        limit = _NO_LIMIT if within is None else min(within // timedelta.resolution, _NO_LIMIT)
         return cls(
-            codes=ranked.rank_items[ranks[kept_items]],
-            segments=ranked.rank_segments[kept_items],
-            buyers=buyers[kept_items],
-            items=items.take(by_step),
-            cell_steps=steps.take(by_step),
-            item_cells=inverse(by_step),
-            item_starts=starts_of(np.bincount(items)),
-            step_starts=starts_of(np.bincount(steps)).astype(np.int32),
+            codes=ranked.rank_items[ranks],
+            segments=ranked.rank_segments[ranks],
+            buyers=buyers[ranks],
+            items=items,
+            cell_steps=group_of_each(step_sizes),
+            item_cells=item_cells,
+            item_steps=item_steps,
+            item_starts=item_starts,
+            step_starts=step_starts,
             histories=histories,
             times=times,
             window_ends=window_ends(histories, times, limit),
@@ -114,8 +111,7 @@ class Timelines:
         """The steps that step s follows within the limit are those from `window_starts[s]` up to s."""
         return np.cumsum(np.bincount(self.window_ends), dtype=np.int32)
 
-    def share_out(self, items: Codes, threads: int) -> list[Codes]:
-        """Some items, in runs that have about as many cells."""
-        cells_before = starts_of(np.diff(self.item_starts)[items])
-        n_runs = 1 if threads == 1 else _RUNS_PER_THREAD * threads
-        return [items[first:last] for first, last in parallel.split_evenly(cells_before, n_runs)]
+    def share_out(self, threads: int) -> list[Codes]:
+        """The items, in runs that have about as many cells."""
+        runs = parallel.split_evenly(self.item_starts, 1 if threads == 1 else _RUNS_PER_THREAD * threads)
+        return [np.arange(first, end, dtype=np.int32) for first, end in runs]
