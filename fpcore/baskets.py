@@ -10,7 +10,7 @@ from datetime import date, timedelta
 from typing import TYPE_CHECKING, Any, Literal
 
 from fpcore.columnar.printable import printable
-from fpcore.columnar.values import optional_list
+from fpcore.columnar.values import as_named, optional_list
 from fpcore.encoding.categories import by_category, with_categories
 from fpcore.encoding.subsets import filter_baskets, split_baskets
 from fpcore.errors import ArgumentError
@@ -29,6 +29,7 @@ from fpcore.model.customers import by_customer
 from fpcore.model.encoded import EncodedBaskets
 from fpcore.model.limits import DEFAULT_MAX_RESULTS
 from fpcore.model.measures import ItemsetMeasureName, MeasureName, PairMeasureName, RuleMeasureName
+from fpcore.model.offer_ranking import OfferRanking
 from fpcore.model.pair_filter import CategoryRule
 from fpcore.model.ranking import Ranking
 from fpcore.result import BasketsBase, Result
@@ -181,6 +182,51 @@ class Baskets(BasketsBase):
         )
         with self._status(progress):
             return Result(mine_partners(Job(self._encoded, options), options))
+
+    def customer_offers(
+        self,
+        n: int = 10,
+        *,
+        kind: Literal["again", "new", "any"] = "any",
+        within: timedelta = timedelta(days=28),
+        right_only: Items = None,
+        for_customers: Iterable[Any] | None = None,
+        rank_by: Literal["auto"] | OfferRanking | str = "auto",
+        threads: int | None = None,
+        max_results: int = DEFAULT_MAX_RESULTS,
+        progress: bool = False,
+    ) -> Result:
+        """The `n` items that each customer is most likely to buy in the time `within` after the latest basket.
+
+        `kind="again"` offers only what they have bought, `"new"` only what they have not, and `"any"` both. The
+        `probability` is that of buying the item if they order at all. It is fitted on the latest stretch of `within`.
+        To pin it, pass an earlier `result.run.ranking`, or its text, as `rank_by`.
+
+        `right_only` is the items that may be offered, and `for_customers` those who get lists. One of them who has no
+        basket gets the recent best sellers, unless `kind="again"`. Guests are left out.
+
+        >>> import pyarrow as pa
+        >>> days = ["2026-01-05", "2026-02-02", "2026-02-02", "2026-02-03"]
+        >>> lines = pa.table({"day": days, "who": [7, 7, 7, 8], "sku": ["tea", "tea", "jam", "tea"]})
+        >>> shop = fpcore.from_frame(lines, basket=["who", "day"], item="sku", time="day", customer="who")
+        >>> offers = shop.customer_offers(kind="again", rank_by="within_days=28,again.times=1")
+        >>> [(row.customer, row.item, row.times_bought) for row in offers]
+        [(7, 'tea', 2), (7, 'jam', 1), (8, 'tea', 1)]
+        """
+        from fpcore.mining.customer_offers.miner import CustomerOfferOptions, mine_customer_offers
+
+        options = CustomerOfferOptions(
+            n=n,
+            kind=kind,
+            within=within,
+            right_only=optional_list("right_only", right_only),
+            for_customers=None if for_customers is None else as_named("for_customers", for_customers),
+            rank_by=rank_by,
+            threads=threads,
+            max_results=max_results,
+        )
+        with self._status(progress):
+            return Result(mine_customer_offers(self._encoded, options))
 
     def pairs(
         self,

@@ -18,6 +18,7 @@ from fpcore.errors import ArgumentError, require
 from fpcore.model.encoded import EncodedBaskets
 from fpcore.model.measures import MeasureName
 from fpcore.model.mined import MinedTable, Run
+from fpcore.model.schema import Role
 from fpcore.model.top import top_rows
 from fpcore.runtime.arguments import check_int
 from fpcore.runtime.progress import status
@@ -130,7 +131,7 @@ class Result:
         """One row for each list of a ranked result: its key, `items` and `scores`, and `labels` if there are labels.
 
         >>> [(row.left_item, row.items) for row in baskets.pairs(min_count=1, per_item=2).as_lists().head(1)]
-        [('tea', ['bun', 'jam'])]
+        [('jam', ['tea', 'bun'])]
         """
         from fpcore.model.lists import as_lists
 
@@ -172,14 +173,20 @@ class Result:
         with a 95% interval, and beside that of the best sellers. A hit rate favours popular items, and is no measure
         of extra sales.
 
+        Customers' offers get their precision, recall and NDCG instead, on the held-out baskets of `split(last=)`.
+
         >>> held_out = fpcore.from_lists([["tea", "bun"], ["jam", "oat"]])
         >>> [(row.task, row.hit_rate, row.best_sellers) for row in baskets.partners().evaluate(held_out, n=1)]
         [('item', 0.5, 0.25), ('cart', 0.5, 0.25)]
         """
-        from fpcore.mining.partners.evaluate import evaluate
-
         if not isinstance(held_out, BasketsBase):
             raise ArgumentError(f"evaluate takes Baskets, such as those from split(), not a {type(held_out).__name__}.")
+        if self._mined.schema.names(Role.CUSTOMER):
+            from fpcore.mining.customer_offers.evaluate import evaluate_offers
+
+            return Result(evaluate_offers(self._mined, held_out._encoded, check_int("n", n), rank_by))
+        from fpcore.mining.partners.evaluate import evaluate
+
         return Result(evaluate(self._index(rank_by), held_out._encoded, check_int("n", n)))
 
     def _index(self, rank_by: str | None) -> "Index":

@@ -11,12 +11,13 @@ from numpy.typing import NDArray
 from fpcore.columnar.arrays import marks_of
 from fpcore.columnar.conversion import convert
 from fpcore.columnar.values import as_named
-from fpcore.encoding.basket_columns import DAY, LONGER_THAN_A_VISIT
+from fpcore.encoding.basket_columns import LONGER_THAN_A_VISIT
 from fpcore.encoding.times import MICROSECOND, bound_micros
 from fpcore.errors import ArgumentError, Hinted, InputError, warn
 from fpcore.model.catalog import BasketTimes, Catalog
 from fpcore.model.encoded import EncodedBaskets
 from fpcore.model.sampling import hashed_share
+from fpcore.model.strays import refuse_stray_dates
 from fpcore.runtime.arguments import check_int, check_number
 
 Marks = NDArray[np.bool_]
@@ -25,12 +26,6 @@ Marks = NDArray[np.bool_]
 _SPLIT_SALT = "split"
 #: Up to this share of the baskets before a cut in time may have rows after it.
 _MOST_LEAKING_SHARE = 0.05
-#: The latest baskets are strays if the gap before them would, at the usual pace, have held this many times as many.
-_STRAY_RATIO = 50
-#: A shop may close for this long, and a history that is shorter than the next says little of its pace.
-_SHORTEST_STRAY_GAP, _SHORTEST_HISTORY = 7 * DAY, 30 * DAY
-#: A bound this far after a date in UTC is after that date's end in any zone.
-_SPARE_DAYS = np.timedelta64(2, "D")
 
 
 def filter_baskets(
@@ -88,7 +83,7 @@ def split_baskets(
                 f"last= would leave the future in the past, since a basket goes by its first time. {leak} "
                 "Read the baskets with each order's own key, or with the date in basket=. Or split by share=."
             )
-        _refuse_stray_dates(times, length)
+        refuse_stray_dates(times, length, "last=")
     past = baskets.without(unwanted | {"held out": held_out})
     return past, baskets.without(unwanted | {"not held out": ~held_out})
 
@@ -111,26 +106,6 @@ def _leak(catalog: Catalog, cut: int, longest: int) -> str | None:
 
 def _with_example(advice: str) -> Hinted:
     return Hinted(advice, python="such as timedelta(days=14).", command="such as 14d.")
-
-
-def _refuse_stray_dates(times: BasketTimes, length: int) -> None:
-    """Refuse a few baskets that lie so far after all the others that they would take up most of `length`."""
-    moments = np.sort(times.micros[times.present]).astype(np.float64)
-    # Each of these places in `moments` is tried as the first stray's. Strays are fewer than the others.
-    firsts = np.flatnonzero(np.diff(moments) > _SHORTEST_STRAY_GAP) + 1
-    firsts = firsts[2 * firsts > len(moments)]
-    before = moments[firsts - 1]
-    # The pace is that of the later half, since there may be stray dates in the distant past too.
-    pace = firsts / np.maximum(2 * (before - moments[firsts // 2]), _SHORTEST_HISTORY)
-    is_lonely = pace * (moments[firsts] - before) > _STRAY_RATIO * (len(moments) - firsts)
-    for first in firsts[is_lonely & (moments[-1:] - before > length / 2)]:
-        usual, stray = np.flatnonzero(times.present)[np.argsort(times.micros[times.present])[[first - 1, first]]]
-        n_strays = len(moments) - first
-        raise InputError(
-            f"last= counts back from the latest basket, but {n_strays:,} of {len(moments):,} are dated "
-            f"{times.day(stray)} or later, and the others end on {times.day(usual)}. Mend those dates, or first filter "
-            f"them out with until='{times.day(usual) + _SPARE_DAYS}'."
-        )
 
 
 def _within(times: BasketTimes, since: Any, until: Any) -> Marks:

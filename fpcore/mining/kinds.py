@@ -162,6 +162,45 @@ SEQUENCES = Kind(
         ),
     },
 )
+CUSTOMER_OFFERS = Kind(
+    name="customer_offers",
+    row_noun="offers",
+    main_measure="probability",
+    plain_form="{customer}->{item}:{probability}",
+    pictures=("lists",),
+    advice_if_empty="Check right_only= and for_customers=, or try another kind=.",
+    terms={
+        "probability": Term(
+            "Probability", "The chance that the customer buys the item in the time ahead, if they order.", Unit.SHARE
+        ),
+        "times_bought": Term("Times bought", "How many of the customer's baskets held the item.", Unit.COUNT),
+        "days_since": Term(
+            "Days since",
+            "The days from the customer's last purchase of the item to the latest basket of all.",
+            Unit.AMOUNT,
+            is_lowest_first=True,
+        ),
+    },
+)
+OFFER_EVALUATION = Kind(
+    name="offer_evaluation",
+    row_noun="precisions",
+    main_measure="precision",
+    plain_form="{task}:{precision}",
+    pictures=("intervals",),
+    counting=Counting(noun="customer", whole="customers"),
+    terms={
+        "task": Term("Task", "What was offered: items that the customer had bought before, new ones, or any."),
+        "precision": Term("Precision", "The share of the places in a list whose item was then bought.", Unit.SHARE),
+        "low": Term("Low", "The lower end of the precision's 95% interval.", Unit.SHARE),
+        "high": Term("High", "The upper end of the precision's 95% interval.", Unit.SHARE),
+        "recall": Term("Recall", "The share of what a customer then bought that was in their list.", Unit.SHARE),
+        "ndcg": Term("NDCG", "Hits, with more credit for a higher place, over the most that a list could have."),
+        "best_sellers": Term("Best sellers", "The precision of the recent best sellers.", Unit.SHARE),
+        "own_favourites": Term("Own favourites", "The precision of each customer's own commonest items.", Unit.SHARE),
+        "customers": Term("Customers", "How many customers' lists were judged.", Unit.COUNT),
+    },
+)
 
 KINDS = {
     kind.name: kind
@@ -177,6 +216,8 @@ KINDS = {
         AVOIDED_PAIRS,
         COUNTS,
         COMPARISON,
+        CUSTOMER_OFFERS,
+        OFFER_EVALUATION,
         FOLLOWERS,
         SEQUENCES,
     )

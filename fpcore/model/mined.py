@@ -13,6 +13,7 @@ from fpcore.columnar.arrays import as_arrow, as_mask, as_numpy
 from fpcore.model.encoded import EncodedBaskets
 from fpcore.model.inputs import Inputs
 from fpcore.model.mined_items import MinedItems
+from fpcore.model.offer_ranking import OfferRanking
 from fpcore.model.ranking import Ranking
 from fpcore.model.schema import Schema
 
@@ -35,12 +36,17 @@ class Run:
     seconds: dict[str, float]
     #: Where each item has a list of partners, how many items got at least one that was bought with them.
     items_with_partners: int | None = None
-    #: How `partners` ranked, and on what evidence. Pass it back as `rank_by=` to rank the same way again.
-    ranking: Ranking | None = None
+    #: How the lists were ranked, and on what evidence. Pass it back as `rank_by=` to rank the same way again.
+    ranking: Ranking | OfferRanking | None = None
     #: Whether the baskets were read with `time=`.
     has_times: bool = False
     #: The time of the latest basket that was not dated ahead. A date counts as its day's end.
     latest_basket: datetime | None = None
+
+    def ranked(self, ranking: Ranking | OfferRanking) -> Self:
+        """This run with its ranking, which the arguments give too, since the run log holds those."""
+        evidence = {} if ranking.evidence is None else {"evidence": ranking.evidence.summary}
+        return replace(self, ranking=ranking, arguments=self.arguments | {"ranking": str(ranking)} | evidence)
 
     def with_cut(self, kept: str) -> Self:
         """This run, after a further step that kept only some rows, such as "the first 10"."""
@@ -60,7 +66,7 @@ class MinedTable:
     schema: Schema
     run: Run
     inputs: Inputs = field(default_factory=Inputs)
-    #: It is None unless the table can recommend.
+    #: It is None unless the table can recommend or be evaluated.
     mined_items: MinedItems | None = None
     #: Marks the rows that only fill up a list, in a table that has no column to say so.
     filled_rows: NDArray[np.bool_] | None = None

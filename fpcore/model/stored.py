@@ -22,6 +22,7 @@ from fpcore.model.columns import SqlType
 from fpcore.model.lists import kind_of_lists
 from fpcore.model.mined import MinedTable, Run
 from fpcore.model.mined_items import MinedItems
+from fpcore.model.offer_ranking import TEXT_START, OfferRanking
 from fpcore.model.pair_filter import PairFilter
 from fpcore.model.ranking import Evidence, Ranking
 from fpcore.model.sales import Sales
@@ -57,7 +58,9 @@ def as_stored(mined: MinedTable) -> pa.Table:
         "evidence": ranking and ranking.evidence and asdict(ranking.evidence),
         "filled_rows": None if mined.filled_rows is None else _pack({"filled": mined.filled_rows.view(np.uint8)}),
         "filled_items": None if mined.filled_items is None else _pack({"filled": mined.filled_items}),
-        "assortment": mined.mined_items and _items_as_json(shared_items(mined, mined.mined_items)),
+        "assortment": schema.kind.offers
+        and mined.mined_items
+        and _items_as_json(shared_items(mined, mined.mined_items)),
     }
     return mined.rows.replace_schema_metadata({METADATA_KEY: json.dumps(facts)})
 
@@ -80,7 +83,8 @@ def from_stored(table: pa.Table, kinds: Mapping[str, Kind], source: str) -> Mine
         if schema.holds_lists:
             schema = replace(schema, kind=kind_of_lists(schema.kind, schema.key))
         filled_items = _unpack(facts["filled_items"])["filled"] if facts.get("filled_items") else None
-        ranking = facts["ranking"] and Ranking.parse(facts["ranking"])
+        text = facts["ranking"]
+        ranking = text and (OfferRanking if text.startswith(TEXT_START) else Ranking).parse(text)
         if facts["evidence"]:
             ranking = replace(ranking, evidence=Evidence(**facts["evidence"]))
         latest = datetime.fromisoformat(facts["latest_basket"]) if facts.get("latest_basket") else None
