@@ -100,51 +100,104 @@ def test_each_postgres_range_scans_only_its_pages(pg, small_chunks, where):
     assert plan.count("Tid Range Scan") == 2
 
 
-def load_for_passes(pg, item="n % 41"):
-    """Enough rows for three passes under `small_chunks`, and a view of them."""
-    pg.run(f"CREATE TABLE lines AS SELECT n / 3 AS basket, {item} AS item FROM {pg.series(140)}", "ANALYZE lines")
+def load_view(pg, n_rows=300, **columns):
+    """A table and a view of it, which is too long for one chunk under `small_chunks`."""
+    columns = {"basket": "n % 50", "item": "n % 41"} | columns
+    listed = ", ".join(f"{sql} AS {name}" for name, sql in columns.items())
+    pg.run(f"CREATE TABLE lines AS SELECT {listed} FROM {pg.series(n_rows)}", "ANALYZE lines")
     pg.run("CREATE VIEW seen AS SELECT * FROM lines")
 
 
-def takes_passes(statements):
-    return any("hashtext" in sql for sql, _ in statements)
+def ways_of(statements):
+    """How each try packed the rows of a view."""
+    marks = {"UNBOUNDED PRECEDING": "grouped", "row_number": "sorted"}
+    return [way for sql, _ in statements for mark, way in marks.items() if mark in sql]
 
 
-@pytest.mark.parametrize("item", ["n % 41 - 20", "nullif(n % 41, 7)", "'sku ' || n % 41", "n % 41 / 2.0"])
-@pytest.mark.parametrize("source", ["seen", sa.text("SELECT * FROM lines WHERE basket >= 0")], ids=["view", "query"])
-def test_a_large_plain_scan_takes_passes_and_no_sort(pg, small_chunks, item, source):
-    load_for_passes(pg, item)
+def read_like_the_table(pg, **roles):
+    """Read the view, check that it gives what the table does, and return the ways that it took."""
+    roles = Roles.of("basket", "item", **roles)
+    seen = statements_of(pg.engine)
+    found, expected = (read_database(pg.engine, source, roles) for source in ("seen", "lines"))
+    assert described(found) == described(expected)
+    return ways_of(seen)
+
+
+def described(encoded):
+    catalog = encoded.catalog
+    columns = [each for each in (catalog.times, catalog.last_times, catalog.customers) if each is not None]
+    baskets = sorted(
+        repr(
+            [catalog.basket_key(n), *(each.places[n] >= 0 and each.values[each.places[n]].as_py() for each in columns)]
+        )
+        for n in range(len(encoded))
+    )
+    pairs = fpcore.Baskets(encoded).pairs(min_count=1)
+    return baskets, list(pairs), catalog.rows_read, pairs.run.rows_dropped, encoded.amounts and amounts_of(encoded)
+
+
+@pytest.mark.parametrize(
+    ("basket", "item"),
+    [
+        ("nullif(n % 50, 7)", "nullif(n % 41 - 20, 7)"),
+        ("'order ' || nullif(n % 50, 7)", "'sku ' || nullif(n % 41, 7)"),
+        ("CAST(md5(CAST(n % 50 AS text)) AS uuid)", "date '2026-01-01' + nullif(n % 41, 7)"),
+        ("CAST(n % 50 AS numeric(5))", "n % 41 / 2.0"),
+        ("chr(1 + n % 50)", "chr(1 + n % 41)"),
+    ],
+)
+def test_a_long_view_is_grouped_by_basket(pg, small_chunks, basket, item):
+    load_view(pg, basket=basket, item=item, name="'name ' || n % 7", price="nullif(n % 9, 0) / 4.0")
+    assert set(read_like_the_table(pg, label="name", value="price")) == {"grouped"}
+
+
+def test_a_baskets_rows_may_disagree_in_time_and_customer(pg, small_chunks):
+    at = "timestamp '2026-01-01' + (n % 10 * 24 + nullif(n / 101, 1)) * interval '1 hour'"
+    load_view(pg, basket="n % 10", at=at, buyer="CASE WHEN n > 99 THEN 1 + n % 5 END")
+    pg.run("CREATE STATISTICS together ON basket, at, buyer FROM lines", "ANALYZE lines")
+    assert read_like_the_table(pg, time="at", customer="buyer") == ["grouped"]
+    pg.run("UPDATE lines SET buyer = 77 WHERE item = 0")
+    with pytest.raises(fpcore.InputError, match="has two customers"):
+        read_database(pg.engine, "seen", Roles.of("basket", "item", customer="buyer"))
+
+
+@pytest.mark.parametrize("giant", ["NULL", "7"])
+def test_a_giant_basket_is_not_sent_in_one_chunk(pg, small_chunks, giant):
+    load_view(pg, basket=f"CASE WHEN n <= 150 THEN {giant} ELSE n % 5 END")
+    assert read_like_the_table(pg) == ["grouped", "sorted"]
+
+
+@pytest.mark.parametrize("basket", ["CAST((ARRAY['a', 'A'])[1 + n / 7 % 2] || n % 50 AS citext)", "n"])
+def test_keys_that_grouping_would_respell_or_not_shorten(pg, small_chunks, basket):
+    pg.run("CREATE EXTENSION citext")
+    load_view(pg, basket=basket)
+    assert read_like_the_table(pg) == ["sorted"]
+
+
+@pytest.mark.parametrize(
+    ("basket", "day", "is_reused"), [("n / 6 % 25", "n / 150", True), ("n / 8", "n / 4 % 2", False)]
+)
+def test_reused_keys_are_judged_in_the_sources_order(pg, small_chunks, recwarn, basket, day, is_reused):
+    load_view(pg, 299, basket=basket, day=f"date '2026-01-01' + {day}")
+    seen = statements_of(pg.engine)
+    fpcore.read_sql(pg.engine, "seen", basket="basket", item="item", time="day")
+    assert any("come back on another day" in str(each.message) for each in recwarn) == is_reused
+    assert ways_of(seen) == ["grouped", "sorted"]
+
+
+def test_a_short_join_is_grouped_only_if_an_index_gives_the_order(pg):
+    load_view(pg, 30_000, basket="n / 10")
+    pg.run("CREATE TABLE orders AS SELECT DISTINCT basket, date '2026-01-01' + basket AS day FROM lines")
+    join = sa.text("SELECT o.basket, day, item FROM orders o JOIN lines USING (basket)")
     expected = fpcore.read_sql(pg.url, "lines", basket="basket", item="item").pairs(min_count=1)
-    seen = statements_of(pg.engine)
-    found = fpcore.read_sql(pg.engine, source, basket="basket", item="item").pairs(min_count=1)
-    assert (list(found), found.run.rows_read) == (list(expected), 140)
-    assert takes_passes(seen)
-    assert not any("row_number" in sql for sql, _ in seen)
-
-
-def test_a_pass_that_overflows_gives_way_to_a_sort(pg, small_chunks):
-    load_for_passes(pg, "7")
-    seen = statements_of(pg.engine)
-    assert read_database(pg.engine, "seen", Roles(("basket",), "item")).catalog.rows_read == 140
-    assert takes_passes(seen)
-
-
-@pytest.mark.parametrize("item", ["CAST(random() * 50 AS int)", "1000 / item"])
-def test_a_computed_item_takes_no_passes(pg, small_chunks, item):
-    load_for_passes(pg)
-    source = sa.text(f"SELECT basket, {item} AS item FROM lines WHERE item <> 0")
-    seen = statements_of(pg.engine)
-    read = read_database(pg.engine, source, Roles(("basket",), "item"))
-    assert [(read.catalog.rows_read,)] == pg.run("SELECT count(*) FROM lines WHERE item <> 0")
-    assert not takes_passes(seen)
-
-
-def test_a_callers_snapshots_for_each_statement_take_no_passes(pg, small_chunks):
-    load_for_passes(pg)
-    seen = statements_of(pg.engine)
-    with pg.engine.connect() as connection:
-        assert read_database(connection, "seen", Roles(("basket",), "item")).catalog.rows_read == 140
-    assert not takes_passes(seen)
+    keys = ["ALTER TABLE orders ADD PRIMARY KEY (basket)", "CREATE INDEX ON lines (basket, item)"]
+    for indexes, ways in (([], []), (keys, ["grouped"])):
+        pg.run(*indexes, "VACUUM ANALYZE")
+        with pg.engine.connect() as connection:
+            connection.exec_driver_sql("SET LOCAL random_page_cost = 1.1")
+            seen = statements_of(connection)
+            found = fpcore.read_sql(connection, join, basket="basket", item="item", time="day").pairs(min_count=1)
+        assert (list(found), ways_of(seen)) == (list(expected), ways)
 
 
 @pytest.mark.parametrize(

@@ -19,15 +19,17 @@ import numpy as np
 import pyarrow as pa
 from sqlalchemy import Connection, exc
 
-from fpcore.columnar.arrays import as_arrow, inverse
+from fpcore.columnar.arrays import as_arrow, group_of_each, inverse
 from fpcore.columnar.ordering import sort_order
+from fpcore.db.base._unpack import parse_hex
 from fpcore.db.base.connection import Link, transaction
 from fpcore.db.base.interrupts import raise_held_interrupt
 from fpcore.db.base.packing import spell_lists
 from fpcore.db.base.plan import RangeBounds, ReadPlan
-from fpcore.db.base.retries import NeedsSmallerChunks, Precautions, ReadAgain
+from fpcore.db.base.retries import NeedsSmallerChunks, NeedsUngroupedRows, Precautions, ReadAgain
 from fpcore.db.base.source import Source
 from fpcore.encoding.encoder import Encoder
+from fpcore.encoding.layouts.checks import may_reuse_keys
 from fpcore.model.catalog import ROW_NUMBER
 from fpcore.model.columns import DecodedValues
 from fpcore.model.encoded import EncodedBaskets
@@ -110,7 +112,10 @@ class PackedReader(ABC):
                 return None
             decoders = {name: packing.decode for name, packing in plan.packings.items()}
             sql_types = {name: type for name, packing in plan.packings.items() if (type := packing.sql_type())}
-            return encoder.finish({**decoders, ROW_NUMBER: _decode_row_numbers}, sql_types)
+            encoded = encoder.finish({**decoders, ROW_NUMBER: _decode_row_numbers}, sql_types)
+        if plan.once_a_group and may_reuse_keys(encoded, self.source.roles):
+            raise NeedsUngroupedRows
+        return encoded
 
     def _feed(self, encoder: Encoder, plan: ReadPlan, after_transaction: ExitStack) -> None:
         def read_range(connection: Connection, number: int) -> None:
@@ -142,18 +147,31 @@ class PackedReader(ABC):
                 for chunk in chunks:
                     raise_held_interrupt()
                     batch = _unpack(chunk, plan)
-                    n_rows = len(batch[roles.item])
-                    if plan.row_limit is not None and n_rows > plan.row_limit:
-                        raise NeedsSmallerChunks
                     if not roles.basket:
+                        n_rows = len(batch[roles.item])
                         batch[ROW_NUMBER] = as_arrow(np.arange(next_row, next_row + n_rows))
                         next_row += n_rows
                     yield batch
 
 
 def _unpack(chunk: Chunk, plan: ReadPlan) -> dict[str, pa.Array]:
-    values = iter(chunk)
-    return {name: packing.unpack(list(islice(values, packing.n_aggregates))) for name, packing in plan.packings.items()}
+    """Return each column's raw value for each row."""
+    groups = _group_of_each_row(chunk, plan) if plan.once_a_group else None
+    values, batch = iter(chunk), {}
+    for name, packing in plan.packings.items():
+        raw = packing.unpack(list(islice(values, packing.n_aggregates)))
+        if groups is None and len(raw) > plan.row_limit:
+            raise NeedsSmallerChunks
+        batch[name] = pa.DictionaryArray.from_arrays(groups, raw, safe=False) if name in plan.once_a_group else raw
+    return batch
+
+
+def _group_of_each_row(chunk: Chunk, plan: ReadPlan) -> pa.Array:
+    *_, listed_sizes, n_groups = chunk
+    sizes, _ = parse_hex(listed_sizes.encode(), n_groups)
+    if sizes.max() > plan.row_limit:
+        raise NeedsUngroupedRows
+    return as_arrow(group_of_each(sizes.view(np.int64)))
 
 
 def _decode_row_numbers(raw: pa.Array) -> DecodedValues:

@@ -30,8 +30,11 @@ class ReadPlan:
     is_shareable: bool = False
     #: Whether one run gives many chunks, which must then be fetched one at a time.
     is_streamed: bool = False
-    #: A chunk with more rows than this was cut short, and the read must start again.
-    row_limit: int | None = None
+    #: If the rows come in groups, the columns that have one value for each. A chunk then ends with the groups' sizes,
+    #: in hexadecimal between commas, and their number.
+    once_a_group: frozenset[str] = frozenset()
+    #: A chunk or a group with more rows than this was cut short, and the read must start again.
+    row_limit: float = math.inf
 
 
 def range_bounds(first: int, last: int) -> RangeBounds:
@@ -41,12 +44,12 @@ def range_bounds(first: int, last: int) -> RangeBounds:
 
 def select_aggregates(packings: Packings) -> Query:
     """Return a select() of every packing's aggregates, which has no FROM yet."""
-    aggregates = [
-        sql_column(aggregate)
-        for place, packing in enumerate(packings.values())
-        for aggregate in packing.aggregates(column_label(place))
-    ]
-    return select(*(aggregate.label(f"packed{place}") for place, aggregate in enumerate(aggregates)))
+    labelled = ((column_label(place), packing) for place, packing in enumerate(packings.values()))
+    return select_sql([aggregate for label, packing in labelled for aggregate in packing.aggregates(label)])
+
+
+def select_sql(aggregates: Sequence[str]) -> Query:
+    return select(*(sql_column(aggregate).label(f"packed{place}") for place, aggregate in enumerate(aggregates)))
 
 
 def packed(rows: Query, packings: Packings) -> Query:
@@ -54,9 +57,8 @@ def packed(rows: Query, packings: Packings) -> Query:
     return select_aggregates(packings).select_from(rows.subquery("s"))
 
 
-def chunks_needed(n_rows: float) -> int:
-    """Return how many chunks of the largest size these rows fill."""
-    return math.ceil(n_rows / ONE_CHUNK_ROWS)
+def fits_one_chunk(n_rows: float) -> bool:
+    return n_rows <= ONE_CHUNK_ROWS
 
 
 def one_chunk_plan(rows: Query, packings: Packings) -> ReadPlan:

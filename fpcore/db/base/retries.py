@@ -25,6 +25,8 @@ class Precautions:
     chunk_bits: int | None = None
     #: If set, the source was reloaded during a try, so the next one must lock it before it takes its snapshot.
     source_changed: bool = False
+    #: If set, the rows must come one by one in the source's own order, and not grouped by basket.
+    ungrouped: bool = False
 
     @property
     def bits_per_chunk(self) -> int:
@@ -61,6 +63,13 @@ class NeedsSmallerChunks(ReadAgain):
         if earlier.chunk_bits == 0:
             raise self.__cause__ or CannotPack
         return replace(earlier, chunk_bits=max(earlier.chunk_bits - _SHRINK_BITS, 0))
+
+
+class NeedsUngroupedRows(ReadAgain):
+    """A basket is too large for a chunk, or the order of the rows has to be seen."""
+
+    def added_to(self, earlier: Precautions) -> Precautions:
+        return replace(earlier, ungrouped=True)
 
 
 class SourceChanged(ReadAgain):

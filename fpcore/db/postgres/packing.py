@@ -87,6 +87,8 @@ class PostgresPacking(Packing):
     """A column travels as one text and the number of values in it. The server counts the rows once for all columns."""
 
     n_aggregates = 2
+    #: The SQL for what stands between two packed values.
+    separator = "chr(1)"
 
     def __init__(self, column: PostgresColumn) -> None:
         self.column = column
@@ -95,6 +97,11 @@ class PostgresPacking(Packing):
     def depends_on_styles(self) -> bool:
         """Whether what is sent depends on the session's DateStyle, IntervalStyle or extra_float_digits."""
         return False
+
+    @property
+    def can_group(self) -> bool:
+        """Whether values that the server calls equal are read alike, so that any one of them can stand for the rest."""
+        return True
 
     def sql_type(self) -> SqlType:
         return self.column.type.sql_type()
@@ -107,9 +114,11 @@ class PostgresPacking(Packing):
 class IntegerPacking(PostgresPacking):
     """Integers travel in hexadecimal, which is the server's cheapest way to write a number."""
 
+    separator = "','"
+
     def aggregates(self, column: str) -> list[str]:
         wide = "int8" if self.column.type.base == "int8" else "int4"
-        return [f"string_agg(coalesce(to_hex(CAST({column} AS {wide})), ''), ',')", "count(*)"]
+        return [f"string_agg(coalesce(to_hex(CAST({column} AS {wide})), ''), {self.separator})", "count(*)"]
 
     def unpack(self, packed: Sequence[Any]) -> pa.Array:
         joined, n_rows = packed
@@ -148,6 +157,8 @@ _FIRST_DAY, _END_DAY = -730_119, 2_921_940
 
 class FixedWidthPacking(PostgresPacking):
     """A type whose binary form has one width travels in that form, which is exact and needs no separator."""
+
+    separator = "''"
 
     def __init__(self, column: PostgresColumn) -> None:
         super().__init__(column)
@@ -188,13 +199,23 @@ class TextPacking(PostgresPacking):
     def depends_on_styles(self) -> bool:
         return self.column.type.base not in (*TEXT_TYPES, *_JSON_TYPES, "numeric", "bytea")
 
+    @property
+    def can_group(self) -> bool:
+        type = self.column.type
+        return type.has_modifier if type.base == "numeric" else self._is_compared_by_bytes
+
+    @property
+    def _is_compared_by_bytes(self) -> bool:
+        type = self.column.type
+        return type.base in TEXT_TYPES and type.deterministic and type.base != "citext"
+
     def escaped(self, text: str) -> str:
         """Return the SQL that keeps the separator out of a text. This packing only hopes that it is not there."""
         return text
 
     def aggregates(self, column: str) -> list[str]:
         text = f"encode({column}, 'hex')" if self.column.type.base == "bytea" else f"CAST({column} AS text)"
-        return [f"string_agg(coalesce({self.escaped(text)}, '{NULL_TEXT}'), chr(1))", "count(*)"]
+        return [f"string_agg(coalesce({self.escaped(text)}, '{NULL_TEXT}'), {self.separator})", "count(*)"]
 
     def unpack(self, packed: Sequence[Any]) -> pa.Array:
         """Each raw value keeps the separator after it, so that no byte has to move."""
@@ -222,7 +243,7 @@ class TextPacking(PostgresPacking):
         if type.base == "bpchar" and type.length is not None:  # The cast to text took the padding off.
             texts = pc.utf8_rpad(texts, type.length)
         if type.base in TEXT_TYPES:
-            if type.deterministic and type.base != "citext":
+            if self._is_compared_by_bytes:
                 return DecodedValues(texts)
             return DecodedValues(texts, same=self.column.ranks(texts), folds=self.column.folds())
         if type.base == "numeric":

@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 from sqlalchemy import BigInteger, Connection, bindparam, cast, func, select, text, true
 
-from fpcore.db.base.plan import Packings, RangeBounds, ReadPlan, chunks_needed, one_chunk_plan, packed, range_bounds
-from fpcore.db.base.source import Source, column_label
+from fpcore.db.base.plan import Packings, RangeBounds, packed, range_bounds
+from fpcore.db.base.source import Source
 from fpcore.db.base.sql import Prefixed, Query, TableName, run, sql_column
 
 #: The fewest and the most 8 KB pages in a range. Small ranges keep a small job's memory small.
@@ -57,9 +57,10 @@ class QueryPlan:
     root: dict[str, Any]
 
     @classmethod
-    def of(cls, connection: Connection, source: Source) -> Self:
-        """Plan the query. That also takes the read locks on its tables and their partitions, and they stay."""
-        (explained,) = source.execute(connection, Prefixed("EXPLAIN (VERBOSE, FORMAT JSON)", source.query)).scalar_one()
+    def of(cls, connection: Connection, source: Source, query: Query | None = None) -> Self:
+        """Plan the source's query, or one around it. That also takes the read locks on its tables, and they stay."""
+        explain = Prefixed("EXPLAIN (FORMAT JSON)", source.query if query is None else query)
+        (explained,) = source.execute(connection, explain).scalar_one()
         return cls(explained["Plan"])
 
     @property
@@ -67,13 +68,9 @@ class QueryPlan:
         return self.root["Plan Rows"]
 
     @property
-    def cost(self) -> float:
-        return self.root["Total Cost"]
-
-    @property
-    def has_computed_columns(self) -> bool:
-        """Whether some column is an expression. EXPLAIN writes every call, cast and operator with brackets."""
-        return any("(" in column for node in self._nodes() for column in node.get("Output", []))
+    def sorts_or_hashes(self) -> bool:
+        """Whether it sorts or hashes all of some rows, and does not only stream them."""
+        return any(node["Node Type"] in ("Sort", "Hash") or node.get("Strategy") == "Hashed" for node in self._nodes())
 
     @property
     def is_plain_scan(self) -> bool:
@@ -148,25 +145,3 @@ def _table_size(connection: Connection, table: TableName) -> _TableSize | None:
 
 def _start_of_page(page: str) -> str:
     return f"CAST('(' || {page} || ',0)' AS tid)"
-
-
-#: The estimate of the rows can be low, and some items are common, so a pass has room for this many times its share.
-_HEADROOM = 2
-#: Numbering and sorting a row takes about as long as this much of a scan, in the planner's units of cost.
-_SORT_COST_PER_ROW = 0.08
-_ALL_BUT_SIGN = 2**31 - 1
-
-
-def passes_plan(source: Source, packings: Packings, query_plan: QueryPlan) -> ReadPlan | None:
-    """Return the plan, or None if one statement suits the source better. All the passes must see one snapshot."""
-    n_rows = query_plan.estimated_rows
-    n_passes = chunks_needed(_HEADROOM * n_rows)
-    if chunks_needed(n_rows) <= 1 or (n_passes - 1) * query_plan.cost > _SORT_COST_PER_ROW * n_rows:
-        return None
-    # A computed item might differ from pass to pass, or fail on a row that the source's own filter would drop.
-    if not query_plan.is_plain_scan or query_plan.has_computed_columns:
-        return None
-    item = column_label(source.names.index(source.roles.item))
-    hashed = f'coalesce(hashtext(CAST({item} AS text) COLLATE "C") & {_ALL_BUT_SIGN}, 0)'
-    rows = select(source.query.subquery("given")).where(text(f"mod({hashed}, {n_passes}) = :fpcore_pass"))
-    return replace(one_chunk_plan(rows, packings), ranges=[{"fpcore_pass": number} for number in range(n_passes)])

@@ -266,7 +266,12 @@ def _leaving_out(column: str, keys: Sequence[str]) -> str:
     return '"{}" NOT IN ({})'.format(column.replace('"', '""'), texts)
 
 
-def _reused_keys(baskets: EncodedBaskets, roles: Roles) -> str | None:
+def may_reuse_keys(baskets: EncodedBaskets, roles: Roles) -> bool:
+    """Tell whether the keys would seem to be reused in some order of the rows."""
+    return _reused_keys(baskets, roles, in_any_order=True) is not None
+
+
+def _reused_keys(baskets: EncodedBaskets, roles: Roles, *, in_any_order: bool = False) -> str | None:
     """Describe the fault if many keys come back on another day: a month later, or in a separate run of rows."""
     catalog = baskets.catalog
     times, last_times, runs = catalog.times, catalog.last_times, catalog.runs
@@ -278,7 +283,7 @@ def _reused_keys(baskets: EncodedBaskets, roles: Roles) -> str | None:
     spans = last - first
     # Stays that overlap are in separate runs too. But they begin and end, where a till's numbers keep coming back.
     period = int(last[times.present].max()) - int(first[times.present].min())
-    is_scattered = as_numpy(runs.values, np.int32)[runs.places] > 1
+    is_scattered = in_any_order or as_numpy(runs.values, np.int32)[runs.places] > 1
     comes_back = is_scattered & (first // DAY != last // DAY) & (spans >= max(LONGER_THAN_A_VISIT, period // 2))
     n_reused, n_timed = int((comes_back | (spans >= _MONTH)).sum()), int(times.present.sum())
     if n_reused <= _MOST_LATE_SHARE * n_timed or n_reused < min(2, n_timed):
