@@ -80,7 +80,7 @@ class Encoder:
     def _as_item_rows(self, batch: Mapping[str, pa.Array]) -> dict[str, pa.Array]:
         """Count the batch's rows, and return them with a key and one item each."""
         roles, columns = self._roles, dict(batch)
-        n_rows = len(columns[roles.item])
+        (n_rows,) = set(map(len, columns.values()))  # The kernels check no bounds, so the lengths must be one.
         with self._lock:
             first = self._rows_read
             self._rows_read += n_rows
