@@ -18,6 +18,7 @@ from fpcore.version import VERSION
 
 if TYPE_CHECKING:
     from fpcore.baskets import Baskets
+    from fpcore.cli import run_job
     from fpcore.mining.summary import Summary
     from fpcore.model.checks import Checks
     from fpcore.model.mined import Run
@@ -50,6 +51,7 @@ __all__ = [
     "read_file",
     "read_result",
     "read_sql",
+    "run_job",
     "write_sql",
 ]
 
@@ -67,6 +69,7 @@ _HOMES = {
     "read_file": "readers",
     "read_result": "stores",
     "read_sql": "readers",
+    "run_job": "cli",
     "write_sql": "stores",
 }
 

@@ -1,28 +1,38 @@
-"""Sends a result where the options ask: to a table, a file, a picture or standard output."""
+"""Sends results where the options ask: to tables, files, pictures or standard output."""
 
 import json
 import os
 import shutil
 import sys
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from fpcore.cli.messages import say
+from fpcore.cli.messages import say, shows_progress
+from fpcore.cli.options.declare import IdleOption
 from fpcore.cli.options.output import Output
 from fpcore.cli.options.source import default_database
 from fpcore.columnar.text import python_text
 from fpcore.errors import ArgumentError, require
 from fpcore.files.output import lines
 from fpcore.files.output.write import SEPARATORS, check_output
+from fpcore.model.checks import Checks
 from fpcore.model.mined import MinedTable
+from fpcore.model.report import Report
 from fpcore.model.top import best_first, check_rank_by
 from fpcore.result import Result, mined_table
 from fpcore.runtime.arguments import check_choice
+from fpcore.runtime.atomic import check_writable, replacing_together
+from fpcore.runtime.progress import status
 from fpcore.views import display, trees
 
+if TYPE_CHECKING:
+    from fpcore.db.write import TableWrite
+
+#: These checks compare a result with a table or with its log.
+TABLE_CHECKS = ("max_drop", "max_churn")
 #: `--limit` may keep more rows than a picture can show. Its title then says how many it has.
 MOST_ROWS_DRAWN = 500
 #: A table shows this many rows, unless `--limit` says otherwise.
@@ -35,17 +45,25 @@ class Delivery:
     def __init__(self, output: Output, source_files: Sequence[str], source_database: str | None) -> None:
         self.order, self.printing, self.files = output.order, output.printing, output.files
         self.table, self.safeguards = output.table, output.safeguards
-        self.allow_empty = bool(self.safeguards.allow_empty)
+        self.allow_empty, self.dry_run = bool(self.safeguards.allow_empty), bool(self.safeguards.dry_run)
+        self.as_lists = bool(output.as_lists)
+        self.checks = Checks(**self.safeguards.limits.given())
+        self.source_files = source_files
+        self.paths = [path for path in (self.files.output, self.files.plot) if path is not None]
         self.reorders = self.order.sort is not None or bool(self.order.worst)
         self.is_stored = self.table.into is not None or self.files.output is not None
         self.prints_rows = self.printing.format is not None or not self.is_stored
         self._refuse_idle_options()
         self._check_files(source_files)
         self.database = self._target_database(source_database)
+        #: The write of an empty result, once `check_against` has seen one.
+        self.rehearsed_write: TableWrite | None = None
 
     def _refuse_idle_options(self) -> None:
         if self.table.into is None:
             self.table.write.refuse("needs --into")
+            for name in self.checks.limits.keys() & TABLE_CHECKS:
+                raise IdleOption.of(name, "needs --into")
         if not self.is_stored and self.files.plot is None:
             self.safeguards.refuse("needs something to write: --into, -o or --plot")
         if self.files.plot is None:
@@ -61,7 +79,7 @@ class Delivery:
     def _check_files(self, source_files: Sequence[str]) -> None:
         ending = None if self.files.output is None else check_output(self.files.output, source_files).ending
         if self.files.exact_text and ending not in SEPARATORS:
-            raise ArgumentError("--exact-text is for -o with a .csv or .tsv file. No other output alters any text.")
+            raise IdleOption.of("exact_text", "is for -o with a .csv or .tsv file. No other output alters any text")
         if self.files.plot is not None:
             require("matplotlib", "plot")
             from fpcore.views.plot import check_picture_path
@@ -84,6 +102,11 @@ class Delivery:
 
     def check_against(self, sample: Result) -> None:
         """Refuse the options that do not suit this kind of result, of which `sample` may be an empty one."""
+        if self.as_lists:
+            try:
+                sample = sample.as_lists()
+            except ArgumentError as error:
+                raise IdleOption.of("as_lists", f"does not suit this result. {str(error).rstrip('.')}") from None
         schema = mined_table(sample).schema
         if self.printing.format == "dot" and not schema.kind.is_tree:
             raise ArgumentError("--format dot draws only a tree. For a picture of other results, use --plot.")
@@ -95,55 +118,68 @@ class Delivery:
             raise ArgumentError(f"--plot has no picture for {schema.kind.row_noun}.")
         if self.files.picture.style is not None:
             check_choice("style", self.files.picture.style, schema.kind.pictures)
+        for name, reason in self.checks.unfit_for(mined_table(sample)).items():
+            raise IdleOption.of(name, f"cannot check this result, since {reason}. Leave it out")
+        self.rehearsed_write = self.table_write(sample)
 
     def send(self, result: Result) -> None:
-        if self.reorders:
-            result = result.top(len(result), self.order.sort, worst=bool(self.order.worst))
-        mined = mined_table(result)
-        kept = Result(best_first(mined, self.order.limit)) if self.order.limit else result
-        # In this order, a refusal by any one target leaves both the table and the file of rows as they were.
-        if self.files.output is not None:
-            check_output(self.files.output, result=mined, allow_empty=self.allow_empty)
-        if self.files.plot is not None:
-            self._draw(result if mined.schema.kind.is_tree else kept, self.files.plot)
-        if self.table.into is not None:
-            self._write_table(kept, self.table.into)
-        if self.files.output is not None:
-            self._write_file(kept, self.files.output)
+        """Write the one result of a command, and print its reports or its rows."""
+        verb = "Would write" if self.dry_run else "Wrote"
+        noun = "lists" if self.as_lists else mined_table(result).schema.kind.row_noun
+        for number, report in enumerate(publish({self: result})):
+            if number == 0 and self.printing.as_json and self.is_stored:
+                print_json(report.to_dict())
+            elif report.database and not self.prints_rows:  # A reader of the rows would take it for one of them.
+                print_text(str(report))
+            elif report.target == self.files.output:
+                say(f"{verb} {report.rows_written:,} {noun} to {report.target}.")
+            elif report.database:
+                say(str(report))
+            elif self.dry_run:
+                say(f"Would draw {report.target}.")
         if self.prints_rows:
-            self._print(mined)
+            self._print(mined_table(self._sorted(result)))
 
-    def _write_table(self, result: Result, table: str) -> None:
+    def _sorted(self, result: Result) -> Result:
+        result = result.as_lists() if self.as_lists else result
+        return result.top(len(result), self.order.sort, worst=bool(self.order.worst)) if self.reorders else result
+
+    def kept(self, result: Result) -> Result:
+        """Return the rows that are to be written, in their order."""
+        result = self._sorted(result)
+        return Result(best_first(mined_table(result), self.order.limit)) if self.order.limit else result
+
+    def table_write(self, kept: Result, default_checks: Checks | None = None) -> "TableWrite | None":
+        if self.table.into is None:
+            return None
+        from fpcore.db.write import DEFAULT_CHECKS, TableWrite
+
         write = self.table.write
-        arguments = write.given() | self.safeguards.given()
-        arguments.pop("into_db", None)
-        arguments["partition"] = {name: value.plain_meaning() for name, value in (write.partition or {}).items()}
-        report = result.to_sql(self.database, table, **arguments, progress=sys.stderr.isatty())
-        if self.printing.as_json:
-            print_json(report.to_dict())
-        elif self.prints_rows:  # A program that reads the rows would take the report for one of them.
-            say(str(report))
-        else:
-            print_text(str(report))
+        return TableWrite(
+            mined_table(kept),
+            self.table.into,
+            if_exists=write.if_exists or "replace",
+            partition={name: value.plain_meaning() for name, value in (write.partition or {}).items()},
+            allow_empty=self.allow_empty,
+            log=write.log,
+            checks=self.safeguards.checks is not False and self.checks,
+            default_checks=default_checks or DEFAULT_CHECKS,
+        )
 
-    def _write_file(self, result: Result, path: str) -> None:
-        dry_run = bool(self.safeguards.dry_run)
-        if not dry_run:
-            result.to_file(path, allow_empty=self.allow_empty, exact_text=bool(self.files.exact_text))
-        if self.printing.as_json and self.table.into is None:
-            ranking = result.run.ranking and str(result.run.ranking)
-            written = {"ranking": ranking, "target": path, "rows_written": len(result), "dry_run": dry_run}
-            print_json(asdict(result.run) | written)
-        else:
-            noun = mined_table(result).schema.kind.row_noun
-            say(f"{'Would write' if dry_run else 'Wrote'} {len(result):,} {noun} to {path}.")
-
-    def _draw(self, result: Result, path: str) -> None:
-        rows = min(self.order.limit, MOST_ROWS_DRAWN) if self.order.limit else None
-        dry_run = self.safeguards.dry_run
-        result.plot(None if dry_run else path, **self.files.picture.given(), n=rows, allow_empty=self.allow_empty)
-        if dry_run:
-            say(f"Would draw {path}.")
+    def write_files(self, result: Result, kept: Result) -> list[Report]:
+        """Check and write the file of rows and the picture."""
+        mined = mined_table(kept)
+        checks = Checks() if self.safeguards.checks is False else self.checks
+        reports = [Report.of_file(mined, each, checks.judge(mined, each), dry_run=self.dry_run) for each in self.paths]
+        if (path := self.files.output) is not None:
+            check_output(path, result=mined_table(result), allow_empty=self.allow_empty)
+            if not self.dry_run:
+                kept.to_file(path, allow_empty=self.allow_empty, exact_text=bool(self.files.exact_text))
+        if (path := self.files.plot) is not None:
+            rows = min(self.order.limit, MOST_ROWS_DRAWN) if self.order.limit else None
+            drawn, picture = result if mined.schema.kind.is_tree else kept, self.files.picture.given()
+            drawn.plot(None if self.dry_run else path, **picture, n=rows, allow_empty=self.allow_empty)
+        return reports
 
     def _print(self, mined: MinedTable) -> None:
         usual_format = "table" if sys.stdout.isatty() else "csv"
@@ -151,7 +187,68 @@ class Delivery:
         _print_rows(mined, format, self.order.limit)
 
 
-def print_json(facts: Mapping[Any, Any]) -> None:
+def check_apart(deliveries: Sequence[Delivery]) -> None:
+    """Refuse two results that share a file or a table, or one whose file another reads."""
+    paths = [path for each in deliveries for path in each.paths]
+    times_named = Counter(os.path.normcase(os.path.realpath(path)) for path in paths)
+    for path in paths:
+        if times_named[os.path.normcase(os.path.realpath(path))] > 1:
+            raise ArgumentError(f"{path!r} would be written twice. Give each result its own --output and --plot.")
+        check_writable(path, [file for each in deliveries for file in each.source_files])
+    for writes in _by_database({each: each.rehearsed_write for each in deliveries}):
+        from fpcore.db.write import check_distinct_tables
+
+        try:
+            check_distinct_tables(list(writes.values()))
+        except ArgumentError as error:
+            raise ArgumentError(f"Check --into: {error}") from None
+
+
+def publish(results: Mapping[Delivery, Result], default_checks: Checks | None = None) -> list[Report]:
+    """Write the results, or none if one is refused. Return each one's reports: of its table, its file, its picture."""
+    kept = {each: each.kept(result) for each, result in results.items()}
+    databases = _by_database({each: each.table_write(kept[each], default_checks) for each in results})
+    with replacing_together():
+        reports = {each: each.write_files(result, kept[each]) for each, result in results.items()}
+        # No transaction spans databases, so the later ones are tried before the first one commits.
+        for writes in databases[1:]:
+            _write_tables(writes, dry_run=True)
+        for writes in databases:
+            written = _write_tables(writes, dry_run=any(each.dry_run for each in writes))
+            for each, report in zip(writes, written, strict=True):
+                reports[each].insert(0, report)
+    return [report for each in reports.values() for report in each]
+
+
+def _by_database(writes: Mapping[Delivery, "TableWrite | None"]) -> list[dict[Delivery, "TableWrite"]]:
+    groups: dict[str, dict[Delivery, TableWrite]] = defaultdict(dict)
+    for delivery, write in writes.items():
+        if write is not None:
+            groups[_identity(delivery.database)][delivery] = write
+    return list(groups.values())
+
+
+def _identity(database: str) -> str:
+    """Return a text that is the same for a database's path and its URL, and for its URLs with different drivers."""
+    from fpcore.db.base.failures import public_name
+    from fpcore.db.dialects import dialect_of
+    from fpcore.db.urls import engine_for, parse_url
+
+    engine = engine_for(parse_url(database, may_create=True))
+    path = dialect_of(engine).file_of(engine.url)
+    return os.path.realpath(path) if path else f"{public_name(engine.url)} {engine.url.query}"
+
+
+def _write_tables(writes: Mapping[Delivery, "TableWrite"], dry_run: bool) -> list[Report]:
+    from fpcore.db.write import write_tables
+
+    timeouts = [each.table.write.lock_timeout for each in writes if each.table.write.lock_timeout is not None]
+    waiting = {"lock_timeout": max(timeouts)} if timeouts else {}
+    with status(f"Writing {sum(len(write.result) for write in writes.values()):,} rows", shows_progress()):
+        return write_tables(list(writes.values()), next(iter(writes)).database, **waiting, dry_run=dry_run)
+
+
+def print_json(facts: Mapping[Any, Any] | Sequence[Any]) -> None:
     click.echo(json.dumps(facts, default=python_text))
 
 

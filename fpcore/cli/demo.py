@@ -1,5 +1,6 @@
 """`fpcore demo`: the main job, on a made-up shop."""
 
+import json
 import os
 import random
 import shlex
@@ -15,7 +16,7 @@ from fpcore.baskets import Baskets
 from fpcore.cli.delivery import print_text
 from fpcore.errors import TargetError
 from fpcore.result import Result
-from fpcore.runtime.atomic import path_text
+from fpcore.runtime.atomic import path_text, replacing
 
 #: Marks the file as the demo's own, so that a second run may refill it.
 APPLICATION_ID = int.from_bytes(b"fpco")
@@ -51,6 +52,30 @@ TABLES = {
 LIST_LENGTH, LISTS_SHOWN, HELD_OUT = 3, ["pasta", "coffee", "pesto"], timedelta(days=14)
 #: The name is fixed, so that the page replaces no file but an earlier demo's.
 EXPLORER = "fpcore-demo.html"
+JOB = """\
+# The keys are the commands' options. Those up here are for every result.
+source = {shop}  # or a URL, or "${{SHOP_URL}}"
+table = "order_lines"
+basket = "order_id"
+item = "sku"
+time = "ordered_on"
+# since = "365d"
+# fresh_within = "36h"
+
+[[result]]
+command = "partners"
+n = {length}
+right_only_query = "SELECT sku FROM products WHERE in_stock"
+categories_query = "SELECT sku, category FROM products"
+category_rule = "different"
+into = "also_bought"
+output = "{page}"
+
+[[result]]
+command = "pairs"
+min_count = 5
+into = "item_pairs"
+"""
 QUERY = (
     "SELECT left_item, right_item, support_count, lift FROM item_pairs "
     "WHERE 'pasta' IN (left_item, right_item) ORDER BY lift DESC LIMIT 3"
@@ -120,6 +145,19 @@ def run_demo(path: str) -> None:
     for left, right, count, lift in _rows(shop, QUERY):
         print_text(f"{left} + {right}: {count} orders, {lift:.1f} times as many as by chance")
     _show_also_bought(baskets, path)
+    _write_job(Path(path))
+
+
+def _write_job(shop: Path) -> None:
+    path = shop.with_name(f"{shop.stem}.toml")
+    if os.path.lexists(path):  # The user may have edited it.
+        print_text(f"\nThe job file {path} exists, and is left as it is. To run it:\n")
+    else:
+        job = JOB.format(shop=json.dumps(shop.name, ensure_ascii=False), length=LIST_LENGTH, page=EXPLORER)
+        with replacing(path) as file:
+            file.write(job.encode(errors="replace"))
+        print_text(f"\nThe job file {path} writes both tables in one transaction, and refuses a broken feed:\n")
+    _show_code(f"fpcore run {shlex.quote(str(path))}")
 
 
 def _show_also_bought(baskets: Baskets, path: str) -> None:

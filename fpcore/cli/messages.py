@@ -6,8 +6,9 @@ import shlex
 import sys
 import traceback
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from typing import Any, NoReturn, cast
 
 import click
@@ -15,6 +16,7 @@ import click
 from fpcore.columnar.printable import printable
 from fpcore.errors import (
     ArgumentError,
+    CheckFailed,
     FPCoreError,
     Hinted,
     InputError,
@@ -31,6 +33,7 @@ EXIT_CODES: dict[type[BaseException], int] = {
     MissingExtra: 2,
     click.UsageError: 2,
     InputError: 3,
+    CheckFailed: 6,
     TargetError: 4,
     OSError: 4,  # The readers report their own, so this one came from writing to standard output.
     TooManyResults: 5,
@@ -51,25 +54,78 @@ _ARGUMENT = (
 )
 
 
+@dataclass
+class Voice:
+    """How messages are put while one command or job runs."""
+
+    #: The user's words and the parts of their paths, which a message shows without quotes.
+    own_words: set[str] = field(default_factory=set)
+    #: The options that messages call by their keys in a job file.
+    job_options: list[click.Parameter] = field(default_factory=list)
+    #: Whether a program runs the job, so that what would be said goes to the `fpcore` logger.
+    is_logged: bool = False
+
+
+def voice() -> Voice:
+    return click.get_current_context().ensure_object(Voice)
+
+
 def say(message: str) -> None:
     """Print a message on standard error. It shows no password, and holds nothing that could steer a terminal."""
-    lines = hide_passwords(message).split("\n")
-    click.echo("\n".join(map(printable, lines)), err=True)
+    text = "\n".join(map(printable, hide_passwords(message).split("\n")))
+    if voice().is_logged:
+        import logging
+
+        logging.getLogger(__name__).info("%s", text)
+    else:
+        click.echo(text, err=True)
+
+
+def shows_progress() -> bool:
+    return sys.stderr.isatty() and not voice().is_logged
 
 
 def keep_as_given(texts: Iterable[str]) -> None:
-    """Note the user's own words and paths, which messages show without quotes, so that none is spelt as a flag."""
-    if ctx := click.get_current_context(silent=True):
-        ctx.ensure_object(set).update(part for text in texts for part in re.split(r"[/\\]", text) if "=" in part)
+    """Note the user's own words and paths, so that none is taken for an argument or a flag."""
+    voice().own_words.update(part for text in texts for part in re.split(r"[/\\]", text) if re.search("=|--", part))
 
 
 def worded(message: object) -> str:
-    """Return the library's message, error or warning in the words of the command that is running."""
+    """Return the library's message, error or warning in the words of the command or the job that is running."""
     if isinstance(message, Exception) and message.args and isinstance(message.args[0], Hinted):
         message = message.args[0].for_command
-    ctx = click.get_current_context().find_root()
+    ctx, own_words = click.get_current_context().find_root(), voice().own_words
     command = cast(Program, ctx.command).commands.get(ctx.invoked_subcommand or "", ctx.command)
-    return in_flags(str(message), command, ctx.ensure_object(set))
+    return in_flags(_in_keys(str(message), voice().job_options, own_words), command, own_words)
+
+
+def key_of(option: click.Parameter) -> str:
+    """Return what a job file calls the option or the argument."""
+    flags = (flag.removeprefix("--").replace("-", "_") for flag in option.opts if flag.startswith("--"))
+    return next(flags, "source" if option.name == "sources" else str(option.name))
+
+
+def _in_keys(message: str, options: Iterable[click.Parameter], own_words: Iterable[str]) -> str:
+    """Spell `allow_empty=True` as `allow_empty = true`, and `--min-count` as `min_count`."""
+    keys = {name: key_of(option) for option in options for name in (option.name, *option.opts)}
+
+    def spell(match: re.Match[str]) -> str:
+        key, value = keys.get(match["name"] or match["flag"] or ""), match["value"]
+        if key is None:
+            return match[0]
+        if not value:
+            return key
+        return f"{key} = {value.lower() if value in ('True', 'False') else value}{match['comma'] or ''}"
+
+    return _outside_users_text(rf"{_ARGUMENT}|(?<![^\s(])(?P<flag>--[a-z-]+|-[a-z])\b", spell, message, own_words)
+
+
+def _outside_users_text(
+    pattern: str, spell: Callable[[re.Match[str]], str], message: str, own_words: Iterable[str]
+) -> str:
+    """Call `spell` on each match. Quoted text and the user's own words match too, but fill none of its groups."""
+    kept = [re.escape(words) for words in sorted(own_words, key=len, reverse=True) if words in message]
+    return re.sub("|".join([*kept, rf"(?<!\w){_QUOTED}(?!\w)", pattern]), spell, message)
 
 
 def in_flags(message: str, command: click.Command, own_words: Iterable[str]) -> str:
@@ -88,8 +144,7 @@ def in_flags(message: str, command: click.Command, own_words: Iterable[str]) -> 
         values = re.findall(_QUOTED, value) if value.startswith("[") else [value]
         return " ".join(f"{flag} {_for_shell(each)}".rstrip() for each in values)
 
-    kept = [re.escape(words) for words in sorted(own_words, key=len, reverse=True) if words in message]
-    return re.sub("|".join([*kept, rf"(?<!\w){_QUOTED}(?!\w)", _ARGUMENT]), spell, message)
+    return _outside_users_text(_ARGUMENT, spell, message, own_words)
 
 
 def _for_shell(value: str) -> str:
@@ -105,7 +160,6 @@ class Program(click.Group):
         return list(self.commands)
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        ctx.obj = set()
         keep_as_given(re.sub(r"^(--[\w-]+=|-\w)", "", each) for each in args)  # A value may be joined to its flag.
         with self._reporting(ctx):
             return super().parse_args(ctx, args)

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from itertools import product
 from typing import Any
 
+from fpcore.cli.options.declare import IdleOption
 from fpcore.cli.options.source import Sql
 from fpcore.cli.options.values import Value
 from fpcore.errors import ArgumentError
@@ -44,7 +45,7 @@ class Parameters:
 
     def refuse_unused(self, *statements: str | None) -> None:
         for name in self.given.keys() - self.used_in(*statements).given.keys():
-            raise ArgumentError(f"--param gives a value for :{name}, which no --where or query has.")
+            raise IdleOption.of("params", f"gives a value for :{name}, which no --where or query has", entry=name)
 
     def values(self, need_types: bool = False) -> dict[str, Any]:
         """Return each value in its given type, or else as text. With `need_types`, a possible number is refused."""

@@ -1,7 +1,6 @@
 """A command's plan: what it reads, how it makes its result, and where that goes."""
 
 import inspect
-import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import ROUND_FLOOR, Context
@@ -9,7 +8,7 @@ from typing import Any
 
 from fpcore.baskets import Baskets, encoded_baskets
 from fpcore.cli.delivery import Delivery
-from fpcore.cli.messages import say, worded
+from fpcore.cli.messages import say, shows_progress, worded
 from fpcore.cli.options.output import Output
 from fpcore.cli.options.source import SourceFlags
 from fpcore.cli.reading import SourceReader
@@ -53,7 +52,7 @@ def plan_mining(
 
     def mine() -> Result:
         baskets = reader.read()
-        result = method(baskets, **reader.with_lists(arguments, baskets), progress=sys.stderr.isatty())
+        result = method(baskets, **reader.with_lists(arguments, baskets), progress=shows_progress())
         if result.run.ranking is not None:
             say(how_it_was_ranked(result.run.ranking))
         if not mined_table(result).has_findings:

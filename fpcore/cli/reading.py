@@ -2,7 +2,7 @@
 
 import sys
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any, TypeVar
@@ -13,10 +13,11 @@ import pyarrow as pa
 import fpcore
 from fpcore.baskets import Baskets, encoded_baskets
 from fpcore.cli.lookups import Lookups
-from fpcore.cli.messages import keep_as_given, say
+from fpcore.cli.messages import keep_as_given, say, shows_progress
 from fpcore.cli.options.source import Period, SourceFlags, default_database
 from fpcore.cli.options.values import ValueList
 from fpcore.cli.parameters import Parameters, check_types_do_not_matter, is_sqlite
+from fpcore.columnar.arrays import text_array
 from fpcore.columnar.printable import printable, shortened
 from fpcore.columnar.text import python_text
 from fpcore.columnar.values import ordered_array
@@ -53,6 +54,9 @@ class SourceReader:
         #: The paths that will be read, which no output may replace.
         self.files = self._find_files()
         keep_as_given(self.files)
+        self.value_columns = options.value_columns()
+        #: What the readers of one job have read so far, by the options that decide it.
+        self.shared: dict[str, Baskets] | None = None
 
     def _default_source(self) -> str:
         if self.sql.needs_database:
@@ -90,12 +94,35 @@ class SourceReader:
 
     def read(self) -> Baskets:
         """Read and filter the baskets, and say on standard error what came of it."""
-        return self.narrow(self.read_all(self.sql.where), self.options.period)
+        options, where = self.options, self.sql.where
+        filters = [group.given() for group in (options.categories, options.period, options.exclusions)]
+        parameters = self.parameters.used_in(*self._filter_queries())
+        key = repr([self.rows_key(where), self.value_columns, filters, parameters])
+        return self._once(key, lambda: self.narrow(self.read_all(where), options.period))
+
+    def _filter_queries(self) -> list[str | None]:
+        lists = [self.options.categories.lookup, *self.options.exclusions.given().values()]
+        return [each.query for each in lists if isinstance(each, ValueList)]
+
+    def rows_key(self, where: str | None) -> str:
+        """Return a text that is the same for any two readers that read the same rows and columns, bar the values."""
+        parameters = self.parameters.used_in(self.sql.query, where)
+        columns = {role: name for role, name in self._columns().items() if role not in self.value_columns}
+        layout = self.options.file_layout.given()
+        return repr([self.sources, self.sql.table, self.sql.query, where, parameters, columns, layout])
+
+    def _once(self, key: str, read: Callable[[], Baskets]) -> Baskets:
+        if self.shared is None:  # A command keeps no baskets from before its filters, which would double its memory.
+            return read()
+        if key not in self.shared:
+            self.shared[key] = read()
+        return self.shared[key]
 
     def read_all(self, where: str | None) -> Baskets:
         """Read the rows that meet the condition, and give their items any categories."""
         lookups = self.lookups  # This loads them, so that a fault in one is found before the long read.
-        baskets = self._read_file(where) if self.database is None else self._read_database(self.database, where)
+        read = self._read_file if self.database is None else partial(self._read_database, self.database)
+        baskets = self._once(repr([self.rows_key(where), self.value_columns]), lambda: read(where))
         if categories := self.options.categories.lookup:
             catalog = encoded_baskets(baskets).catalog
             columns = [catalog.item_column, self.options.categories.column]
@@ -141,6 +168,15 @@ class SourceReader:
         with warnings.catch_warnings(action="ignore"):
             return method(self._no_baskets(), **without_items)
 
+    def sample(self, *items: str) -> Baskets:
+        """Return one basket of these items, on which to rehearse what cannot be done on none."""
+        columns = {"basket": text_array(["".join(items)] * len(items)), "item": text_array(list(items))}
+        if self.options.details.time is not None:
+            columns["time"] = text_array(["2000-01-01"] * len(items))
+        roles: dict[str, Any] = {role: role for role in columns}
+        with warnings.catch_warnings(action="ignore"):
+            return fpcore.from_frame(pa.table(columns), **roles)
+
     def with_lists(self, arguments: Mapping[str, Any], baskets: Baskets) -> dict[str, Any]:
         """Return a miner's arguments with each list of items loaded. Under `--by-category` the items are categories."""
         catalog, categories = encoded_baskets(baskets).catalog, self.options.categories
@@ -151,10 +187,10 @@ class SourceReader:
 
     def _columns(self) -> dict[str, Any]:
         categories = self.options.categories
-        category = {} if categories.lookup else {"category": categories.category}
+        category = {} if categories.lookup or not categories.has_origin else {"category": categories.category}
         items = self.options.columns.item or ()
         one_item = {"item": items[0]} if len(items) == 1 else {}
-        details = self.options.details.given() | self.options.value_columns()
+        details = self.options.details.given() | self.value_columns
         return self.options.columns.given() | one_item | category | details
 
     def _read_file(self, where: str | None) -> Baskets:
@@ -164,7 +200,7 @@ class SourceReader:
             **self.options.file_layout.given(),
             where=where,
             params=self.parameters.used_in(where).values() or None,
-            progress=sys.stderr.isatty(),
+            progress=shows_progress(),
         )
 
     def _read_database(self, database: str, where: str | None) -> Baskets:
@@ -178,7 +214,7 @@ class SourceReader:
             **self._columns(),
             where=where,
             params=parameters.values(),
-            progress=sys.stderr.isatty(),
+            progress=shows_progress(),
         )
         if is_sqlite(database):
             check_types_do_not_matter(replace(self.sql, where=where), parameters, partial(self._has_rows, database))
@@ -191,6 +227,16 @@ class SourceReader:
         with warnings.catch_warnings(action="ignore"):
             baskets = fpcore.read_sql(database, rows, **self._columns(), where=where, params=params)
         return len(baskets) > 0
+
+
+def share_reads(readers: Sequence[SourceReader]) -> None:
+    """Let the readers of the same rows read them once, with the values that any of them needs."""
+    shared: dict[str, Baskets] = {}
+    with_values = {each.rows_key(each.sql.where): each.value_columns for each in readers if each.value_columns}
+    for reader in readers:
+        _ = reader.lookups  # A fault in the last result's list is found before the long read too.
+        reader.value_columns = reader.value_columns or with_values.get(reader.rows_key(reader.sql.where), {})
+        reader.shared = shared
 
 
 def _by_item(rows: list[tuple[Any, Any]]) -> pa.Table:

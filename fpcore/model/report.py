@@ -1,10 +1,11 @@
 """The report of a write, and its row in the run log."""
 
 import json
+import os
 import time
 from dataclasses import dataclass, field, fields
 from datetime import timedelta
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +14,7 @@ from fpcore.columnar.arrays import as_arrow, text_array
 from fpcore.columnar.html_tables import html_table
 from fpcore.columnar.text import python_text
 from fpcore.model.checks import Figure, as_words
-from fpcore.model.mined import Run
+from fpcore.model.mined import MinedTable, Run
 from fpcore.version import VERSION
 
 #: The kind under which `write_sql` reports and logs a user's own rows.
@@ -45,23 +46,41 @@ LOG_NULLABLE_COLUMNS = frozenset({"items_with_partners"})
 
 @dataclass(frozen=True, kw_only=True)
 class Report(Run):
-    """What `to_sql` or `write_sql` did, or under `dry_run` would do. It holds no password, SQL text or parameter."""
+    """What a write did, or under `dry_run` would do. It holds no password, SQL text or parameter."""
 
     kind: str
-    #: The database's URL, without any secret. The run log leaves it out.
+    #: The database's URL, without any secret. The run log leaves it out, and it is empty for a file.
     database: str
-    #: The table's name.
+    #: The table's name, or the file's path.
     target: str
     partition: dict[str, Any]
     #: Whether the table is new.
     created: bool
     rows_written: int
+    #: A file's old rows are not counted.
     rows_replaced: int
     dry_run: bool
     #: The share of the rows that only fill up a list, where the result can have such rows.
     filled_share: float | None = None
     #: What each check measured, by its name: a share, an age, or None where it had nothing to compare with.
     checks: dict[str, Figure] = field(default_factory=dict)
+
+    @classmethod
+    def of_file(cls, mined: MinedTable, path: str, checks: dict[str, Figure], *, dry_run: bool) -> Self:
+        """The report of a file that is about to be written."""
+        return cls(
+            **{each.name: getattr(mined.run, each.name) for each in fields(mined.run)},
+            kind=mined.schema.kind.name,
+            database="",
+            target=path,
+            partition={},
+            created=not os.path.exists(path),
+            rows_written=len(mined),
+            rows_replaced=0,
+            dry_run=dry_run,
+            filled_share=mined.filled_share,
+            checks=checks,
+        )
 
     def to_dict(self) -> dict[str, Any]:
         """The fields, as JSON can hold them. An age is in seconds."""
@@ -78,6 +97,8 @@ class Report(Run):
         verb = "Would write" if self.dry_run else "Wrote"
         noun = "rows" if self.kind == FRAME_KIND else self.kind
         noun = f"lists of {noun}" if self.arguments.get("as_lists") else noun
+        if not self.database:
+            return f"{verb} {self.rows_written:,} {noun.replace('_', ' ')} to {self.target}."
         replaced = "a new table" if self.created else f"in place of {self.rows_replaced:,} rows"
         written = f"{verb} {self.rows_written:,} {noun} to {self.target} ({replaced}) in {self.database}"
         sentences = [written if self.kind == FRAME_KIND else f"{written}, {self._origin()}"]

@@ -7,7 +7,8 @@ import secrets
 import shutil
 import stat
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
 from typing import BinaryIO, TypeAlias
 
@@ -18,6 +19,8 @@ FilePath: TypeAlias = str | os.PathLike[str]
 
 #: `Path` turns a URL's two slashes into one. A scheme has two letters or more, so a Windows drive is not one.
 URL_START = re.compile(r"\s*[A-Za-z][\w+.:-]+:[/\\]")
+#: Inside `replacing_together`, it holds the files that wait to take their places.
+_waiting: ContextVar[ExitStack | None] = ContextVar("waiting", default=None)
 
 
 def path_text(path: FilePath) -> str:
@@ -71,6 +74,14 @@ def empty_result_error(path: FilePath, baskets: int) -> TargetError:
 
 
 @contextmanager
+def replacing_together() -> Iterator[None]:
+    """Let the files that are written in the block take their places only if all of the block succeeds."""
+    with unwinding_on_sigterm(), ExitStack() as waiting:
+        waiting.callback(_waiting.reset, _waiting.set(waiting))
+        yield
+
+
+@contextmanager
 def replacing(path: FilePath) -> Iterator[BinaryIO]:
     """Yield a scratch file beside `path`, which takes its place if the block succeeds. The block may close it.
 
@@ -85,7 +96,8 @@ def replacing(path: FilePath) -> Iterator[BinaryIO]:
             return
         target = _followed(text)
         scratch = target.with_name(f".fpcore-{secrets.token_hex(8)}.tmp")
-        try:
+        with ExitStack() as own:
+            (_waiting.get() or own).enter_context(_moving(scratch, target, text))
             # A file that replaces another is private until it has that one's permissions.
             mode = 0o666 if existing is None else 0o600
             with open(scratch, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as held:
@@ -94,9 +106,17 @@ def replacing(path: FilePath) -> Iterator[BinaryIO]:
                 os.fsync(held.fileno())
             if existing is not None:
                 _inherit_access(scratch, target, existing)
+
+
+@contextmanager
+def _moving(scratch: Path, target: Path, text: str) -> Iterator[None]:
+    """Move the scratch file to the target if the block succeeds, and else remove it."""
+    try:
+        yield
+        with _as_target_error(text):
             scratch.replace(target)
-        finally:
-            scratch.unlink(missing_ok=True)
+    finally:
+        scratch.unlink(missing_ok=True)
 
 
 def _followed(text: str) -> Path:

@@ -1,12 +1,11 @@
 """The commands that ask what is attached, what is avoided, what is counted and what has changed."""
 
-import sys
 from dataclasses import replace
 from datetime import date, datetime
 
 import fpcore
 from fpcore.cli.commands.mining import WHAT_TO_FIND, CategoryRule, Limits, Threshold
-from fpcore.cli.messages import say
+from fpcore.cli.messages import say, shows_progress
 from fpcore.cli.options.declare import Command, Options, Runnable, option
 from fpcore.cli.options.output import Output
 from fpcore.cli.options.source import Period, SourceFlags
@@ -137,8 +136,7 @@ def compare(source: SourceFlags, before: Before, wanted: Changes, output: Output
         raise ArgumentError("--before-where reads the source a second time, so it cannot be standard input.")
     arguments = wanted.given() | limits.given()
     delivery = Delivery(output, reader.files, reader.database)
-    rehearsal = fpcore.from_lists([["item"]])  # Baskets with no item cannot be compared.
-    delivery.check_against(rehearsal.compare(rehearsal, **arguments))
+    delivery.check_against(reader.sample("item").compare(reader.sample("item"), **arguments))
 
     def find_changes() -> fpcore.Result:
         rows = reader.read_all(source.sql.where)
@@ -146,7 +144,7 @@ def compare(source: SourceFlags, before: Before, wanted: Changes, output: Output
         if before.before_where is not None:
             rows = reader.read_all(before.before_where)
         earlier = reader.narrow(rows, period, title="Before: ")
-        changes = now.compare(earlier, **arguments, progress=sys.stderr.isatty())
+        changes = now.compare(earlier, **arguments, progress=shows_progress())
         if not len(changes):
             say("No pair passes. Lower the threshold, or raise --max-q.")
         return changes

@@ -1,6 +1,6 @@
 """The commands that make, use and judge "also bought" lists."""
 
-import sys
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import timedelta
@@ -10,8 +10,8 @@ import click
 
 import fpcore
 from fpcore.cli.commands.mining import WHAT_TO_FIND, CategoryRule, Limits, Threads
-from fpcore.cli.messages import say
-from fpcore.cli.options.declare import Command, Options, Runnable, argument, flag, option, value_list
+from fpcore.cli.messages import say, shows_progress
+from fpcore.cli.options.declare import Command, IdleOption, Options, Runnable, argument, flag, option, value_list
 from fpcore.cli.options.output import Output
 from fpcore.cli.options.source import SourceFlags
 from fpcore.cli.options.values import ValueList, duration, number
@@ -39,7 +39,7 @@ class ListRules(Options, heading=WHAT_TO_FIND):
 
     def refuse_idle_tuning(self, rankings: Sequence[str]) -> None:
         if self.tune_for is not None and "auto" not in rankings:
-            raise ArgumentError("--tune-for needs --rank-by auto, since no other ranking is tuned.")
+            raise IdleOption.of("tune_for", "needs --rank-by auto, since no other ranking is tuned")
 
 
 class Partners(Options, heading=WHAT_TO_FIND):
@@ -133,12 +133,13 @@ def recommend(offers: OfferFlags, carts: SourceFlags, output: Output, _: Threads
     source = offers.cart or SourceReader(carts)
     reader = source if isinstance(source, SourceReader) else None
     delivery = Delivery(output, [offers.result, *source.files], reader.database if reader else None)
+    stored = fpcore.read_result(offers.result)
+    with warnings.catch_warnings(action="ignore"):
+        delivery.check_against(stored.recommend([], offers.n, offers.rank_by))
 
     def make_offers() -> fpcore.Result:
-        stored = fpcore.read_result(offers.result)
         wanted = source.read() if isinstance(source, SourceReader) else _one_cart(source, carts, stored)
         found = stored.recommend(wanted, offers.n, offers.rank_by)
-        delivery.check_against(found.head(0))
         if not len(found):
             say(f"{offers.result} has nothing to offer for these items.")
         return found
@@ -194,17 +195,18 @@ def evaluate(source: SourceFlags, trial: EvaluationFlags, output: Output, limits
         reader.rehearse(fpcore.Baskets.split, split)
         for ranking in rankings:
             reader.rehearse(fpcore.Baskets.partners, _ranked_by(ranking, arguments))
+    with warnings.catch_warnings(action="ignore"):
+        sample_rates = reader.sample("a").partners(rank_by="cosine").evaluate(reader.sample("a", "b"))
+    delivery.check_against(_side_by_side({"cosine": sample_rates}, reader.sample("a")))
 
     def judge() -> fpcore.Result:
-        if trial.result is None:
-            baskets = reader.read()
+        stored = None if trial.result is None else fpcore.read_result(trial.result)
+        baskets = reader.read()
+        if stored is None:
             rates = _judge_rankings(baskets, split, rankings, reader.with_lists(arguments, baskets), trial.n)
         else:
-            stored, held_out = fpcore.read_result(trial.result), reader.read()
-            rates = {name or "stored": stored.evaluate(held_out, trial.n, name) for name in trial.rank_by or [None]}
-        result = _side_by_side(rates)
-        delivery.check_against(result.head(0))
-        return result
+            rates = {name or "stored": stored.evaluate(baskets, trial.n, name) for name in trial.rank_by or [None]}
+        return _side_by_side(rates, baskets)
 
     return CommandPlan(reader, judge, delivery)
 
@@ -222,7 +224,7 @@ def _judge_rankings(
     say(f"Mining {len(past):,} baskets, and holding out {len(held_out):,}.")
     rates = {}
     for ranking in rankings:
-        partners = past.partners(**_ranked_by(ranking, arguments), progress=sys.stderr.isatty())
+        partners = past.partners(**_ranked_by(ranking, arguments), progress=shows_progress())
         if ranking == "auto" and partners.run.ranking is not None:
             say(how_it_was_ranked(partners.run.ranking))
         rates[ranking] = partners.evaluate(held_out, n)
@@ -234,10 +236,11 @@ def _ranked_by(ranking: str, arguments: Mapping[str, Any]) -> dict[str, Any]:
     return {**arguments, "rank_by": ranking, "tune_for": arguments.get("tune_for") if ranking == "auto" else None}
 
 
-def _side_by_side(rates: Mapping[str, "fpcore.Result"]) -> "fpcore.Result":
+def _side_by_side(rates: Mapping[str, "fpcore.Result"], read: "fpcore.Baskets") -> "fpcore.Result":
     """Return the rankings' hit rates as one result, with a column that names the ranking."""
     import pyarrow as pa
 
+    from fpcore.baskets import encoded_baskets
     from fpcore.columnar.arrays import text_array
     from fpcore.model.schema import Column, Role
     from fpcore.result import mined_table
@@ -256,4 +259,6 @@ def _side_by_side(rates: Mapping[str, "fpcore.Result"]) -> "fpcore.Result":
     # The run is the first ranking's, so what it says of that ranking alone is taken out.
     arguments = {name: value for name, value in first.run.arguments.items() if name not in ("ranking", "evidence")}
     run = replace(first.run, arguments=arguments | {"rank_by": list(rates)}, ranking=None)
+    times = encoded_baskets(read).catalog.times  # The feed's freshness is judged with the baskets that were held out.
+    run = replace(run, has_times=times is not None, latest_basket=None if times is None else times.latest())
     return fpcore.Result(replace(first, rows=pa.concat_tables(tables), schema=schema, run=run))

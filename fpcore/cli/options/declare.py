@@ -18,6 +18,20 @@ SOURCE_HELP = (
 )
 
 
+class IdleOption(ArgumentError):
+    """The refusal of an option that would do nothing. A job then leaves out a default that the result cannot use."""
+
+    name: str
+    #: The NAME that is refused, if the option takes NAME=VALUE and its other repeats are of use.
+    entry: str | None
+
+    @classmethod
+    def of(cls, name: str, reason: str, entry: str | None = None) -> Self:
+        refusal = cls(f"{name}= {reason}.")
+        refusal.name, refusal.entry = name, entry
+        return refusal
+
+
 @dataclass(frozen=True)
 class Parameter:
     """One option or argument, as click needs to know it."""
@@ -116,7 +130,7 @@ class Options:
     def refuse(self, reason: str) -> None:
         """Refuse the first option that the user gave, if any, since it would do nothing."""
         for name in self.given():
-            raise ArgumentError(f"{name}= {reason}.")
+            raise IdleOption.of(name, reason)
 
 
 def _inner_group(declared: Field[Any]) -> type[Options] | None:
@@ -137,12 +151,15 @@ class Command(click.Command):
         groups: list[type[Options]] = [each.annotation for each in inspect.signature(function).parameters.values()]
 
         def run(**parsed: Any) -> None:
-            if plan := function(*(group.of(parsed) for group in groups)):
+            if plan := self.plan(parsed):
                 plan.run()
 
         help = inspect.cleandoc(function.__doc__ or "").replace("{SOURCE}", SOURCE_HELP)
         super().__init__(function.__name__.replace("_", "-"), help=help, callback=run)
-        self.groups, self.run = groups, run
+        self.function, self.groups, self.run = function, groups, run
+
+    def plan(self, parsed: Mapping[str, Any]) -> Runnable | None:
+        return self.function(*(group.of(parsed) for group in self.groups))
 
     def get_params(self, ctx: click.Context) -> list[click.Parameter]:
         """Make the options on first use, since making those of every command would slow each start."""

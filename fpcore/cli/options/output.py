@@ -1,9 +1,11 @@
 """The options that say where a result goes."""
 
+from datetime import timedelta
+
 import click
 
 from fpcore.cli.options.declare import Options, flag, option
-from fpcore.cli.options.values import Value, assignments
+from fpcore.cli.options.values import Value, assignments, duration, number
 
 
 class Order(Options, heading="Rows to print or write"):
@@ -47,7 +49,7 @@ class Files(Options, heading="Writing a file"):
     picture: PictureFlags
 
 
-class TableWrite(Options, heading="Writing a table"):
+class TableWriteFlags(Options, heading="Writing a table"):
     """The options that only `--into` has a use for."""
 
     into_db: str | None = option(
@@ -75,15 +77,36 @@ class TableWrite(Options, heading="Writing a table"):
 
 class TableFlags(Options, heading="Writing a table"):
     into: str | None = option("--into", metavar="TABLE", help="Create this table, or replace its rows.")
-    write: TableWrite
+    write: TableWriteFlags
+
+
+class CheckFlags(Options, heading="Writing safely"):
+    max_drop: float | None = option(
+        "--max-drop",
+        type=number,
+        metavar="SHARE",
+        help="Fail if the baskets or rows read fell by more than this since the last run in --log. Default: 0.75.",
+    )
+    max_churn: float | None = option(
+        "--max-churn", type=number, metavar="SHARE", help="Fail if more than this share of the table's rows would go."
+    )
+    max_filled: float | None = option(
+        "--max-filled", type=number, metavar="SHARE", help="Fail if more than this share of the rows are filled."
+    )
+    fresh_within: timedelta | None = option(
+        "--fresh-within", type=duration, metavar="TIME", help="Fail if the latest basket is older than 36h or 3d, say."
+    )
 
 
 class Safeguards(Options, heading="Writing safely"):
     allow_empty: bool | None = flag("--allow-empty", "Allow an empty result to replace a table's or a file's rows.")
     dry_run: bool | None = flag("--dry-run", "Read, mine and check the targets, but write nothing.")
+    limits: CheckFlags
+    checks: bool | None = flag("--checks/--no-checks", "--no-checks overrules these four checks and their defaults.")
 
 
-class Output(Options):
+class Output(Options, heading=Order.heading):
+    as_lists: bool | None = flag("--as-lists", "Give one row for each list of a ranked result, with items and scores.")
     order: Order
     printing: Printing
     files: Files

@@ -4,13 +4,17 @@ import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import date, datetime, timedelta
+from datetime import date, datetime, time, timedelta
 from typing import Any, Self
 
 import click
 
 #: The types that `NAME:TYPE=VALUE` can give.
-TYPES: dict[str, Callable[[str], Any]] = {"text": str, "number": lambda text: number(text), "date": date.fromisoformat}
+TYPES: dict[str, Callable[[str], Any]] = {
+    "text": str,
+    "number": lambda text: number(text),
+    "date": lambda text: _before_today(text) or date.fromisoformat(text),
+}
 #: A whole number of more digits than this may not fit in 64 bits.
 MOST_DIGITS = 18
 
@@ -26,11 +30,24 @@ def number(text: str) -> int | float:
 
 
 def moment(text: str) -> date:
-    """Read a date, or a date and time, in ISO 8601."""
+    """Read a date, or a date and time, in ISO 8601, or a length of time before today."""
     for kind in (date, datetime):
         with suppress(ValueError):
             return kind.fromisoformat(text)
-    raise click.BadParameter(f"{text!r} is not a date such as 2026-01-31, or a time such as 2026-01-31T08:00.")
+    if earlier := _before_today(text):
+        return earlier
+    raise click.BadParameter(
+        f"{text!r} is not a date such as 2026-01-31, a time such as 2026-01-31T08:00, or an age such as 365d."
+    )
+
+
+def _before_today(text: str) -> date | None:
+    """Read `365d` as that long before today's midnight. It needs its unit, since `2026` is more likely a year."""
+    with suppress(click.BadParameter, OverflowError):
+        if text[-1:].isalpha():
+            age, today = duration(text), date.today()
+            return datetime.combine(today, time.min) - age if age.seconds else today - age
+    return None
 
 
 def duration(text: str) -> timedelta:
