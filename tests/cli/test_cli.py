@@ -121,7 +121,7 @@ def test_demo(fpcore, tmp_path):
     shown = fpcore("demo").stdout
     assert "pasta + tomato sauce" in shown
     assert "pasta: tomato sauce, parmesan, " in shown
-    ours, best_sellers = map(int, re.findall(r"(\d+)%", shown.splitlines()[-1]))
+    ours, best_sellers = map(int, re.findall(r"(\d+)%", shown.partition("Mined without")[2]))
     assert ours > best_sellers
     assert "<html" in (tmp_path / "fpcore-demo.html").read_text("utf-8")
     fpcore("demo example.txt", 4)
