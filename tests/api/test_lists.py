@@ -1,7 +1,9 @@
 """`Result.as_lists`: its rows, its files and its tables."""
 
 import json
+import warnings
 from collections import defaultdict
+from datetime import date
 
 import pyarrow as pa
 import pytest
@@ -16,13 +18,22 @@ every_database = database_fixture("db", FLAVOURS)
 
 LINES = pa.Table.from_pylist(
     [
-        {"id": number, "sku": item, "name": None if item == "d" else item.upper(), "store": number % 2}
+        {
+            "id": number,
+            "sku": item,
+            "name": None if item == "d" else item.upper(),
+            "store": number % 2,
+            "day": date(2026, 1, 1 + number),
+        }
         for number, basket in enumerate(shorthand("abec, abc, ad, ab, ae, bc, f"))
         for item in basket
     ]
 )
 PLAIN = fpcore.from_frame(LINES, basket="id", item="sku")
 BY_STORE = fpcore.from_frame(LINES, basket="id", item="sku", label="name", by="store")
+with warnings.catch_warnings(action="ignore"):  # The history is short, and a key of 0 looks like the guests'.
+    BUYERS = fpcore.from_frame(LINES, basket="id", item="sku", label="name", customer="store", time="day")
+    OFFERS = BUYERS.customer_offers(3, for_customers=[0, 1, 2])
 #: Each result, with its key and the columns that become `items`, `scores` and `labels`.
 RANKED = {
     "partners": (PLAIN.partners(3), ["left_item"], ["right_item", "score"]),
@@ -31,6 +42,12 @@ RANKED = {
     "empty": (PLAIN.partners(3).head(0), ["left_item"], ["right_item", "score"]),
     "pairs": (PLAIN.pairs(min_count=1, per_item=2, rank_by="lift"), ["left_item"], ["right_item", "lift"]),
     "segments": (BY_STORE.partners(2), ["store", "left_item"], ["right_item", "score", "right_label"]),
+    "offers": (OFFERS, ["customer"], ["item", "probability", "label"]),
+    "followers": (
+        BUYERS.followed_by(per_item=2, rank_by="confidence"),
+        ["left_item"],
+        ["right_item", "confidence", "right_label"],
+    ),
     "carts": (BY_STORE.partners(2).recommend(BY_STORE), ["store", "id"], ["item", "score", "label"]),
 }
 
@@ -67,6 +84,13 @@ def test_lists_are_checked_as_their_rows(db, tmp_path):
     assert db.primary_key("as_lists") == ["store", "left_item"]
     stored = [(*row[:2], *map(db.as_list, row[2:])) for row in db.run("SELECT * FROM as_lists")]
     assert sorted(stored) == sorted(map(tuple, after.as_lists()))
+
+
+def test_lists_of_customers(db):
+    checks = Checks(max_churn=0.5)
+    for result, table in ((OFFERS, "as_rows"), (OFFERS.as_lists(), "as_lists")):
+        result.to_sql(db.url, table)
+        assert result[: len(result) * 2 // 3].to_sql(db.url, table, checks=checks).checks == {"max_churn": 1 / 3}
 
 
 def test_lists_that_are_all_filled_replace_nothing(lite):

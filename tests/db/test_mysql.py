@@ -456,3 +456,14 @@ def test_learning_the_types_costs_no_scan(my):
         read(connection)
         status = connection.exec_driver_sql("SHOW SESSION STATUS LIKE 'Handler_read_rnd_next'").one()
     assert n_rows <= int(status.Value) < 2.5 * n_rows  # The server reads the table, and then its own copy of the rows.
+
+
+def test_an_account_that_may_not_measure_a_check(my, account):
+    name, url = account
+    pairs = fpcore.from_lists([["a", "b"]]).pairs(min_count=1)
+    pairs.to_sql(my.url, "p", log="runs")
+    my.run(f"GRANT INSERT, DELETE ON p TO {name}", f"GRANT INSERT ON runs TO {name}")
+    with pytest.warns(UserWarning, match="max_drop= needs SELECT on runs"):
+        pairs.to_sql(url, "p", log="runs")
+    with pytest.raises(fpcore.TargetError, match="max_churn= needs SELECT on p"):
+        pairs.to_sql(url, "p", checks=fpcore.Checks(max_churn=0.5))
