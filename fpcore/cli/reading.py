@@ -70,6 +70,8 @@ class SourceReader:
             self._check_for_database()
         if self.options.details.time is None:
             self.options.period.refuse("needs --time, the column of the sales' times")
+        if self.options.details.customer is None:
+            self.options.joining.refuse("needs --customer, the column of who bought")
         if self.options.categories.by_category and self.options.columns.label is not None:
             raise ArgumentError("--label names items, and --by-category mines none.")
 
@@ -138,6 +140,10 @@ class SourceReader:
         if keys := self.options.exclusions.exclude_baskets:
             first_key_column = next(iter(catalog.keys.values()))
             filters["exclude_baskets"] = self.lookups.rows(keys, list(catalog.keys), first_key_column.values)
+        if self.options.joining.by_customer:
+            # Keys and times are those of the orders, but the size that makes a job too large is a customer's.
+            size_limit = {name: filters.pop(name) for name in filters.keys() & {"max_basket_size"}}
+            baskets, filters = (baskets.filter(**filters) if filters else baskets).by_customer(), size_limit
         if filters:
             baskets = baskets.filter(**filters)
         if self.options.categories.by_category:
@@ -146,10 +152,12 @@ class SourceReader:
         return baskets
 
     def _no_baskets(self) -> Baskets:
-        """Return baskets that are empty, but have times, categories and values if those that are read will."""
+        """Return empty baskets that have times, customers, categories and values if those that are read will."""
         extra = dict.fromkeys(self.options.value_columns(), pa.int64())
         if self.options.details.time is not None:
             extra["time"] = pa.date32()
+        if self.options.details.customer is not None:
+            extra["customer"] = pa.int64()
         if self.options.categories.has_origin:
             extra["category"] = pa.string()
         if extra:
@@ -158,6 +166,8 @@ class SourceReader:
             baskets = fpcore.from_frame(pa.table({role: pa.nulls(0, type) for role, type in columns.items()}), **roles)
         else:
             baskets = fpcore.from_lists([])
+        if self.options.joining.by_customer:
+            baskets = baskets.by_customer()
         return baskets.by_category() if self.options.categories.by_category else baskets
 
     def rehearse(self, method: Callable[..., Found], arguments: Mapping[str, Any]) -> Found:
@@ -257,6 +267,10 @@ def _how_it_was_read(baskets: Baskets) -> str:
     encoded = encoded_baskets(baskets)
     catalog, ranked = encoded.catalog, encoded.ranked
     counts = [_counted(catalog.rows_read, "row"), _counted(len(baskets), "basket")]
+    if catalog.customers is not None:
+        counts.append(_counted(catalog.customers.n_distinct, "customer"))
+        if n_guests := int(np.count_nonzero(~catalog.customers.present)):
+            counts.append(_counted(n_guests, "guest's basket", "guests' baskets"))
     if catalog.segments:
         counts.append(_counted(len(ranked.totals), "segment"))
     counts.append(_counted(encoded.n_items, "item"))

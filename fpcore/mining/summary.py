@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fpcore.columnar.arrays import Codes, marks_of
+from fpcore.columnar.arrays import Codes
 from fpcore.columnar.printable import printable, shortened
 from fpcore.mining.itemsets.plan import Twins
 from fpcore.mining.job import Job
@@ -110,7 +110,7 @@ def _customer_figures(baskets: EncodedBaskets) -> dict[str, Any]:
         return {}
     n_lines = int(baskets.item_counts.sum())
     return {
-        "customers": int(np.count_nonzero(marks_of(customers.places, len(customers.values)))),
+        "customers": customers.n_distinct,
         "guests": int(np.count_nonzero(~customers.present)),
         "repeat_share": (n_lines - int(by_customer(baskets).item_counts.sum())) / max(n_lines, 1),
     }

@@ -45,6 +45,11 @@ class BasketColumn:
         """Marks the baskets that have a value."""
         return self.places >= 0
 
+    @property
+    def n_distinct(self) -> int:
+        """How many of the values are some basket's."""
+        return int(np.count_nonzero(marks_of(self.places, len(self.values))))
+
     def of_baskets(self, kept: Chosen) -> Self:
         return replace(self, places=self.places[kept])
 

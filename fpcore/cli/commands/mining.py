@@ -27,6 +27,23 @@ class Threshold(Options, heading=WHAT_TO_FIND):
     )
 
 
+class ThresholdOrCustomers(Threshold):
+    min_customers: int | None = option(
+        "--min-customers", type=int, metavar="N", help="Keep what at least N customers bought. It needs --customer."
+    )
+
+
+class Measures(Options, heading=WHAT_TO_FIND):
+    measures: list[str] | None = option(
+        "--measures",
+        "--measure",
+        multiple=True,
+        callback=comma_separated,
+        metavar="NAMES",
+        help="Add these columns, such as customers or, for pairs and rules, jaccard,p_value.",
+    )
+
+
 class Strength(Options, heading=WHAT_TO_FIND):
     min_confidence: float | None = option(
         "--min-confidence",
@@ -37,14 +54,7 @@ class Strength(Options, heading=WHAT_TO_FIND):
     min_lift: float | None = option(
         "--min-lift", type=number, metavar="RATIO", help="Keep what meets at least this many times as often as chance."
     )
-    measures: list[str] | None = option(
-        "--measures",
-        "--measure",
-        multiple=True,
-        callback=comma_separated,
-        metavar="NAMES",
-        help="Add these columns, such as jaccard,p_value.",
-    )
+    added: Measures
 
 
 class Sides(Options, heading=WHAT_TO_FIND):
@@ -61,7 +71,7 @@ class CategoryRule(Options, heading=WHAT_TO_FIND):
 
 
 class PairFlags(Options, heading=WHAT_TO_FIND):
-    threshold: Threshold
+    threshold: ThresholdOrCustomers
     top: int | None = option("--top", type=int, metavar="K", help="Keep the K commonest pairs. It needs no threshold.")
     strength: Strength
     sides: Sides
@@ -92,17 +102,18 @@ class ItemsetChoice(Options, heading=WHAT_TO_FIND):
     )
     containing: ValueList | None = value_list("--containing", "ITEM", "Keep the sets that hold this item.")
     min_size: int | None = option("--min-size", type=int, metavar="N", help="Keep the sets of at least N items.")
+    added: Measures
 
 
 class ItemsetFlags(Options, heading=WHAT_TO_FIND):
-    threshold: Threshold
+    threshold: ThresholdOrCustomers
     choice: ItemsetChoice
     max_size: int | None = option("--max-size", type=int, metavar="N", help="Keep the sets of at most N items.")
     count: bool | None = flag("--count", "Print how many sets there are of each size, and do not list them.")
 
 
 class RuleFlags(Options, heading=WHAT_TO_FIND):
-    threshold: Threshold
+    threshold: ThresholdOrCustomers
     top: int | None = option("--top", type=int, metavar="K", help="Keep the K best rules. It needs no threshold.")
     rank_by: str | None = option(
         "--rank-by", metavar="MEASURE", help="The measure that ranks them for --top. Default: support_count."
@@ -177,7 +188,7 @@ def summary(source: SourceFlags, printing: SummaryPrinting, _: Threads) -> None:
 
 def _with_values(source: SourceWithValues, strength: Strength) -> dict[str, list[str]]:
     """Return the measures with both sides' values added, if values are read and the user named neither."""
-    measures, values = strength.measures or [], ["left_value", "right_value"]
+    measures, values = strength.added.measures or [], ["left_value", "right_value"]
     if source.values.value is None or set(measures) & set(values):
         return {}
     return {"measures": [*measures, *values]}
@@ -226,6 +237,8 @@ def _count_itemsets(source: SourceFlags, wanted: ItemsetFlags, output: Output, l
 
     for unused in (wanted.choice, output.order, output.files, output.table, output.safeguards):
         unused.refuse("does not go with --count")
+    if wanted.threshold.min_customers is not None:
+        raise ArgumentError("--min-customers does not go with --count, which counts sets without listing them.")
     if limits.max_results is not None or output.printing.format is not None:
         raise ArgumentError("--count prints only a count for each size, so it takes no --format or --max-results.")
     arguments = {**wanted.threshold.given(), "max_size": wanted.max_size, **limits.given()}

@@ -188,7 +188,8 @@ def evaluate(source: SourceFlags, trial: EvaluationFlags, output: Output, limits
         output, reader.files if trial.result is None else [trial.result, *reader.files], reader.database
     )
     rankings = trial.rank_by or ["auto"]
-    default_split = {"share": DEFAULT_SHARE} if source.details.time is None else {"last": DEFAULT_LAST}
+    has_times = source.details.time is not None and not source.joining.by_customer
+    default_split = {"last": DEFAULT_LAST} if has_times else {"share": DEFAULT_SHARE}
     split = trial.hold_out.given() or default_split
     if trial.result is None:
         trial.candidates.rules.refuse_idle_tuning(rankings)

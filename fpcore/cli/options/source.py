@@ -41,6 +41,10 @@ class Details(Options, heading="Columns"):
     customer: str | None = option("--customer", metavar="COLUMN", help="Who bought. A basket with none is a guest's.")
 
 
+class ByCustomer(Options, heading="Columns"):
+    by_customer: bool | None = flag("--by-customer", "Join all of a customer's baskets into one. It needs --customer.")
+
+
 class CategoryFlags(Options, heading="Categories"):
     category: str | None = option(
         "--category", metavar="COLUMN", help="The item's category: a column of the source, or of the file or query."
@@ -138,6 +142,7 @@ class SourceFlags(Options, heading="Source"):
     sources: tuple[str, ...] | None = argument(nargs=-1, metavar="[SOURCE]...")
     columns: Columns
     details: Details
+    joining: ByCustomer
     categories: CategoryFlags
     sql: Sql
     file_layout: FileLayout
