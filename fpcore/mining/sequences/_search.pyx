@@ -131,8 +131,8 @@ cdef class SequenceSearch:
             return None
         return to_numpy(&self.found, n, FOUND), to_numpy(&self.found_paths, n_extensions, np.int32)
 
-    def estimate(self, double width, double enough, const double[::1] draws):
-        """An unbiased estimate of how many patterns are wanted, which stops once it passes `enough`.
+    def estimate(self, double width, double enough, int64_t most_work, const double[::1] draws):
+        """An unbiased estimate of how many patterns are wanted, which stops once it passes `enough` or `most_work`.
 
         The search grows only a sample: a pattern's chance is `width` times its share of the weight so far at its size,
         and one that is kept takes on the weight of those that were not. `draws` are random numbers from 0 to 1.
@@ -142,7 +142,7 @@ cdef class SequenceSearch:
         cdef double chance, total = 0
         cdef uint64_t n_draws = 0
         with nogil:
-            while total <= enough and self.take(&pattern):
+            while total <= enough and self.work < most_work and self.take(&pattern):
                 if self.is_wanted(&pattern):
                     total += pattern.weight
                 level_weights = <double*>reserve_zeroed(&self.level_weights, pattern.size + 1, sizeof(double))

@@ -84,7 +84,7 @@ cdef class WindowScan:
     `min_counts` has each item's threshold.
     """
 
-    cdef const int32_t[::1] lefts, items, cell_steps, item_steps, step_starts, histories, window_starts, window_ends
+    cdef const int32_t[::1] lefts, items, item_steps, step_starts, histories, window_starts, window_ends
     cdef const int64_t[::1] item_starts, times, min_counts, stop
     cdef int32_t[::1] window_sizes
     cdef int64_t done  # how many of `lefts` have been scanned
@@ -99,8 +99,7 @@ cdef class WindowScan:
         const int64_t[::1] stop,
     ):
         self.lefts, self.min_counts, self.window_sizes, self.stop = lefts, min_counts, window_sizes, stop
-        self.items, self.cell_steps = timelines.items, timelines.cell_steps
-        self.item_steps, self.item_starts = timelines.item_steps, timelines.item_starts
+        self.items, self.item_steps, self.item_starts = timelines.items, timelines.item_steps, timelines.item_starts
         self.step_starts, self.histories, self.times = timelines.step_starts, timelines.histories, timelines.times
         self.window_starts, self.window_ends = timelines.window_starts, timelines.window_ends
         n_items = min_counts.shape[0]
@@ -233,14 +232,16 @@ cdef class WindowScan:
     cdef int32_t list_arrivals(self, int32_t left, const int32_t* cells, int32_t n, Arrival* arrivals) noexcept nogil:
         """Group cells by their step, whose gap is from the earliest A that it follows. Return how many groups."""
         cdef const int32_t* origin = &self.item_steps[self.item_starts[left]]
-        cdef int32_t first, step, end, i = 0, n_arrivals = 0
+        cdef const int32_t* starts = &self.step_starts[0]
+        cdef int32_t first, i = 0, step = 0, n_arrivals = 0
         while i < n:
-            first, step = i, self.cell_steps[cells[i]]
-            end = self.step_starts[step + 1]
-            while i < n and cells[i] < end:
-                i += 1
-            while self.window_ends[origin[0]] <= step:
+            while starts[self.window_ends[origin[0]]] <= cells[i]:
                 origin += 1
+            first, step = i, max(step, origin[0]) + 1
+            while starts[step + 1] <= cells[i]:
+                step += 1
+            while i < n and cells[i] < starts[step + 1]:
+                i += 1
             arrivals[n_arrivals] = Arrival(gap=<uint64_t>self.times[step] - self.times[origin[0]], first=first, end=i)
             n_arrivals += 1
         return n_arrivals

@@ -1,5 +1,6 @@
 """`Baskets.sequences`: the frequent sequential patterns, or the K commonest."""
 
+import threading
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
@@ -34,11 +35,13 @@ _ADVICE = "shorten within=, lower max_size=, keep only the commonest with top=, 
 
 #: A search that has read this many cells, which takes about half a second, estimates how much is yet to come. It does
 #: so again, from a larger sample, whenever its work has grown by `_GROWTH`.
-_FIRST_ESTIMATE_WORK, _FIRST_SAMPLE_WIDTH, _GROWTH = 10**8, 16, 4
+_FIRST_SAMPLE_WORK, _FIRST_SAMPLE_WIDTH, _GROWTH = 10**8, 8, 4
 #: A job is refused early only if two separate samples both put it above this many times `max_results`.
-_ESTIMATE_MARGIN = 4
+_SAMPLE_MARGIN = 4
 #: A sample goes no further than this above `min_size`. With two choices at each size, that is past any limit.
 _SAMPLE_DEPTH = 40
+#: Nor does it read more than this many of a history's cells. Both limits can only lower its estimate.
+_SAMPLE_CELLS = 2000
 _N_DRAWS = 100_003
 #: Small batches let the thresholds of a search for the commonest rise soon.
 _LEAST_BATCH_ROWS = 256
@@ -98,6 +101,15 @@ class Plan:
         flags = may_start.view(np.uint8), may_end.view(np.uint8)
         return cls(timelines, steps, *flags, options.min_size, job.min_counts, job.stop)
 
+    def cut_to(self, n_cells: int) -> Self:
+        """The plan for only about the first `n_cells` of each history."""
+        steps, histories = self.steps.copy(), self.timelines.histories
+        starts = self.timelines.step_starts[:-1]
+        cuts = np.maximum.accumulate(np.where(first_of_each(histories, 1), starts, 0)) + np.int64(n_cells)
+        steps["opening_end"][starts >= cuts] = 0
+        steps["window_end"] = np.clip(cuts, steps["end"], steps["window_end"])
+        return replace(self, steps=steps)
+
 
 def mine_sequences(baskets: EncodedBaskets, options: SequenceOptions) -> MinedTable:
     return SequenceMiner(TimeJob(baskets, options, "sequences"), options).mine()
@@ -110,6 +122,8 @@ class SequenceMiner:
         self._plan = Plan.of(job, options)
         self._timelines = self._plan.timelines
         self._max_size = min(options.max_size or limits.MAX_ROWS, limits.MAX_ROWS)
+        self._lock = threading.Lock()
+        self._work, self._sample_scale = 0, 1
 
     def mine(self) -> MinedTable:
         job, top = self._job, self._options.top
@@ -156,22 +170,26 @@ class SequenceMiner:
 
     def _list(self, roots: Codes) -> list[Patterns]:
         """All the frequent patterns that begin with these items."""
-        search, batches, scale = SequenceSearch(self._plan, roots, self._max_size), [], 1
+        search, batches, work = SequenceSearch(self._plan, roots, self._max_size), [], 0
         for patterns, segment in self._batches(search, roots, BATCH_ROWS):
             self._job.spend(len(patterns.rows), segment, _ADVICE)
             batches.append(patterns)
-            if search.work > scale * _FIRST_ESTIMATE_WORK:
-                self._refuse_if_vast(roots[search.n_begun - 1 : search.n_begun], segment, scale * _FIRST_SAMPLE_WIDTH)
-                scale *= _GROWTH
+            with self._lock:  # The other threads wait for a sample, so that they do not fill memory meanwhile.
+                self._work, work = self._work + search.work - work, search.work
+                if self._work > self._sample_scale * _FIRST_SAMPLE_WORK:
+                    self._refuse_if_vast(roots[search.n_begun - 1], segment)
+                    self._sample_scale *= _GROWTH
         return batches
 
-    def _refuse_if_vast(self, root: Codes, segment: int, width: int) -> None:
+    def _refuse_if_vast(self, root: int, segment: int) -> None:
         """Reaching `max_results` may take minutes, so a job that samples show to be far past it is refused at once."""
-        job = self._job
-        enough = _ESTIMATE_MARGIN * max(job.max_results, limits.DEFAULT_MAX_RESULTS)
+        job, width = self._job, self._sample_scale * _FIRST_SAMPLE_WIDTH
+        enough = _SAMPLE_MARGIN * max(job.max_results, limits.DEFAULT_MAX_RESULTS)
+        plan = self._plan.cut_to(_SAMPLE_CELLS)
         max_size = min(self._max_size, self._options.min_size + _SAMPLE_DEPTH)
+        roots = np.roll(np.arange(len(self._timelines.codes), dtype=np.int32), -root)  # The first are always drawn.
         for draws in np.random.default_rng(width).random((2, _N_DRAWS)):
-            if SequenceSearch(self._plan, root, max_size).estimate(width, enough, draws) <= enough:
+            if SequenceSearch(plan, roots, max_size).estimate(width, enough, self._work // 2, draws) <= enough:
                 return
         job.refuse(segment, _ADVICE, f"By a sample, the result has far more than max_results={job.max_results:,} rows")
 

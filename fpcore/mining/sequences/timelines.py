@@ -53,9 +53,8 @@ class Timelines:
     codes: Codes
     segments: Codes
     buyers: Codes
-    #: Each cell's item and step.
+    #: Each cell's item.
     items: Codes
-    cell_steps: Codes
     #: Every cell and its step, item by item, and where each item's start, then their number.
     item_cells: Codes
     item_steps: Codes
@@ -96,7 +95,6 @@ class Timelines:
             segments=ranked.rank_segments[ranks],
             buyers=buyers[ranks],
             items=items,
-            cell_steps=group_of_each(step_sizes),
             item_cells=item_cells,
             item_steps=item_steps,
             item_starts=item_starts,
@@ -105,6 +103,10 @@ class Timelines:
             times=times,
             window_ends=window_ends(histories, times, limit),
         )
+
+    @cached_property
+    def cell_steps(self) -> Codes:
+        return group_of_each(np.diff(self.step_starts))
 
     @cached_property
     def window_starts(self) -> Codes:
