@@ -33,11 +33,13 @@ COLUMNS = (
 MOST_SIZE = 5000
 _ADVICE = "shorten within=, lower max_size=, keep only the commonest with top=, or raise max_results="
 
-#: A search that has read this many cells, which takes about half a second, estimates how much is yet to come. It does
-#: so again, from a larger sample, whenever its work has grown by `_GROWTH`.
-_FIRST_SAMPLE_WORK, _FIRST_SAMPLE_WIDTH, _GROWTH = 10**8, 8, 4
-#: A job is refused early only if two separate samples both put it above this many times `max_results`.
-_SAMPLE_MARGIN = 4
+#: A job that has read this many cells, which takes about half a second, samples the patterns to see how many there are.
+#: It does so again whenever its work has grown by `_GROWTH`.
+_FIRST_SAMPLE_WORK, _GROWTH = 10**8, 4
+#: A job is refused early only if so many separate samples put it above so many times `max_results`.
+_SAMPLES_TO_AGREE, _SAMPLE_MARGIN = 3, 4
+#: A narrow sample usually falls short. So wider ones follow, unless it is short by more than `_FAR_SHORT` times.
+_FIRST_SAMPLE_WIDTH, _FAR_SHORT = 8, 200
 #: A sample goes no further than this above `min_size`. With two choices at each size, that is past any limit.
 _SAMPLE_DEPTH = 40
 #: Nor does it read more than this many of a history's cells. Both limits can only lower its estimate.
@@ -123,7 +125,7 @@ class SequenceMiner:
         self._timelines = self._plan.timelines
         self._max_size = min(options.max_size or limits.MAX_ROWS, limits.MAX_ROWS)
         self._lock = threading.Lock()
-        self._work, self._sample_scale = 0, 1
+        self._work, self._work_to_sample_at = 0, _FIRST_SAMPLE_WORK
 
     def mine(self) -> MinedTable:
         job, top = self._job, self._options.top
@@ -176,21 +178,28 @@ class SequenceMiner:
             batches.append(patterns)
             with self._lock:  # The other threads wait for a sample, so that they do not fill memory meanwhile.
                 self._work, work = self._work + search.work - work, search.work
-                if self._work > self._sample_scale * _FIRST_SAMPLE_WORK:
+                if self._work > self._work_to_sample_at:
                     self._refuse_if_vast(roots[search.n_begun - 1], segment)
-                    self._sample_scale *= _GROWTH
+                    self._work_to_sample_at *= _GROWTH
         return batches
 
     def _refuse_if_vast(self, root: int, segment: int) -> None:
         """Reaching `max_results` may take minutes, so a job that samples show to be far past it is refused at once."""
-        job, width = self._job, self._sample_scale * _FIRST_SAMPLE_WIDTH
+        job, plan, rng = self._job, self._plan.cut_to(_SAMPLE_CELLS), np.random.default_rng(self._work_to_sample_at)
         enough = _SAMPLE_MARGIN * max(job.max_results, limits.DEFAULT_MAX_RESULTS)
-        plan = self._plan.cut_to(_SAMPLE_CELLS)
         max_size = min(self._max_size, self._options.min_size + _SAMPLE_DEPTH)
         roots = np.roll(np.arange(len(self._timelines.codes), dtype=np.int32), -root)  # The first are always drawn.
-        for draws in np.random.default_rng(width).random((2, _N_DRAWS)):
-            if SequenceSearch(plan, roots, max_size).estimate(width, enough, self._work // 2, draws) <= enough:
+        width, spare_work, n_past = _FIRST_SAMPLE_WIDTH, self._work // 2, 0
+        while n_past < _SAMPLES_TO_AGREE:
+            sample = SequenceSearch(plan, roots, max_size)
+            estimate = sample.estimate(width, enough, spare_work, rng.random(_N_DRAWS))
+            spare_work -= sample.work
+            if estimate > enough:
+                n_past += 1
+            elif spare_work <= 0 or estimate < enough / _FAR_SHORT:
                 return
+            else:
+                width *= 2
         job.refuse(segment, _ADVICE, f"By a sample, the result has far more than max_results={job.max_results:,} rows")
 
     def _commonest(self, top: int) -> Patterns:
