@@ -40,7 +40,8 @@ Keys = dict[str, Any]
 def run_job_file(path: FilePath, all_commands: Iterable[Command], *, dry_run: bool, checks: bool) -> list[Report]:
     name = os.path.expanduser(path)
     top, results = _load(name)
-    folder = os.path.dirname(name)
+    # The log knows a file by its path, which must not depend on where the job is started.
+    folder = os.path.realpath(os.path.dirname(name))
     overrides = ({"dry_run": True} if dry_run else {}) | ({} if checks else {"checks": False})
     commands = {str(command.name): command for command in all_commands if Output in command.groups}
     entries = []
@@ -82,7 +83,7 @@ def _load(name: str) -> tuple[Keys, list[Keys]]:
 
 
 def _flat(table: Mapping[str, Any]) -> Keys:
-    keys = {}
+    keys: Keys = {}
     for key, value in table.items():
         keys |= {f"{key}.{name}": each for name, each in value.items()} if isinstance(value, dict) else {key: value}
     return keys

@@ -59,7 +59,10 @@ def test_a_job_gives_what_its_commands_give(fpcore, shop):
     pairs = PAIRS_FILE + 'measures = ["jaccard", "cosine"]\ndirected = true\nsort = "lift"\nlimit = 9'
     top = TOP + 'since = 2026-02-01\nexclude_item = ["milk", "tea"]\nwhere = "store = :store"\nparam.store = "north"\n'
     reports = json.loads(fpcore(f"run {job(partners, pairs, top=top)} --json").stdout)
-    assert [(each["kind"], each["target"]) for each in reports] == [("partners", "lists"), ("pairs", "pairs.csv")]
+    assert [(each["kind"], Path(each["target"]).name) for each in reports] == [
+        ("partners", "lists"),
+        ("pairs", "pairs.csv"),
+    ]
     source = (
         "shop.db --table order_lines --basket order_id --item sku --time ordered_on --since 2026-02-01 "
         "--exclude-item milk --exclude-item tea --where 'store = :store' --param store=north"
@@ -254,3 +257,14 @@ def test_the_demos_job_runs_and_is_never_replaced(fpcore):
     Path("fpcore-demo.toml").write_text("# Mine")
     fpcore("demo")
     assert Path("fpcore-demo.toml").read_text() == "# Mine"
+
+
+def test_half_a_folder_is_refused_wherever_the_job_is_started(fpcore, tmp_path):
+    Path("feed").mkdir()
+    for day in range(4):
+        Path(f"feed/{day}.txt").write_text("a,b\n" * 5)
+    run_job(job(PAIRS, top="source = 'feed'\ninto_db = 'out.db'\n"))
+    for day in range(2):
+        Path(f"feed/{day}.txt").unlink()
+    with pytest.raises(CheckFailed, match="max_drop"):
+        run_job(tmp_path / "job.toml")

@@ -46,6 +46,9 @@ def set_up_shop(pg):
 def test_examples(page, pg, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     set_up_shop(pg)
+    for job, _ in examples(page, "toml"):
+        Path("nightly.toml").write_text(job, "utf-8")
+    monkeypatch.setenv("SHOP_URL", pg.url)
     names = {}
     for code, shown in examples(page, "python"):
         exec(code.replace("postgresql://etl@db/shop", pg.url), names)

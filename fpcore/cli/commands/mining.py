@@ -7,6 +7,7 @@ from dataclasses import asdict
 import click
 
 import fpcore
+from fpcore.cli.messages import shows_progress
 from fpcore.cli.options.declare import Command, Options, Runnable, flag, option, value_list
 from fpcore.cli.options.output import Output
 from fpcore.cli.options.source import SourceFlags, SourceWithValues
@@ -244,7 +245,7 @@ def _count_itemsets(source: SourceFlags, wanted: ItemsetFlags, output: Output, l
     arguments = {**wanted.threshold.given(), "max_size": wanted.max_size, **limits.given()}
     reader = SourceReader(source)
     reader.rehearse(fpcore.Baskets.count_itemsets, arguments)
-    counts = reader.read().count_itemsets(**arguments, progress=sys.stderr.isatty())
+    counts = reader.read().count_itemsets(**arguments, progress=shows_progress())
     sys.set_int_max_str_digits(0)  # One large basket has more subsets than Python prints by default.
     if output.printing.as_json:
         print_json(counts)
