@@ -44,7 +44,8 @@ def read_sql(
 
     `time` is a column of dates or timestamps, which as text are ISO 8601 or follow `time_format`. `customer` is the
     column of who bought, which is NULL for a guest. `category` is a column of the items' categories. `value` is a
-    column of amounts, each multiplied by `quantity` if that is given.
+    column of amounts, each multiplied by `quantity` if that is given. With `customer` and `time` but no `basket`, the
+    rows are events: each is a basket, even of one item.
 
     >>> from sqlalchemy import text
     >>> lines = text("SELECT 1 AS order_id, 'tea' AS sku UNION ALL SELECT 1, 'jam' UNION ALL SELECT 2, 'tea'")

@@ -217,9 +217,9 @@ class Result:
         """
         pandas = require("pandas", "pandas")
         # PyArrow cannot turn lists of UUIDs into objects, so those stay Arrow columns.
-        uuid_lists = pa.list_(pa.uuid())
+        uuid_lists = (pa.list_(pa.uuid()), pa.list_(pa.list_(pa.uuid())))
         return self._mined.rows.to_pandas(
-            integer_object_nulls=True, types_mapper={uuid_lists: pandas.ArrowDtype(uuid_lists)}.get
+            integer_object_nulls=True, types_mapper={type: pandas.ArrowDtype(type) for type in uuid_lists}.get
         )
 
     def to_polars(self) -> "polars.DataFrame":

@@ -46,6 +46,12 @@ def test_cells_that_spell_lists_are_still_baskets(db):
     assert [row.support_count for row in fpcore.read_sql(db.url, "visits", **ROLES).pairs(min_count=1)] == [2]
 
 
+def test_messages_with_commas_are_not_taken_for_joined_items():
+    pages = ["disk full, retrying", "disk full, giving up", "link down, retrying"]
+    table = pa.table({"who": [1, 1, 2], "seen": ["2024-03-10", "2024-03-11", "2024-03-11"], "page": pages})
+    assert len(fpcore.from_frame(table, **ROLES).sequences(min_customers=1, max_size=1)) == 3
+
+
 def test_from_frames_and_files():
     table = pa.table(list(zip(*EVENTS, strict=True)), ["who", "seen", "page"])
     assert events_of(fpcore.from_frame(table, **ROLES)) == Counter(EVENTS)

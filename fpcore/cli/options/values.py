@@ -54,10 +54,10 @@ def duration(text: str) -> timedelta:
     """Read a length of time such as `14d`. A bare number is of days."""
     if match := re.fullmatch(r"([0-9]{1,6}) *([a-z]*)", text.lower()):
         count, unit = match.groups()
-        for name in ("days", "hours", "weeks"):
-            if name.startswith(unit):
+        for name in ("days", "hours", "weeks", "minutes", "seconds"):
+            if name.startswith(unit) and unit != "m":  # That could mean months.
                 return timedelta(**{name: int(count)})
-    raise click.BadParameter(f"{text!r} is not a length of time such as 14d, 2w or 12h.")
+    raise click.BadParameter(f"{text!r} is not a length of time such as 14d, 2w, 12h or 5min.")
 
 
 @dataclass(frozen=True)

@@ -103,9 +103,9 @@ def check_keys(baskets: EncodedBaskets, table: Table, options: TableOptions) -> 
         raise InputError(f"{fault} {OVERRIDE}")
 
 
-def check_whole_items(baskets: EncodedBaskets, column: str) -> None:
+def check_whole_items(baskets: EncodedBaskets, roles: Roles) -> None:
     """Refuse items that are really several items in one cell."""
-    items, source = baskets.catalog.items, baskets.catalog.source
+    items, source, column = baskets.catalog.items, baskets.catalog.source, roles.item
     if not is_text(items.type) or len(items) < 2:
         return
     names = _spread_sample(items)
@@ -115,7 +115,7 @@ def check_whole_items(baskets: EncodedBaskets, column: str) -> None:
             f"Column {column!r} of {source} has cells such as {lists[0][:80]!r}, but not every cell is a JSON array "
             f"or a Python list of items. Make them all so. {OVERRIDE}"
         )
-    has_no_pairs = len(baskets) > 1 and int(baskets.ranked.sizes().max()) < 2
+    has_no_pairs = not roles.has_events and len(baskets) > 1 and int(baskets.ranked.sizes().max()) < 2
     for separator in _ITEM_SEPARATORS if has_no_pairs else _USUAL_SEPARATORS:
         joined = [name for name in names if separator in name]
         is_suspect = has_no_pairs and separator in _USUAL_SEPARATORS

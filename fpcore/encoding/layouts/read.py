@@ -50,7 +50,7 @@ def read_table(table: Table, options: TableOptions) -> EncodedBaskets:
     decoders = {name: table.decoder(place) for name, place in places.items()}
     baskets = encoder.finish(decoders | {options.roles.item: layout.item_decoder()})
     if options.check_layout and isinstance(layout, OrderLines) and layout.has_one_item_a_row:
-        check_whole_items(baskets, options.roles.item)
+        check_whole_items(baskets, options.roles)
     if options.check_layout:
         check_keys(baskets, table, options)
     if options.fill_down:
