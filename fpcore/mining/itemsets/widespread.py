@@ -41,10 +41,10 @@ def most_itemsets(job: Job) -> int:
     return max(job.max_results, limits.DEFAULT_MAX_RESULTS)
 
 
-def check_room(recording: Recording, job: Job, room: int) -> Recording:
+def check_room(recording: Recording, job: Job, room: int, advice: str = "set max_size=") -> Recording:
     if recording.n_rows > room:
         excess = f"The result rests on more than {most_itemsets(job):,} frequent itemsets"
-        job.refuse(recording.fullest_segment(), "set max_size=", excess)
+        job.refuse(recording.fullest_segment(), advice, excess)
     return recording
 
 
@@ -116,7 +116,8 @@ def by_closures(
     """The widespread itemsets that reach `floors`, or the maximal ones among them, mined from the closed ones."""
     job, room = buyers.job, most_itemsets(buyers.job)
     candidates = Recording.of(replace(planner(job, "closed"), min_counts=floors), room)
-    closed = widespread_among(check_room(candidates, job, room), buyers)
+    advice = "use kind='all' with max_size=" if kind == "maximal" else "set a low max_size="
+    closed = widespread_among(check_room(candidates, job, room, advice), buyers)
     if not closed.n_rows:
         return closed
     found = Recording.of(planner(closed.as_baskets(), kind).with_sizes(min_size, max_size), room)
