@@ -19,7 +19,7 @@ from fpcore.cli.options.source import SourceFlags
 from fpcore.cli.options.values import assignments
 from fpcore.cli.plan import CommandPlan
 from fpcore.cli.reading import STANDARD_INPUT, share_reads
-from fpcore.errors import ArgumentError, FPCoreError, InputError, hide_passwords, suggest
+from fpcore.errors import ArgumentError, CheckFailed, FPCoreError, InputError, hide_passwords, suggest
 from fpcore.model.checks import Checks
 from fpcore.model.report import Report
 from fpcore.runtime.atomic import URL_START, FilePath
@@ -106,7 +106,8 @@ def _naming(place: str) -> Iterator[None]:
         yield
     except FPCoreError as error:
         keep_as_given([place])
-        error.args = (hide_passwords(f"In {place}: {worded(error)}"),)
+        is_overruled_in_python = isinstance(error, CheckFailed) and voice().is_logged
+        error.args = (hide_passwords(f"In {place}: {worded(str(error) if is_overruled_in_python else error)}"),)
         raise
 
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 from itertools import islice
+from typing import Any
 
 from fpcore.columnar.arrays import text_array
 from fpcore.encoding.layouts.cells import decode_elements, holds_lists
@@ -30,7 +31,7 @@ from fpcore.runtime.progress import status
 
 def read_files(given: Files, file: FileOptions, options: TableOptions, progress: bool) -> EncodedBaskets:
     files = files_in(given)
-    name = name_of(files[0]) + ("" if len(files) == 1 else f" and {len(files) - 1:,} more")
+    name = _name_of_all(files)
     with ExitStack() as stack, status(f"Reading {name}", progress), reading(name, file.encoding):
         sources = [open_source(each, file.encoding, stack) for each in files]
         _check_alike(sources)
@@ -42,7 +43,15 @@ def read_files(given: Files, file: FileOptions, options: TableOptions, progress:
         check_spoilt_values(baskets)
     warn_of_lookalikes(baskets.catalog.items, name)
     origins = tuple(source.origin for source in sources if source.origin)
-    return replace(baskets, catalog=replace(baskets.catalog, inputs=Inputs(files=origins)))
+    catalog = replace(baskets.catalog, inputs=Inputs(files=origins))
+    entries = list(given) if isinstance(given, list | tuple) else [given]
+    if entries != files:  # A folder or a glob is the same source to `max_drop`, whichever files it holds tonight.
+        catalog = replace(catalog, source=_name_of_all(entries))
+    return replace(baskets, catalog=catalog)
+
+
+def _name_of_all(files: Sequence[Any]) -> str:
+    return name_of(files[0]) + ("" if len(files) == 1 else f" and {len(files) - 1:,} more")
 
 
 def _check_alike(sources: Sequence[FileSource]) -> None:

@@ -263,7 +263,7 @@ def test_half_a_folder_is_refused_wherever_the_job_is_started(fpcore, tmp_path):
     Path("feed").mkdir()
     for day in range(4):
         Path(f"feed/{day}.txt").write_text("a,b\n" * 5)
-    run_job(job(PAIRS, top="source = 'feed'\ninto_db = 'out.db'\n"))
+    run_job(job(PAIRS, top="source = 'feed'\nlayout = 'baskets'\ninto_db = 'out.db'\n"))
     for day in range(2):
         Path(f"feed/{day}.txt").unlink()
     with pytest.raises(CheckFailed, match="max_drop"):
