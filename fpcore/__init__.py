@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from fpcore.mining.summary import Summary
     from fpcore.model.checks import Checks
     from fpcore.model.mined import Run
+    from fpcore.model.offer_ranking import OfferRanking
     from fpcore.model.ranking import Ranking
     from fpcore.model.report import Report
     from fpcore.readers import from_frame, from_lists, read_file, read_sql
@@ -38,6 +39,7 @@ __all__ = [
     "InputError",
     "LimitExceeded",
     "MissingExtra",
+    "OfferRanking",
     "Ranking",
     "Report",
     "Result",
@@ -59,6 +61,7 @@ __all__ = [
 _HOMES = {
     "Baskets": "baskets",
     "Checks": "model.checks",
+    "OfferRanking": "model.offer_ranking",
     "Ranking": "model.ranking",
     "Report": "model.report",
     "Result": "result",

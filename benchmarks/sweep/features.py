@@ -9,8 +9,11 @@ import pyarrow.compute as pc
 
 import fpcore
 from benchmarks import data, peers
-from benchmarks.sweep.cases import MIN_COUNT, ROLES, report
+from benchmarks.offers import shops as offer_shops
+from benchmarks.offers import speed as offer_speed
+from benchmarks.sweep.cases import ITEMS, MIN_COUNT, ROLES, report
 
+CUSTOMERS = 20_000
 BEST_PARTNERS = """
     SELECT * FROM (SELECT left_item, right_item, lift FROM pairs
         UNION ALL SELECT right_item, left_item, lift FROM pairs)
@@ -104,6 +107,16 @@ def customers(lines):
     )
 
 
+def offers():
+    """The peer is the quickest of the offers suite's that learn from other customers."""
+    rows = offer_shops.generate(CUSTOMERS, n_items=ITEMS)
+    shape = CUSTOMERS, rows.item.max() + 1
+    report(
+        ("customer_offers", "pandas"),
+        {"fpcore": lambda: offer_speed.ours(rows) and None, "implicit ALS": lambda: offer_speed.als(rows, shape)},
+    )
+
+
 def searches(lines):
     read = partial(fpcore.from_frame, lines, **ROLES)
     report(
@@ -133,4 +146,5 @@ def run(lines):
     segments(lines)
     labels(lines)
     customers(lines)
+    offers()
     searches(lines)

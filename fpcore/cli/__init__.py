@@ -87,6 +87,7 @@ COMMANDS = [
     mining.rules,
     mining.tree,
     storefront.partners,
+    storefront.customer_offers,
     storefront.recommend,
     storefront.evaluate,
     analysis.attach_rates,

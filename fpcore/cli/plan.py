@@ -14,6 +14,7 @@ from fpcore.cli.options.source import SourceFlags
 from fpcore.cli.reading import SourceReader
 from fpcore.errors import ArgumentError
 from fpcore.model.encoded import EncodedBaskets
+from fpcore.model.offer_ranking import OfferRanking
 from fpcore.model.ranking import Ranking
 from fpcore.result import Result, mined_table
 
@@ -62,10 +63,11 @@ def plan_mining(
     return CommandPlan(reader, mine, delivery)
 
 
-def how_it_was_ranked(ranking: Ranking) -> str:
+def how_it_was_ranked(ranking: Ranking | OfferRanking) -> str:
     if ranking.evidence is None:
         return f"Ranked by {ranking}."
-    return f"{ranking.evidence.summary} To rank the same way again, with no --tune-for, pass --rank-by {ranking}"
+    condition = ", with no --tune-for" if isinstance(ranking, Ranking) else ""
+    return f"{ranking.evidence.summary} To rank the same way again{condition}, pass --rank-by {ranking}"
 
 
 def _why_empty(baskets: Baskets, result: Result, takes_share: bool) -> str:

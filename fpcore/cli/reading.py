@@ -178,21 +178,28 @@ class SourceReader:
         with warnings.catch_warnings(action="ignore"):
             return method(self._no_baskets(), **without_items)
 
-    def sample(self, *items: str) -> Baskets:
+    def sample(self, *items: str, day: str = "2000-01-01") -> Baskets:
         """Return one basket of these items, on which to rehearse what cannot be done on none."""
         columns = {"basket": text_array(["".join(items)] * len(items)), "item": text_array(list(items))}
         if self.options.details.time is not None:
-            columns["time"] = text_array(["2000-01-01"] * len(items))
+            columns["time"] = text_array([day] * len(items))
+        if self.options.details.customer is not None:
+            columns["customer"] = text_array(["c"] * len(items))
         roles: dict[str, Any] = {role: role for role in columns}
         with warnings.catch_warnings(action="ignore"):
             return fpcore.from_frame(pa.table(columns), **roles)
 
     def with_lists(self, arguments: Mapping[str, Any], baskets: Baskets) -> dict[str, Any]:
-        """Return a miner's arguments with each list of items loaded. Under `--by-category` the items are categories."""
+        """Return a miner's arguments with each list loaded. Under `--by-category` the items are categories."""
         catalog, categories = encoded_baskets(baskets).catalog, self.options.categories
         column = categories.column if categories.by_category else catalog.item_column
         lists = {name: value for name, value in arguments.items() if isinstance(value, ValueList)}
-        loaded = {name: self.lookups.rows(each, [column], catalog.items) for name, each in lists.items()}
+        loaded = {}
+        for name, each in lists.items():
+            if name == "for_customers" and catalog.customers is not None:
+                loaded[name] = self.lookups.rows(each, [catalog.customer_column], catalog.customers.values)
+            else:
+                loaded[name] = self.lookups.rows(each, [column], catalog.items)
         return {**arguments, **loaded}
 
     def _columns(self) -> dict[str, Any]:

@@ -19,7 +19,7 @@ _LARGEST_WEIGHT = 1000
 class OfferRanking:
     """The weights of the regressions for items bought before and for new ones. `str()` gives the text that pins them.
 
-    >>> OfferRanking.parse("within_days=28,again.base=-2,again.times=0.5").weights
+    >>> fpcore.OfferRanking.parse("within_days=28,again.base=-2,again.times=0.5").weights
     {'again': {'base': -2.0, 'times': 0.5}}
     """
 

@@ -15,6 +15,7 @@ from fpcore.columnar.html_tables import html_table
 from fpcore.columnar.text import python_text
 from fpcore.model.checks import Figure, as_words
 from fpcore.model.mined import MinedTable, Run
+from fpcore.model.ranking import Ranking
 from fpcore.version import VERSION
 
 #: The kind under which `write_sql` reports and logs a user's own rows.
@@ -112,7 +113,8 @@ class Report(Run):
             figures = (f"{name} {as_words(figure)}" for name, figure in self.checks.items())
             sentences.append(f"Checks passed: {', '.join(figures)}")
         if self.ranking is not None:
-            sentences.append(f"Ranked by {self.ranking}")
+            if isinstance(self.ranking, Ranking):  # The weights of customers' offers would fill several lines.
+                sentences.append(f"Ranked by {self.ranking}")
             if self.ranking.evidence is not None:
                 sentences.append(self.ranking.evidence.summary.rstrip("."))
         sentences.append("Seconds: " + ", ".join(f"{stage} {seconds:.2f}" for stage, seconds in self.seconds.items()))

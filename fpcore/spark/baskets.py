@@ -99,6 +99,10 @@ class SparkBaskets:
     itemsets = _on_spark(Baskets.itemsets, ItemsetOptions)
     rules = _on_spark(Baskets.rules, RuleOptions)
 
+    def customer_offers(self, *_: Any, **__: Any) -> NoReturn:
+        """Refused, since Spark reads no customers and no times."""
+        _refuse("customer_offers", "Use partners()")
+
     def _mine(self, options: Options) -> DataFrame:
         _check_offered(options)
         if self._shard_keys is None:

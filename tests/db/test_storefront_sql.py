@@ -13,7 +13,12 @@ pytestmark = pytest.mark.parametrize("db", ["sqlite", "psycopg"], indirect=True)
 BASKETS = fpcore.from_lists(shorthand("abec, abc, ad, ab, ae"))
 CARTS = fpcore.from_frame(pa.table({"cart_id": [1, 1], "sku": ["b", "e"]}), basket="cart_id", item="sku")
 PARTNERS = BASKETS.partners(3)
+ORDERS = pa.table({"who": [7, 7], "day": ["2026-01-01", "2026-02-01"], "sku": ["a", "a"]})
+SHOP = fpcore.from_frame(ORDERS, basket="day", item="sku", time="day", customer="who")
+OFFERS = SHOP.filter(until="2026-01-15").customer_offers(kind="again", rank_by="within_days=28,again.times=1")
 TABLES = {
+    "customer_offers": OFFERS,
+    "offer_precisions": OFFERS.evaluate(SHOP.filter(since="2026-01-15")),
     "also_bought": PARTNERS,
     "offers": PARTNERS.recommend(CARTS),
     "hit_rates": PARTNERS.evaluate(CARTS),

@@ -216,6 +216,8 @@ def test_a_task_that_fails_once(baskets, monkeypatch, tmp_path):
 def test_customers_are_refused_by_name():
     with pytest.raises(fpcore.ArgumentError, match="Spark does not offer customer="):
         fpcore.spark.from_frame(None, item="sku", customer="who")
+    with pytest.raises(fpcore.ArgumentError, match="Spark does not offer customer_offers"):
+        fpcore.spark.SparkBaskets(None, None).customer_offers(5)
 
 
 def test_too_many_rows_in_all_the_shards_together(baskets):

@@ -401,6 +401,14 @@ def test_customers_lists_are_a_table(explore):
     assert shown(explore(made_up.OFFERS), "#rows tr:first-child td") == ["ann", "1", "Jam j", "50.0%", "Tea t"]
 
 
+def test_a_customers_key_shows_their_list_alone(explore):
+    rows = [(12, "2024-05-01", "pot"), (112, "2024-05-01", "tea"), (112, "2024-05-01", "mug 12")]
+    shop = lines(rows, "who at sku", item="sku", customer="who", time="at")
+    page = explore(shop.customer_offers(kind="again", rank_by="within_days=28,again.base=0"))
+    page.fill("#filter", "12")
+    assert shown(page, "#rows td") == ["12", "1", "pot", "50.0%", "1", "0.00", ""]
+
+
 def test_an_item_shows_what_comes_after_it_and_before_it(explore):
     rows = [(who, "2024-05-01 08:00", "pot") for who in (1, 2, 3)]
     rows += [(1, "2024-05-20 08:00", "tea"), (2, "2024-05-20 08:00", "tea"), (2, "2024-05-20 09:30", "pot")]

@@ -1,7 +1,8 @@
-"""The commands that make, use and judge "also bought" lists."""
+"""The commands that make, use and judge lists: "also bought" for each item, and offers for each customer."""
 
+import inspect
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from datetime import timedelta
 from typing import Any
@@ -18,7 +19,8 @@ from fpcore.cli.options.values import ValueList, duration, number
 from fpcore.errors import ArgumentError, InputError
 
 RANKINGS = "auto, a measure such as cosine, or the text that an earlier run printed"
-DEFAULT_LAST, DEFAULT_SHARE = timedelta(days=14), 0.2
+DEFAULT_LAST, DEFAULT_SHARE, DEFAULT_WITHIN = timedelta(days=14), 0.2, timedelta(days=28)
+KINDS = click.Choice(["again", "new", "any"])
 #: The column that tells apart the rows of rankings that are set side by side.
 RANKING = "ranking"
 
@@ -48,6 +50,23 @@ class Partners(Options, heading=WHAT_TO_FIND):
     rules: ListRules
 
 
+class Audience(Options, heading=WHAT_TO_FIND):
+    within: timedelta | None = option(
+        "--within", type=duration, metavar="TIME", help="Predict this long after the latest basket. Default: 28d."
+    )
+    for_customers: ValueList | None = value_list("--for-customers", "CUSTOMER", "Give lists only to these customers.")
+
+
+class CustomerOffers(Options, heading=WHAT_TO_FIND):
+    n: int | None = option("-n", "--n", type=int, metavar="N", help="Offer each customer N items. Default: 10.")
+    kind: str | None = option("--kind", type=KINDS, help="Offer what they have bought, or have not. Default: any.")
+    rank_by: str | None = option(
+        "--rank-by", metavar="RANKING", help="auto, or the text that an earlier run printed. Default: auto."
+    )
+    right_only: ValueList | None = value_list("--right-only", "ITEM", "Offer only these items, such as those in stock.")
+    audience: Audience
+
+
 class OfferFlags(Options, heading="What to offer"):
     #: The path of the stored result.
     result: str = argument()
@@ -75,6 +94,7 @@ class Candidates(Options, heading=WHAT_TO_FIND):
         "--partners", type=click.IntRange(1), metavar="N", help="List N partners for each item. Default: as for -n."
     )
     rules: ListRules
+    audience: Audience
 
 
 class EvaluationFlags(Options, heading="What to judge"):
@@ -90,6 +110,7 @@ class EvaluationFlags(Options, heading="What to judge"):
     result: str | None = option(
         "--result", metavar="FILE", help="Judge this stored Parquet result on all of SOURCE, and mine nothing."
     )
+    kind: str | None = option("--kind", type=KINDS, help="Judge customers' offers of this kind, and not partners.")
     hold_out: HoldOutFlags
     candidates: Candidates
 
@@ -112,6 +133,24 @@ def partners(source: SourceFlags, wanted: Partners, output: Output, limits: Limi
 
     wanted.rules.refuse_idle_tuning([wanted.rank_by or "auto"])
     return plan_mining(source, fpcore.Baskets.partners, wanted.given() | limits.given(), output)
+
+
+@Command
+def customer_offers(source: SourceFlags, wanted: CustomerOffers, output: Output, limits: Limits) -> Runnable:
+    """List what each customer is most likely to buy next.
+
+    {SOURCE}
+
+    It needs --customer and --time. The probabilities are fitted on your own latest stretch of --within.
+
+    \b
+    Example:
+      fpcore customer-offers shop.db --table order_lines --basket order_id --item sku --time ordered_on \\
+          --customer customer_id --kind again -n 5 --into buy_again
+    """
+    from fpcore.cli.plan import plan_mining
+
+    return plan_mining(source, fpcore.Baskets.customer_offers, wanted.given() | limits.given(), output)
 
 
 @Command
@@ -164,10 +203,12 @@ def _one_cart(cart: ValueList, carts: SourceFlags, stored: "fpcore.Result") -> l
 
 @Command
 def evaluate(source: SourceFlags, trial: EvaluationFlags, output: Output, limits: Limits) -> Runnable:
-    """Measure how well partners predict held-out baskets.
+    """Measure how well lists predict held-out baskets.
 
     It holds out some of SOURCE's baskets, mines partners from the rest, and gives their hit rate beside that of the
     best sellers. A hit rate favours popular items, and is no measure of extra sales.
+
+    With --kind it judges each customer's offers instead, by default on the last stretch of --within.
 
     \b
     Example:
@@ -177,6 +218,9 @@ def evaluate(source: SourceFlags, trial: EvaluationFlags, output: Output, limits
     from fpcore.cli.plan import CommandPlan
     from fpcore.cli.reading import SourceReader
 
+    if trial.kind is not None:
+        return _plan_to_judge_offers(source, trial, output, limits)
+    trial.candidates.audience.refuse("needs --kind, since it is for customers' offers")
     arguments = {"n": trial.candidates.partners or trial.n, **trial.candidates.rules.given(), **limits.given()}
     if trial.result is not None:
         if limits.max_results is not None:
@@ -204,7 +248,9 @@ def evaluate(source: SourceFlags, trial: EvaluationFlags, output: Output, limits
         stored = None if trial.result is None else fpcore.read_result(trial.result)
         baskets = reader.read()
         if stored is None:
-            rates = _judge_rankings(baskets, split, rankings, reader.with_lists(arguments, baskets), trial.n)
+            loaded = reader.with_lists(arguments, baskets)
+            calls = {ranking: _ranked_by(ranking, loaded) for ranking in rankings}
+            rates = _judge_rankings(baskets, split, fpcore.Baskets.partners, calls, trial.n)
         else:
             rates = {name or "stored": stored.evaluate(baskets, trial.n, name) for name in trial.rank_by or [None]}
         return _side_by_side(rates, baskets)
@@ -212,9 +258,43 @@ def evaluate(source: SourceFlags, trial: EvaluationFlags, output: Output, limits
     return CommandPlan(reader, judge, delivery)
 
 
+def _plan_to_judge_offers(source: SourceFlags, trial: EvaluationFlags, output: Output, limits: Limits) -> Runnable:
+    from fpcore.cli.delivery import Delivery
+    from fpcore.cli.plan import CommandPlan
+    from fpcore.cli.reading import SourceReader
+
+    method, rankings = fpcore.Baskets.customer_offers, trial.rank_by or ["auto"]
+    arguments = trial.given() | limits.given()
+    taken = inspect.signature(method).parameters
+    for name in sorted(arguments.keys() - {"last", *taken}):
+        raise IdleOption.of(name, "does not go with --kind, which judges each customer's offers on their later baskets")
+    split = {"last": arguments.pop("last", arguments.get("within", DEFAULT_WITHIN))}
+    reader = SourceReader(source, arguments)
+    delivery = Delivery(output, reader.files, reader.database)
+    for ranking in rankings:
+        reader.rehearse(method, arguments | {"rank_by": ranking})
+    reader.rehearse(fpcore.Baskets.split, split)
+    with warnings.catch_warnings(action="ignore"):
+        sample_rates = method(reader.sample("a")).evaluate(reader.sample("a", day="2000-01-02"))
+    delivery.check_against(_side_by_side({"auto": sample_rates}, reader.sample("a")))
+
+    def judge() -> fpcore.Result:
+        baskets = reader.read()
+        loaded = reader.with_lists(arguments, baskets)
+        calls = {ranking: loaded | {"rank_by": ranking} for ranking in rankings}
+        return _side_by_side(_judge_rankings(baskets, split, method, calls, trial.n), baskets)
+
+    return CommandPlan(reader, judge, delivery)
+
+
 def _judge_rankings(
-    baskets: "fpcore.Baskets", split: Mapping[str, Any], rankings: Sequence[str], arguments: Mapping[str, Any], n: int
+    baskets: "fpcore.Baskets",
+    split: Mapping[str, Any],
+    method: Callable[..., "fpcore.Result"],
+    calls: Mapping[str, Mapping[str, Any]],
+    n: int,
 ) -> dict[str, "fpcore.Result"]:
+    """Make lists with each ranking's arguments in `calls`, and evaluate them."""
     from fpcore.cli.plan import how_it_was_ranked
 
     past, held_out = baskets.split(**split)
@@ -224,11 +304,11 @@ def _judge_rankings(
         )
     say(f"Mining {len(past):,} baskets, and holding out {len(held_out):,}.")
     rates = {}
-    for ranking in rankings:
-        partners = past.partners(**_ranked_by(ranking, arguments), progress=shows_progress())
-        if ranking == "auto" and partners.run.ranking is not None:
-            say(how_it_was_ranked(partners.run.ranking))
-        rates[ranking] = partners.evaluate(held_out, n)
+    for ranking, arguments in calls.items():
+        lists = method(past, **arguments, progress=shows_progress())
+        if ranking == "auto" and lists.run.ranking is not None:
+            say(how_it_was_ranked(lists.run.ranking))
+        rates[ranking] = lists.evaluate(held_out, n)
     return rates
 
 

@@ -11,7 +11,7 @@ from fpcore.columnar.codes import ColumnCodes, TupleCodes, recode
 from fpcore.columnar.equality import find
 from fpcore.columnar.ordering import order_by
 from fpcore.errors import ArgumentError, InputError
-from fpcore.mining.customer_offers.lists import ByHabit, BySales, Lister, Shoppers
+from fpcore.mining.customer_offers.lists import PARTS, ByHabit, BySales, Lister, Shoppers
 from fpcore.mining.customer_offers.miner import latest_time
 from fpcore.mining.customer_offers.purchases import Purchases
 from fpcore.mining.kinds import OFFER_EVALUATION
@@ -61,7 +61,8 @@ class Trial:
         ranks = past.ranked.ranks_of(recode(owners, segments), codes)
         histories = recode(owners, self.shoppers.histories)
         is_repeat = SegmentLookup(past.owners, past.ranks).places_of(histories, ranks) >= 0
-        is_of_kind = {"again": is_repeat, "new": ~is_repeat, "any": True}[mined.run.arguments["kind"]] & (owners >= 0)
+        parts = PARTS[mined.run.arguments["kind"]]
+        is_of_kind = np.where(is_repeat, "again" in parts, "new" in parts) & (owners >= 0)
         owners, ranks = owners[is_of_kind], ranks[is_of_kind]
         #: How many items each list's customer bought, those that the lists could not know included.
         self.n_bought = np.bincount(owners, minlength=len(firsts))

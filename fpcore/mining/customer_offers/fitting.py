@@ -8,14 +8,13 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import expit
 
 from fpcore.columnar.arrays import Codes, first_of_each, marks_of
 from fpcore.errors import warn
 from fpcore.mining.customer_offers.affinity import AFFINITIES
 from fpcore.mining.customer_offers.defaults import DEFAULTS
 from fpcore.mining.customer_offers.features import Features, customer_features, purchase_features
-from fpcore.mining.customer_offers.lists import PARTS, ByProbability, Shop, Shoppers, Weights, weighed
+from fpcore.mining.customer_offers.lists import PARTS, ByProbability, Shop, Shoppers, Weights, probabilities, weighed
 from fpcore.mining.customer_offers.purchases import Purchases
 from fpcore.mining.partners.weighting import MICROS_PER_DAY
 from fpcore.model.encoded import EncodedBaskets
@@ -34,8 +33,8 @@ PULL = 100.0
 #: The base rate is all but free, since it differs most among shops.
 BASE_PULL = 0.1
 #: Newton's method ends when no weight moves by more than the tolerance. No step moves a score by more than the limit.
-MOST_STEPS, TOLERANCE, STEP_LIMIT = 50, 1e-4, 4.0
-FOLDS, DECIMALS, USUAL_LIST = 4, 3, 10
+MOST_STEPS, TOLERANCE, STEP_LIMIT = 50, 1e-3, 4.0
+FOLDS, DECIMALS, USUAL_LIST, BLOCK_ROWS = 4, 3, 10, 128
 WHAT = {"again": "items bought before", "new": "new items"}
 
 
@@ -60,7 +59,8 @@ def choose_ranking(
     baskets: EncodedBaskets, now: int, within_days: float, kind: str, threads: int | None
 ) -> OfferRanking:
     stretch = Stretch(baskets, now, within_days, kind, threads)
-    weights, sentences, too_few = {}, [], []
+    weights: dict[str, Weights] = {}
+    sentences, too_few = [], []
     for part in PARTS[kind]:
         weights[part], sample = DEFAULTS[part], stretch.sample(part)
         if sample is None or min(sample.was_bought.sum(), (~sample.was_bought).sum()) < FEWEST_OF_EACH_OUTCOME:
@@ -79,6 +79,7 @@ def choose_ranking(
             f"history is too short or too thin for a fit. {stretch.n_customers:,} customers ordered both in the last "
             f"{within_days:g} days and before them."
         )
+    if too_few and len(baskets):
         warn(f"{sentences[-1]} Read a longer history, or shorten within=.")
     return OfferRanking(within_days, weights, Evidence(" ".join(sentences)))
 
@@ -131,17 +132,10 @@ def fit(sample: Sample, defaults: Weights) -> Weights | None:
     """The fitted weights, or None unless they beat the defaults on customers whom they were not fitted on."""
     names = list(defaults)
     base, start = names.index("base"), np.array(list(defaults.values()))
-    inputs = np.array([sample.features[name] for name in names])
-    default_scores = start @ inputs
     # With the other features centred, the base rate can move while they stay.
-    means = inputs.mean(axis=1)
-    means[base] = 0
-    inputs -= means[:, np.newaxis]
+    means = np.array([0 if name == "base" else sample.features[name].mean() for name in names])
     pulls = np.where(np.arange(len(names)) == base, BASE_PULL, PULL)
-    folds = [
-        Fold(np.ascontiguousarray(inputs[:, rows]), default_scores[rows], sample.was_bought[rows])
-        for rows in (sample.owners % FOLDS == fold for fold in range(FOLDS))
-    ]
+    folds = [Fold(sample, np.flatnonzero(sample.owners % FOLDS == fold), defaults, means) for fold in range(FOLDS)]
 
     moves = np.zeros(len(names))
     for _ in range(MOST_STEPS):
@@ -150,7 +144,7 @@ def fit(sample: Sample, defaults: Weights) -> Weights | None:
         step = np.linalg.solve(curvature, slope)
         if np.abs(step).max() < TOLERANCE:
             break
-        moves += step * STEP_LIMIT / max(np.abs(step @ inputs).max(), STEP_LIMIT)
+        moves += step * STEP_LIMIT / max(np.abs(step @ fold.inputs).max(initial=STEP_LIMIT) for fold in folds)
 
     # One step of Newton's method without a fold comes close to the fit without it.
     gain = sum(
@@ -163,21 +157,30 @@ def fit(sample: Sample, defaults: Weights) -> Weights | None:
     return dict(zip(names, (weights + 0.0).tolist(), strict=True)) if gain > 0 else None
 
 
-@dataclass(frozen=True)
 class Fold:
-    """The pairs of some of the sampled customers. `moves` are how far the weights are from their defaults."""
+    """Some rows of a sample. `moves` are how far the weights are from their defaults.
 
-    #: A row for each feature.
-    inputs: NDArray[np.float64]
-    default_scores: NDArray[np.float64]
-    was_bought: NDArray[np.bool_]
+    The rows are in small blocks, the last of them padded with zeros. A product of blocks stays in the cache, and the
+    linear algebra library starts no threads of its own for it.
+    """
+
+    def __init__(self, sample: Sample, rows: NDArray[np.int64], defaults: Weights, means: NDArray[np.float64]) -> None:
+        def in_blocks(values: NDArray) -> NDArray:
+            return np.pad(values[rows], (0, -len(rows) % BLOCK_ROWS)).reshape(-1, BLOCK_ROWS)
+
+        columns = [in_blocks(sample.features[name]) for name in defaults]
+        self.inputs, self.was_bought = np.stack(columns, axis=1), in_blocks(sample.was_bought)
+        self.default_scores = np.array(list(defaults.values())) @ self.inputs
+        self.inputs -= means[:, np.newaxis] * in_blocks(np.ones(len(sample.owners)))[:, np.newaxis]
 
     def log_likelihood(self, moves: NDArray[np.float64]) -> float:
+        """It is off by a constant, for the padding."""
         scores = self.default_scores + moves @ self.inputs
         return -float(np.logaddexp(0, np.where(self.was_bought, -scores, scores)).sum())
 
     def derivatives(self, moves: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """The log-likelihood's gradient, and its negated Hessian."""
-        chances = expit(self.default_scores + moves @ self.inputs)
-        scaled = self.inputs * np.sqrt(chances * (1 - chances))
-        return self.inputs @ (self.was_bought - chances), scaled @ scaled.T
+        chances = probabilities(self.default_scores + moves @ self.inputs)
+        slope = self.inputs @ (self.was_bought - chances)[..., np.newaxis]
+        curvature = (self.inputs * (chances * (1 - chances))[:, np.newaxis]) @ self.inputs.mT
+        return slope.sum(axis=0).ravel(), curvature.sum(axis=0)

@@ -169,3 +169,8 @@ def weighed(features: Features, weights: Weights) -> NDArray[np.float64]:
     for name, values in features.items():
         total += weights.get(name, 0) * values
     return np.rint(total / SCORE_UNIT) * SCORE_UNIT
+
+
+def probabilities(scores: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The logistic function, in a form that cannot overflow."""
+    return (1 + np.tanh(scores / 2)) / 2

@@ -8,7 +8,6 @@ from typing import Any, get_args
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
-from scipy.special import expit
 
 from fpcore.columnar.arrays import Codes, as_arrow, as_mask, inverse, places_in_groups, starts_of
 from fpcore.columnar.codes import recode
@@ -19,7 +18,17 @@ from fpcore.columnar.values import Named
 from fpcore.errors import ArgumentError, InputError, suggest
 from fpcore.mining.customer_offers.defaults import DEFAULTS
 from fpcore.mining.customer_offers.fitting import choose_ranking
-from fpcore.mining.customer_offers.lists import OFFER, PARTS, ByProbability, BySales, Lists, OfferKind, Shop, Shoppers
+from fpcore.mining.customer_offers.lists import (
+    OFFER,
+    PARTS,
+    ByProbability,
+    BySales,
+    Lists,
+    OfferKind,
+    Shop,
+    Shoppers,
+    probabilities,
+)
 from fpcore.mining.customer_offers.purchases import Purchases
 from fpcore.mining.job import BATCH_ROWS, Job
 from fpcore.mining.kinds import CUSTOMER_OFFERS
@@ -125,7 +134,7 @@ def mine_customer_offers(baskets: EncodedBaskets, options: CustomerOfferOptions)
             "customer": decode(keys, customers[slice(*part)][lists.owners]),
             "rank": places_in_groups(lists.owners) + 1,
             "item": job.ranked.rank_items[offers["item"]],
-            "probability": as_arrow(expit(offers["score"]).round(PROBABILITY_DECIMALS), present=~is_filled),
+            "probability": as_arrow(probabilities(offers["score"]).round(PROBABILITY_DECIMALS), present=~is_filled),
             "times_bought": np.where(bought >= 0, purchases.counts[bought], 0).astype(np.int64),
             "days_since": as_arrow(purchases.ages[purchases.lasts[bought]], present=bought >= 0),
             "because": as_arrow(reasons, present=reasons >= 0),

@@ -104,6 +104,10 @@ class Table {
 
   /** Returns a test of whether a row has the word in any of its names. Each distinct text is searched only once. */
   #testForWord(word) {
+    // A customer's whole key gives their list alone, though it may be part of other keys and of items' codes.
+    const keys = this.result.columns.find((column) => column.role === "customer");
+    const isKey = keys?.searchTexts.map((text) => text === word);
+    if (isKey?.includes(true)) return (row) => keys.hasMarked(row, isKey);
     const marksOf = (texts) => texts.map((text) => text.includes(word));
     const itemMarks = marksOf(this.result.itemSearchTexts);
     const searched = this.result.columns

@@ -1,0 +1,1 @@
+"""Offers for each customer: how good they are, and how fast they are made."""
