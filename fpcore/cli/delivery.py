@@ -112,7 +112,7 @@ class Delivery:
             raise ArgumentError("--format dot draws only a tree. For a picture of other results, use --plot.")
         if self.reorders and schema.kind.is_tree:
             raise ArgumentError("--sort and --worst do not apply to a tree.")
-        if self.order.sort is not None:
+        if self.reorders:
             check_rank_by(schema, self.order.sort, "sort")
         if self.files.plot is not None and not schema.kind.pictures:
             raise ArgumentError(f"--plot has no picture for {schema.kind.row_noun}.")

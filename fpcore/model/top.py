@@ -41,7 +41,7 @@ def check_rank_by(schema: Schema, rank_by: str | None, argument: str = "rank_by"
     if name in measures:
         return name
     if schema.holds_lists:
-        raise ArgumentError("Whole lists have no one measure to rank by. Choose the rows before as_lists.")
+        raise ArgumentError("Whole lists have no one measure to rank by. Rank the rows without as_lists.")
     if name not in schema.kind.optional_measures:
         fix = suggest(str(name), measures)
     elif name in OF_VALUES:

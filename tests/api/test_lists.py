@@ -105,7 +105,7 @@ def test_lists_that_are_all_filled_replace_nothing(lite):
     [
         (lambda lists: PLAIN.pairs(min_count=1).as_lists(), "per_item="),
         (lambda lists: lists.as_lists(), "These lists have none"),
-        (lambda lists: lists.top(1), "before as_lists"),
+        (lambda lists: lists.top(1), "without as_lists"),
         (lambda lists: lists.recommend(["a"]), "lists"),
         (lambda lists: lists.plot(), "lists"),
     ],

@@ -123,3 +123,15 @@ def test_evaluate_a_stored_result(fpcore, baskets):
 def test_refusals(fpcore, baskets, arguments, code, message):
     baskets.partners(rank_by="cosine").to_file("stored.parquet")
     assert message in fpcore(arguments, code).stderr.splitlines()[-1]
+
+
+@pytest.mark.parametrize("by", ["", "--by store"])
+def test_whole_lists_for_items_and_for_carts(fpcore, baskets, by):
+    partners = f"partners {SHOP} {by} -n 2 --rank-by lift"
+    fpcore(f"{partners} -o partners.parquet")
+    offers = f"recommend partners.parquet {SHOP} {by} -n 2"
+    for job, item in ((partners, "right_item"), (offers, "item")):
+        listed = [each for row in rows(fpcore(f"{job} --as-lists")) for each in json.loads(row["items"])]
+        assert listed == [row[item] for row in rows(fpcore(job))]
+    assert "->" in fpcore(f"{partners} --as-lists --format plain --limit 1").stdout
+    assert "scores" in fpcore(f"{partners} --as-lists --format table").stdout

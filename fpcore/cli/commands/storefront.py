@@ -174,7 +174,7 @@ def recommend(offers: OfferFlags, carts: SourceFlags, output: Output, _: Threads
     delivery = Delivery(output, [offers.result, *source.files], reader.database if reader else None)
     stored = fpcore.read_result(offers.result)
     with warnings.catch_warnings(action="ignore"):
-        delivery.check_against(stored.recommend([], offers.n, offers.rank_by))
+        delivery.check_against(stored.recommend(_no_carts(stored) if reader else [], offers.n, offers.rank_by))
 
     def make_offers() -> fpcore.Result:
         wanted = source.read() if isinstance(source, SourceReader) else _one_cart(source, carts, stored)
@@ -184,6 +184,17 @@ def recommend(offers: OfferFlags, carts: SourceFlags, output: Output, _: Threads
         return found
 
     return CommandPlan(reader, make_offers, delivery)
+
+
+def _no_carts(stored: "fpcore.Result") -> "fpcore.Baskets":
+    """Return empty baskets to rehearse on, since the offers for many carts have a rank and those for one do not."""
+    import pyarrow as pa
+
+    from fpcore.result import mined_table
+
+    by, nothing = list(mined_table(stored).schema.by), pa.nulls(0, pa.string())
+    columns = {name: stored.to_arrow()[name][:0] for name in by} | {"(cart)": nothing, "item": nothing}
+    return fpcore.from_frame(pa.table(columns), basket="(cart)", item="item", by=by)
 
 
 def _one_cart(cart: ValueList, carts: SourceFlags, stored: "fpcore.Result") -> list[Any]:
