@@ -13,6 +13,8 @@ from tests.support.databases import not_on
 RELEASED = Path(__file__).parents[1] / "released"
 RELEASES = sorted(path.name.partition(".")[0] for path in RELEASED.glob("*.sqlite.sql"))
 LOG = "fpcore_runs"
+#: These have the measures of chance, whose fit stops within a tolerance.
+FITTED = ("pairs", "avoided_pairs", "comparison")
 N_TABLES = {"28f721d": 7, "325a19d": 8}
 
 
@@ -25,9 +27,12 @@ def load(db, release):
 
 
 def rows(db, table):
-    """The table's rows in a fixed order, with ratios at the 12 significant digits that results promise."""
+    """The table's rows in a fixed order. Ratios have 12 significant digits, and what comes from a fit has 8."""
+    digits = 8 if table in FITTED else 12
     found = db.run(f"SELECT * FROM {table}")
-    return sorted(([f"{cell:.12g}" if isinstance(cell, float) else cell for cell in row] for row in found), key=repr)
+    return sorted(
+        ([f"{cell:.{digits}g}" if isinstance(cell, float) else cell for cell in row] for row in found), key=repr
+    )
 
 
 def columns(db):
