@@ -20,7 +20,6 @@ from fpcore.files.output import lines
 from fpcore.files.output.write import SEPARATORS, check_output
 from fpcore.model.checks import Checks
 from fpcore.model.mined import MinedTable
-from fpcore.model.report import Report
 from fpcore.model.top import best_first, check_rank_by
 from fpcore.result import Result, mined_table
 from fpcore.runtime.arguments import check_choice
@@ -30,6 +29,7 @@ from fpcore.views import display, trees
 
 if TYPE_CHECKING:
     from fpcore.db.write import TableWrite
+    from fpcore.model.report import Report
 
 #: These checks compare a result with a table or with its log.
 TABLE_CHECKS = ("max_drop", "max_churn")
@@ -126,7 +126,7 @@ class Delivery:
         """Write the one result of a command, and print its reports or its rows."""
         verb = "Would write" if self.dry_run else "Wrote"
         noun = "lists" if self.as_lists else mined_table(result).schema.kind.row_noun
-        for number, report in enumerate(publish({self: result})):
+        for number, report in enumerate(publish({self: result}) if self.is_stored or self.paths else ()):
             if number == 0 and self.printing.as_json and self.is_stored:
                 print_json(report.to_dict())
             elif report.database and not self.prints_rows:  # A reader of the rows would take it for one of them.
@@ -166,8 +166,10 @@ class Delivery:
             default_checks=default_checks or DEFAULT_CHECKS,
         )
 
-    def write_files(self, result: Result, kept: Result) -> list[Report]:
+    def write_files(self, result: Result, kept: Result) -> list["Report"]:
         """Check and write the file of rows and the picture."""
+        from fpcore.model.report import Report
+
         mined = mined_table(kept)
         checks = Checks() if self.safeguards.checks is False else self.checks
         reports = [Report.of_file(mined, each, checks.judge(mined, each), dry_run=self.dry_run) for each in self.paths]
@@ -204,7 +206,7 @@ def check_apart(deliveries: Sequence[Delivery]) -> None:
             raise ArgumentError(f"Check --into: {error}") from None
 
 
-def publish(results: Mapping[Delivery, Result], default_checks: Checks | None = None) -> list[Report]:
+def publish(results: Mapping[Delivery, Result], default_checks: Checks | None = None) -> list["Report"]:
     """Write the results, or none if one is refused. Return each one's reports: of its table, its file, its picture."""
     kept = {each: each.kept(result) for each, result in results.items()}
     databases = _by_database({each: each.table_write(kept[each], default_checks) for each in results})
@@ -239,7 +241,7 @@ def _identity(database: str) -> str:
     return os.path.realpath(path) if path else f"{public_name(engine.url)} {engine.url.query}"
 
 
-def _write_tables(writes: Mapping[Delivery, "TableWrite"], dry_run: bool) -> list[Report]:
+def _write_tables(writes: Mapping[Delivery, "TableWrite"], dry_run: bool) -> list["Report"]:
     from fpcore.db.write import write_tables
 
     timeouts = [each.table.write.lock_timeout for each in writes if each.table.write.lock_timeout is not None]

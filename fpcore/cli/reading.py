@@ -278,6 +278,8 @@ def _how_it_was_read(baskets: Baskets) -> str:
         counts.append(_counted(catalog.customers.n_distinct, "customer"))
         if n_guests := int(np.count_nonzero(~catalog.customers.present)):
             counts.append(_counted(n_guests, "guest's basket", "guests' baskets"))
+    if len(catalog.inputs.files) > 1:
+        counts.insert(0, _counted(len(catalog.inputs.files), "file"))
     if catalog.segments:
         counts.append(_counted(len(ranked.totals), "segment"))
     counts.append(_counted(encoded.n_items, "item"))
