@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 import fpcore
 from benchmarks import data, peers
+from benchmarks.bought_next import MONTH, self_join, with_customers
 from benchmarks.offers import shops as offer_shops
 from benchmarks.offers import speed as offer_speed
 from benchmarks.sweep.cases import ITEMS, MIN_COUNT, ROLES, report
@@ -117,6 +118,19 @@ def offers():
     )
 
 
+def bought_next(lines):
+    """The peer's self-join gives only the counts, and of the sequences only those of two steps."""
+    events = with_customers(lines).drop_columns("order_id")
+    read = partial(fpcore.from_frame, events, item="sku", customer="who", time="seen")
+    limits = {"within": MONTH, "min_customers": MIN_COUNT}
+    theirs = partial(self_join, events, MONTH, MIN_COUNT)
+    report(("followed_by", "Arrow events"), {"fpcore": lambda: len(read().followed_by(**limits)), "DuckDB": theirs})
+    report(
+        ("sequences of two", "Arrow events"),
+        {"fpcore": lambda: read().sequences(**limits, max_size=2) and None, "DuckDB": theirs},
+    )
+
+
 def searches(lines):
     read = partial(fpcore.from_frame, lines, **ROLES)
     report(
@@ -147,4 +161,5 @@ def run(lines):
     labels(lines)
     customers(lines)
     offers()
+    bought_next(lines)
     searches(lines)

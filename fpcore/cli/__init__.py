@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from fpcore.cli.commands import analysis, mining, storefront
+from fpcore.cli.commands import analysis, bought_next, mining, storefront
 from fpcore.cli.messages import Program, Voice
 from fpcore.cli.options.declare import Command, Options, argument, flag
 from fpcore.version import VERSION
@@ -90,6 +90,8 @@ COMMANDS = [
     storefront.customer_offers,
     storefront.recommend,
     storefront.evaluate,
+    bought_next.followed_by,
+    bought_next.sequences,
     analysis.attach_rates,
     analysis.avoided_pairs,
     analysis.count,

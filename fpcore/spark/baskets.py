@@ -36,6 +36,7 @@ def from_frame(
     label: str | None = None,
     category: str | None = None,
     customer: str | None = None,
+    time: str | None = None,
     shards: int | None = None,
 ) -> "SparkBaskets":
     """Baskets from a Spark DataFrame of order lines or, without `basket`, of one array of items a row.
@@ -44,6 +45,8 @@ def from_frame(
     """
     if customer is not None:
         _refuse("customer=", "To count customers, give their column as basket=")
+    if time is not None:
+        _refuse("time=", "Filter the frame by time first")
     n_shards = None if shards is None else check_int("shards", shards)
     return SparkBaskets(GroupedBaskets(frame, Roles.of(basket, item, by, label, category=category)), n_shards)
 
@@ -102,6 +105,14 @@ class SparkBaskets:
     def customer_offers(self, *_: Any, **__: Any) -> NoReturn:
         """Refused, since Spark reads no customers and no times."""
         _refuse("customer_offers", "Use partners()")
+
+    def followed_by(self, *_: Any, **__: Any) -> NoReturn:
+        """Refused, since Spark reads no customers and no times."""
+        _refuse("followed_by", "Use pairs()")
+
+    def sequences(self, *_: Any, **__: Any) -> NoReturn:
+        """Refused, since Spark reads no customers and no times."""
+        _refuse("sequences", "Use Spark's own PrefixSpan")
 
     def _mine(self, options: Options) -> DataFrame:
         _check_offered(options)

@@ -216,8 +216,11 @@ def test_a_task_that_fails_once(baskets, monkeypatch, tmp_path):
 def test_customers_are_refused_by_name():
     with pytest.raises(fpcore.ArgumentError, match="Spark does not offer customer="):
         fpcore.spark.from_frame(None, item="sku", customer="who")
-    with pytest.raises(fpcore.ArgumentError, match="Spark does not offer customer_offers"):
-        fpcore.spark.SparkBaskets(None, None).customer_offers(5)
+    with pytest.raises(fpcore.ArgumentError, match="Spark does not offer time="):
+        fpcore.spark.from_frame(None, item="sku", time="at")
+    for method in ("customer_offers", "followed_by", "sequences"):
+        with pytest.raises(fpcore.ArgumentError, match=f"Spark does not offer {method}"):
+            getattr(fpcore.spark.SparkBaskets(None, None), method)(within=None)
 
 
 def test_too_many_rows_in_all_the_shards_together(baskets):

@@ -67,9 +67,9 @@ def bars(axes: Axes, result: MinedTable, n: int | None) -> Caption:
     axes.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10], integer=term.unit is Unit.COUNT))
     axes.xaxis.set_major_formatter(PercentFormatter(1) if term.unit is Unit.SHARE else "{x:,.10g}")
     confidence = result.schema.kind.terms.get("confidence")
-    key = (
-        confidence.meaning if confidence else "Confidence is the share of the left side's baskets that hold the right."
-    )
+    key = "Confidence is the share of the left side's baskets that hold the right."
+    if confidence:
+        key = f"{confidence.heading}: {confidence.meaning}"
     keys = [key] if is_directed else []
     keys += ["Lift is how many times as often as chance."] if "lift" in figures else []
     return Caption(selection.title_for(result, len(rows), noun), " ".join(keys))
