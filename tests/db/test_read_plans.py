@@ -281,6 +281,47 @@ def test_sqlite_chunks_shrink_until_they_fit(lite, packed_only, source):
     assert pairs(lite.engine, source) == oracle.pairs(baskets, 2)
 
 
+JOINED = "SELECT o.id AS basket, item FROM orders o {join} lines l ON l.basket = o.id"
+
+
+@pytest.mark.parametrize(
+    ("query", "takes_ranges"),
+    [
+        (JOINED.format(join="CROSS JOIN"), True),
+        (JOINED.format(join="LEFT JOIN") + " WHERE o.id <> 4", True),
+        (JOINED.format(join="CROSS JOIN") + " LIMIT 70", False),
+        (JOINED.format(join="CROSS JOIN").replace("o.id AS", "o.code AS") + " WHERE o.id BETWEEN 0 AND 90", False),
+        (JOINED.format(join="LEFT JOIN").replace("o.id AS", "l.basket AS"), False),
+        ("SELECT o.id AS basket, item FROM lines l LEFT JOIN orders o ON l.basket = o.id", False),
+    ],
+)
+def test_a_sqlite_join_takes_ranges_only_if_they_hold_every_row(lite, small_chunks, query, takes_ranges):
+    lite.run(
+        "CREATE TABLE orders (id integer PRIMARY KEY, code text)",
+        f"INSERT INTO orders SELECT n - 20, 'order ' || n FROM {lite.series(250)}",
+        "CREATE TABLE lines (basket integer, item integer)",
+        f"INSERT INTO lines SELECT n / 3, n % 7 FROM {lite.series(720)}",
+        "CREATE INDEX by_order ON lines (basket)",
+        f"CREATE TABLE copied AS {query}",
+    )
+    seen = statements_of(lite.engine)
+    found = read_database(lite.engine, sa.text(query), Roles.of("basket", "item"))
+    assert described(found) == described(read_database(lite.url, "copied", Roles.of("basket", "item")))
+    if sqlite3.sqlite_version_info >= (3, 39):
+        assert any("BETWEEN ?" in sql for sql, _ in seen) == takes_ranges
+
+
+def test_a_temporary_view_in_a_sqlite_join_hides_the_table_from_every_range(lite, small_chunks):
+    lite.load(BASKETS)
+    lite.run("CREATE TABLE orders (id integer PRIMARY KEY)", "INSERT INTO orders SELECT DISTINCT basket FROM lines")
+    lite.run("CREATE INDEX by_order ON lines (basket)")
+    query = sa.text(JOINED.format(join="CROSS JOIN"))
+    assert pairs(lite.url, query) == EXPECTED
+    with lite.engine.connect() as connection:  # Only the pool's first connection has the view.
+        connection.exec_driver_sql("CREATE TEMP VIEW lines AS SELECT basket, 'tea' AS item FROM main.lines")
+    assert pairs(lite.engine, query) == []
+
+
 def test_sqlite_queries_do_not_depend_on_the_unsorted_grouping(lite, small_chunks, monkeypatch):
     monkeypatch.setattr("fpcore.db.sqlite.chunks._grouped_at_random", lambda *_, **__: None)
     lite.load(BASKETS)

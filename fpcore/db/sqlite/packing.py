@@ -25,7 +25,7 @@ from fpcore.db.base._unpack import parse_json_integers, split_json
 from fpcore.db.base.packing import Packing, prefer_integers
 from fpcore.db.base.retries import CannotPack, NeedsSaferPacking
 from fpcore.db.base.source import Source, column_label
-from fpcore.db.base.sql import run, sql_column
+from fpcore.db.base.sql import TableName, run, sql_column
 from fpcore.db.sqlite.values import affinity_of
 from fpcore.encoding.canonical import column_array, decode_plain
 from fpcore.model.columns import DecodedValues, SqlType
@@ -48,12 +48,12 @@ _BUILT_IN_COLLATIONS = [
 ]
 
 
-def declared_types(connection: Connection, source: Source) -> dict[str, str]:
-    """Return the declared type of each column of the source's table or view, by its name in lower case."""
-    if source.table is None:
+def declared_types(connection: Connection, table: TableName | None) -> dict[str, str]:
+    """Return the declared type of each column of a table or view, by its name in lower case."""
+    if table is None:
         return {}
     sql = "SELECT name, type FROM pragma_table_xinfo(\0, \0)"
-    return {name.lower(): type for name, type in run(connection, sql, source.table.name, source.table.schema)}
+    return {name.lower(): type for name, type in run(connection, sql, table.name, table.schema)}
 
 
 @dataclass(frozen=True)

@@ -1,18 +1,25 @@
-"""Reads SQLite in packed chunks: a table by ranges of rowids, and anything else by one statement."""
+"""Reads SQLite in packed chunks: by ranges of rowids where that is possible, and else by one statement."""
 
 import re
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 
-from sqlalchemy import Connection, exc, select
+from sqlalchemy import Connection, exc
 
 from fpcore.db.base.failures import error_code
 from fpcore.db.base.packed import Chunks, PackedReader, SnapshotConnection
 from fpcore.db.base.packing import CellPacking, Packing
 from fpcore.db.base.plan import Packings, RangeBounds, ReadPlan, one_chunk_plan, sorted_chunks_plan
 from fpcore.db.base.retries import NeedsSaferPacking, NeedsSmallerChunks, Precautions
-from fpcore.db.base.sql import Query, sql_column
-from fpcore.db.sqlite.chunks import instructions, rowid_ranges, stored_chunks, streamed_chunks
+from fpcore.db.sqlite.chunks import (
+    instructions,
+    join_plan,
+    stored_chunks,
+    streamed_chunks,
+    table_plan,
+    without_affinity,
+)
 from fpcore.db.sqlite.packing import PlainPacking, SqliteColumn, TaggedPacking, declared_types, usual_packing
 from fpcore.db.sqlite.snapshot import database_files, share_snapshot
 from fpcore.errors import InputError
@@ -27,17 +34,13 @@ class SqliteReader(PackedReader):
         self.source.execute(self.link.connection, self.source.no_rows()).close()
 
     def plan(self, precautions: Precautions) -> ReadPlan:
-        connection, source = self.link.connection, self.source
-        declared = declared_types(connection, source)
-        packings = self._packings(declared, precautions)
-        if precautions.chunk_bits is None and (ranges := rowid_ranges(connection, source, declared)) is not None:
-            return ReadPlan(
-                packings=packings,
-                query=ranges.query(source.query, packings),
-                ranges=ranges.one_at_a_time(),
-                # Sharing starts a new snapshot, which is when a schema can change under the plan.
-                is_shareable=ranges.is_shareable and not precautions.source_changed,
-            )
+        connection, source, bits = self.link.connection, self.source, precautions.bits_per_chunk
+        packings = self._packings(declared_types(connection, source.table), precautions)
+        if precautions.chunk_bits is None and (
+            plan := table_plan(connection, source, packings) or join_plan(connection, source, packings, bits)
+        ):
+            # Sharing starts a new snapshot, which is when a schema can change under the plan.
+            return replace(plan, is_shareable=False) if precautions.source_changed else plan
         return self._statement_plan(packings, precautions)
 
     def _packings(self, declared: dict[str, str], precautions: Precautions) -> Packings:
@@ -55,7 +58,7 @@ class SqliteReader(PackedReader):
     def _statement_plan(self, packings: Packings, precautions: Precautions) -> ReadPlan:
         """Choose the cheapest way that fits: as the rows come, whole, from a stored copy, and only then sorted."""
         connection, source, bits = self.link.connection, self.source, precautions.bits_per_chunk
-        rows = _without_affinity(source.query)
+        rows = without_affinity(source.query)
         query = streamed_chunks(connection, source, rows, packings, bits)
         if query is None and precautions.chunk_bits is None:
             return one_chunk_plan(rows, packings)
@@ -79,14 +82,7 @@ class SqliteReader(PackedReader):
             raise
 
     def snapshot_connections(self, n: int, after_transaction: ExitStack) -> list[SnapshotConnection]:
-        assert self.source.table is not None
-        return share_snapshot(self.link, self.source.table, n, after_transaction)
+        return share_snapshot(self.link, self.source, n, after_transaction)
 
     def source_files(self) -> tuple[Path, ...]:
         return tuple(map(Path, database_files(self.link.driver).values()))
-
-
-def _without_affinity(rows: Query) -> Query:
-    """A plus keeps outer queries from converting values, such as '007' in a UNION with an integer column."""
-    given = rows.subquery("given")
-    return select(*(sql_column(f"+{column.name}").label(column.name) for column in given.c)).select_from(given)

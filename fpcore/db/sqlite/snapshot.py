@@ -16,7 +16,8 @@ from sqlalchemy import Connection, exc
 from fpcore.db.base.connection import Link, always_in_transaction
 from fpcore.db.base.packed import SnapshotConnection
 from fpcore.db.base.retries import SourceChanged
-from fpcore.db.base.sql import TableName, run
+from fpcore.db.base.source import Source
+from fpcore.db.sqlite.chunks import Instruction, instructions
 from fpcore.db.sqlite.connection import pragma, read_pragma
 
 #: A scan reads each page once, so a larger cache would only take memory.
@@ -30,7 +31,7 @@ def database_files(driver: sqlite3.Connection) -> dict[str, str]:
     }
 
 
-def share_snapshot(link: Link, table: TableName, n: int, after_transaction: ExitStack) -> list[SnapshotConnection]:
+def share_snapshot(link: Link, source: Source, n: int, after_transaction: ExitStack) -> list[SnapshotConnection]:
     """Start the link's snapshot afresh, together with those of `n` more connections. Return those, if they agree."""
     if "main" not in database_files(link.driver) or always_in_transaction(link.driver):
         return []
@@ -45,7 +46,8 @@ def share_snapshot(link: Link, table: TableName, n: int, after_transaction: Exit
     # The ranges cover any rows, so the plan holds for the new snapshot as long as the schema is the same.
     if read_pragma(link.driver, "schema_version") != planned_schema:
         raise SourceChanged
-    return [partial(_if_it_finds, other, table) for other in others] if agree else []
+    program = _program(link.connection, source)
+    return [partial(_if_it_reads_alike, other, source, program) for other in others] if agree else []
 
 
 def _begin_together(first: sqlite3.Connection, others: list[Connection], after_transaction: ExitStack) -> bool:
@@ -68,11 +70,15 @@ def _begin_together(first: sqlite3.Connection, others: list[Connection], after_t
 
 
 @contextmanager
-def _if_it_finds(other: Connection, table: TableName) -> Iterator[Connection | None]:
-    """Give the connection, unless the table's name means another table there."""
+def _if_it_reads_alike(other: Connection, source: Source, program: list[Instruction]) -> Iterator[Connection | None]:
+    """Give the connection, unless the source's names mean other tables or views there."""
     # This also fails, harmlessly, if the connection may not cross threads.
-    schemas = run(other, "SELECT schema FROM pragma_table_list(\0)", table.name).scalars().all()
-    yield other if schemas == ["main"] else None
+    yield other if _program(other, source) == program else None
+
+
+def _program(connection: Connection, source: Source) -> list[Instruction]:
+    """What SQLite would run, less the step that says how often this connection has reloaded the schema."""
+    return [step for step in instructions(connection, source, source.query) if step.opcode != "Transaction"]
 
 
 def _start_snapshot(driver: sqlite3.Connection) -> None:
