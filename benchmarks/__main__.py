@@ -10,6 +10,7 @@ import fpcore
 from benchmarks import timing
 
 SUITES = [
+    "shop_job",
     "main_job",
     "pairs",
     "itemsets",
