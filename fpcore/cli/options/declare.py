@@ -88,7 +88,8 @@ class Options:
     def __init_subclass__(cls, heading: str | None = None) -> None:
         if heading is not None:
             cls.heading = heading
-        # All groups share one `__init__`, since compiling methods for each would slow every start.
+        # Every start would be slower if `dataclass` compiled methods for each group, or made up its docstring.
+        cls.__doc__ = cls.__doc__ or cls.__name__
         dataclass(init=False, kw_only=True, eq=False, repr=False)(cls)
 
     def __init__(self, **values: Any) -> None:
