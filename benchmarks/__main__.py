@@ -15,6 +15,8 @@ SUITES = [
     "pairs",
     "itemsets",
     "storefront",
+    "offers.quality",
+    "offers.speed",
     "analyst",
     "repeat_buyers",
     "explorer",

@@ -82,7 +82,7 @@ def test_lists_are_the_best_of_all_items(seed):
         chances = {}
         for sku, (features, times, _) in pairs.items():
             part = "again" if times else "new"
-            score = sum(weights[part][name] * value for name, value in features.items())
+            score = sum(weights[part].get(name, 0) * value for name, value in features.items())
             if sku in allowed and kind in (part, "any"):
                 chances[sku] = 1 / (1 + math.exp(-score - (0 if times else affinity(store, who, sku))))
         rows = lists.pop((store, who), [])

@@ -129,7 +129,7 @@ def item_features(histories, within):
             "non_buyers": log(1 - len(own) / (len(histories) + 1)),
             "repeat_rate": log((repeats[sku] + 30 * usual) / (chances[sku] + 30)),
         }
-        for days in (5, 28):
+        for days in (1, 5, 28):
             features[f"sales_{days}d"] = log((decayed(ages, days) + 0.1 + share) / (decayed(all_ages, days) + 1))
             features[f"first_sales_{days}d"] = log((decayed(firsts, days) + 1) / (decayed(all_ages, days) + 1))
         features["season"] = rise(ages, 364 - within) - rise(ages, 364) if has_year else 0

@@ -26,14 +26,14 @@ from fpcore.model.ranking import Ranking
 LINK = np.dtype([("item", np.int32), ("by_basket", np.float32), ("by_customer", np.float32)])
 AFFINITIES = ("by_basket", "by_customer")
 PARTNERS_PER_ITEM = 50
-BY_BASKET = Ranking(size=0.6, popularity=0.35, half_life=40, trend=0.25)
-BY_CUSTOMER = Ranking(size=0.6, popularity=0.35, trend=0.25)
+BY_BASKET = Ranking(size=0.6, popularity=0.35, half_life=7, trend=0.25)
+BY_CUSTOMER = Ranking(size=1, popularity=0.7, trend=0.25)
 #: Only so many of a customer's latest items speak for them, which bounds the work for the largest buyers.
 MOST_ITEMS = 300
 #: An item's say halves with every so many steps since the customer last bought it, down to the least.
 HALF_LIFE_STEPS, LEAST_SAY = 5, 0.1
 #: A customer counts as having this many more items, which link to nothing. One item then says less than many.
-PRIOR_ITEMS = 2
+PRIOR_ITEMS = 6
 #: An item's scores are divided by their mean over the customers, plus this share of that of a typical sale's item.
 SHRINKAGE = 1.0
 

@@ -15,7 +15,7 @@ from fpcore.mining.partners.weighting import UNIT_WEIGHT
 Features = dict[str, NDArray[np.float64]]
 
 #: The half-lives in days by which an item's sales are counted, and a customer's.
-ITEM_HALF_LIVES, CUSTOMER_HALF_LIVES = (5, 28), (28, 112)
+ITEM_HALF_LIVES, CUSTOMER_HALF_LIVES = (1, 5, 28), (28, 112)
 #: The half-lives in steps by which an item's share of a customer's baskets is counted.
 STEP_HALF_LIVES = (3, 15)
 #: This is added to a decayed count, so that one that has all but died away has no extreme logarithm.
