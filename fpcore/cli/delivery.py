@@ -25,7 +25,6 @@ from fpcore.result import Result, mined_table
 from fpcore.runtime.arguments import check_choice
 from fpcore.runtime.atomic import check_writable, replacing_together
 from fpcore.runtime.progress import status
-from fpcore.views import display, trees
 
 if TYPE_CHECKING:
     from fpcore.db.write import TableWrite
@@ -262,6 +261,8 @@ def print_text(text: str) -> None:
 
 def _print_rows(mined: MinedTable, format: str, limit: int | None) -> None:
     if format == "table" and not mined.schema.kind.is_tree:
+        from fpcore.views import display
+
         width = shutil.get_terminal_size().columns if sys.stdout.isatty() else None
         print_text(display.as_table(mined, limit or TABLE_ROWS, width))
     else:
@@ -276,5 +277,7 @@ def _blocks(mined: MinedTable, format: str) -> Iterable[bytes]:
             return lines.json_lines(mined.rows)
         case "plain":
             return lines.plain(mined)
+    from fpcore.views import trees
+
     drawing = trees.tree_dot(mined) if format == "dot" else trees.tree_drawing(mined)
     return (f"{line}\n".encode() for line in drawing)
