@@ -3,7 +3,7 @@
 import gzip
 import time
 from datetime import timedelta
-from functools import partial
+from functools import cache, partial
 
 import duckdb
 import effspm
@@ -32,7 +32,8 @@ SHOPS = {
 }
 #: A high and a low number of customers for each set.
 THRESHOLDS = {"sign": (200, 100), "leviathan": (292, 150), "bms1": (60, 45), "quest_c10t2.5": (4000, 2500)}
-MINERS = ("PrefixProjection", "BTMiner", "HTMiner")
+#: The sixth, LargePrefixProjection, finds no pattern in these lists.
+MINERS = ("HTMiner", "LargeHTMiner", "BTMiner", "LargeBTMiner", "PrefixProjection")
 MOST_PEER_SECONDS = 20
 
 
@@ -86,6 +87,7 @@ def calibration():
         row(name, *spans, str(n_with_findings))
 
 
+@cache
 def histories(name):
     """Each customer's steps, each a list of items."""
     with gzip.open(data.public(f"sequences/{name}.spmf.gz"), "rt") as file:
@@ -115,7 +117,8 @@ def patterns():
             best, fastest = MOST_PEER_SECONDS, "over"
             for miner in MINERS:  # One that is slower than the best so far is stopped, once it has loaded its data.
                 outcome = apart(with_effspm, miner, name, least, seconds=best + 1, start="fork")
-                if outcome and outcome[1] == n_rows and outcome[0] < best:
+                assert not outcome or outcome[1] == n_rows, f"{miner} found {outcome[1]} patterns, and fpcore {n_rows}"
+                if outcome and outcome[0] < best:
                     best, fastest = outcome[0], miner
             ratios.append(best / seconds)
             ratio = judge(f"sequences on {name} at {least}", ratios[-1], 1.5)
@@ -134,7 +137,7 @@ def with_customers(lines):
 
 def at_scale(method, n_rows):
     baskets = fpcore.from_frame(with_customers(data.generate(n_rows, 5000)), basket="order_id", **ROLES)
-    mine = partial(getattr(baskets, method), within=MONTH, min_customers=n_rows // 10_000)
+    mine = partial(getattr(baskets, method), within=MONTH, min_customers=n_rows // 25_000)
     getattr(baskets.split(share=0.001)[1], method)(min_customers=3)  # This loads the modules.
     _, _, memory = measured(mine)
     return race({"fpcore": lambda: len(mine())}, rounds=3)["fpcore"], memory

@@ -22,9 +22,10 @@ from libc.stdlib cimport qsort
 from libc.string cimport memcpy, memmove
 
 from fpcore.runtime._buffer cimport Buffer, release, reserve, reserve_zeroed, to_numpy
-from fpcore.runtime._cpu cimport load
+from fpcore.runtime._cpu cimport load, prefetch
 
 cdef enum:
+    AHEAD = 8  # What a projection points at is fetched from memory this many cells before it is read.
     WORK_PER_BATCH = 1 << 24  # A batch ends once about this many cells have been read or written.
 
 
@@ -73,7 +74,7 @@ cdef class SequenceSearch:
     `min_counts` holds each segment's threshold, and may be raised between batches.
     """
 
-    cdef const int32_t[::1] roots, items, cell_steps, item_cells, segments
+    cdef const int32_t[::1] roots, items, cell_steps, item_cells, item_steps, segments
     cdef const int64_t[::1] item_starts, min_counts, stop
     cdef const Step[::1] steps
     cdef const uint8_t[::1] may_start, may_end
@@ -93,7 +94,8 @@ cdef class SequenceSearch:
         self.roots, self.steps, self.may_start, self.may_end = roots, plan.steps, plan.may_start, plan.may_end
         self.min_size, self.max_size, self.min_counts, self.stop = plan.min_size, max_size, plan.min_counts, plan.stop
         self.items, self.cell_steps, self.segments = timelines.items, timelines.cell_steps, timelines.segments
-        self.item_cells, self.item_starts = timelines.item_cells, timelines.item_starts
+        self.item_cells, self.item_steps = timelines.item_cells, timelines.item_steps
+        self.item_starts = timelines.item_starts
         self.n_items = <int32_t>self.segments.shape[0]
         reserve_zeroed(&self.tallies, 2 * <int64_t>self.n_items, sizeof(Tally))
         reserve(&self.seen, 2 * <int64_t>self.n_items + 1, sizeof(int32_t))
@@ -184,8 +186,8 @@ cdef class SequenceSearch:
             ends_well=self.may_end[item], first=0, end=0, weight=1,
         )
         for i in range(first, end):
-            cell = self.item_cells[i]
-            step = &self.steps[self.cell_steps[cell]]
+            prefetch(&self.steps[self.item_steps[min(i + 2 * AHEAD, end - 1)]])
+            cell, step = self.item_cells[i], &self.steps[self.item_steps[i]]
             if cell < step.opening_end:
                 cells[pattern.end] = cell
                 pattern.end += 1
@@ -200,6 +202,7 @@ cdef class SequenceSearch:
         cdef int32_t history = -1
         cdef const Step* step
         for i in range(pattern.first, pattern.end):
+            self.fetch_ahead(cells, i, pattern.end - 1)
             step = &self.steps[self.cell_steps[cells[i]]]
             n += step.history != history and cells[i] + needed < step.closing_end
             history = step.history
@@ -264,6 +267,7 @@ cdef class SequenceSearch:
         cdef int32_t read = 0
         cdef const Step* step
         for i in range(pattern.first, pattern.end):
+            self.fetch_ahead(cells, i, pattern.end - 1)
             step = &self.steps[self.cell_steps[cells[i]]]
             if pattern.starts_well:
                 self.read_cells(cells[i] + 1, step.end, self.n_items, step.history + 1, delivered)
@@ -271,6 +275,12 @@ cdef class SequenceSearch:
                 read = step.window_end
             else:
                 self.read_cells(cells[i] + 1, step.opening_end, self.n_items, step.history + 1, delivered)
+
+    cdef inline void fetch_ahead(self, const int32_t* cells, int64_t i, int64_t last) noexcept nogil:
+        cdef int32_t cell = cells[min(i + AHEAD, last)]
+        prefetch(&self.cell_steps[cells[min(i + 2 * AHEAD, last)]])
+        prefetch(&self.steps[self.cell_steps[cell]])
+        prefetch(&self.items[cell])
 
     cdef inline void read_cells(
         self, int32_t first, int32_t end, int32_t shift, int32_t stamp, int32_t* delivered

@@ -4,6 +4,18 @@ import numpy as np
 
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 
+from fpcore.runtime._cpu cimport prefetch
+
+cdef enum:
+    AHEAD = 8  # What lies scattered in memory is fetched this many turns of a loop before it is needed.
+
+
+cdef inline void fetch_basket(
+    const int32_t* paths, const uint32_t* starts, const int32_t* baskets, int64_t i, int64_t last
+) noexcept nogil:
+    prefetch(starts + baskets[min(i + 2 * AHEAD, last)])
+    prefetch(paths + starts[baskets[min(i + AHEAD, last)]])
+
 
 def count_ranks(
     const int32_t[::1] paths, const uint32_t[::1] starts, const int32_t[::1] baskets, const int32_t[::1] steps,
@@ -17,6 +29,7 @@ def count_ranks(
     cdef int32_t rank, step, history
     with nogil:
         for i in range(baskets.shape[0]):
+            fetch_basket(&paths[0], &starts[0], &baskets[0], i, baskets.shape[0] - 1)
             step, history = steps[i], histories[steps[i]]
             for cell in range(starts[baskets[i]], starts[baskets[i] + 1] - 1):
                 rank = paths[cell]
@@ -38,10 +51,12 @@ def list_steps(
     cdef int32_t item, step
     with nogil:
         for i in range(baskets.shape[0]):
+            fetch_basket(&paths[0], &starts[0], &baskets[0], i, baskets.shape[0] - 1)
             step = steps[i]
             for cell in range(starts[baskets[i]], starts[baskets[i] + 1] - 1):
                 item = rank_items[paths[cell]]
                 if item >= 0 and last_steps[item] != step:
+                    prefetch(&item_steps[0] + ends[item] + 2 * AHEAD)
                     item_steps[ends[item]] = last_steps[item] = step
                     ends[item] += 1
                     step_sizes[step] += 1
@@ -52,11 +67,13 @@ def list_items(const int32_t[::1] item_steps, const int64_t[::1] item_starts, co
     """Each step's items, step by step, and the cell that each entry of `item_steps` has among them."""
     listed, placed = np.empty((2, item_steps.shape[0]), np.int32)
     cdef int32_t[::1] items = listed, cells = placed, ends = np.array(step_starts)
-    cdef int64_t i
+    cdef int64_t i, last = item_steps.shape[0] - 1
     cdef int32_t item
     with nogil:
         for item in range(<int32_t>item_starts.shape[0] - 1):
             for i in range(item_starts[item], item_starts[item + 1]):
+                prefetch(&ends[item_steps[min(i + 4 * AHEAD, last)]])
+                prefetch(&items[ends[item_steps[min(i + 2 * AHEAD, last)]]])
                 cells[i] = ends[item_steps[i]]
                 ends[item_steps[i]] += 1
                 items[cells[i]] = item

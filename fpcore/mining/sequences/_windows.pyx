@@ -162,6 +162,10 @@ cdef class WindowScan:
         cdef int32_t least = <int32_t>self.min_counts[left], n = 0, n_frequent = 0
         cdef bint is_new
         for place in range(first, last + 1):
+            step = self.item_steps[min(place + 2 * PLACES_AHEAD, last)]
+            prefetch(starts + step)
+            prefetch(&self.histories[step])
+            prefetch(&self.window_ends[step])
             prefetch(items + starts[self.item_steps[min(place + PLACES_AHEAD, last)] + 1])
             step = self.item_steps[place]
             if self.histories[step] != history:
@@ -187,9 +191,12 @@ cdef class WindowScan:
         cdef ReverseTally* tallies = <ReverseTally*>self.reverse_tallies.data
         cdef ReverseTally* tally
         cdef int32_t i, place, step, cell, stamp = 0, read = 0, history = -1
+        cdef int32_t last = <int32_t>self.item_starts[left + 1] - 1
         for i in range(self.n_frequent):
             tallies[rows[i].right].count = 0
-        for place in range(<int32_t>self.item_starts[left], <int32_t>self.item_starts[left + 1]):
+        for place in range(<int32_t>self.item_starts[left], last + 1):
+            prefetch(&self.window_starts[self.item_steps[min(place + 2 * PLACES_AHEAD, last)]])
+            prefetch(items + self.step_starts[self.window_starts[self.item_steps[min(place + PLACES_AHEAD, last)]]])
             step = self.item_steps[place]
             if self.histories[step] != history:
                 history, stamp = self.histories[step], place + 1

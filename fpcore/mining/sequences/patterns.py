@@ -94,9 +94,12 @@ class Plan:
         steps = np.zeros(len(timelines.histories), STEP)
         steps["history"], steps["end"] = timelines.histories, timelines.step_starts[1:]
         steps["window_end"] = timelines.step_starts.take(timelines.window_ends)
-        openers = np.flatnonzero(may_start.take(timelines.items)).astype(np.int32)
-        np.maximum.at(steps["opening_end"], timelines.cell_steps.take(openers), openers + 1)
-        closers = timelines.cell_steps[may_end.take(timelines.items)]
+        steps["opening_end"], closers = steps["end"], np.arange(len(steps))
+        if options.starts_with is not None:
+            openers, steps["opening_end"] = np.flatnonzero(may_start.take(timelines.items)).astype(np.int32), 0
+            np.maximum.at(steps["opening_end"], timelines.cell_steps.take(openers), openers + 1)
+        if options.ends_with is not None:
+            closers = timelines.cell_steps[may_end.take(timelines.items)].astype(np.int64)
         closing_ends = np.zeros(len(job.histories), np.int32)
         np.maximum.at(closing_ends, timelines.histories.take(closers), steps["end"][closers])
         steps["closing_end"] = closing_ends.take(timelines.histories)
