@@ -55,7 +55,7 @@ def plan_mining(
         baskets = reader.read()
         result = method(baskets, **reader.with_lists(arguments, baskets), progress=shows_progress())
         if result.run.ranking is not None:
-            say(how_it_was_ranked(result.run.ranking))
+            say(worded(how_it_was_ranked(result.run.ranking)))
         if not mined_table(result).has_findings:
             say(worded(_why_empty(baskets, result, "min_support" in inspect.signature(method).parameters)))
         return result

@@ -44,7 +44,8 @@ class Sales:
         ours, theirs = (self.untimed, untimed) if self.timed is None or timed is None else (self.timed, timed)
         if len(ours) == SAMPLE_SIZE:
             theirs = theirs[theirs <= ours[-1]]
-        return np.count_nonzero(np.isin(theirs, ours)) / max(len(theirs), 1)
+        # NumPy 2.0 would choose a lookup table for a single hash, and overflow in it.
+        return np.count_nonzero(np.isin(theirs, ours, kind="sort")) / max(len(theirs), 1)
 
 
 def _fingerprints(baskets: EncodedBaskets, places: Codes) -> tuple[Hashes, Hashes | None]:

@@ -5,7 +5,7 @@ from datetime import date, datetime
 
 import fpcore
 from fpcore.cli.commands.mining import WHAT_TO_FIND, CategoryRule, Limits, Threshold
-from fpcore.cli.messages import say, shows_progress
+from fpcore.cli.messages import say, shows_progress, worded
 from fpcore.cli.options.declare import Command, Options, Runnable, option
 from fpcore.cli.options.output import Output
 from fpcore.cli.options.source import Period, SourceFlags
@@ -146,7 +146,7 @@ def compare(source: SourceFlags, before: Before, wanted: Changes, output: Output
         earlier = reader.narrow(rows, period, title="Before: ")
         changes = now.compare(earlier, **arguments, progress=shows_progress())
         if not len(changes):
-            say("No pair passes. Lower the threshold, or raise --max-q.")
+            say(worded("No pair passes. Lower the threshold, or raise --max-q."))
         return changes
 
     return CommandPlan(reader, find_changes, delivery)

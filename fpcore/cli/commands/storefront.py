@@ -11,7 +11,7 @@ import click
 
 import fpcore
 from fpcore.cli.commands.mining import WHAT_TO_FIND, CategoryRule, Limits, Threads
-from fpcore.cli.messages import say, shows_progress
+from fpcore.cli.messages import say, shows_progress, worded
 from fpcore.cli.options.declare import Command, IdleOption, Options, Runnable, argument, flag, option, value_list
 from fpcore.cli.options.output import Output
 from fpcore.cli.options.source import SourceFlags
@@ -318,7 +318,7 @@ def _judge_rankings(
     for ranking, arguments in calls.items():
         lists = method(past, **arguments, progress=shows_progress())
         if ranking == "auto" and lists.run.ranking is not None:
-            say(how_it_was_ranked(lists.run.ranking))
+            say(worded(how_it_was_ranked(lists.run.ranking)))
         rates[ranking] = lists.evaluate(held_out, n)
     return rates
 
