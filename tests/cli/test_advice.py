@@ -12,7 +12,7 @@ from fpcore.model.measures import ALL_MEASURES, OF_CHANCE, OF_VALUES
 LINES = pa.table({"order": [1, 1, 1, 2, 2, 3, 3, 4], "sku": list("abcabacd"), "v": range(1, 9)})
 CSV = "order,sku,v\n" + "".join("{order},{sku},{v}\n".format(**row) for row in LINES.to_pylist())
 SOURCE = "lines.csv --basket order --item sku"
-BASKETS = from_frame(LINES, basket="order", item="sku", value="v", category="sku")
+BASKETS = from_frame(LINES, basket="order", item="sku", value="v", category="sku", customer="order")
 METHODS = {
     "pairs": partial(BASKETS.pairs, min_count=1, directed=True),
     "rules": partial(BASKETS.rules, min_count=1, min_confidence=0),
