@@ -26,7 +26,7 @@ class OfferRanking:
     #: The stretch of time that the probabilities are for.
     within_days: float
     #: For `"again"`, `"new"` or both, each feature's weight by its name. One that is not named has none.
-    weights: Mapping[str, Mapping[str, float]] = field(hash=False)
+    weights: Mapping[str, Mapping[str, float]] = field(hash=False, repr=False)
     #: It is None where the ranking was pinned.
     evidence: Evidence | None = field(default=None, compare=False)
 

@@ -181,10 +181,10 @@ def test_a_customer_with_no_basket_gets_the_recent_best_sellers():
     assert {row.customer for row in again} == {"b"}
 
 
-@pytest.mark.parametrize("within", [timedelta(days=500), timedelta(days=28)])
-def test_too_little_history_keeps_the_default_weights(within):
-    with pytest.warns(UserWarning, match="are the defaults.*too short or too thin"):
-        offers = read(random_lines(1)).customer_offers(within=within)
+@pytest.mark.parametrize(("days", "cause"), [(500, "needs 750"), (300, "needs 450"), (28, "customers ordered both")])
+def test_too_little_history_keeps_the_default_weights(days, cause):
+    with pytest.warns(UserWarning, match=f"are the defaults.*too short or too thin.*{cause}"):
+        offers = read(random_lines(1)).customer_offers(within=timedelta(days))
     assert offers.run.ranking.weights == DEFAULTS
     assert all(0 <= row.probability <= 1 for row in offers) and len(offers) == 100
 
@@ -232,7 +232,7 @@ def test_bad_input(shop):
             read(blank).customer_offers()
     with pytest.raises(fpcore.InputError, match="dated 2099-01-01 or later"):
         read([*lines, lines[0] | {"order": -1, "who": 1, "time": datetime(2099, 1, 1)}]).customer_offers()
-    with pytest.raises(fpcore.TooManyResults, match="ask for shorter lists"):
+    with pytest.raises(fpcore.TooManyResults, match="Lower n="):
         read(lines).customer_offers(rank_by=PINNED, max_results=5)
 
 
@@ -242,7 +242,7 @@ def test_what_cannot_be_evaluated(shop, tmp_path):
     for restored in (fpcore.read_result(tmp_path / "offers.parquet"), pickle.loads(pickle.dumps(offers))):
         assert restored.to_arrow().equals(offers.to_arrow())
         assert restored.run.ranking == offers.run.ranking
-        with pytest.raises(fpcore.ArgumentError, match="read back without the customers' histories"):
+        with pytest.raises(fpcore.ArgumentError, match="lose when they are read back"):
             restored.evaluate(held_out)
     with pytest.raises(fpcore.InputError, match="lists already know them"):
         offers.evaluate(read(lines))

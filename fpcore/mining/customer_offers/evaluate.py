@@ -96,7 +96,8 @@ def evaluate_offers(mined: MinedTable, held_out: EncodedBaskets, n: int, rank_by
         raise ArgumentError("Customers' lists are judged in their own order, so evaluate takes no rank_by= for them.")
     if items is None or not isinstance(items.origin, EncodedBaskets):
         raise ArgumentError(
-            f"These lists were read back without the customers' histories, which evaluating needs. {_SPLIT}"
+            "Evaluating needs the customers' histories, which lists lose when they are read back or joined by "
+            f"as_lists(). {_SPLIT}"
         )
     held_out, catalog = known_in_time(held_out, "evaluate"), items.origin.catalog
     if held_out.catalog.segments.keys() != catalog.segments.keys():

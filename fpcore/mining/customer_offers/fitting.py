@@ -28,6 +28,8 @@ MOST_ROWS = 300_000
 FEWEST_CANDIDATES, MOST_CANDIDATES = 50, 300
 #: With fewer customers, or fewer pairs that were bought or that were not, there is nothing to fit.
 FEWEST_CUSTOMERS, FEWEST_OF_EACH_OUTCOME = 20, 20
+#: The history must span this many stretches. Before a shorter one's last stretch, the features say little.
+SHORTEST_HISTORY = 1.5
 #: Moving a weight from its default by 1 must gain half this much log-likelihood.
 PULL = 100.0
 #: The base rate is all but free, since it differs most among shops.
@@ -76,8 +78,7 @@ def choose_ranking(
     if too_few:
         sentences.append(
             f"The weights for {' and for '.join(too_few)} are the defaults, so the probabilities are rough: the "
-            f"history is too short or too thin for a fit. {stretch.n_customers:,} customers ordered both in the last "
-            f"{within_days:g} days and before them."
+            f"history is too short or too thin, since {stretch.basis}."
         )
     if too_few and len(baskets):
         warn(f"{sentences[-1]} Read a longer history, or shorten within=.")
@@ -90,9 +91,13 @@ class Stretch:
     def __init__(self, baskets: EncodedBaskets, now: int, within_days: float, kind: str, threads: int | None) -> None:
         catalog, ranked = baskets.catalog, baskets.ranked
         cut = now - round(within_days * MICROS_PER_DAY)
-        is_late = catalog.require_times("within=").micros > cut
-        self.n_customers, self._shop = 0, None
-        if is_late.all():
+        micros = catalog.require_times("within=").micros
+        is_late = micros > cut
+        self._shop = None
+        days = (now - int(micros.min(initial=now))) / MICROS_PER_DAY
+        #: What a fit has to go on, as the end of a sentence.
+        self.basis = f"it spans {round(days, 2):g} days, and a fit needs {SHORTEST_HISTORY * within_days:g}"
+        if days < SHORTEST_HISTORY * within_days:
             return
         past = Purchases(baskets.select(~is_late), cut)
         late = np.flatnonzero(is_late)
@@ -102,8 +107,8 @@ class Stretch:
         hashes = basket_hashes(past.baskets, "fitting")[past.histories.baskets[past.histories.starts[returned]]]
         #: The histories that go on in the stretch, in an order that does not depend on the input's.
         self._histories = returned[np.argsort(hashes, kind="stable")].astype(np.int32)
-        self.n_customers = len(returned)
-        if self.n_customers >= FEWEST_CUSTOMERS:
+        self.basis = f"{len(returned):,} customers ordered both in the last {within_days:g} days and before them"
+        if len(returned) >= FEWEST_CUSTOMERS:
             self._shop = Shop(past, within_days, kind, threads)
 
     def sample(self, part: str) -> Sample | None:

@@ -15,7 +15,7 @@ from fpcore.columnar.conversion import convert
 from fpcore.columnar.equality import join_values, places_in
 from fpcore.columnar.ordering import order_by, sort_order
 from fpcore.columnar.values import Named
-from fpcore.errors import ArgumentError, InputError, suggest
+from fpcore.errors import ArgumentError, InputError, TooManyResults, suggest
 from fpcore.mining.customer_offers.defaults import DEFAULTS
 from fpcore.mining.customer_offers.fitting import choose_ranking
 from fpcore.mining.customer_offers.lists import (
@@ -119,11 +119,15 @@ def mine_customer_offers(baskets: EncodedBaskets, options: CustomerOfferOptions)
     shop = Shop(purchases, options.within_days, kind, options.threads)
     lister = ByProbability(shop, kind, allowed, {part: ranking.weights[part] for part in PARTS[kind]})
     best_sellers = BySales(purchases, kind, allowed) if (shoppers.histories < 0).any() else None
+    n_lines = np.append(np.diff(purchases.line_starts[purchases.starts]), 0)[shoppers.histories]
+    work = starts_of(n_lines + min(options.n, BATCH_ROWS))
+    parts = parallel.split_evenly(work, 1 + int(work[-1]) // BATCH_ROWS) or [(0, 0)]
+    all_sizes = np.concatenate([lister.sizes(shoppers[slice(*part)], options.n) for part in parts])
+    _check_size(int(all_sizes.sum()), options)
 
     def make_batch(part: tuple[int, int]) -> tuple[pa.RecordBatch, NDArray[np.bool_]]:
-        some = shoppers[slice(*part)]
-        sizes, is_known = lister.sizes(some, options.n), some.histories >= 0
-        job.spend(int(sizes.sum()), 0, "ask for shorter lists or fewer customers")
+        some, sizes = shoppers[slice(*part)], all_sizes[slice(*part)]
+        is_known = some.histories >= 0
         lists = Lists(starts_of(sizes), np.empty(sizes.sum(), OFFER))
         offers, is_filled = lists.offers, ~is_known[lists.owners]
         offers[~is_filled] = lister.lists(some[is_known], sizes[is_known]).offers
@@ -141,9 +145,6 @@ def mine_customer_offers(baskets: EncodedBaskets, options: CustomerOfferOptions)
         }
         return layout.batch(some.segments[lists.owners], values), is_filled
 
-    n_lines = np.append(np.diff(purchases.line_starts[purchases.starts]), 0)[shoppers.histories]
-    work = starts_of(n_lines + min(options.n, BATCH_ROWS))
-    parts = parallel.split_evenly(work, 1 + int(work[-1]) // BATCH_ROWS) or [(0, 0)]
     batches, filled = zip(*parallel.run(make_batch, parts, job.threads_for(int(work[-1]))), strict=True)
     mined = job.finish(layout.schema, list(batches))
     return replace(
@@ -156,6 +157,14 @@ def mine_customer_offers(baskets: EncodedBaskets, options: CustomerOfferOptions)
 
 def latest_time(baskets: EncodedBaskets) -> int:
     return int(baskets.catalog.require_times("customer_offers").micros.max()) if len(baskets) else 0
+
+
+def _check_size(n_rows: int, options: CustomerOfferOptions) -> None:
+    if n_rows > options.max_results:
+        raise TooManyResults(
+            f"The lists would have more than max_results={options.max_results:,} rows. Lower n=, give fewer customers "
+            "lists with for_customers=, or raise max_results=."
+        )
 
 
 def _layout(catalog: Catalog) -> Layout:
@@ -191,6 +200,7 @@ def _shoppers(purchases: Purchases, options: CustomerOfferOptions) -> tuple[pa.A
     warn_of_misses("for_customers", wanted, is_missed, "customer", keys)
     joined = join_values(keys, named, equality)
     chosen, n_segments = np.unique(joined.theirs[joined.theirs >= 0]), len(purchases.ranked.totals)
+    _check_size(len(chosen) * n_segments, options)
     segments, chosen = np.repeat(np.arange(n_segments, dtype=np.int32), len(chosen)), np.tile(chosen, n_segments)
     own_places = np.full(len(joined.values), -1, np.int32)
     own_places[joined.ours] = order
