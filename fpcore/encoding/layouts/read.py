@@ -12,7 +12,6 @@ from fpcore.encoding.layouts.one_hot import OneHot, key_candidates
 from fpcore.encoding.layouts.options import TableOptions
 from fpcore.encoding.layouts.order_lines import OrderLines
 from fpcore.encoding.layouts.table import Batch, Batches, Sample, Table
-from fpcore.encoding.layouts.where import RowFilter
 from fpcore.encoding.layouts.wide import Attributes, ItemColumns, WideLayout
 from fpcore.errors import InputError
 from fpcore.model.columns import find_columns
@@ -29,6 +28,8 @@ def read_table(table: Table, options: TableOptions) -> EncodedBaskets:
     with ExitStack() as stack:
         row_filter = None
         if options.where is not None:
+            from fpcore.encoding.layouts.where import RowFilter  # Most reads have no condition, and start sooner.
+
             row_filter = stack.enter_context(closing(RowFilter(table, options.where, options.params, options.roles)))
         filtered = row_filter.places if row_filter else {}
         reading = stack.enter_context(closing(_batches(table, options, places, item_places, filtered)))

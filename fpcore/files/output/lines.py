@@ -92,7 +92,7 @@ def _render_lines(table: pa.Table, parts: Callable[[pa.RecordBatch], Parts]) -> 
         return data[offsets[0] : offsets[-1]].tobytes()
 
     batches = [batch for batch in table.to_batches(BATCH_ROWS) if len(batch)]
-    threads = parallel.usable_cpus()
+    threads = parallel.threads_for(len(table))
     at_once = BATCHES_PER_THREAD * threads
     for first in range(0, len(batches), at_once):
         yield from parallel.run(render, batches[first : first + at_once], threads)
