@@ -26,6 +26,7 @@ from fpcore.model.encoded import EncodedBaskets
 from fpcore.model.measures import comparable
 from fpcore.model.mined import MinedTable
 from fpcore.model.schema import Column, Role
+from fpcore.runtime.arguments import check_choice
 
 COLUMNS = (
     *PAIR_COLUMNS,
@@ -35,17 +36,23 @@ COLUMNS = (
     Column("adjusted_lift_before", Role.MEASURE, nullable=True, measure="adjusted_lift"),
     Column("q_value", Role.MEASURE),
 )
+SUPPORT_COLUMNS = (
+    Column("support", Role.MEASURE, nullable=True),
+    Column("support_before", Role.MEASURE, nullable=True, measure="support"),
+)
 #: The count of a pair on the side where it was not frequent, until it has been counted there.
 _UNKNOWN = -1
 
 
 @dataclass(kw_only=True)
 class CompareOptions(MiningOptions):
+    on: str = "adjusted_lift"
     max_q: float | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self.require_threshold("compare")
+        check_choice("on", self.on, ("adjusted_lift", "support"))
         self.max_q = check_max_q(self.max_q)
 
 
@@ -68,6 +75,17 @@ class _Figures:
     is_tested: NDArray[np.bool_]
     #: How many pairs of each segment's items its model does not let meet.
     n_untested: NDArray
+    #: The basket total of each pair's segment.
+    totals: NDArray[np.int64]
+
+    @property
+    def against_totals(self) -> Observed:
+        """The counts, each expected in proportion to its basket total, as it is if its support does not change."""
+        return self.observed._replace(expected=self.totals.astype(np.float64))
+
+    def supports(self, rows: NDArray[np.int64]) -> pa.Array:
+        totals = self.totals[rows]
+        return as_arrow(self.observed.counts[rows] / np.maximum(totals, 1), present=totals > 0)
 
     def lifts(self, rows: NDArray[np.int64]) -> pa.Array:
         lifts = adjusted_lift(self.observed.counts[rows], self.observed.expected[rows])
@@ -82,12 +100,18 @@ def compare(baskets: EncodedBaskets, before: EncodedBaskets, options: CompareOpt
             "household's habit there would pass for a change. Read both sides with customer=, or neither."
         )
     now_job, before_job = (Job(side, options) for side in align(baskets, before))
-    layout = Layout(now_job.catalog, COMPARISON, COLUMNS, key=("left_item", "right_item"), is_directed=False)
+    is_on_support = options.on == "support"
+    wanted = (*COLUMNS, *SUPPORT_COLUMNS) if is_on_support else COLUMNS
+    layout = Layout(now_job.catalog, COMPARISON, wanted, key=("left_item", "right_item"), is_directed=False)
     pairs, now_counts, before_counts = _frequent_in_either(now_job, before_job)
     now, then = _figures(now_job, pairs, now_counts), _figures(before_job, pairs, before_counts)
 
-    p_values = as_uneven(now.observed, then.observed, now_job.threads_for(len(now_counts)))
-    p_values[~(now.is_tested & then.is_tested)] = 1
+    threads = now_job.threads_for(len(now_counts))
+    if is_on_support:
+        p_values = as_uneven(now.against_totals, then.against_totals, threads)
+    else:
+        p_values = as_uneven(now.observed, then.observed, threads)
+        p_values[~(now.is_tested & then.is_tested)] = 1
     n_tests = all_pairs_of(_items_in_either(now_job, before_job)) - np.maximum(now.n_untested, then.n_untested)
     q = q_values(p_values, np.ones(len(p_values), np.int32), pairs.segments, n_tests)
 
@@ -106,6 +130,8 @@ def compare(baskets: EncodedBaskets, before: EncodedBaskets, options: CompareOpt
         "adjusted_lift_before": then.lifts(rows),
         "q_value": q[rows],
     }
+    if is_on_support:
+        columns |= {"support": now.supports(rows), "support_before": then.supports(rows)}
     mined = now_job.finish(layout.schema, in_batches(now_job, layout, pairs.segments[rows], columns))
     return mined.also_from(before, "earlier baskets")
 
@@ -148,7 +174,7 @@ def _figures(job: Job, pairs: _ItemPairs, known_counts: Codes) -> _Figures:
         basket_pairs = np.zeros_like(counts)
         basket_pairs[is_present] = buyers.basket_pairs(RankSets.of_pairs(lefts, rights), on_threads=True)
         observed = Observed(counts, expected, seen_dispersions(counts, basket_pairs))
-    return _Figures(observed, is_present, is_tested, model.n_untested)
+    return _Figures(observed, is_present, is_tested, model.n_untested, job.ranked.totals[pairs.segments])
 
 
 def _items_in_either(now: Job, before: Job) -> NDArray[np.int64]:

@@ -38,7 +38,7 @@ MeasureName = Literal[
 ValueName = Literal["left_value", "right_value"]
 ChanceName = Literal["expected_count", "adjusted_lift", "q_value"]
 CustomersName = Literal["customers"]
-ItemsetMeasureName = CustomersName
+ItemsetMeasureName = Literal["value", CustomersName]
 RuleMeasureName = MeasureName | ValueName | CustomersName
 PairMeasureName = RuleMeasureName | ChanceName
 Integers = NDArray[np.int64]
@@ -76,11 +76,11 @@ DEFINITIONS: dict[str, Callable[[Counts], NDArray]] = {
 #: The measures that pairs and rules always have.
 USUAL = ("support_count", "left_count", "right_count", "support", "confidence", "lift")
 #: The measures that add up `value=`, and those that go by the chance model.
-OF_VALUES: tuple[str, ...] = get_args(ValueName)
+OF_VALUES: tuple[str, ...] = (*get_args(ValueName), "value")
 OF_CHANCE: tuple[str, ...] = get_args(ChanceName)
 #: The measures that each kind of result can have, besides those of the four counts.
 OF_ITEMSETS: tuple[str, ...] = get_args(ItemsetMeasureName)
-OF_RULES = (*OF_VALUES, "customers")
+OF_RULES = (*get_args(ValueName), "customers")
 OF_PAIRS = (*OF_RULES, *OF_CHANCE)
 ALL_MEASURES = (*DEFINITIONS, *OF_PAIRS)
 #: For each measure of chance, the one that asks the same of the four counts.

@@ -78,7 +78,7 @@ class Unit(StrEnum):
     COUNT = "count"
     #: A part of a whole, which reads best as a percentage.
     SHARE = "share"
-    #: How many times as often as chance, so that 1 means no link.
+    #: How many times as often as was expected, so that 1 means no link.
     RATIO = "ratio"
     #: The outcome of a statistical test, which can be tiny.
     PROBABILITY = "probability"

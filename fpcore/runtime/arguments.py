@@ -14,6 +14,7 @@ from fpcore.errors import ArgumentError
 
 #: A parameter in SQL, as in `qty > :least`.
 PARAMETER = re.compile(r"(?<![:\w\\]):(\w+)")
+MOST_TITLE_CHARACTERS = 200
 
 
 def check_int(name: str, value: Any, least: int = 1, most: int | None = None, hint: str = "") -> int:
@@ -42,6 +43,12 @@ def check_choice(name: str, value: Any, choices: Sequence[str]) -> str:
     if value not in choices:
         raise ArgumentError(f"{name}= must be {' or '.join(map(repr, choices))}, not {value!r}.")
     return value
+
+
+def check_title(title: Any) -> None:
+    """Refuse a title that a page, a workbook or a picture could not show. None asks for the usual one."""
+    if title is not None and not (isinstance(title, str) and title.strip() and len(title) <= MOST_TITLE_CHARACTERS):
+        raise ArgumentError(f"title= must be text of 1 to {MOST_TITLE_CHARACTERS} characters, not {title!r}.")
 
 
 def without_numpy(value: Any) -> Any:

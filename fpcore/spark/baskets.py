@@ -106,6 +106,10 @@ class SparkBaskets:
         """Refused, since Spark reads no customers and no times."""
         _refuse("customer_offers", "Use partners()")
 
+    def compare(self, *_: Any, **__: Any) -> NoReturn:
+        """Refused, since its tests need all the pairs of both sides at once."""
+        _refuse("compare", "Join two results of pairs()")
+
     def followed_by(self, *_: Any, **__: Any) -> NoReturn:
         """Refused, since Spark reads no customers and no times."""
         _refuse("followed_by", "Use pairs()")

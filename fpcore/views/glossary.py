@@ -52,6 +52,7 @@ TERMS = {
         Unit.RATIO,
     ),
     "support_count_before": Term("Baskets before", f"How many baskets held both {_BEFORE}.", Unit.COUNT),
+    "support_before": Term("Support before", f"The share of all baskets that held both {_BEFORE}.", Unit.SHARE),
     "adjusted_lift_before": Term("Adjusted lift before", f"The adjusted lift {_BEFORE}.", Unit.RATIO),
     "p_value": Term(
         "p-value",
@@ -70,7 +71,8 @@ TERMS = {
     "right_value": Term(
         "Value of right", "The right side's value in the baskets that hold both.", Unit.AMOUNT, is_directional=True
     ),
-    "leverage": Term("Leverage", "The share of baskets with both sides, less the share that chance would give."),
+    "value": Term("Value", "The value of the set's items in the baskets that hold all of them.", Unit.AMOUNT),
+    "leverage": Term("Leverage", "The share of baskets with both sides, less the share if they were unrelated."),
     "conviction": Term(
         "Conviction",
         "How many times as often the left would come without the right if they were unrelated. 1 means no link.",

@@ -15,7 +15,7 @@ from fpcore.columnar.printable import printable, shortened
 from fpcore.errors import ArgumentError
 from fpcore.model.mined import MinedTable
 from fpcore.model.sharing import source_name
-from fpcore.runtime.arguments import check_choice, check_int
+from fpcore.runtime.arguments import check_choice, check_int, check_title
 from fpcore.runtime.atomic import FilePath, check_writable, empty_result_error, has_content, path_text, replacing
 from fpcore.views.glossary import key_name
 from fpcore.views.pictures import canvas, lists, pairs, rankings, scatter, tree
@@ -39,6 +39,8 @@ ENDINGS = (".png", ".svg", ".pdf", ".jpg", ".jpeg", ".webp")
 DOTS_PER_INCH = 120
 TITLE_CHARACTERS = 80
 KEY_CHARACTERS_PER_INCH = 15
+#: So many of a title's capitals fit in an inch.
+TITLE_CHARACTERS_PER_INCH = 8
 TITLE_LINE_INCHES = 0.25
 
 #: Where they are installed, these fonts supply the scripts and emoji that Matplotlib's own font lacks.
@@ -90,6 +92,7 @@ def draw(
     n: int | None,
     *,
     segment: Any = None,
+    title: str | None = None,
     allow_empty: bool = False,
 ) -> Figure:
     kind = result.schema.kind
@@ -97,6 +100,7 @@ def draw(
         raise ArgumentError(f"There is no picture for {kind.row_noun}.")
     style = check_choice("style", style or kind.pictures[0], kind.pictures)
     n = n if n is None else check_int("n", n, most=MOST_ROWS[style])
+    check_title(title)
     if path is not None:
         check_picture_path(path, result.inputs.files)
         if not result.has_findings and not allow_empty and has_content(path):
@@ -112,7 +116,7 @@ def draw(
         else:
             caption = Caption(f"No {kind.row_noun} pass the thresholds")
             axes.axis("off")
-        _write_caption(figure, result, caption)
+        _write_caption(figure, result, caption if title is None else _retitled(figure, caption, title))
         if path is not None:
             with replacing(path) as file:
                 figure.savefig(file, format=Path(path).suffix.removeprefix(".").lower())
@@ -123,6 +127,13 @@ def _settings() -> Any:
     installed = {font.name for font in font_manager.fontManager.ttflist}
     fonts = [*matplotlib.rcParams["font.family"], *(name for name in FALLBACK_FONTS if name in installed)]
     return SETTINGS | {"font.family": fonts}
+
+
+def _retitled(figure: Figure, caption: Caption, title: str) -> Caption:
+    """Put the user's title on top, and make room for it. The key then says which rows are drawn."""
+    lines = textwrap.wrap(printable(title), int(TITLE_CHARACTERS_PER_INCH * figure.get_figwidth()))
+    figure.set_figheight(figure.get_figheight() + TITLE_LINE_INCHES * len(lines))
+    return Caption("\n".join(lines), f"{caption.title}. {caption.key}".strip())
 
 
 def _write_caption(figure: Figure, result: MinedTable, caption: Caption) -> None:

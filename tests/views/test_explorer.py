@@ -101,7 +101,8 @@ def test_it_opens_on_the_commonest_item_with_bars_and_sentences(explore):
     assert (chosen(page), partners(page)) == ("Milk", ["Green tea", "Café noir", "Sugar"])
     assert page.text_content("#item-facts") == "Found in 10 baskets. It has 3 partners here."
     assert shown(page, ".sentence")[0] == (
-        "Bought together in 6 baskets, 1.2 times as often as chance. That is 60% of this item's baskets."
+        "Bought together in 6 baskets, 1.2 times as often as if they were unrelated. "
+        "That is 60% of this item's baskets."
     )
     widths = [bar.bounding_box()["width"] for bar in page.locator(".fill").all()]
     assert np.divide(widths, widths[0]) == pytest.approx([1, 3 / 6, 2 / 6], abs=0.01)

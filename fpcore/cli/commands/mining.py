@@ -53,7 +53,7 @@ class Strength(Options, heading=WHAT_TO_FIND):
         help="Keep a row if at least this share of its left side's baskets hold its right side.",
     )
     min_lift: float | None = option(
-        "--min-lift", type=number, metavar="RATIO", help="Keep what meets at least this many times as often as chance."
+        "--min-lift", type=number, metavar="RATIO", help="Keep what meets this many times as often as if unrelated."
     )
     added: Measures
 
@@ -187,9 +187,11 @@ def summary(source: SourceFlags, printing: SummaryPrinting, _: Threads) -> None:
         print_text(repr(found))
 
 
-def _with_values(source: SourceWithValues, strength: Strength) -> dict[str, list[str]]:
-    """Return the measures with both sides' values added, if values are read and the user named neither."""
-    measures, values = strength.added.measures or [], ["left_value", "right_value"]
+def _with_values(
+    source: SourceWithValues, added: Measures, values: tuple[str, ...] = ("left_value", "right_value")
+) -> dict[str, list[str]]:
+    """Return the measures with these `values` added, if values are read and the user named none of them."""
+    measures = added.measures or []
     if source.values.value is None or set(measures) & set(values):
         return {}
     return {"measures": [*measures, *values]}
@@ -209,12 +211,15 @@ def pairs(source: SourceWithValues, wanted: PairFlags, output: Output, limits: L
     from fpcore.cli.plan import plan_mining
 
     return plan_mining(
-        source, fpcore.Baskets.pairs, wanted.given() | _with_values(source, wanted.strength) | limits.given(), output
+        source,
+        fpcore.Baskets.pairs,
+        wanted.given() | _with_values(source, wanted.strength.added) | limits.given(),
+        output,
     )
 
 
 @Command
-def itemsets(source: SourceFlags, wanted: ItemsetFlags, output: Output, limits: Limits) -> Runnable | None:
+def itemsets(source: SourceWithValues, wanted: ItemsetFlags, output: Output, limits: Limits) -> Runnable | None:
     """Find the frequent sets of items.
 
     {SOURCE}
@@ -229,14 +234,15 @@ def itemsets(source: SourceFlags, wanted: ItemsetFlags, output: Output, limits: 
     if wanted.count:
         _count_itemsets(source, wanted, output, limits)
         return None
-    return plan_mining(source, fpcore.Baskets.itemsets, wanted.given() | limits.given(), output)
+    values = _with_values(source, wanted.choice.added, ("value",))
+    return plan_mining(source, fpcore.Baskets.itemsets, wanted.given() | values | limits.given(), output)
 
 
-def _count_itemsets(source: SourceFlags, wanted: ItemsetFlags, output: Output, limits: Limits) -> None:
+def _count_itemsets(source: SourceWithValues, wanted: ItemsetFlags, output: Output, limits: Limits) -> None:
     from fpcore.cli.delivery import print_json, print_text
     from fpcore.cli.reading import SourceReader
 
-    for unused in (wanted.choice, output.order, output.files, output.table, output.safeguards):
+    for unused in (source.values, wanted.choice, output.order, output.files, output.table, output.safeguards):
         unused.refuse("does not go with --count")
     if wanted.threshold.min_customers is not None:
         raise ArgumentError("--min-customers does not go with --count, which counts sets without listing them.")
@@ -269,7 +275,7 @@ def rules(source: SourceWithValues, wanted: RuleFlags, output: Output, limits: L
     from fpcore.cli.plan import plan_mining
 
     any_right_size = {"max_right_size": None} if wanted.max_right_size == ANY_SIZE else {}
-    arguments = wanted.given() | any_right_size | _with_values(source, wanted.strength) | limits.given()
+    arguments = wanted.given() | any_right_size | _with_values(source, wanted.strength.added) | limits.given()
     return plan_mining(source, fpcore.Baskets.rules, arguments, output)
 
 

@@ -35,6 +35,7 @@ NUMBER_FORMATS = {
     Unit.SCORE: "#,##0.0000",
 }
 HEADING_STYLE = {"bold": True, "font_color": "white", "bg_color": "#1F3A5F"}
+TITLE_STYLE = {"bold": True, "font_size": 14, "num_format": "@"}
 # Widths are in characters. Capitals are wider than Excel's unit, and a heading needs room for its filter's button.
 CAPITAL_WIDTH, BUTTON_WIDTH, NUMBER_WIDTH, MOST_WIDTH = 1.2, 5, 11, 100
 #: Numbers and their headings end this far from the right, which keeps the headings clear of the filter's buttons.
@@ -44,16 +45,18 @@ ABOUT_NAME_WIDTH, ABOUT_TEXT_WIDTH = 28, 100
 LINE_POINTS = 15
 
 
-def write_workbook(mined: MinedTable, file: BinaryIO) -> None:
-    if len(mined) >= SHEET_ROWS:
-        raise TargetError(
-            f"A sheet holds {SHEET_ROWS - 1:,} rows, not {len(mined):,}. Use .parquet or .csv, or keep fewer."
-        )
+def write_workbook(mined: MinedTable, file: BinaryIO, title: str | None = None) -> None:
+    first_row = 1 if title is None else 2
+    if len(mined) > (room := SHEET_ROWS - first_row):
+        raise TargetError(f"A sheet holds {room:,} rows, not {len(mined):,}. Use .parquet or .csv, or keep fewer.")
     table = _readable_table(mined)
     _check_lengths(table)
     # XlsxWriter leaves its archive open if a write fails, so the archive is made in memory, where none can.
     with require("xlsxwriter", "excel").Workbook(packed := BytesIO(), {"in_memory": True, "use_zip64": True}) as book:
-        _add_rows_sheet(book, mined, table)
+        sheet = _add_rows_sheet(book, mined, table, first_row)
+        if title is not None:
+            book.set_properties({"title": printable(title)})
+            _write_cell(sheet, 0, 0, printable(title), book.add_format(TITLE_STYLE))
         _add_about_sheet(book, mined)
     file.write(packed.getvalue())
 
@@ -62,7 +65,8 @@ def workbook_has_rows(path: Path) -> bool:
     """Tell whether the first sheet goes on below its headings."""
     with zipfile.ZipFile(path) as workbook, workbook.open(ROWS_SHEET) as sheet:
         start = sheet.read(EMPTY_SHEET_BYTES)
-    return start.count(b"<row ") != 1 or b"</sheetData>" not in start
+    frozen_rows = 2 if b'<pane ySplit="2"' in start else 1  # A title is frozen with the headings.
+    return start.count(b"<row ") != frozen_rows or b"</sheetData>" not in start
 
 
 def _readable_table(mined: MinedTable) -> pa.Table:
@@ -99,7 +103,8 @@ def _check_lengths(table: pa.Table) -> None:
             )
 
 
-def _add_rows_sheet(book: Any, mined: MinedTable, table: pa.Table) -> None:
+def _add_rows_sheet(book: Any, mined: MinedTable, table: pa.Table, first_row: int) -> Any:
+    heading_row = first_row - 1
     sheet = book.add_worksheet(mined.schema.kind.row_noun.capitalize())
     styles = []
     for place, name in enumerate(table.column_names):
@@ -107,18 +112,19 @@ def _add_rows_sheet(book: Any, mined: MinedTable, table: pa.Table) -> None:
         style = book.add_format({"num_format": _number_format(mined, table, name), **alignment})
         styles.append(style)
         sheet.set_column(place, place, _fitted_width(table, name), style)
-        _write_cell(sheet, 0, place, name, book.add_format(HEADING_STYLE | alignment))
+        _write_cell(sheet, heading_row, place, name, book.add_format(HEADING_STYLE | alignment))
     batches = table.to_batches(BATCH_ROWS)
     rows = (row for batch in batches for row in zip(*batch.to_pydict().values(), strict=True))
-    for row, values in enumerate(rows, start=1):
+    for row, values in enumerate(rows, start=first_row):
         for place, value in enumerate(values):
             if value is not None:
                 _write_cell(sheet, row, place, value, styles[place])
-    sheet.freeze_panes(1, 0)
-    sheet.autofilter(0, 0, len(table), table.num_columns - 1)
+    sheet.freeze_panes(first_row, 0)
+    sheet.autofilter(heading_row, 0, heading_row + len(table), table.num_columns - 1)
     sheet.ignore_errors({"number_stored_as_text": f"A1:XFD{SHEET_ROWS}"})  # A code such as 007 is text on purpose.
-    sheet.repeat_rows(0)
+    sheet.repeat_rows(0, heading_row)
     _fit_to_paper(sheet)
+    return sheet
 
 
 def _number_format(mined: MinedTable, table: pa.Table, name: str) -> str:

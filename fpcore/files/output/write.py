@@ -11,11 +11,13 @@ import pyarrow as pa
 from fpcore.errors import ArgumentError, require, warn
 from fpcore.files.output.lines import FormulaGuard, delimited, json_lines
 from fpcore.model.mined import MinedTable
+from fpcore.runtime.arguments import check_title
 from fpcore.runtime.atomic import FilePath, check_writable, empty_result_error, has_content, path_text, replacing
 
 SEPARATORS = {".csv": ",", ".tsv": "\t"}
 TEXT_ENDINGS = (*SEPARATORS, ".jsonl", ".ndjson")
 CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
+TITLED_ENDINGS = (".html", ".xlsx")
 #: A line of headings is shorter than this, so a text file that is longer has rows.
 HEADING_BYTES = 1 << 16
 
@@ -39,12 +41,16 @@ def check_output(
     *,
     result: MinedTable | None = None,
     allow_empty: bool = False,
+    title: str | None = None,
 ) -> FileFormat:
     """Refuse what `write_file` would refuse, and change nothing.
 
     The command calls this before it reads any baskets, and again with the `result` before it stores anything.
     """
     file_format = _format_of(path)
+    check_title(title)
+    if title is not None and file_format.ending not in TITLED_ENDINGS:
+        raise ArgumentError(f"A {file_format.ending} file has no title. Leave title= out, or write .html or .xlsx.")
     if file_format.ending == ".xlsx":
         require("xlsxwriter", "excel")
     check_writable(path, source_files if result is None else (*source_files, *result.inputs.files))
@@ -53,9 +59,11 @@ def check_output(
     return file_format
 
 
-def write_file(mined: MinedTable, path: FilePath, *, allow_empty: bool = False, exact_text: bool = False) -> None:
+def write_file(
+    mined: MinedTable, path: FilePath, *, title: str | None = None, allow_empty: bool = False, exact_text: bool = False
+) -> None:
     """Write the file whole or not at all. `exact_text` keeps even CSV cells that a spreadsheet would run."""
-    file_format = check_output(path, result=mined, allow_empty=allow_empty)
+    file_format = check_output(path, result=mined, allow_empty=allow_empty, title=title)
     guard = FormulaGuard()
     with replacing(path) as file:
         if file_format.ending == ".parquet":
@@ -63,12 +71,12 @@ def write_file(mined: MinedTable, path: FilePath, *, allow_empty: bool = False, 
         elif file_format.ending == ".xlsx":
             from fpcore.files.output.workbook import write_workbook
 
-            write_workbook(mined, file)
+            write_workbook(mined, file, title)
         elif file_format.ending == ".html":
             from fpcore.model.lists import as_rows
             from fpcore.views.explorer.page import explorer_page
 
-            file.write(explorer_page(as_rows(mined) if mined.schema.holds_lists else mined).encode())
+            file.write(explorer_page(as_rows(mined) if mined.schema.holds_lists else mined, title).encode())
         else:
             _write_text(mined.rows, file, file_format, None if exact_text else guard)
     if guard.count:

@@ -8,10 +8,11 @@ from fpcore.mining.itemsets.recording import NO_ITEMSETS, Itemsets, Recording
 from fpcore.mining.itemsets.widespread import Listed, find_widespread
 from fpcore.mining.job import Job
 from fpcore.mining.kinds import ITEMSETS
-from fpcore.mining.layout import Layout, measure_columns
+from fpcore.mining.layout import Layout, Values, measure_columns
 from fpcore.mining.options import ItemsetKind, ItemsetOptions
 from fpcore.mining.sets.buyers import Buyers
 from fpcore.mining.sets.trie import RankSets
+from fpcore.mining.sets.values import check_values, set_values
 from fpcore.model.mined import MinedTable
 from fpcore.model.schema import Column, Role
 
@@ -20,18 +21,22 @@ COLUMNS = (Column("items", Role.ITEM, label="labels"), *measure_columns(["size",
 
 def mine_itemsets(job: Job, options: ItemsetOptions) -> MinedTable:
     measures = dict.fromkeys(options.added_measures)
-    layout = Layout(job.catalog, ITEMSETS, [*COLUMNS, *measure_columns(measures)])
+    check_values(job.baskets, measures)
+    layout = Layout(job.catalog, ITEMSETS, [*COLUMNS, *measure_columns(measures, job.baskets.amounts)])
     buyers = Buyers.if_asked(job, measures)
 
     def lay_out(itemsets: Itemsets) -> pa.RecordBatch:
-        numbers = {
+        numbers: dict[str, Values] = {
             "size": np.diff(itemsets.offsets).astype(np.int64),
             "support_count": itemsets.counts.astype(np.int64),
             "support": itemsets.counts / job.totals_of(itemsets.segments),
         }
-        if buyers:
+        if measures:
             sets = RankSets.of_items(job.ranked, itemsets.segments, itemsets.items)
-            numbers["customers"] = buyers.customers(sets, itemsets.counts)
+            if buyers:
+                numbers["customers"] = buyers.customers(sets, itemsets.counts)
+            if "value" in measures:
+                numbers["value"] = set_values(job, sets)
         return layout.batch(itemsets.segments, {"items": itemsets.items, **numbers})
 
     return job.finish(layout.schema, _find(job, options, buyers).map_batches(lay_out) or [lay_out(NO_ITEMSETS)])

@@ -103,7 +103,7 @@ def tally_sets(job: Job, sets: RankSets, by_history: Occurrences, on_threads: bo
     return tallies.take(trie.set_nodes)
 
 
-def sum_sets(job: Job, sets: RankSets, amounts: Limbs) -> Limbs:
+def sum_sets(job: Job, sets: RankSets, amounts: Limbs, on_threads: bool = True) -> Limbs:
     """For each element of each set, the sum of its item's amounts over the baskets that hold the whole set."""
     trie = _Trie(job, sets)
     sizes = np.zeros(len(trie.nodes), np.int64)
@@ -111,7 +111,7 @@ def sum_sets(job: Job, sets: RankSets, amounts: Limbs) -> Limbs:
     first_sums = starts_of(sizes)
     trie.nodes["first_sum"] = np.where(sizes > 0, first_sums[:-1], -1)
     sums = np.zeros((first_sums[-1], amounts.shape[1]), np.int64)
-    trie.count(amounts=amounts, sums=sums)
+    trie.count(on_threads=on_threads, amounts=amounts, sums=sums)
     return sums.take(np.repeat(first_sums[trie.set_nodes], trie.set_sizes) + trie.depths, axis=0)
 
 

@@ -1,4 +1,4 @@
-"""The `left_value` and `right_value` of pairs and rules."""
+"""The `left_value` and `right_value` of pairs and rules, and the `value` of itemsets."""
 
 from collections.abc import Collection
 
@@ -45,6 +45,13 @@ def rule_values(job: Job, segments: Codes, lefts: ItemLists, rights: ItemLists) 
     amounts, (sets, side_offsets) = _amounts_of(job), joined_sides(lefts, rights)
     by_element = sum_sets(job, RankSets.of_items(job.ranked, segments, sets), amounts.limbs)
     return _as_columns(amounts, np.add.reduceat(by_element, side_offsets[:-1]))
+
+
+def set_values(job: Job, sets: RankSets) -> pa.Array:
+    """Each set's value over the baskets that hold all of it. The calling thread does the work of its own batch."""
+    amounts = _amounts_of(job)
+    by_element = sum_sets(job, sets, amounts.limbs, on_threads=False)
+    return amounts.as_column(np.add.reduceat(by_element, sets.offsets[:-1]))
 
 
 def _amounts_of(job: Job) -> Amounts:

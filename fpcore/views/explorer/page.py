@@ -44,17 +44,17 @@ MOST_ROWS = 250_000
 COMPRESSION_LEVEL = 2
 
 
-def explorer_page(mined: MinedTable) -> str:
+def explorer_page(mined: MinedTable, title: str | None = None) -> str:
     style = _asset("style.css")
     script = "\n".join(map(_asset, SCRIPTS))
-    title = f"{mined.schema.kind.row_noun.capitalize()} from {printable(source_name(mined.run))}"
+    title = title or f"{mined.schema.kind.row_noun.capitalize()} from {source_name(mined.run)}"
     blocks = (
         f'<script type="application/octet-stream" class="block">{base64.b64encode(block).decode()}</script>'
         for block in _pack(mined)
     )
     return Template(_asset("page.html")).substitute(
         rows=len(mined),
-        title=html.escape(title),
+        title=html.escape(printable(title)),
         style=style,
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),

@@ -5,6 +5,7 @@ const PARTNERS_AT_ONCE = 10;
 const BAR_REFERENCES = {
   support_count: ["support_count_before", "expected_count"],
   adjusted_lift: ["adjusted_lift_before"],
+  support: ["support_before"],
 };
 
 /** Lists the columns by which partners can be ranked, with the default first. */
@@ -29,6 +30,7 @@ function sortLinks(links, ranking) {
 /** Chooses the measure that bars show. A rank or a test's outcome has no length, so a measure of strength stands in. */
 function barMeasure(result, ranking) {
   if (ranking.role !== "rank" && ranking.term.unit !== "probability") return ranking;
+  if (result.column("support_before")) return result.column("support");
   // Where pairs fall short of what was expected of them, the count against that expectation says it best.
   const showsShortfall = result.column("expected_count") && !result.column("lift");
   const count = result.counting.whole;
@@ -43,9 +45,37 @@ function scaleFor(values) {
   return (value) => (value > 0 ? Math.min(value / largest, 1) || 1 : 0);
 }
 
-function chanceText(lift) {
+/** Words a lift. "Chance" allows for the sizes of the baskets, so a plain lift is set against another `baseline`. */
+function liftText(lift, baseline = "chance") {
   const times = roughly(lift);
-  return times === "1" ? "about as often as chance" : `${times} times as often as chance`;
+  return `${times === "1" ? "about" : `${times} times`} as often as ${baseline}`;
+}
+
+/** Says what a compared pair was before, and whether what was tested has surely changed. */
+function changeSentences(result, row) {
+  const number = (name) => result.number(name, row);
+  const verdict = (name, up, down) => {
+    if (number("q_value") > result.sureQValue) return "Any change could be chance.";
+    return number(name) > number(`${name}_before`) ? up : down;
+  };
+  const before = `Before: ${counted(number("support_count_before"), "basket")}`;
+  if (result.column("support_before")) {
+    const share = number("support_before") > 0 ? `, ${percentText(number("support_before"))} of all` : "";
+    return [`${before}${share}.`, verdict("support", "The share rose.", "The share fell.")];
+  }
+  const strength = number("adjusted_lift_before") > 0 ? `, ${liftText(number("adjusted_lift_before"))}` : "";
+  return [`${before}${strength}.`, verdict("adjusted_lift", "The link grew.", "The link weakened.")];
+}
+
+/** Says what the row's items took in the baskets that hold them all. A result with no values gets no sentence. */
+function valueSentences(result, { row, isOnLeft, companions, partners }) {
+  const takers = [
+    ["value", "the set"],
+    [isOnLeft ? "left_value" : "right_value", companions.length ? "this item's side" : "this item"],
+    [isOnLeft ? "right_value" : "left_value", partners.length > 1 ? "the others" : "the other"],
+  ].filter(([name]) => result.column(name));
+  const clauses = takers.map(([name, who]) => `${who} took ${numberText(result.column(name), row)}`);
+  return clauses.length ? [`In the baskets with ${result.sides.length > 1 ? "both" : "all of it"}, ${clauses.join(" and ")}.`] : [];
 }
 
 /** The units in which a wait is told, each with its length in days, longest first. */
@@ -66,7 +96,7 @@ function orderSentence(result, link) {
   const when = result.within ? `within ${result.within}` : "later";
   const reverse = isRepeat ? "" : ` ${WHOLE.format(number("reverse_customers"))} bought them the other way round.`;
   const wait = waitText(number("median_days"));
-  return `${share} bought ${what} ${when}, typically after ${wait}. That is ${chanceText(number("adjusted_lift"))}.${reverse}`;
+  return `${share} bought ${what} ${when}, typically after ${wait}. That is ${liftText(number("adjusted_lift"))}.${reverse}`;
 }
 
 /** Says what a row's measures mean, from the point of view of the chosen item. */
@@ -77,18 +107,13 @@ function sentenceFor(result, link) {
   const { whole, left, right, noun, row_phrase } = result.counting;
   const together = number(whole);
   const clauses = [together === 0 ? "Never bought together" : `${row_phrase} ${counted(together, noun)}`];
-  const lift = number(result.column("adjusted_lift") ? "adjusted_lift" : "lift");
-  if (number("expected_count") > together) clauses.push(`where chance would give ${roughly(number("expected_count"))}`);
-  else if (lift > 0) clauses.push(chanceText(lift));
+  if (result.column("support_before")) clauses.push(...(together ? [`${percentText(number("support"))} of all`] : []));
+  else if (number("expected_count") > together) clauses.push(`where chance would give ${roughly(number("expected_count"))}`);
+  else if (number("adjusted_lift") > 0) clauses.push(liftText(number("adjusted_lift")));
+  else if (number("lift") > 0) clauses.push(liftText(number("lift"), "if they were unrelated"));
   const sentences = [`${clauses.join(", ")}.`];
 
-  if (result.column("support_count_before")) {
-    const liftBefore = number("adjusted_lift_before");
-    const strength = liftBefore > 0 ? `, ${chanceText(liftBefore)}` : "";
-    sentences.push(`Before: ${counted(number("support_count_before"), "basket")}${strength}.`);
-    const isSure = number("q_value") <= result.sureQValue;
-    sentences.push(isSure ? `The link ${lift > liftBefore ? "grew" : "weakened"}.` : "Any change could be chance.");
-  }
+  if (result.column("support_count_before")) sentences.push(...changeSentences(result, link.row));
   const startsFromItem = link.isOnLeft || !result.isDirected;
   const share = together / number(link.isOnLeft || result.isDirected ? left : right);
   if (share > 0) {
@@ -96,7 +121,7 @@ function sentenceFor(result, link) {
     const whose = isAlone ? `this item's ${noun}s` : `the ${noun}s with what is before the arrow`;
     sentences.push(`That is ${percentText(share)} of ${whose}.`);
   }
-  return sentences.join(" ");
+  return [...sentences, ...valueSentences(result, link)].join(" ");
 }
 
 class PartnerList {

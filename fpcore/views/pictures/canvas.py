@@ -21,6 +21,11 @@ INK, BLUE, ORANGE, GREY, PALE = "#17212b", "#2a6cab", "#c9581f", "#5f6c7a", "#d5
 LIFT_COLOURS = LinearSegmentedColormap.from_list(
     "lift", [(0, "#1b4f8a"), (0.25, "#6fa8d6"), (0.5, "#dcdcdc"), (0.67, "#f3c262"), (0.84, "#dc6a2c"), (1, "#701a4e")]
 )
+#: What each lift is set against. "Chance" always allows for the sizes of the baskets, so the adjusted lift comes first.
+LIFT_LABELS = {
+    "adjusted_lift": "Adjusted lift: times as often as chance",
+    "lift": "Lift: times as often as if unrelated",
+}
 LIFT_TICKS = (1, 2, 5)
 MOST_LIFT_TICKS = 8
 #: The scale of lift reaches at least this far each way, so that slight links get slight colours.
@@ -75,12 +80,17 @@ def times(text: str) -> str:
     return f"{text}\N{MULTIPLICATION SIGN}"
 
 
-def lift_scale(axes: Axes, lifts: np.ndarray, **placement: Any) -> Any:
+def lift_of(result: MinedTable) -> str | None:
+    """Return the lift that a picture shows, which is the one that the explorer's sentences give."""
+    return result.schema.first_measure(*LIFT_LABELS)
+
+
+def lift_scale(axes: Axes, name: str, lifts: np.ndarray, **placement: Any) -> Any:
     """Add a colour bar on which 1 is neutral, and half is as far from it as double. It shows only the part in use."""
     low, high = min(np.nanmin(lifts), 1), max(np.nanmax(lifts), 1)
     reach = max(high, 1 / low, LEAST_LIFT_REACH)
     scale = ScalarMappable(LogNorm(1 / reach, reach), LIFT_COLOURS)
-    bar = axes.figure.colorbar(scale, ax=axes, label="Lift: times as often as chance", **placement)
+    bar = axes.figure.colorbar(scale, ax=axes, label=LIFT_LABELS[name], **placement)
     high = max(high, LEAST_LIFT_REACH)
     powers = range(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1)
     ticks = [tick for power in powers for digit in LIFT_TICKS if low <= (tick := digit * 10.0**power) <= high]

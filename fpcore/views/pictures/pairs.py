@@ -10,7 +10,7 @@ from matplotlib.patches import PathPatch
 from matplotlib.path import Path
 
 from fpcore.model.mined import MinedTable
-from fpcore.views.glossary import Row
+from fpcore.views.glossary import Row, term_for
 from fpcore.views.pictures import canvas, selection
 from fpcore.views.pictures.canvas import ROW_INCHES, Caption
 
@@ -39,9 +39,9 @@ def network(axes: Axes, result: MinedTable, n: int | None) -> Caption:
     pairs = _best_distinct_pairs(result, selection.row_count(result, n, NETWORK_PAIRS))
     places = _draw_ring(axes, canvas.names_by_neighbourhood(result.schema, pairs))
     colours: Any = [canvas.BLUE] * len(pairs)
-    if lift := result.schema.first_measure("lift"):
+    if lift := canvas.lift_of(result):
         lifts = selection.numbers(pairs, lift)
-        colours = canvas.lift_scale(axes, lifts, location="bottom", shrink=0.7, aspect=35).to_rgba(lifts)
+        colours = canvas.lift_scale(axes, lift, lifts, location="bottom", shrink=0.7, aspect=35).to_rgba(lifts)
     counting = result.schema.kind.counting
     counts = [pair[counting.whole] for pair in pairs]
     for pair, colour in reversed(list(zip(pairs, colours, strict=True))):  # The best pair is drawn last, on top.
@@ -94,12 +94,12 @@ def heatmap(axes: Axes, result: MinedTable, n: int | None) -> Caption:
     # Every pair of those items is looked up, so that a blank never hides one that the result has.
     is_shown = pc.and_(*(selection.is_among(result, side, list(names)) for side in (left, right)))
     places = {item: place for place, item in enumerate(names)}
-    lifts = np.full((len(names), len(names)), np.nan)
+    lift, lifts = canvas.lift_of(result) or "lift", np.full((len(names), len(names)), np.nan)
     for pair in result.rows.filter(is_shown).to_pylist():
         one, other = places[pair[left]], places[pair[right]]
-        lifts[one, other] = lifts[other, one] = pair["lift"]
+        lifts[one, other] = lifts[other, one] = pair[lift]
 
-    scale = canvas.lift_scale(axes, lifts, shrink=0.6, aspect=25)
+    scale = canvas.lift_scale(axes, lift, lifts, shrink=0.6, aspect=25)
     colours = scale.cmap.with_extremes(bad=BLANK)
     axes.pcolormesh(lifts, cmap=colours, norm=scale.norm, edgecolors="white", linewidth=1)
     is_numbered = len(names) <= MOST_NUMBERED_ITEMS
@@ -115,7 +115,7 @@ def heatmap(axes: Axes, result: MinedTable, n: int | None) -> Caption:
     labels = 0.08 * max(map(len, names.values()))
     canvas.set_size(axes, max(grid + labels + 1.4, 7.5), max(grid + 0.75 * labels + 1.2, 4))
     return Caption(
-        f"Lift among the {len(names)} items of the leading pairs",
+        f"{term_for(result, lift).heading} among the {len(names)} items of the leading pairs",
         "A blank is a pair that this result does not hold, whose lift may be anything.",
     )
 

@@ -53,7 +53,7 @@ def bars(axes: Axes, result: MinedTable, n: int | None) -> Caption:
         measure,
         result.schema.kind.counting.whole,
         "confidence" if is_directed else "support",
-        "lift",
+        canvas.lift_of(result) or "lift",
         "reverse_customers",
         "median_days",
         selection.ranking_of(result),
@@ -71,7 +71,7 @@ def bars(axes: Axes, result: MinedTable, n: int | None) -> Caption:
     if confidence:
         key = f"{confidence.heading}: {confidence.meaning}"
     keys = [key] if is_directed else []
-    keys += ["Lift is how many times as often as chance."] if "lift" in figures else []
+    keys += [f"{label}." for name, label in canvas.LIFT_LABELS.items() if name in figures]
     return Caption(selection.title_for(result, len(rows), noun), " ".join(keys))
 
 
@@ -83,24 +83,34 @@ def _finite(values: np.ndarray) -> np.ndarray:
 def changes(axes: Axes, result: MinedTable, n: int | None) -> Caption:
     rows = selection.best_rows(result, selection.row_count(result, n, USUAL_ROWS))
     middles = _lay_out(axes, result, rows, ["support_count_before", "support_count", "q_value"])
-    before, after = (selection.numbers(rows, name) for name in ("adjusted_lift_before", "adjusted_lift"))
+    measure = result.schema.first_measure("support") or "adjusted_lift"
+    before, after = (selection.numbers(rows, name) for name in (f"{measure}_before", measure))
     could_be_chance = selection.numbers(rows, "q_value") > SURE_Q_VALUE
     colours = np.select([could_be_chance, after < before], [canvas.GREY, canvas.BLUE], canvas.ORANGE).tolist()
     axes.hlines(middles, np.fmin(before, after), np.fmax(before, after), colours, linewidth=2)
     axes.scatter(before, middles, s=32, facecolors="white", edgecolors=canvas.GREY, zorder=3, clip_on=False)
     axes.scatter(after, middles, s=42, color=colours, zorder=4, clip_on=False)
+    if measure == "support":
+        axes.xaxis.set_major_formatter(PercentFormatter(1))
+        axes.set(xlim=(0, 1.1 * np.nanmax([*before, *after])), xlabel="Support: the share of all baskets")
+        colour_key = "orange if the share rose, blue if it fell"
+    else:
+        _set_lift_axis(axes, np.nanmax([*before, *after, 1]))
+        colour_key = "orange if the link grew, blue if it weakened"
+    return Caption(
+        selection.title_for(result, len(rows)),
+        f"A ring is the earlier period, and a dot the later: {colour_key}, "
+        f"and grey if the change could be chance (a q-value over {SURE_Q_VALUE}).",
+    )
+
+
+def _set_lift_axis(axes: Axes, highest: float) -> None:
     axes.axvline(1, color=canvas.GREY, linewidth=0.8, linestyle=":")
-    highest = np.nanmax([*before, *after, 1])
     if highest > MOST_LINEAR_LIFT:
         axes.set_xscale("symlog", linthresh=1, linscale=0.4)
         axes.xaxis.set_major_locator(SymmetricalLogLocator(linthresh=1, base=10, subs=(1, 3)))
     axes.xaxis.set_major_formatter(FuncFormatter(lambda lift, _: canvas.times(f"{lift:,g}")))
-    axes.set(xlim=(0, 1.1 * highest), xlabel="Adjusted lift: times as often as chance")
-    return Caption(
-        selection.title_for(result, len(rows)),
-        "A ring is the earlier period, and a dot the later: orange if the link grew, blue if it weakened, "
-        f"and grey if the change could be chance (a q-value over {SURE_Q_VALUE}).",
-    )
+    axes.set(xlim=(0, 1.1 * highest), xlabel=canvas.LIFT_LABELS["adjusted_lift"])
 
 
 def gaps(axes: Axes, result: MinedTable, n: int | None) -> Caption:

@@ -24,7 +24,7 @@ def scatter(axes: Axes, result: MinedTable, n: int | None) -> Caption:
     rules = selection.best_rows(result, n or USUAL_ROWS)
     counting = result.schema.kind.counting
     counts, confidences, lifts = (selection.numbers(rules, name) for name in (counting.whole, "confidence", "lift"))
-    scale = canvas.lift_scale(axes, lifts, shrink=0.8, aspect=30)
+    scale = canvas.lift_scale(axes, "lift", lifts, shrink=0.8, aspect=30)
     order = np.argsort(lifts, kind="stable")  # The strongest rules are drawn last, on top.
     axes.scatter(counts[order], confidences[order], c=scale.to_rgba(lifts[order]), s=16, alpha=0.8, linewidths=0)
     axes.set(xlabel=f"{counting.noun.capitalize()}s that hold the whole rule", ylabel="Confidence")

@@ -12,7 +12,7 @@ from fpcore.columnar.text import as_text, python_text
 from fpcore.errors import ArgumentError, suggest
 from fpcore.model.mined import MinedTable
 from fpcore.model.schema import Role, Unit
-from fpcore.model.top import top_rows
+from fpcore.model.top import NO_SHARED_ITEM, shown_by, top_rows
 from fpcore.views.glossary import Row, term_for
 
 #: If the user has cut a result to at most this many best rows, a picture shows them all.
@@ -59,7 +59,7 @@ def chosen_ranking(result: MinedTable) -> str | None:
 
 
 def ranking_of(result: MinedTable) -> str:
-    return chosen_ranking(result) or result.schema.kind.main_measure
+    return chosen_ranking(result) or shown_by(result)
 
 
 def measure_with_length(result: MinedTable) -> str:
@@ -88,6 +88,8 @@ def _best(result: MinedTable, n: int) -> pa.Table:
 def title_for(result: MinedTable, shown: int, noun: str | None = None, *, gives_total: bool = True) -> str:
     """Say which rows are drawn. A result that was cut to its best rows has no total worth giving."""
     noun = noun or result.schema.kind.row_noun
+    if any(cut.endswith(NO_SHARED_ITEM) for cut in result.run.arguments.get("kept", ())):
+        noun = f"non-overlapping {noun}"
     gives_total = gives_total and not chosen_ranking(result)
     if gives_total and shown == len(result):
         return f"All {shown:,} {noun}"
