@@ -19,6 +19,7 @@ SUITES = [
     "offers.speed",
     "analyst",
     "repeat_buyers",
+    "bought_next",
     "explorer",
     "released",
     "nightly",

@@ -240,6 +240,18 @@ def test_chance_is_calibrated(limit):
     assert n_with_findings <= 2
 
 
+@pytest.mark.parametrize("seed", [134, 757, 943, 1479])
+def test_the_nested_windows_of_a_few_histories_give_no_finding(seed):
+    rng = np.random.default_rng(seed)
+    n, n_items = rng.choice([3, 20, 200, 3000]), rng.choice([1, 2, 5, 30, 80])
+    fame = rng.dirichlet(np.ones(n_items) * rng.choice([0.1, 5]))
+    who, when = rng.integers(1, rng.choice([2, 4, 40]), n), rng.integers(0, rng.choice([2, 5, 50]), n)
+    found = shop(who, when, rng.choice(n_items, n, p=fame)).followed_by(
+        min_customers=1, within=days([None, 2][seed % 2])
+    )
+    assert min(row.q_value for row in found) > 0.05
+
+
 def test_a_planted_order_is_found_and_its_reverse_is_not():
     rng = np.random.default_rng(0)
     who, when, items = unlinked_lines(rng)

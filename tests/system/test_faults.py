@@ -11,6 +11,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
+import pyarrow as pa
 import pytest
 import sqlalchemy as sa
 
@@ -242,4 +243,14 @@ def test_ctrl_c_stops_a_search(search):
     baskets = fpcore.from_lists([rng.sample(range(150), 120) for _ in range(500)])
     with interrupted_when(after(1)):
         search(baskets)
+    assert not [thread for thread in threading.enumerate() if thread.name.startswith("fpcore")]
+
+
+@pytest.mark.parametrize(("method", "options"), [("followed_by", {"per_item": 1}), ("sequences", {"max_size": 2})])
+def test_ctrl_c_stops_a_search_in_time(method, options):
+    n = 60_000
+    log = pa.table({"who": [1] * n, "at": pa.array(range(n), pa.timestamp("s")), "page": range(n)})
+    events = fpcore.from_frame(log, item="page", customer="who", time="at")
+    with interrupted_when(after(0.5)):
+        getattr(events, method)(min_customers=1, max_results=2 * 10**9, **options)
     assert not [thread for thread in threading.enumerate() if thread.name.startswith("fpcore")]

@@ -18,8 +18,6 @@ cdef enum:
     PLACES_AHEAD = 6  # A window's items are fetched from memory this many places before they are read.
     EXPECTED_BITS = 10  # An expected count keeps about three digits, which is finer than the model's classes.
 
-cdef float LEAST_EXPECTED = 2.0 ** -30
-
 
 cdef struct Row:
     int32_t left, right, customers, reverse_customers
@@ -277,5 +275,5 @@ def fill_expected(Row[::1] rows, const int64_t[::1] item_starts, chance):
             total = 0
             for k in range(n_classes):
                 total += class_windows[k] * table[origins[rows[i].right] + k]
-            total = frexp(max(total * scales[rows[i].right], LEAST_EXPECTED), &exponent)
+            total = frexp(total * scales[rows[i].right], &exponent)
             rows[i].expected = ldexp(rint(ldexp(total, EXPECTED_BITS)), exponent - EXPECTED_BITS)

@@ -18,6 +18,9 @@ from fpcore.runtime import parallel
 
 #: Windows whose sizes are within about a tenth form a class, and so do items whose counts are within a 25th.
 _SIZE_PARTS, _COUNT_PARTS = 10, 25
+#: The windows of a few long histories are nested, and the classes' rounded margins may then rule out what did happen.
+#: So an item's chance is at least this much of what the plain product of the margins gives.
+_LEAST_SHARE = 0.05
 
 
 class _Classes(NamedTuple):
@@ -80,7 +83,10 @@ class WindowChance:
 
         parallel.run(fit, [None], 1, job.stop)
         shifts = row_starts[:-1] - by_size.segment_starts[by_count.segments]
-        entry_sizes = np.arange(len(self.table)) - shifts[group_of_each(np.diff(row_starts))]
+        entry_counts = group_of_each(np.diff(row_starts))
+        entry_sizes = np.arange(len(self.table)) - shifts[entry_counts]
         self.table *= (stand_ins / by_size.members)[entry_sizes]
+        shares = counts / np.bincount(by_count.segments, by_count.sums)[by_count.segments]
+        np.maximum(self.table, _LEAST_SHARE * np.minimum(shares[entry_counts] * sizes[entry_sizes], 1), out=self.table)
         #: Each item's count over the mean of its class.
         self.item_scales = windows_holding / np.append(counts, 1)[by_count.of_each]
