@@ -1,6 +1,8 @@
 """`fpcore customer-offers`, and `fpcore evaluate --kind`."""
 
 import csv
+import sqlite3
+from contextlib import closing
 from datetime import timedelta
 from pathlib import Path
 
@@ -53,3 +55,16 @@ def test_evaluate_holds_out_the_stretch_that_is_predicted(fpcore, baskets):
 )
 def test_mistakes_are_refused_before_the_read(fpcore, options, message):
     assert message in fpcore(f"{options} absent.csv --basket order_id --item sku", code=2).stderr
+
+
+def test_a_job_writes_a_table_and_a_workbook(fpcore, baskets):
+    openpyxl = pytest.importorskip("openpyxl")
+    keys = {"source": "shop.db", "table": "order_lines", **ROLES}
+    result = '[[result]]\ncommand = "customer-offers"\nn = 2\nwithin = "14d"\nfor_customers = [1001]\n'
+    top = "".join(f'{name} = "{value}"\n' for name, value in keys.items())
+    Path("job.toml").write_text(f'{top}{result}into = "offers"\n{result}output = "offers.xlsx"\n')
+    fpcore("run job.toml")
+    offers = baskets.customer_offers(2, within=timedelta(14), for_customers=[1001])
+    _, *rows = openpyxl.load_workbook("offers.xlsx").active.values
+    with closing(sqlite3.connect("shop.db")) as shop:
+        assert shop.execute("SELECT * FROM offers").fetchall() == rows == list(offers)

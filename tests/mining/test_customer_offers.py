@@ -179,6 +179,8 @@ def test_a_customer_with_no_basket_gets_the_recent_best_sellers():
     with pytest.warns(UserWarning, match="no match among the customers for 'z'"):
         again = read(rows).customer_offers(kind="again", for_customers=["z", "b"], rank_by=PINNED)
     assert {row.customer for row in again} == {"b"}
+    with pytest.warns(UserWarning, match="no match among the customers for 'c'"):
+        read(rows).filter(until="2026-01-03").customer_offers(kind="again", for_customers=["b", "c"], rank_by=PINNED)
 
 
 @pytest.mark.parametrize(("days", "cause"), [(500, "needs 750"), (300, "needs 450"), (28, "customers ordered both")])

@@ -186,9 +186,10 @@ def _layout(catalog: Catalog) -> Layout:
 def _shoppers(purchases: Purchases, options: CustomerOfferOptions) -> tuple[pa.Array, Codes, Shoppers]:
     """Some keys in order, each list's place among those, and whom each list is for. Lists are in the result's order."""
     catalog, wanted = purchases.baskets.catalog, options.for_customers
-    keys = catalog.require_customers("customer_offers").values
+    known, places = np.unique(purchases.histories.customers, return_inverse=True)
+    keys = catalog.require_customers("customer_offers").values.take(as_arrow(known))
     order = sort_order(keys)
-    keys, places = keys.take(as_arrow(order)), inverse(order)[purchases.histories.customers]
+    keys, places = keys.take(as_arrow(order)), inverse(order)[places]
     if wanted is None:
         histories = order_by(purchases.segments, places).astype(np.int32)
         return keys, places[histories], Shoppers(purchases.segments[histories], histories)
@@ -203,5 +204,5 @@ def _shoppers(purchases: Purchases, options: CustomerOfferOptions) -> tuple[pa.A
     _check_size(len(chosen) * n_segments, options)
     segments, chosen = np.repeat(np.arange(n_segments, dtype=np.int32), len(chosen)), np.tile(chosen, n_segments)
     own_places = np.full(len(joined.values), -1, np.int32)
-    own_places[joined.ours] = order
+    own_places[joined.ours] = known[order]
     return joined.values, chosen, Shoppers(segments, purchases.histories_of(segments, own_places[chosen]))
