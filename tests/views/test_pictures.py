@@ -213,3 +213,12 @@ def test_what_is_bought_next_is_drawn_with_its_wait_and_its_reverse():
         (events.sequences(min_customers=1), "bars", {"pot → tea"}),
     ]:
         assert texts <= {text.get_text() for text in result.plot(style=style).findobj(Text)}
+
+
+@pytest.mark.parametrize("style", ["network", "heatmap"])
+def test_an_infinite_adjusted_lift_can_be_drawn(style):
+    rows = [{"key": n, "a": "xyz"[n % 3], "b": "pq"[n % 2]} for n in range(300)] + [{"key": 0, "a": "y", "b": "p"}]
+    table = fpcore.from_frame(pa.Table.from_pylist(rows), layout="attributes", basket="key")
+    pairs = table.pairs(min_count=1, measures=["adjusted_lift"])
+    assert pairs.top(1, "adjusted_lift")[0].adjusted_lift == np.inf
+    assert_legible(pairs.plot(style=style))

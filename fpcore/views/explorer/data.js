@@ -160,10 +160,11 @@ class Links {
     this.items.sort((one, other) => counts[other] - counts[one] || weights[other] - weights[one]);
   }
 
-  /** Returns the item with which the page opens: the commonest that leads to another, or that of the surest finding. */
+  /** Returns the item with which the page opens: the commonest that leads to another, or that of the best finding. */
   firstItem() {
     const { result, left, right } = this;
-    if (result.column(result.mainMeasure)?.term.unit === "probability") return left.entries(this.rows[0])[0];
+    const unit = result.column(result.mainMeasure)?.term.unit;
+    if (unit === "probability" || unit === "ratio") return left.entries(this.rows[0])[0];
     if (left !== right && !this.isDirected) return this.items[0];
     const linking = left === right ? this.rows.filter((row) => left.start(row + 1) - left.start(row) > 1) : this.rows;
     const leads = new Set();

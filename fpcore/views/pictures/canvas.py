@@ -87,9 +87,10 @@ def lift_of(result: MinedTable) -> str | None:
 
 def lift_scale(axes: Axes, name: str, lifts: np.ndarray, **placement: Any) -> Any:
     """Add a colour bar on which 1 is neutral, and half is as far from it as double. It shows only the part in use."""
-    low, high = min(np.nanmin(lifts), 1), max(np.nanmax(lifts), 1)
+    finite = lifts[np.isfinite(lifts)]  # A pair that chance would never let meet has an infinite adjusted lift.
+    low, high = finite.min(initial=1), finite.max(initial=1)
     reach = max(high, 1 / low, LEAST_LIFT_REACH)
-    scale = ScalarMappable(LogNorm(1 / reach, reach), LIFT_COLOURS)
+    scale = ScalarMappable(LogNorm(1 / reach, reach, clip=True), LIFT_COLOURS)
     bar = axes.figure.colorbar(scale, ax=axes, label=LIFT_LABELS[name], **placement)
     high = max(high, LEAST_LIFT_REACH)
     powers = range(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1)
