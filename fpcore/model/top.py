@@ -18,6 +18,8 @@ from fpcore.model.schema import Role, Schema
 NO_SHARED_ITEM = "that share no item"
 #: Distinct rows are looked for among this many times as many of the best, and so on until there are enough.
 CANDIDATE_GROWTH = 32
+#: The reader's argument that each of these measures needs.
+READ_WITH = dict.fromkeys(OF_VALUES, "value") | {"customers": "customer"}
 
 
 def top_rows(
@@ -61,8 +63,8 @@ def check_rank_by(schema: Schema, rank_by: str | None, argument: str = "rank_by"
         raise ArgumentError("Whole lists have no one measure to rank by. Rank the rows without as_lists.")
     if name not in schema.kind.optional_measures:
         fix = suggest(str(name), measures)
-    elif name in OF_VALUES:
-        fix = f"Read the baskets with value=, and mine with measures=[{name!r}] to add it."
+    elif role := READ_WITH.get(name):
+        fix = f"Read the baskets with {role}=, and mine with measures=[{name!r}] to add it."
     else:
         fix = f"Mine with measures=[{name!r}] to add it."
     raise ArgumentError(f"{argument}={name!r} is not a column of this result. {fix}")

@@ -31,6 +31,7 @@ def followed(mine, use, measure):
         advice = str(error).partition(". ")[2]
     names = re.findall(r"'(\w+)'", advice)
     assert ("value=" in advice) == ("measures=" in advice and measure in OF_VALUES)
+    assert ("customer=" in advice) == ("measures=" in advice and measure == "customers")
     return use(mine(measures=names) if "measures=" in advice else mine(), names[0])
 
 
