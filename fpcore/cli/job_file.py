@@ -62,7 +62,7 @@ def run_job_file(path: FilePath, all_commands: Iterable[Command], *, dry_run: bo
     made = {}
     for place, plan in plans.items():
         with _naming(place):
-            made[plan.delivery] = plan.make()
+            made[plan.delivery] = plan.result()
     with _naming(name):
         return publish(made, DEFAULT_CHECKS)
 

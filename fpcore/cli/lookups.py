@@ -15,6 +15,7 @@ from fpcore.cli.parameters import Parameters, as_subquery, is_sqlite
 from fpcore.columnar.equality import find
 from fpcore.errors import ArgumentError, InputError
 from fpcore.model.columns import find_column
+from fpcore.model.inputs import Inputs, InputTable
 
 if TYPE_CHECKING:  # The readers of files would slow the start of a job that has no list.
     from fpcore.files.lists import Lookup
@@ -28,6 +29,8 @@ class Lookups:
         self, lists: Sequence[ValueList], database: str | None, parameters: Parameters, encoding: str | None = None
     ) -> None:
         self.database, self.parameters = database or default_database(), parameters
+        #: The tables that the queries name.
+        self.inputs = Inputs()
         self._files = {each.file: _open(each.file, encoding) for each in lists if each.file is not None}
         self._answers = {each.query: self._run(each.query) for each in lists if each.query is not None}
 
@@ -52,7 +55,8 @@ class Lookups:
         from sqlalchemy import text
 
         from fpcore.db.base.connection import transaction
-        from fpcore.db.connect import connect
+        from fpcore.db.base.sql import tables_in_sql
+        from fpcore.db.connect import connect, database_name
         from fpcore.files.lists import Lookup
 
         if not self.database:
@@ -66,6 +70,8 @@ class Lookups:
                 raise ArgumentError(f"The driver cannot send a value in --param: {error}") from error
             names = list(rows.keys())
             columns = [list(column) for column in zip(*rows, strict=True)]
+            database = database_name(link.connection)
+        self.inputs |= Inputs(tables=tuple(InputTable(database, *table, names[0]) for table in tables_in_sql(query)))
         return Lookup("the query", names, columns or [[] for _ in names])
 
 

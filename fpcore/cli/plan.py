@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import ROUND_FLOOR, Context
 from typing import Any
 
@@ -33,8 +33,13 @@ class CommandPlan:
     make: Callable[[], Result]
     delivery: Delivery
 
+    def result(self) -> Result:
+        """Make the result. Its inputs include the tables that its lists came from, so that it cannot replace one."""
+        mined = mined_table(self.make())
+        return Result(replace(mined, inputs=mined.inputs | self.reader.lookups.inputs) if self.reader else mined)
+
     def run(self) -> None:
-        self.delivery.send(self.make())
+        self.delivery.send(self.result())
 
 
 def plan_mining(

@@ -234,7 +234,7 @@ class _Transaction:
 
 def _checked(target: Target[Any], write: TableWrite) -> Target[Any]:
     if not target.is_new and any(_is_table(target, each) for each in write.result.inputs.tables):
-        raise target.refuse("it is a table that the baskets were read from. Write to another.")
+        raise target.refuse("it is a table that a list or the baskets were read from. Write to another.")
     if not target.is_new and write.if_exists == "fail" and not write.partition:
         raise target.refuse("it exists, and if_exists='fail'.")
     target.check_old_rows()

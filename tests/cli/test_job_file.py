@@ -196,6 +196,17 @@ def test_what_is_no_job(fpcore):
     assert "hunter2" not in fpcore("run job.toml", 2).output
 
 
+def test_a_result_does_not_replace_the_table_of_its_own_list(fpcore, shop):
+    run_job(job(PARTNERS))
+    before, listed = rows("SELECT * FROM lists"), "SELECT right_item FROM lists WHERE rank = 1"
+    with pytest.raises(TargetError, match="a list or the baskets"):
+        run_job(job(PARTNERS + f'right_only_query = "{listed}"'), checks=False)
+    source = "shop.db --table order_lines --basket order_id --item sku"
+    assert "a list or" in fpcore(f"partners {source} --exclude-item-query '{listed} LIMIT 1' --into lists", 4).stderr
+    assert rows("SELECT * FROM lists") == before
+    assert len(run_job(job(PARTNERS, PAIRS + f'exclude_item_query = "{listed} LIMIT 1"'))) == 2
+
+
 def test_a_dry_run_changes_nothing(fpcore, shop):
     job(PARTNERS + "plot = 'lists.png'", PAIRS_FILE, PAIRS + "into_db = 'other.db'")
     before = {path: path.read_bytes() for path in Path().iterdir()}
