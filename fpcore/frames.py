@@ -13,6 +13,7 @@ from fpcore.columnar.arrays import as_arrow, is_list, plain, starts_of
 from fpcore.columnar.codes import ObjectCodes
 from fpcore.columnar.values import is_missing, key_array, ordered_array
 from fpcore.encoding.canonical import Decoder, decode_plain
+from fpcore.encoding.layouts.nested import find_paths
 from fpcore.encoding.layouts.options import TableOptions
 from fpcore.encoding.layouts.read import read_table
 from fpcore.encoding.layouts.table import Batch, Batches, ScatteredCells, Table, numbered_batches
@@ -110,6 +111,7 @@ class PandasTable(Table):
         roles = options.roles
         ordered = [name for name in options.named_columns if not roles.may_mix_types(name)]
         self._ordered = {find_column(name, self.names) for name in (*ordered, *options.item_columns)}
+        self._records = {path.root for path in find_paths(options, self.names).values()}
         self._decoders: dict[int, Decoder] = {}
 
     @property
@@ -151,6 +153,11 @@ class PandasTable(Table):
     def _cells(self, place: int, series: Any) -> pa.Array | pa.ChunkedArray:
         import pandas
 
+        if place in self._records:
+            try:
+                return pa.array(series, from_pandas=True)
+            except (pa.ArrowException, OverflowError) as error:
+                raise InputError(f"Each field of {self.names[place]!r} must have one type: {error}.") from error
         if isinstance(series.dtype, pandas.SparseDtype):
             series = series.sparse.to_dense()
         dtype = series.dtype

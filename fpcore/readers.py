@@ -8,6 +8,7 @@ from fpcore.baskets import Baskets
 from fpcore.encoding.layouts.options import FileLayout, FrameLayout, TableOptions, item_role
 from fpcore.model.columns import Names, Roles
 from fpcore.model.encoded import EncodedBaskets
+from fpcore.model.notation import DecimalMark, TimeUnit
 from fpcore.runtime.arguments import check_choice
 
 if TYPE_CHECKING:
@@ -25,12 +26,15 @@ def read_sql(
     params: Mapping[str, Any] | None = None,
     by: Names = None,
     label: str | None = None,
-    time: str | None = None,
-    time_format: str | None = None,
+    time: Names = None,
+    time_format: Names = None,
+    time_unit: TimeUnit | None = None,
+    time_zone: str | None = None,
     customer: str | None = None,
     category: str | None = None,
     value: str | None = None,
     quantity: str | None = None,
+    decimal: DecimalMark | None = None,
     item_sep: str | None = None,
     progress: bool = False,
 ) -> Baskets:
@@ -42,10 +46,12 @@ def read_sql(
     out if `item` holds lists. `by` names segment columns, and `label` a column of item names.
     `item_sep` splits an item cell that holds several items. Arrays, and text that spells a list, need no option.
 
-    `time` is a column of dates or timestamps, which as text are ISO 8601 or follow `time_format`. `customer` is the
-    column of who bought, which is NULL for a guest. `category` is a column of the items' categories. `value` is a
-    column of amounts, each multiplied by `quantity` if that is given. With `customer` and `time` but no `basket`, the
-    rows are events: each is a basket, even of one item.
+    `time` is a column of dates or timestamps, or a date's column and a time of day's. Text is ISO 8601 or follows
+    `time_format`, which may be a list, and numbers count in `time_unit`. `time_zone` is the shop's zone. `customer` is
+    the column of who bought, which is NULL for a guest. `category` is a column of the items' categories. `value` is a
+    column of amounts, each multiplied by `quantity` if that is given. As text they may be money, such as `$1,200.50`,
+    and `decimal` is their decimal mark. With `customer` and `time` but no `basket`, the rows are events: each is a
+    basket, even of one item.
 
     >>> from sqlalchemy import text
     >>> lines = text("SELECT 1 AS order_id, 'tea' AS sku UNION ALL SELECT 1, 'jam' UNION ALL SELECT 2, 'tea'")
@@ -61,10 +67,13 @@ def read_sql(
         label,
         time=time,
         time_format=time_format,
+        time_unit=time_unit,
+        time_zone=time_zone,
         customer=customer,
         category=category,
         value=value,
         quantity=quantity,
+        decimal=decimal,
     )
     encoded = read_database(db, source, roles, where=where, params=params, item_sep=item_sep, progress=progress)
     return _baskets(encoded, where)
@@ -77,12 +86,15 @@ def read_file(
     item: Names = None,
     by: Names = None,
     label: str | None = None,
-    time: str | None = None,
-    time_format: str | None = None,
+    time: Names = None,
+    time_format: Names = None,
+    time_unit: TimeUnit | None = None,
+    time_zone: str | None = None,
     customer: str | None = None,
     category: str | None = None,
     value: str | None = None,
     quantity: str | None = None,
+    decimal: DecimalMark | None = None,
     where: str | None = None,
     params: Mapping[str, Any] | None = None,
     layout: FileLayout | None = None,
@@ -130,10 +142,13 @@ def read_file(
         label,
         time=time,
         time_format=time_format,
+        time_unit=time_unit,
+        time_zone=time_zone,
         customer=customer,
         category=category,
         value=value,
         quantity=quantity,
+        decimal=decimal,
     )
     table = TableOptions(
         roles,
@@ -165,12 +180,15 @@ def from_frame(
     item: Names = None,
     by: Names = None,
     label: str | None = None,
-    time: str | None = None,
-    time_format: str | None = None,
+    time: Names = None,
+    time_format: Names = None,
+    time_unit: TimeUnit | None = None,
+    time_zone: str | None = None,
     customer: str | None = None,
     category: str | None = None,
     value: str | None = None,
     quantity: str | None = None,
+    decimal: DecimalMark | None = None,
     where: str | None = None,
     params: Mapping[str, Any] | None = None,
     layout: FrameLayout | None = None,
@@ -204,10 +222,13 @@ def from_frame(
         label,
         time=time,
         time_format=time_format,
+        time_unit=time_unit,
+        time_zone=time_zone,
         customer=customer,
         category=category,
         value=value,
         quantity=quantity,
+        decimal=decimal,
     )
     table = TableOptions(
         roles,

@@ -13,6 +13,8 @@ from benchmarks.timing import judge, race, row
 SMALL_ROWS, SMALL_MIN_COUNT = 20_000, 5
 ONE_HOT_ITEMS, ITEM_COLUMNS, ATTRIBUTES, PARTS = 2000, 12, 20, 8
 FILTER_TARGET = 1.5
+#: Formatted money and dates may take this many times as long as plain ones.
+FORMATTED_LIMIT = 1.5
 
 
 def count_pairs(lines, min_count):
@@ -84,6 +86,17 @@ def json_lines(lines, path):
     return ROLES, lambda min_count: count_pairs(pl.read_ndjson(path).explode("sku"), min_count)
 
 
+def nested_lines(lines, path):
+    orders = lines.with_columns(qty=1).group_by("order_id").agg(line_items=pl.struct("sku", "qty"))
+    orders.write_ndjson(path)
+
+    def peer(min_count):
+        records = pl.read_ndjson(path).explode("line_items")
+        return count_pairs(records.select("order_id", pl.col("line_items").struct.field("sku")), min_count)
+
+    return {"basket": "order_id", "item": "line_items.sku"}, peer
+
+
 def no_header(lines, path):
     lines.write_csv(path, include_header=False)
 
@@ -128,6 +141,7 @@ CASES = {
     "a CSV of joined items": joined_cells,
     "a CSV of JSON arrays": json_cells,
     "JSON Lines": json_lines,
+    "nested JSON Lines": nested_lines,
     "a CSV with no header": no_header,
     "a CSV filled down": first_lines_only,
     f"{PARTS} Parquet files": several_files,
@@ -143,7 +157,31 @@ def contenders(case, lines, path, min_count):
     }
 
 
+def formatted_reads(lines, folder):
+    """Each order has its own minute of one year, and the prices take 20,000 values."""
+    cents = pl.Series(np.random.default_rng(SEED).integers(1, 20_000, len(lines)) * 10)
+    minutes = (pl.col("order_id").hash(SEED) % (365 * 24 * 60)).cast(pl.Int64)
+    sales = pl.from_arrow(lines).with_columns(
+        net=(cents / 100).cast(pl.Decimal(9, 2)).cast(pl.String),
+        at=pl.datetime(2026, 1, 1) + pl.duration(minutes=minutes),
+    )
+    sales.write_csv(folder / "plain.csv", datetime_format="%Y-%m-%d %H:%M:%S")
+    money = sales.with_columns(net="$" + pl.col("net").str.replace(r"(\d)(\d{3})\.", "$1,$2."))
+    money.write_csv(folder / "formatted.csv", datetime_format="%m/%d/%Y %H:%M")
+
+    def read(name, **options):
+        return len(fpcore.read_file(folder / name, **ROLES, value="net", time="at", **options))
+
+    return {
+        "formatted": lambda: read("formatted.csv", time_format="%m/%d/%Y %H:%M"),
+        "plain": lambda: read("plain.csv"),
+    }
+
+
 def run(lines, folder):
+    times = race(formatted_reads(lines, folder), rounds=3, seconds=1.5)
+    ratio = judge("reading formatted money and dates", times["plain"] / times["formatted"], 1 / FORMATTED_LIMIT)
+    row("read", "a CSV of money and dates", 1000 * times["formatted"], f"plain {1000 * times['plain']:.0f}", ratio)
     small = data.generate(SMALL_ROWS, SMALL_ROWS // 20, seed=SEED, shuffle=True, text=True)
     for size, some_lines, min_count in (("", lines, MIN_COUNT), (", small", small, SMALL_MIN_COUNT)):
         for name, case in CASES.items():

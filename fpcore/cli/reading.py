@@ -1,5 +1,6 @@
 """Reads the baskets that the options name."""
 
+import shlex
 import sys
 import warnings
 from collections.abc import Callable, Mapping, Sequence
@@ -17,10 +18,11 @@ from fpcore.cli.messages import keep_as_given, say, shows_progress
 from fpcore.cli.options.source import Period, SourceFlags, default_database
 from fpcore.cli.options.values import ValueList
 from fpcore.cli.parameters import Parameters, check_types_do_not_matter, is_sqlite
-from fpcore.columnar.arrays import text_array
+from fpcore.columnar.arrays import as_arrow, as_numpy, text_array
 from fpcore.columnar.printable import printable, shortened
 from fpcore.columnar.text import python_text
 from fpcore.columnar.values import ordered_array
+from fpcore.encoding.times import local_times
 from fpcore.errors import ArgumentError
 from fpcore.files.paths import files_in
 from fpcore.model.encoded import EncodedBaskets
@@ -286,13 +288,21 @@ def _how_it_was_read(baskets: Baskets) -> str:
     if catalog.categories is not None:
         counts.append(_counted(len(catalog.categories.values), "category", "categories"))
     if catalog.times is not None and catalog.times.present.any():
-        days = catalog.times.micros[catalog.times.present].astype("datetime64[us]").astype("datetime64[D]")
-        counts.append(f"from {days.min()} to {days.max()}{'' if catalog.times.zone is None else ' in UTC'}")
+        moments = as_arrow(catalog.times.micros[catalog.times.present])
+        zone = catalog.times.zone
+        days = as_numpy(local_times(moments, zone), "datetime64[us]").astype("datetime64[D]")
+        counts.append(f"from {days.min()} to {days.max()}{'' if zone is None else f' in {zone}'}")
     layout = f" as {catalog.layout}" if catalog.layout else ""
     sentences = [f"Read {catalog.source}{layout}: {', '.join(counts)}."]
     if catalog.dropped:
         reasons = (f"{_counted(rows, 'row')} ({reason})" for reason, rows in catalog.dropped.items())
         sentences.append(f"Dropped {', '.join(reasons)}.")
+    if encoded.amounts is not None and (negative := encoded.amounts.negative_rows):
+        found = " and ".join(f"{_counted(rows, 'row')} in {name!r}" for name, rows in negative.items())
+        condition = " AND ".join('"{}" >= 0'.format(name.replace('"', '""')) for name in negative)
+        sentences.append(
+            f"Negative amounts: {found}. Refunds count as purchases until --where {shlex.quote(condition)} drops them."
+        )
     if len(baskets):
         sentences.append(f"First basket: {_first_basket(encoded)}.")
     return " ".join(sentences)

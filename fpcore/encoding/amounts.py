@@ -14,9 +14,10 @@ from fpcore.columnar.arrays import Codes, as_arrow, as_doubles, as_numpy, is_num
 from fpcore.columnar.codes import TupleCodes, recode
 from fpcore.columnar.text import plain_text
 from fpcore.encoding.canonical import CanonicalValues
-from fpcore.encoding.parsing import decimal_places, filled_texts, parse_numbers
+from fpcore.encoding.parsing import decimal_advice, decimal_places, filled_texts, parse_numbers, refuse_two_currencies
 from fpcore.errors import InputError
 from fpcore.model.amounts import MAX_DIGITS, Amounts, Limbs, add_at, limbs_of
+from fpcore.model.notation import DecimalMark
 from fpcore.model.ranked import RankedBaskets
 from fpcore.runtime import parallel
 
@@ -46,8 +47,8 @@ class _FixedPoint:
 class AmountRows:
     """Keeps each row's raw amount until the baskets are ranked. `names` are the columns whose product it is."""
 
-    def __init__(self, names: tuple[str, ...]) -> None:
-        self._names = names
+    def __init__(self, names: tuple[str, ...], decimal: DecimalMark | None) -> None:
+        self._names, self._decimal = names, decimal
         #: It numbers the distinct pairs of a value and a quantity, so that each product is worked out once.
         self._factors = TupleCodes(len(names))
         self._batches: list[_Rows] = []
@@ -63,7 +64,10 @@ class AmountRows:
         basket_places: Codes | None,
         item_places: Codes | None,
     ) -> Amounts:
-        limbs, scale, type = self._distinct_amounts(canonical)
+        columns = [canonical[name] for name in self._names]
+        numbers = [_as_numbers(name, canonical[name].values, self._decimal) for name in self._names]
+        places = self._places(columns)
+        limbs, scale, type = self._distinct_amounts(numbers, places)
 
         def cells_of(rows: _Rows) -> np.ndarray:
             return ranked.cells_at(recode(rows.baskets, basket_places), recode(rows.items, item_places))
@@ -73,21 +77,27 @@ class AmountRows:
         for cells, rows in zip(found, self._batches, strict=True):
             add_at(totals, cells, limbs.take(rows.amounts, axis=0))
         totals[0] = 0  # The rows that were dropped were all sent to this cell, which holds no item.
-        return Amounts(totals, scale, type)
+        return Amounts(totals, scale, type, self._negative_rows(numbers, places))
 
-    def _distinct_amounts(self, canonical: Mapping[str, CanonicalValues]) -> tuple[Limbs, int, pa.DataType]:
-        """The limbs for each raw code, with their scale and the type of their sums. The code -1 leads to a zero."""
-        columns = [canonical[name] for name in self._names]
+    def _places(self, columns: list[CanonicalValues]) -> list[Codes]:
+        """Each raw code's place among each column's values, or -1 if that value is missing."""
         if len(columns) == 1:
             (column,) = columns
-            places = [np.arange(len(column.values), dtype=np.int32) if column.places is None else column.places]
-        else:
-            places = [recode(raw, column.places) for raw, column in zip(self._factors.distinct(), columns, strict=True)]
+            return [np.arange(len(column.values), dtype=np.int32) if column.places is None else column.places]
+        return [recode(raw, column.places) for raw, column in zip(self._factors.distinct(), columns, strict=True)]
+
+    def _negative_rows(self, numbers: list[pa.Array], places: list[Codes]) -> dict[str, int]:
+        counts = {}
+        for name, values, each in zip(self._names, numbers, places, strict=True):
+            is_negative = np.append(np.append(as_doubles(values) < 0, False)[each], False)
+            if is_negative.any():
+                counts[name] = sum(int(np.count_nonzero(is_negative[rows.amounts])) for rows in self._batches)
+        return counts
+
+    def _distinct_amounts(self, numbers: list[pa.Array], places: list[Codes]) -> tuple[Limbs, int, pa.DataType]:
+        """The limbs for each raw code, with their scale and the type of their sums. The code -1 leads to a zero."""
         complete = np.flatnonzero(np.logical_and.reduce([each >= 0 for each in places]))
-        factors = [
-            _as_numbers(name, column.values).take(as_arrow(each[complete]))
-            for name, column, each in zip(self._names, columns, places, strict=True)
-        ]
+        factors = [values.take(as_arrow(each[complete])) for values, each in zip(numbers, places, strict=True)]
         product, type = _multiply(" times ".join(map(repr, self._names)), factors)
         known = limbs_of(product.units)
         limbs = np.zeros((len(places[0]) + 1, known.shape[1]), np.int64)
@@ -95,21 +105,24 @@ class AmountRows:
         return limbs, product.scale, type
 
 
-def _as_numbers(name: str, values: pa.Array) -> pa.Array:
+def _as_numbers(name: str, values: pa.Array, decimal: DecimalMark | None) -> pa.Array:
     """A column's values, if they are finite numbers or the text of such. Blank text adds nothing."""
     if is_text(values.type):
         texts = filled_texts(values).fill_null(text_scalar("0"))
-        values = parse_numbers(texts)
+        values, currencies = parse_numbers(texts, decimal)
+        refuse_two_currencies(name, currencies)
         others = texts.filter(values.is_null())
     elif is_number(values.type):
         others = values.filter(pc.is_inf(values)) if pa.types.is_floating(values.type) else values[:0]
     else:
         others = values
     if len(others):
-        raise InputError(
-            f"Column {name!r} holds {others[0].as_py()!r}, which is not a number that can be added up. "
-            "Give numbers such as 1234.5, with no currency sign or comma."
+        other = others[0].as_py()
+        advice = (isinstance(other, str) and decimal_advice(other, decimal)) or (
+            "Give numbers such as 1234.5 or $1,234.50. If the line is one of units or notes, leave it out with where=. "
+            "If a file writes this for no amount, list it in null_values=."
         )
+        raise InputError(f"Column {name!r} holds {other!r}, which is not a number that can be added up. {advice}")
     return values if len(values) else pa.nulls(0, values.type if is_number(values.type) else pa.int64())
 
 

@@ -1,20 +1,21 @@
 """Finds each basket's time and its customer, from the values in its rows."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from fpcore.columnar.arrays import Codes, as_arrow, as_mask, as_numpy
-from fpcore.columnar.codes import recode
+from fpcore.columnar.arrays import Codes, as_arrow, as_mask, as_numpy, take_or_null
+from fpcore.columnar.codes import TupleCodes, recode
 from fpcore.encoding.canonical import CanonicalValues
 from fpcore.encoding.keys import BasketNumbers
-from fpcore.encoding.times import as_timestamps
+from fpcore.encoding.times import NAIVE, ShopTimes, as_timestamps, in_zone, read_dates_and_clocks
 from fpcore.errors import InputError, warn
 from fpcore.model.catalog import BasketColumn, BasketTimes, Catalog
+from fpcore.model.columns import Roles
 
 #: In microseconds, as times are.
 DAY = 24 * 3600 * 10**6
@@ -52,10 +53,21 @@ class RowValues:
             yield recode(baskets, numbers.places), recode(codes, column.places)
 
 
-def basket_times(
-    rows: RowValues, name: str, times: CanonicalValues, time_format: str | None, numbers: BasketNumbers
-) -> TimeColumns:
-    timestamps, n_baskets = as_timestamps(name, times.values, time_format), len(numbers)
+def row_times(roles: Roles, canonical: Mapping[str, CanonicalValues], codes: TupleCodes) -> CanonicalValues:
+    """The timestamp of each code, which stands for a raw time, or for a raw date with a raw time of day."""
+    columns, notation = [canonical[name] for name in roles.times], roles.notation
+    if len(columns) == 1:
+        return replace(columns[0], values=as_timestamps(roles.times[0], columns[0].values, notation))
+    dates, clocks = columns
+    days, since_midnight = read_dates_and_clocks(roles.times, dates.values, clocks.values, notation)
+    raw_dates, raw_clocks = codes.distinct()
+    days = take_or_null(days, recode(raw_dates, dates.places))
+    micros = as_numpy(days, np.int64) + np.append(since_midnight, 0)[recode(raw_clocks, clocks.places)]
+    return CanonicalValues(in_zone(as_arrow(micros, NAIVE, as_mask(days.is_valid())), notation.time_zone), None)
+
+
+def basket_times(rows: RowValues, times: CanonicalValues, numbers: BasketNumbers, roles: Roles) -> TimeColumns:
+    timestamps, n_baskets = times.values, len(numbers)
     # The extra last entry of each array is where the code -1, a missing time or basket, leads.
     micros = np.append(np.where(as_mask(timestamps.is_valid()), as_numpy(timestamps, np.int64), _NEVER), _NEVER)
     earliest, latest = np.full(n_baskets + 1, _NEVER), np.full(n_baskets + 1, -_NEVER)
@@ -66,8 +78,9 @@ def basket_times(
     present = earliest[:-1] != _NEVER
     places = np.where(present, np.arange(n_baskets, dtype=np.int32), -1)
     first, last = (np.where(present, each[:-1], 0) for each in (earliest, latest))
+    kind = BasketTimes if roles.notation.time_zone is None else ShopTimes
     return TimeColumns(
-        times=BasketTimes(as_arrow(first, timestamps.type), places),
+        times=kind(as_arrow(first, timestamps.type), places),
         last_times=BasketTimes(as_arrow(last, timestamps.type), places),
         runs=_runs(rows, times, numbers) if (last - first >= LONGER_THAN_A_VISIT).any() else None,
     )

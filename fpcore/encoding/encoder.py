@@ -26,7 +26,7 @@ from fpcore.columnar.arrays import (
 from fpcore.columnar.codes import ColumnCodes, TupleCodes, TupleCounts, recode
 from fpcore.columnar.ordering import order_by
 from fpcore.encoding.amounts import AmountRows
-from fpcore.encoding.basket_columns import RowValues, TimeColumns, basket_times, with_customers
+from fpcore.encoding.basket_columns import RowValues, TimeColumns, basket_times, row_times, with_customers
 from fpcore.encoding.canonical import CanonicalValues, Decoder, canonicalize, decode_plain
 from fpcore.encoding.categories import categories_of
 from fpcore.encoding.grouping import CodedRows, finish_encoding
@@ -49,8 +49,9 @@ class Encoder:
         self._keys = TupleCodes(len(self._roles.key))
         self._rows = CodedRows()
         self._votes = {name: _Votes() for name in (roles.label, roles.category) if name is not None}
-        self._row_values = {name: RowValues() for name in (roles.time, roles.customer) if name is not None}
-        self._amounts = AmountRows(roles.factors) if roles.factors else None
+        self._times, self._time_codes = RowValues(), TupleCodes(len(roles.times) or 1)
+        self._customers = RowValues()
+        self._amounts = AmountRows(roles.factors, roles.notation.decimal) if roles.factors else None
         #: Rows as the source has them, and rows once each list of items is a row for each item.
         self._rows_read = self._item_rows = 0
         self._lock = threading.Lock()
@@ -71,9 +72,11 @@ class Encoder:
                 votes.add(items, codes[name])
             if self._amounts is not None:
                 self._amounts.add(baskets, items, codes)
+            if roles.times:
+                self._times.add(baskets, self._time_codes.encode([codes[name] for name in roles.times]))
         self._rows.add(baskets, items)
-        for name, values in self._row_values.items():
-            values.add(baskets, codes[name])
+        if roles.customer is not None:
+            self._customers.add(baskets, codes[roles.customer])
         self._seconds_by_thread[threading.get_ident()] += time.perf_counter() - started
         self._show_progress(f"Reading: {self._rows_read:,} rows")
 
@@ -118,7 +121,7 @@ class Encoder:
         del self._keys
         catalog = self._catalog(canonical, numbers, sql_types)
         if (name := roles.customer) is not None:
-            catalog = with_customers(catalog, self._row_values[name], name, canonical[name], numbers)
+            catalog = with_customers(catalog, self._customers, name, canonical[name], numbers)
 
         items = canonical[roles.item]
         # Where raw items are only reordered, the rows keep their raw codes, and ranking puts those in order.
@@ -156,8 +159,8 @@ class Encoder:
             labels = take_or_null(canonical[roles.label].values, winners[roles.label])
         if (name := roles.category) is not None:
             categories = categories_of(canonical[name], winners[name], sql_types.get(name))
-        if (name := roles.time) is not None:
-            time_columns = basket_times(self._row_values[name], name, canonical[name], roles.time_format, numbers)
+        if roles.times:
+            time_columns = basket_times(self._times, row_times(roles, canonical, self._time_codes), numbers, roles)
         first_baskets = numbers.segment_baskets[:-1]
         return Catalog(
             items=items.values,

@@ -51,7 +51,7 @@ def filter_baskets(
         unwanted["basket too large"] = baskets.ranked.sizes() > check_int("max_basket_size", max_basket_size)
     kept = baskets.without(unwanted)
     if until is not None and len(kept):
-        end = bound_micros("until", until, times.zone)
+        end = bound_micros("until", until, times)
         if leak := _leak(kept.catalog, end - 1, LONGER_THAN_A_VISIT):
             warn(
                 f"until= keeps whole baskets, by their first time. {leak} To cut by each row's time, read with where=."
@@ -112,8 +112,8 @@ def _within(times: BasketTimes, since: Any, until: Any) -> Marks:
     """Marks the baskets with `since <= time < until`."""
     if not times.present.any():  # A column with no value has no known zone to check the bounds against.
         return times.present
-    first = -np.inf if since is None else bound_micros("since", since, times.zone)
-    end = np.inf if until is None else bound_micros("until", until, times.zone)
+    first = -np.inf if since is None else bound_micros("since", since, times)
+    end = np.inf if until is None else bound_micros("until", until, times)
     if first > end:
         raise ArgumentError(f"since= ({since}) is later than until= ({until}). Swap them.")
     return (first <= times.micros) & (times.micros < end)

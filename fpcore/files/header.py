@@ -181,7 +181,7 @@ class Body:
             expected = "its header has" if self._table.header.is_written else "the first lines have"
             raise InputError(
                 f"Line {number} of {self._table.source} has {len(fields)} fields, but {expected} {self._width}. "
-                "Put quotes around a field that holds the separator, and remove any notes below the table."
+                "Put quotes around a field that holds the separator, and remove any titles or notes among the rows."
             )
         return fields + [""] * (self._width - len(fields))
 

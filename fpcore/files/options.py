@@ -65,7 +65,7 @@ class FileOptions:
         text, sheet = ("text",), ("workbook",)
         uses = {
             "sep": (self.sep is not None, text),
-            "encoding": (self.encoding != "utf-8", (*text, "JSON Lines")),
+            "encoding": (self.encoding != "utf-8", (*text, "JSON Lines", "ARFF")),
             "sheet": (bool(self.sheets), sheet),
             "skip_rows": (self.skip_rows > 0, text + sheet),
             "skip_columns": (self.skip_columns > 0, text + sheet),

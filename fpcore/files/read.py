@@ -72,13 +72,22 @@ def _read_tables(tables: Sequence[Table], name: str, options: TableOptions) -> E
 
 
 def _read_typed(sources: Sequence[FileSource], name: str, _: FileOptions, options: TableOptions) -> EncodedBaskets:
-    """Read Parquet or JSON Lines, whose modules are slow to import."""
+    """Read Parquet, ARFF or JSON Lines, whose modules are slow to import."""
     if options.layout == "baskets":
         raise ArgumentError(f"{name} has columns. If one holds a list of items in each row, name it with item=.")
     if sources[0].format == "Parquet":
         from fpcore.files.parquet import open_tables
 
         return _read_tables(open_tables(sources), name, options)
+    if sources[0].format == "ARFF":
+        from fpcore.files.arff import ArffTable
+
+        relations = [ArffTable(source) for source in sources]
+        first = relations[0]
+        others = {name for place, name in enumerate(first.names) if place not in first.flag_places}
+        if options.layout is None and not options.item_columns and others - set(options.named_columns):
+            options = replace(options, layout="attributes")
+        return _read_tables(relations, name, options)
     from fpcore.files.text.json_lines import JsonLinesTable, KeyTypes, TypesChanged
 
     types = KeyTypes()

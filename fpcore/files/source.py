@@ -20,7 +20,7 @@ from fpcore.errors import ArgumentError, Hinted, InputError
 from fpcore.files.failures import reading
 from fpcore.files.paths import FileLike, name_of
 
-Format = Literal["text", "JSON Lines", "Parquet", "workbook"]
+Format = Literal["text", "JSON Lines", "Parquet", "workbook", "ARFF"]
 
 #: How many bytes tell a format. Comments may come before what marks an ARFF file.
 _START_BYTES = 1 << 16
@@ -54,7 +54,6 @@ _OTHER_BINARY = {
     "a 7z or RAR archive": (rb"7z\xbc\xaf|Rar!\x1a", _UNPACK),
 }
 _OTHER_TEXT = {
-    "Weka's ARFF format": (r"(?i)(\s*+%[^\n]*+)*+\s*+@relation\s", "Save it from Weka as CSV."),
     "SPMF's format for utilities": (_SPMF_COMMENTS + r"[\d ]++:-?[\d.]++:[-\d. :]++\r?(\n|$)", _ITEMS_ONLY),
     "SPMF's format for sequences": (_SPMF_COMMENTS + r"[^\n]* -1 +-2\b", _ITEMS_ONLY),
     "LIBSVM's format": (r"[-+\d.]+( \d+:[-\d.e]+){2,}\s*\n", _ITEMS_ONLY),
@@ -63,6 +62,7 @@ _OTHER_TEXT = {
     "a Git LFS pointer": (r"version https://git-lfs", "Fetch the file itself with `git lfs pull`."),
     "an SQL dump": (r"-- (MySQL|MariaDB) dump|--\s+-- PostgreSQL|PRAGMA \w+=", "Restore it, and read the database."),
 }
+_ARFF = r"(?i)(\s*+%[^\n]*+)*+\s*+@relation\s"
 _JSON_DOCUMENT = re.compile(
     r"""\s* (?: \[ \s* (?: \[\s*["'\d\]] | \{\s*["'] )           # a list of lists or of objects
               | [\[{] \s*\n\s* "                                # a bracket on a line of its own
@@ -178,6 +178,8 @@ def _format_of(start: bytes, name: str, encoding: str) -> Format:
             Hinted(f"{name} is a SQLite database.", python="Use read_sql.", command="Name a table with --table.")
         )
     text = start.decode(encoding, "replace").removeprefix("\ufeff")
+    if re.match(_ARFF, text):
+        return "ARFF"
     found = [(format, fix) for format, (mark, fix) in _OTHER_BINARY.items() if re.match(mark, start, re.DOTALL)]
     found += [(format, fix) for format, (mark, fix) in _OTHER_TEXT.items() if re.match(mark, text)]
     for format, fix in found:

@@ -5,7 +5,8 @@ An amount is a whole number of units, such as cents. It is cut into 32-bit limbs
 data needs just one limb.
 """
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
@@ -32,6 +33,8 @@ class Amounts:
     scale: int
     #: The type that sums have in a result: int64, float64 or a decimal.
     type: pa.DataType
+    #: How many of the rows that were read are negative, for each column that has such rows.
+    negative_rows: Mapping[str, int] = field(default_factory=dict)
 
     def as_column(self, sums: Limbs) -> pa.Array:
         """Sums of these amounts, as a column of a result."""

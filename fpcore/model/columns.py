@@ -1,12 +1,13 @@
 """What a source knows about its columns."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import dataclass, field
+from typing import Any, Self
 
 import pyarrow as pa
 
 from fpcore.errors import ArgumentError, InputError, suggest
+from fpcore.model.notation import Notation
 
 Names = str | Sequence[str] | None
 
@@ -22,13 +23,14 @@ class Roles:
     #: The column of item names.
     label: str | None = None
     time: str | None = None
-    #: The `strptime` format of the time column's text. None means ISO 8601.
-    time_format: str | None = None
+    #: The column of the time of day, where `time` holds only the date.
+    clock: str | None = None
     customer: str | None = None
     category: str | None = None
     #: The column of amounts, such as revenue. With `quantity`, a row's amount is the product of the two.
     value: str | None = None
     quantity: str | None = None
+    notation: Notation = field(default_factory=Notation)
 
     @classmethod
     def of(
@@ -38,8 +40,11 @@ class Roles:
         by: Names = None,
         label: str | None = None,
         *,
-        time: str | None = None,
-        time_format: str | None = None,
+        time: Names = None,
+        time_format: Names = None,
+        time_unit: str | None = None,
+        time_zone: Any = None,
+        decimal: str | None = None,
         customer: str | None = None,
         category: str | None = None,
         value: str | None = None,
@@ -50,7 +55,6 @@ class Roles:
             raise ArgumentError(f"item must be one column name, not {item!r}.")
         optional = {
             "label": label,
-            "time": time,
             "customer": customer,
             "category": category,
             "value": value,
@@ -59,15 +63,21 @@ class Roles:
         for argument, name in optional.items():
             if not isinstance(name, str | None):
                 raise ArgumentError(f"{argument} must be one column name, not {name!r}.")
-        if time_format is not None and time is None:
-            raise ArgumentError("time_format= says how to read the time column, so time= is needed too.")
-        if time_format is not None and not (isinstance(time_format, str) and "%" in time_format):
-            raise ArgumentError(f"time_format= must be a format such as '%d/%m/%Y %H:%M', not {time_format!r}.")
+        times = _names("time", time)
+        if len(times) > 2:
+            raise ArgumentError(f"time= must be one column, or a date's and then a time of day's, not {time!r}.")
+        notation = Notation.of(decimal=decimal, time_format=time_format, time_unit=time_unit, time_zone=time_zone)
+        if not (times or notation.is_iso):
+            argument = "time_unit" if time_format is None else "time_format"
+            raise ArgumentError(f"{argument}= says how to read the time column, so time= is needed too.")
+        if len(times) == 2:
+            notation = notation.for_two_columns()
         if quantity is not None and value is None:
             raise ArgumentError(
                 "quantity= multiplies value=, so that is needed too. To add up units, give it as value=."
             )
-        roles = cls(_names("basket", basket), item, _names("by", by), time_format=time_format, **optional)
+        optional |= dict(zip(("time", "clock"), times, strict=False))
+        roles = cls(_names("basket", basket), item, _names("by", by), notation=notation, **optional)
         if item in roles.key:
             raise ArgumentError(f"{item!r} is the item column, so it cannot be in basket or by too.")
         if item == customer:
@@ -82,13 +92,18 @@ class Roles:
     @property
     def names(self) -> tuple[str, ...]:
         """Every column to read, once each."""
-        names = (*self.key, self.item, self.label, self.time, self.customer, self.category, *self.factors)
+        names = (*self.key, self.item, self.label, *self.times, self.customer, self.category, *self.factors)
         return tuple(dict.fromkeys(name for name in names if name is not None))
 
     @property
     def has_events(self) -> bool:
         """Whether each row is a basket even if it holds just one item, as in a log."""
         return not self.basket and self.customer is not None and self.time is not None
+
+    @property
+    def times(self) -> tuple[str, ...]:
+        """The columns that together give a row's time."""
+        return tuple(name for name in (self.time, self.clock) if name is not None)
 
     @property
     def factors(self) -> tuple[str, ...]:
@@ -107,7 +122,7 @@ class Roles:
 
     def may_mix_types(self, name: str) -> bool:
         """Whether the column only tells baskets apart, so that its values need no common type."""
-        return not self.is_shown(name) and name not in (self.time, *self.factors)
+        return not self.is_shown(name) and name not in (*self.times, *self.factors)
 
 
 def folded_name(name: str) -> str:

@@ -201,7 +201,6 @@ def test_rows_of_equal_length_can_be_baskets():
 @pytest.mark.parametrize(
     ("given", "options", "message"),
     [
-        ("shop.arff", {}, "ARFF"),
         ("utility.txt", {}, "SPMF's format for utilities"),
         ("1 -1 2 3 -1 -2\n2 -1 -2\n", {"sep": " "}, "SPMF's format for sequences"),
         ("q.basket", {}, "Orange"),

@@ -174,7 +174,7 @@ def test_parts_of_a_time_are_local_and_two_columns_meet_as_instants():
     [
         (["20-12-2025"], "x >= '01-01-2026'", "neither a number"),
         (["10,00"], "x >= '2,00'", "neither a number"),
-        (["10.00"], "x >= '$2.00'", "neither a number"),
+        (["€10.00"], "x >= '$2.00'", "one currency"),
         (["tea"], "x BETWEEN 'a' AND 'm'", "AS TEXT"),
         (["10"], "trim(x) > '5'", "CAST one"),
         (["5.4"], "trim(x) = 5", "CAST one"),

@@ -90,7 +90,7 @@ def test_one_hot_with_segments_and_numbered_columns():
         (LINES, {"item": "sku"}, "basket= is needed"),
         (LINES, {"basket": "n", "item": "skus"}, "Did you mean 'sku'"),
         (pd.DataFrame({"n": [1, 1], "sku": [1, "a"]}), {"basket": "n", "item": "sku"}, "cannot be ordered"),
-        (pa.table({"n": [1], "sku": [{"a": 1}]}), {"basket": "n", "item": "sku"}, "not single values"),
+        (pa.table({"n": [1], "sku": [{"a": 1}]}), {"basket": "n", "item": "sku"}, "as in 'sku.a'"),
         (LISTS, {}, "from_lists"),
     ],
 )

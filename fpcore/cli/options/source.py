@@ -2,11 +2,13 @@
 
 import os
 from datetime import date
+from typing import get_args
 
 import click
 
 from fpcore.cli.options.declare import Options, argument, flag, option, value_list
 from fpcore.cli.options.values import Value, ValueList, assignments, moment
+from fpcore.model.notation import DecimalMark, TimeUnit
 
 
 def default_database() -> str:
@@ -34,9 +36,30 @@ class Columns(Options, heading="Columns"):
 class Details(Options, heading="Columns"):
     """The columns that only some jobs need."""
 
-    time: str | None = option("--time", metavar="COLUMN", help="The date or time of the sale.")
-    time_format: str | None = option(
-        "--time-format", metavar="FORMAT", help="How the times are written, such as %d/%m/%Y. Default: ISO 8601."
+    time: tuple[str, ...] | None = option(
+        "--time", multiple=True, metavar="COLUMN", help="The date or time of the sale. Repeat it for a date and a time."
+    )
+    time_format: tuple[str, ...] | None = option(
+        "--time-format",
+        multiple=True,
+        metavar="FORMAT",
+        help="How the times are written, such as %d/%m/%Y. Repeatable. Default: ISO 8601.",
+    )
+    time_unit: str | None = option(
+        "--time-unit",
+        type=click.Choice(get_args(TimeUnit)),
+        metavar="UNIT",
+        help="What times that are numbers count: s, ms, us or days since 1970, or excel.",
+    )
+    # It is read first, since an age such as 365d counts from midnight there.
+    time_zone: str | None = option(
+        "--time-zone", is_eager=True, metavar="ZONE", help="The shop's zone, such as Europe/Paris."
+    )
+    decimal: str | None = option(
+        "--decimal",
+        type=click.Choice(get_args(DecimalMark)),
+        metavar="MARK",
+        help="The decimal mark of numbers in text.",
     )
     customer: str | None = option("--customer", metavar="COLUMN", help="Who bought. A basket with none is a guest's.")
 

@@ -5,6 +5,7 @@ A list is only cut into its elements as they are written. `decode_elements` then
 
 import ast
 import json
+import re
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
@@ -14,7 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fpcore.columnar.arrays import is_text, null_unless, plain, text_array, text_scalar
-from fpcore.errors import InputError
+from fpcore.errors import InputError, warn
 from fpcore.model.columns import DecodedValues
 
 _BARE = r"""[^\s,"'\[\]{}()](?:[^,"'\[\]{}]*[^\s,"'\[\]{}])?"""
@@ -23,6 +24,9 @@ _ELEMENT_WITHOUT_COMMA = rf"""(?:u?"[^",\\]*"|u?'[^',\\]*'|{_BARE})"""
 #: `[SALE]` and `(2, 3)` could be an item's name, but a cell that starts like this could not.
 _SURELY_A_LIST = r"""^\s*(?:[\[{(]\s*u?["']|\[[\s\d.-]*\]|[\[{].*,)"""
 _NO_ITEM = ("", "null", "NULL", "None", "nan", "NaN")
+_QUANTITY = r"\s*\d+ ?[\x{d7}x][ \x{a0}]"
+#: `split_at` leaves this in the place of each quantity, so that `decode_pieces` can tell how a cell was split.
+_HAD_QUANTITY = "\x01"
 _WHOLE_NUMBER = r"^(0|-?[1-9]\d{0,17})$"
 
 
@@ -44,7 +48,9 @@ def choose_splitter(first_cells: pa.Array, column: str, item_sep: str | None) ->
     if item_sep is None:
         return None
     description = f"items separated by {item_sep!r} in each cell"
-    return CellSplitter(lambda cells: split_at(cells, column, item_sep), decode_pieces, description)
+    # A few names may start like a quantity, and some batch could hold only those.
+    is_counted = is_text(first_cells.type) and _share_with_quantity(first_cells) > 1 / 2
+    return CellSplitter(lambda cells: split_at(cells, column, item_sep, is_counted), decode_pieces, description)
 
 
 def _list_of(element: str) -> str:
@@ -102,18 +108,37 @@ def decode_elements(raw: pa.Array) -> DecodedValues:
     return DecodedValues(texts, same=texts)
 
 
-def split_at(cells: pa.Array, column: str, separator: str) -> pa.Array:
-    """Return each cell's pieces between separators, for `decode_pieces`."""
+def _share_with_quantity(cells: pa.Array) -> float:
+    """Return the share of the filled cells that begin with a quantity."""
+    n_counted = pc.match_substring_regex(cells, f"^{_QUANTITY}").true_count
+    return n_counted and n_counted / pc.match_substring_regex(cells, r"\S").true_count
+
+
+def split_at(cells: pa.Array, column: str, separator: str, may_have_quantities: bool = True) -> pa.Array:
+    """Return each cell's pieces between separators, for `decode_pieces`.
+
+    If every cell begins with a quantity, as in `1x Tea, 2x Jam`, only a separator before another one counts.
+    """
     cells = plain(cells)
     if not (is_text(cells.type) or cells.null_count == len(cells)):
         raise InputError(f"item_sep= splits text, but column {column!r} holds {cells.type}.")
-    return pc.split_pattern(cells.cast(pa.large_string()), separator)
+    cells = cells.cast(pa.large_string())
+    if may_have_quantities and _share_with_quantity(cells) == 1:
+        marked = pc.replace_substring_regex(cells, f"(?:^|{re.escape(separator)}){_QUANTITY}", f"\0{_HAD_QUANTITY}")
+        return pc.split_pattern(pc.utf8_slice_codeunits(marked, 1), "\0")
+    return pc.split_pattern(cells, separator)
 
 
 def decode_pieces(raw: pa.Array) -> DecodedValues:
     """Read the distinct pieces of `split_at`. They are trimmed, and an empty one is no item."""
-    texts = pc.utf8_trim_whitespace(raw).cast(pa.string())
+    had_quantity = pc.starts_with(raw, _HAD_QUANTITY)
+    texts = pc.utf8_trim_whitespace(pc.utf8_ltrim(raw, _HAD_QUANTITY)).cast(pa.string())
     texts = null_unless(pc.not_equal(texts, text_scalar("")), texts)
+    advice = "Give every cell one, or leave the other rows out with where=."
+    if had_quantity.true_count and len(texts.filter(pc.invert(had_quantity)).drop_null()):
+        raise InputError(f"Only some cells of the items begin with a quantity, such as '2x '. {advice}")
+    if _share_with_quantity(texts) > 1 / 2:
+        warn(f"Most items keep a quantity in their names, since some cell does not begin with one. {advice}")
     return DecodedValues(texts, same=texts)
 
 

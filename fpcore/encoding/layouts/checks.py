@@ -33,6 +33,10 @@ _STARTS_A_LIST = re.compile(r"""\s*(\w+\()?[\[{(]+\s*["']""")
 
 #: The key of a line of units or notes, if it has no item.
 _NOT_A_KEY = r"(?i)^[^\pL\pN]+$|^[(\[]|^(grand |sub-?)?totals?\b"
+#: The key of a line of units, if it has one item.
+_UNIT = r"(?i)^[(\[]\pL.*[)\]]$|^#$|^(id|n[or]\.?|text|string|int(eger)?|number|units?)$"
+#: Words, as in a title, where other keys are numbers or codes.
+_WORDS = r"\pL.*\s|\s.*\pL|^\D+$"
 _TOTAL = r"(?i)^((grand |sub-?)?totals?|sum|summe|gesamt|totale|totaal)( general| g.n.ral| result)?:?$|\d total$"
 _ROUNDED = r"^\d([.,]\d+)?[Ee]\+\d\d$"
 _EXAMPLES_SHOWN = 3
@@ -182,15 +186,21 @@ def _check_numbers(values: pa.Array, column: str) -> None:
 
 
 def _check_totals(baskets: EncodedBaskets, name: str) -> None:
-    """Refuse a line of units or totals, which would count as a basket."""
+    """Refuse a line of units, totals or a title, which would count as a basket."""
     column, sizes = baskets.catalog.keys[name], baskets.ranked.sizes()
-    found = _matching(column.values.take(as_arrow(column.places[sizes == 0])), _NOT_A_KEY)
+    without_items = column.values.take(as_arrow(column.places[sizes == 0]))
+    found = _matching(without_items, _NOT_A_KEY)
+    if not len(found) and len(usual := column.places[sizes > 0][-SAMPLE_ITEMS:]):
+        first_line = column.values.take(as_arrow(column.places[:1][sizes[:1] == 1]))
+        others = column.values.take(as_arrow(usual[usual != column.places[0]] if len(first_line) else usual))
+        if len(others) and not len(_matching(others, _WORDS)):
+            found = pa.concat_arrays([_matching(first_line, _UNIT), _matching(without_items, _WORDS)])
     if not len(found) and len(sizes) > 1:
         found = _matching(_without_final_digit(column.values), _TOTAL)
     if len(found):
         key = found[0].as_py()
         raise InputError(
-            f"{baskets.catalog.source} has a line whose basket is {key!r}, like a line of units or totals. "
+            f"{baskets.catalog.source} has a line whose basket is {key!r}, like a line of units or totals, or a title. "
             f"Remove it, or pass where={_leaving_out(name, [key])!r}. {OVERRIDE}"
         )
 

@@ -80,7 +80,7 @@ class TableOptions:
     @property
     def basket_columns(self) -> tuple[str, ...]:
         """The columns that describe a whole basket: its key, its segment, its time and its customer."""
-        names = (*self.roles.key, self.roles.time, self.roles.customer)
+        names = (*self.roles.key, *self.roles.times, self.roles.customer)
         return tuple(dict.fromkeys(name for name in names if name is not None))
 
     @property

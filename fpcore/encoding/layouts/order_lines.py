@@ -8,6 +8,7 @@ from fpcore.columnar.arrays import is_list
 from fpcore.encoding.canonical import Decoder
 from fpcore.encoding.encoder import Encoder
 from fpcore.encoding.layouts.cells import CellSplitter, choose_splitter, refuse_broken_lists
+from fpcore.encoding.layouts.nested import refuse_records
 from fpcore.encoding.layouts.options import TableOptions
 from fpcore.encoding.layouts.table import Batch, Sample, Table
 from fpcore.errors import ArgumentError
@@ -27,6 +28,7 @@ class OrderLines:
         self._table, self._roles, self._places = table, options.roles, places
         item = self._roles.item
         first_items = sample.values(places[item])
+        refuse_records(item, first_items.type)
         self._splitter: CellSplitter | None = None
         if options.check_layout:
             refuse_broken_lists(first_items[:CELLS_CHECKED], item)
@@ -36,6 +38,8 @@ class OrderLines:
             self.description = "a list of items in each cell"
         elif splitter := choose_splitter(first_items, item, options.item_sep):
             self._splitter, self.description = splitter, splitter.description
+        elif table.has_records:
+            self.description = "a list of records in each row"
         elif self._roles.basket or self._roles.has_events or not sample.has_rows() or first_items.type == pa.null():
             self.description = "order lines"
         else:

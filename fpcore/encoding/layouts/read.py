@@ -8,6 +8,7 @@ from functools import partial
 from fpcore.encoding.encoder import Encoder
 from fpcore.encoding.layouts.checks import check_first_lines, check_keys, check_whole_items
 from fpcore.encoding.layouts.fill_down import fill_down, warn_if_mostly_unfilled
+from fpcore.encoding.layouts.nested import with_paths
 from fpcore.encoding.layouts.one_hot import OneHot, key_candidates
 from fpcore.encoding.layouts.options import TableOptions
 from fpcore.encoding.layouts.order_lines import OrderLines
@@ -21,6 +22,7 @@ from fpcore.runtime import parallel
 
 def read_table(table: Table, options: TableOptions) -> EncodedBaskets:
     """Read only the columns that the options need, once."""
+    table = with_paths(table, options)
     places = find_columns(options.named_columns, table.names, table.source)
     item_places = _item_places(table, options, places)
     needed = list(dict.fromkeys([*places.values(), *item_places]))

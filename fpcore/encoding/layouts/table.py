@@ -1,7 +1,7 @@
 """What the layouts need from a source: named columns, read in batches."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Generator, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Generator, Hashable, Iterable, Iterator, Mapping, Sequence, Set
 from contextlib import closing
 from dataclasses import dataclass, replace
 from itertools import chain
@@ -110,6 +110,10 @@ class Table(ABC):
     is_text = False
     #: The texts that stand for a missing value, or None if the source takes no `null_values=`.
     null_values: Sequence[str] | None = None
+    #: Whether each of the source's own rows held a list of records, which are now rows with one number.
+    has_records = False
+    #: The columns that the source declares to mark one item each, in a table of attributes.
+    flag_places: Set[int] = frozenset()
 
     def __init__(self, source: str, labels: Sequence[Hashable]) -> None:
         self.source = source
@@ -137,6 +141,10 @@ class Table(ABC):
     def normalize(self, decoded: DecodedValues) -> DecodedValues:
         """Apply the source's rules of spelling to items that were cut out of its cells."""
         return decoded
+
+    def with_nulls(self, cells: pa.Array) -> pa.Array:
+        """Return typed cells with NULL for each that the source's format takes for missing."""
+        return cells
 
     def values(self, batch: Batch, place: int) -> pa.Array:
         """Return the value of each of a column's cells, with NULL for a missing one."""
@@ -180,7 +188,7 @@ class JoinedTable(Table):
         others = {folded_name(table.names[place]): table.names[place] for table in tables[1:] for place in table.places}
         super().__init__(source, first.names + [name for folded, name in others.items() if folded not in known])
         self._tables, self._options = tables, options
-        self.is_text, self.null_values = first.is_text, first.null_values
+        self.is_text, self.null_values, self.flag_places = first.is_text, first.null_values, first.flag_places
 
     @property
     def places(self) -> Sequence[int]:
@@ -209,6 +217,9 @@ class JoinedTable(Table):
 
     def normalize(self, decoded: DecodedValues) -> DecodedValues:
         return self._tables[0].normalize(decoded)
+
+    def with_nulls(self, cells: pa.Array) -> pa.Array:
+        return self._tables[0].with_nulls(cells)
 
     def _places_in(self, table: Table, places: Sequence[int]) -> list[int]:
         if all(table.names[place : place + 1] == [self.names[place]] for place in places):

@@ -16,6 +16,7 @@ from fpcore.encoding.layouts.table import Batch, Positions, Table
 from fpcore.encoding.layouts.where_columns import Form, Parsed, View, read_numbers, read_times
 from fpcore.encoding.layouts.where_sql import Node, Query, Sandbox, nodes_in, parameters_in, quoted, select_of
 from fpcore.encoding.layouts.where_types import TypedCondition
+from fpcore.encoding.parsing import decimal_advice, refuse_two_currencies
 from fpcore.encoding.times import expected_time, local_times
 from fpcore.errors import ArgumentError, InputError
 from fpcore.model.columns import Roles, find_column, find_columns
@@ -29,7 +30,7 @@ JOINED_ROWS = 1 << 17
 #: Quoted text, comments and a slice's end, which stay as they are, or else a parameter.
 _QUOTED_OR_PARAMETER = re.compile(r"""'[^']*'|"[^"]*"|--.*|/\*(?s:.*?)\*/|:\d|""" + PARAMETER.pattern)
 _ADVICE = "Mend the cell, or say in the condition how to read it, with TRY_CAST, replace or strptime."
-_TIME_ADVICE = " Or name the column as time=, and give its time_format=."
+_TIME_ADVICE = " Or name the column as time=, and give its time_format= or time_unit=."
 _POSITION = "(position)"
 #: SQL's own words that DuckDB parses as if they were columns.
 _KEYWORDS = ("current_date", "current_timestamp", "current_time", "localtime", "localtimestamp")
@@ -109,16 +110,19 @@ class RowFilter:
 
     def _view(self, batch: Batch, condition: TypedCondition, view: View) -> Parsed:
         place = self._places[view.column]
-        cells = batch.column(place)
+        cells, notation = batch.column(place), condition.notation_of(view.column)
         if pa.types.is_timestamp(cells.type):
-            parsed = read_times(view.column, cells, None)
+            parsed = read_times(view.column, cells, notation)
         else:
             if not pa.types.is_dictionary(cells.type) or len(cells.dictionary) > len(cells):
                 cells = plain(cells).dictionary_encode()
             distinct = self._table.decoder(place)(without_views(cells.dictionary)).values
             if view.form is Form.NUMBER:
-                return read_numbers(distinct).take(cells.indices)
-            parsed = read_times(view.column, distinct, condition.time_format_of(view.column)).take(cells.indices)
+                parsed = read_numbers(distinct, notation.decimal)
+                condition.currencies[view.column] |= parsed.currencies
+                refuse_two_currencies(view.column, condition.currencies[view.column])
+                return parsed.take(cells.indices)
+            parsed = read_times(view.column, distinct, notation).take(cells.indices)
         if parsed.values.null_count < len(batch):
             self._note_zone(view.column, parsed.values.type.tz)
         return parsed
@@ -127,14 +131,14 @@ class RowFilter:
         known = self._zones.setdefault(column, zone)
         if (known is None) != (zone is None):
             raise InputError(
-                f"Column {column!r} mixes times that have a zone with others. Give them all a zone, or none."
+                f"Column {column!r} mixes times that have a zone with others. Name the others' zone with time_zone=."
             )
         if known != zone:
             self._zones[column] = "UTC"
 
     def _may_change_zone(self, part: _Part) -> bool:
         """Whether local times must wait. Text is in the zone of its offset only if no later row has another one."""
-        return any(
+        return self._roles.notation.time_zone is None and any(
             view.form is Form.LOCAL_TIME
             and self._zones.get(view.column) not in (None, "UTC")
             and not pa.types.is_timestamp(part.batch.cells[self._places[view.column]].type)
@@ -144,7 +148,9 @@ class RowFilter:
     def _check_zones(self, condition: TypedCondition) -> None:
         for rule in condition.zone_rules:
             columns = sorted(rule.columns & self._zones.keys())
-            if len(rule.others | {self._zones[name] is not None for name in columns}) > 1:
+            # Given the shop's zone, a column can meet a time of either kind.
+            are_zoned = set() if self._roles.notation.time_zone else {self._zones[name] is not None for name in columns}
+            if len(rule.others | are_zoned) > 1:
                 zones = "".join(f" The zone of {name!r} is {self._zones[name] or 'not given'}." for name in columns)
                 raise ArgumentError(
                     f"where= compares a time that has a zone with one that has none.{zones} Give a bound a zone, as "
@@ -197,13 +203,16 @@ class RowFilter:
 
     def _refuse_cell(self, part: _Part, view: View, row: int) -> NoReturn:
         name = next(name for name in self.places if name.casefold() == view.column)
-        time_format = part.condition.time_format_of(view.column)
-        expected = (
-            "a number such as 1234.5, of up to 38 digits" if view.form is Form.NUMBER else expected_time(time_format)
-        )
+        notation = part.condition.notation_of(view.column)
+        if view.form is Form.NUMBER:
+            cell = self._values(part.batch.part(row, row + 1), view.column)[0].as_py()
+            expected = "a number such as 1234.5, of up to 38 digits"
+            advice = decimal_advice(str(cell), notation.decimal) or _ADVICE
+        else:
+            expected, advice = expected_time(notation), _ADVICE + _TIME_ADVICE
         raise InputError(
             f"where= fails on {part.batch.locate(row)}, in which {name} is {self._cell(part, name, row)}: "
-            f"it is not {expected}. {_ADVICE}{'' if view.form is Form.NUMBER else _TIME_ADVICE}"
+            f"it is not {expected}. {advice}"
         )
 
     def _first_failing_row(self, query: Query, rows: pa.Table) -> int:
@@ -275,6 +284,9 @@ def _check_parameters(tree: Node, params: Mapping[str, Any]) -> None:
 
 
 def _find_columns_in(tree: Node, table: Table) -> dict[str, int]:
+    for node in nodes_in(tree):  # A dotted path is one column.
+        if "column_names" in node and (path := ".".join(node["column_names"])) in table.names:
+            node["column_names"] = [path]
     references = (node["column_names"][0] for node in nodes_in(tree) if "column_names" in node)
     # DuckDB's names ignore letter case, so each is given to it once.
     spellings = {name.casefold(): name for name in references}.values()

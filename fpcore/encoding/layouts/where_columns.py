@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 from fpcore.columnar.arrays import as_arrow, as_doubles, as_mask, is_text, null_unless, text_scalar
 from fpcore.columnar.text import plain_text
 from fpcore.encoding.parsing import (
+    Numbers,
+    as_flags,
     decimal_places,
     exponent_marks,
     filled_texts,
@@ -20,6 +22,7 @@ from fpcore.encoding.parsing import (
     unread_marks,
 )
 from fpcore.encoding.times import as_timestamps, parse_times
+from fpcore.model.notation import DecimalMark, Notation
 
 #: The most digits that a DuckDB decimal has, and the fewest with which its products may grow to that many.
 _MOST_DIGITS, _FEWEST_DIGITS = 38, 19
@@ -67,16 +70,17 @@ class Parsed:
     unread: pa.Array | None = None
     #: The numbers as doubles, where some are printed floats. Those are NULL in `values`.
     floats: pa.Array | None = None
+    currencies: frozenset[str] = frozenset()
 
     def take(self, indices: pa.Array) -> "Parsed":
         unread, floats = (None if part is None else part.take(indices) for part in (self.unread, self.floats))
-        return Parsed(self.values.take(indices), unread, floats)
+        return Parsed(self.values.take(indices), unread, floats, self.currencies)
 
 
-def read_numbers(cells: pa.Array) -> Parsed:
+def read_numbers(cells: pa.Array, decimal: DecimalMark | None) -> Parsed:
     """Text or floats as exact decimals."""
     texts = filled_texts(plain_text(cells))
-    numbers = parse_numbers(texts) if is_text(cells.type) else texts
+    numbers, currencies = parse_numbers(texts, decimal) if is_text(cells.type) else Numbers(texts)
     present, numbers = as_mask(numbers.is_valid()), numbers.fill_null(text_scalar("0"))
     doubles, places = as_doubles(numbers), decimal_places(numbers)
     sizes = np.abs(doubles)
@@ -92,24 +96,21 @@ def read_numbers(cells: pa.Array) -> Parsed:
     whole_digits = len(str(int(sizes[is_exact].max(initial=0)))) + 1
     type = pa.decimal128(min(max(whole_digits + scale, _FEWEST_DIGITS), _MOST_DIGITS), scale)
     return Parsed(
-        null_unless(_as_flags(is_exact), numbers).cast(type),
+        null_unless(as_flags(is_exact), numbers).cast(type),
         _any_flags(as_mask(texts.is_valid()) & ~is_exact & ~is_float),
         as_arrow(doubles, present=present) if is_float.any() else None,
+        currencies,
     )
 
 
-def read_times(name: str, cells: pa.Array, time_format: str | None) -> Parsed:
-    """Text, or the numbers of a `time_format`, or timestamps, as timestamps in microseconds."""
+def read_times(name: str, cells: pa.Array, notation: Notation) -> Parsed:
+    """Text, or numbers that stand for times, or timestamps, as timestamps in microseconds."""
     if pa.types.is_timestamp(cells.type):
-        return Parsed(as_timestamps(name, cells, None))
+        return Parsed(as_timestamps(name, cells, notation))
     texts = filled_texts(plain_text(cells))
-    timestamps = parse_times(name, texts, time_format)
+    timestamps = parse_times(name, texts, notation)
     return Parsed(timestamps, _any_flags(unread_marks(texts, timestamps)))
 
 
-def _as_flags(marks: NDArray[np.bool_]) -> pa.Array:
-    return as_arrow(marks.view(np.uint8)).cast(pa.bool_())
-
-
 def _any_flags(marks: NDArray[np.bool_]) -> pa.Array | None:
-    return _as_flags(marks) if marks.any() else None
+    return as_flags(marks) if marks.any() else None

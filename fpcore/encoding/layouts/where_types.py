@@ -5,8 +5,9 @@ the same parsers. So DuckDB converts no text unasked, and only compares values t
 """
 
 import re
+from collections import defaultdict
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 from typing import NamedTuple, NoReturn
 
@@ -24,9 +25,11 @@ from fpcore.encoding.layouts.where_sql import (
     overwrite,
     quoted,
 )
+from fpcore.encoding.parsing import decimal_advice
 from fpcore.encoding.times import NAIVE, expected_time
 from fpcore.errors import ArgumentError
 from fpcore.model.columns import Roles
+from fpcore.model.notation import Notation
 
 _ORDERINGS = {
     *("compare_lessthan", "compare_lessthanorequalto", "compare_greaterthan", "compare_greaterthanorequalto"),
@@ -51,6 +54,7 @@ _KEEPS_ZONE = {"+", "-", "operator_coalesce", "nullif", "case_expr", "greatest",
 _TAKES_ZONE = {"timezone", "epoch", "epoch_ms", "epoch_us", "epoch_ns"}
 _TIME_FORMS = (Form.LOCAL_TIME, Form.INSTANT)
 _BEFORE_OFFSET = r"(\d:\d\d[\d:.]*) ?[+-][\d:]+\s*$"
+_ISO_TIME = expected_time(Notation())
 _LITERALS = ("CONSTANT", "PARAMETER")
 
 
@@ -105,10 +109,12 @@ class TypedCondition:
     def __init__(self, sandbox: Sandbox, condition: Node, schema: pa.Schema, roles: Roles) -> None:
         self._sandbox = sandbox
         self._types = dict(zip(schema.names, schema.types, strict=True))
-        self._time, self._time_format = (roles.time or "").casefold(), roles.time_format
+        self._time, self._notation = (roles.time or "").casefold(), roles.notation
         self._amounts = {name.casefold() for name in roles.factors}
         self._views: dict[str, View] = {}
         self.zone_rules: list[ZoneRule] = []
+        #: The currencies of the bounds that each column meets. Whoever reads its cells adds theirs.
+        self.currencies: defaultdict[str, set[str]] = defaultdict(set)
         self._tree = deepcopy(condition)
         for node in reversed([node for node in nodes_in(self._tree) if "class" in node]):
             self._type_operands(node)
@@ -116,8 +122,8 @@ class TypedCondition:
         #: The columns that are also, or only, read as they are.
         self.plain_columns = sorted(columns_in(self._tree) & self._types.keys())
 
-    def time_format_of(self, column: str) -> str | None:
-        return self._time_format if column == self._time else None
+    def notation_of(self, column: str) -> Notation:
+        return self._notation if column == self._time else self._notation.for_other_columns()
 
     def guarded(self, names: list[str]) -> Node:
         """The condition for a batch that has these columns, which tell whether it has unread cells or floats.
@@ -156,7 +162,7 @@ class TypedCondition:
         operation, operands = _operation_of(node), operands_of(node)
         cast = self._describe([node])[0].kind if node["class"] == "CAST" else None
         if operation not in _TAKES_ZONE and cast is not _Kind.AWARE:
-            self._point([each for each in operands if getattr(self._type_of(each), "tz", None)], Form.LOCAL_TIME)
+            self._point([each for each in operands if self._has_zone(each)], Form.LOCAL_TIME)
         if operation in _DATE_PARTS:
             self._point([each for each in operands if self._may_be_time(each)], Form.LOCAL_TIME)
         elif cast in (_Kind.DATE, _Kind.NAIVE):
@@ -184,7 +190,7 @@ class TypedCondition:
         columns = {column_of(each.node) for each in operands}
         bounds = [each.bound for each in operands if each.kind is _Kind.TEXT and each.bound is not None]
         are_times = bool(bounds) and all(self._parse_time(bound, self._time in columns) for bound in bounds)
-        if kinds & _TIMES or (are_times and self._time in columns and self._time_format):
+        if kinds & _TIMES or (are_times and self._time in columns and not self._notation.is_iso):
             self._as_times(operands)
         elif _Kind.NUMBER in kinds:
             self._as_numbers(operands)
@@ -206,14 +212,22 @@ class TypedCondition:
         for each in operands:
             is_fraction = each.node["class"] in _LITERALS and each.sql_type.startswith(("DOUBLE", "DECIMAL"))
             if each.bound is not None and (each.kind is _Kind.TEXT or (is_fraction and not meets_floats)):
-                self._write_number(each, each.bound)
+                currencies = self._write_number(each, each.bound)
+                for name in columns_in([other.node for other in operands]):
+                    self.currencies[self._column_behind(name)] |= currencies
             elif self._is_text_column(each.node):
                 self._point([each.node], Form.NUMBER)
             elif each.kind is _Kind.TEXT and columns_in(each.node):
                 self._refuse_text([each])
 
-    def _write_number(self, operand: _Operand, bound: str) -> None:
-        parsed = read_numbers(text_array([bound]))
+    def _write_number(self, operand: _Operand, bound: str) -> frozenset[str]:
+        """Write a bound, which is a plain number or is written as the cells are, and return its currency."""
+        texts, decimal = text_array([bound]), self._notation.decimal if operand.kind is _Kind.TEXT else None
+        plain, parsed = read_numbers(texts, None), read_numbers(texts, decimal)
+        if parsed.unread is not None:
+            parsed = plain
+        elif plain.unread is None and plain.values.to_pylist() != parsed.values.to_pylist():
+            raise ArgumentError(f"where= has the bound {bound!r}, which could be two numbers. Write it without quotes.")
         if parsed.floats is not None:
             overwrite(operand.node, self._sandbox.expression(f"CAST('{parsed.floats[0].as_py()}' AS DOUBLE)"))
         elif (number := parsed.values[0].as_py()) is not None:
@@ -221,10 +235,13 @@ class TypedCondition:
             sql_type = f"DECIMAL({min(len(digits), parsed.values.type.precision)}, {scale})"
             overwrite(operand.node, self._sandbox.expression(f"CAST('{digits}' AS {sql_type})"))
         elif operand.kind is _Kind.TEXT:
-            raise ArgumentError(
-                f"where= has the bound {bound!r}, which is neither a number such as 1234.5 nor {expected_time(None)}. "
+            advice = decimal_advice(bound, decimal) or (
                 "Write it as one of those. To compare text in the order of its letters, CAST one side AS TEXT."
             )
+            raise ArgumentError(
+                f"where= has the bound {bound!r}, which is neither a number such as 1234.5 nor {_ISO_TIME}. {advice}"
+            )
+        return parsed.currencies
 
     def _as_times(self, operands: list[_Operand]) -> None:
         is_formatted = self._time in map(self._column_behind, columns_in([each.node for each in operands]))
@@ -243,7 +260,7 @@ class TypedCondition:
                 others.add(each.kind is _Kind.AWARE)
         columns = frozenset(view.column for view in self._views_in(zoned))
         self.zone_rules.append(ZoneRule(columns, frozenset(others)))
-        if True in others or len(columns) > 1:
+        if True in others or (len(columns) > 1 and self._notation.time_zone is None):
             for node in zoned:
                 self._point([node], Form.INSTANT)
 
@@ -261,8 +278,8 @@ class TypedCondition:
     def _parse_time(self, bound: str, is_formatted: bool) -> str | None:
         """A bound as an SQL literal. It is ISO 8601, or is written as the `time=` column is."""
         literals = set()
-        for time_format in {None, self._time_format if is_formatted else None}:
-            times = read_times("where=", text_array([bound]), time_format).values
+        for notation in {Notation(), replace(self._notation, time_zone=None) if is_formatted else Notation()}:
+            times = read_times("where=", text_array([bound]), notation).values
             if not times.null_count:
                 clock = times.view(NAIVE).cast(pa.string())[0].as_py()
                 literals.add(f"TIMESTAMPTZ '{clock}+00'" if times.type.tz else f"TIMESTAMP '{clock}'")
@@ -275,7 +292,7 @@ class TypedCondition:
 
     def _write_time(self, node: Node, bound: str, is_formatted: bool) -> _Operand:
         if (literal := self._parse_time(bound, is_formatted)) is None:
-            raise ArgumentError(f"where= has the bound {bound!r}, which is not {expected_time(None)}. Write it so.")
+            raise ArgumentError(f"where= has the bound {bound!r}, which is not {_ISO_TIME}. Write it so.")
         overwrite(node, self._sandbox.expression(literal))
         return self._describe([node])[0]
 
@@ -299,11 +316,15 @@ class TypedCondition:
     def _type_of(self, node: Node) -> pa.DataType:
         return self._types.get(column_of(node) or "", pa.null())
 
+    def _has_zone(self, node: Node) -> bool:
+        type = self._type_of(node)
+        return pa.types.is_timestamp(type) and bool(type.tz or self._notation.time_zone)
+
     def _is_text_column(self, node: Node) -> bool:
         return is_text(self._type_of(node))
 
     def _may_be_time(self, node: Node) -> bool:
-        has_format = self.time_format_of(column_of(node) or "") is not None
+        has_format = not self.notation_of(column_of(node) or "").is_iso
         return self._is_text_column(node) or (has_format and is_number(self._type_of(node)))
 
     def _column_behind(self, name: str) -> str:

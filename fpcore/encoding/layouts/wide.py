@@ -14,6 +14,7 @@ from fpcore.encoding.canonical import Decoder, decode_plain
 from fpcore.encoding.encoder import Encoder
 from fpcore.encoding.layouts.options import TableOptions
 from fpcore.encoding.layouts.table import Batch, Positions, Sample, Table
+from fpcore.encoding.parsing import as_flags
 from fpcore.errors import InputError
 from fpcore.model.catalog import ROW_NUMBER, AttributeColumns
 from fpcore.model.columns import DecodedValues
@@ -189,6 +190,8 @@ class Attributes(WideLayout):
         codes, places = np.divmod(as_numpy(raw.cast(pa.int64()), np.int64), self._width)
         names = text_array(table.names).take(as_arrow(places))
         items = join(names, "=", values.take(as_arrow(first_value[places] + codes)))
+        if table.flag_places:
+            items = pc.if_else(as_flags(np.isin(places, list(table.flag_places))), names, items)
         decoded = table.normalize(DecodedValues(items, same=items))
         self._decoded = decoded.values, places.astype(np.int32)
         return decoded
