@@ -98,15 +98,8 @@ class SourceReader:
 
     def read(self) -> Baskets:
         """Read and filter the baskets, and say on standard error what came of it."""
-        options, where = self.options, self.sql.where
-        filters = [group.given() for group in (options.categories, options.period, options.exclusions)]
-        parameters = self.parameters.used_in(*self._filter_queries())
-        key = repr([self.rows_key(where), self.value_columns, filters, parameters])
-        return self._once(key, lambda: self.narrow(self.read_all(where), options.period))
-
-    def _filter_queries(self) -> list[str | None]:
-        lists = [self.options.categories.lookup, *self.options.exclusions.given().values()]
-        return [each.query for each in lists if isinstance(each, ValueList)]
+        key = repr(self.options.given() | self.value_columns)
+        return self._once(key, lambda: self.narrow(self.read_all(self.sql.where), self.options.period))
 
     def rows_key(self, where: str | None) -> str:
         """Return a text that is the same for any two readers that read the same rows and columns, bar the values."""

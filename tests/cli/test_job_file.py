@@ -91,6 +91,22 @@ def test_the_source_is_read_once(shop, monkeypatch, capsys, caplog):
     assert "Read order_lines" in caplog.text
 
 
+@pytest.mark.parametrize(
+    "own", ["by_customer = true", "by_category = true", "until = 2026-02-01", "max_basket_size = 3", "by = 'store'"]
+)
+def test_a_result_is_the_same_beside_another(shop, own):
+    top = TOP + 'customer = "customer_id"\ncategories_query = "SELECT sku, category FROM products"\n'
+    results = [PAIRS_FILE, PAIRS_FILE.replace("pairs.csv", "own.csv") + own]
+
+    def written(*jobs):
+        reports = [report for each in jobs for report in run_job(job(*each, top=top))]
+        return {report.target: Path(report.target).read_text() for report in reports}
+
+    alone = written(results[:1], results[1:])
+    assert len(set(alone.values())) == 2
+    assert written(results) == written(results[::-1]) == alone
+
+
 def test_a_key_at_the_top_is_for_each_result_that_takes_it(shop):
     top = TOP + 'min_count = 200\nn = 2\nlog = "runs"\nmax_filled = 0.99\nmax_churn = 0.5\nparam = {few = 3}\n'
     lists = PARTNERS.replace("n = 3", 'right_only_query = "SELECT sku FROM products LIMIT :few"\nas_lists = true')
