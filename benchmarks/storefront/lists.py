@@ -5,8 +5,9 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 import similaripy
+import sp_matmul_rs
+import sparse_dot_topn
 from scipy import sparse
-from sparse_dot_topn import sp_matmul_topn
 
 import fpcore
 from benchmarks import databases, peers
@@ -38,9 +39,10 @@ def contenders_for(measure, by_item, by_basket):
         by_item = sparse.csr_matrix(by_item.multiply(1 / np.sqrt(by_item.sum(axis=1))), dtype=np.float32)
         by_basket = by_item.T.tocsr()
     if measure != "jaccard":
-        contenders["sparse_dot_topn"] = partial(
-            sp_matmul_topn, by_item, by_basket, N + 1, sort=True, n_threads=usable_cpus()
-        )
+        for peer in sparse_dot_topn, sp_matmul_rs:
+            contenders[peer.__name__] = partial(
+                peer.sp_matmul_topn, by_item, by_basket, N + 1, sort=True, n_threads=usable_cpus()
+            )
     return contenders
 
 
