@@ -1,7 +1,7 @@
 # Steps of .ci/run that install fpcore as a user would.
 
 # The slowest tests, and those in a browser, run only once: in the step `tests`.
-NOT_SLOW="not (fifty_kills or is_the_self_join or leak_nothing or under_a_loader or test_explorer)"
+NOT_SLOW="not (fifty_kills or is_the_self_join or leak_nothing or under_a_loader or test_nightly_job or test_explorer)"
 
 # Run the main job outside the checkout with the environment $1, and nothing else on the path.
 main_job_in() (
@@ -63,7 +63,7 @@ newest_python() (
     newest=$(ls -dv "$SCRATCH"/py[0-9]* | tail -1)
     "$newest/bin/pip" install --quiet "$(echo "$SCRATCH"/wheelhouse/*.whl)[test]"
     go_beside ':!fpcore'
-    "$newest/bin/pytest" "${ON_ALL_CORES[@]}" -m "not spark" -k "$NOT_SLOW"
+    "$newest/bin/pytest" "${ON_ALL_CORES[@]}" -m "not spark" -k "$NOT_SLOW and not mariadb"  # MySQL has the same driver.
 )
 
 # The wheel, with each dependency at exactly the lowest version that pyproject.toml allows.
