@@ -27,7 +27,8 @@ from fpcore.model.notation import DecimalMark
 
 _MISSING = ("", "NaN", "nan", "NAN")
 _PLAIN = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,3})?$"
-_SPACES = r" \x{a0}\x{2009}\x{202f}"
+#: Narrow and no-break spaces, and full-width digits.
+_VARIANT_FORMS = r"[\x{a0}\x{2009}\x{202f}\x{ff10}-\x{ff19}]"
 _MINUS = r"\-\x{2212}"
 #: Letters count only if they are known, since those of `SKU12` or `2 DOZ` are no currency. A cent is another unit.
 _CURRENCY = (
@@ -37,9 +38,9 @@ _CURRENCY = (
 )
 #: Some exports put an apostrophe before a minus, so that a spreadsheet sees no formula.
 _MONEY = (
-    rf"^'?[(+{_MINUS}]?[{_SPACES}]*(?P<before>{_CURRENCY})?[{_SPACES}]*[(+{_MINUS}]?"
-    rf"(?P<digits>\d(?:[\d.,'\x{{2019}}{_SPACES}]*\d)?)"
-    rf"[){_MINUS}]?[{_SPACES}]*(?P<after>{_CURRENCY})?[){_MINUS}]?$"
+    rf"^'?[(+{_MINUS}]? *(?P<before>{_CURRENCY})? *[(+{_MINUS}]?"
+    rf"(?P<digits>\d(?:[\d.,'\x{{2019}} ]*\d)?)"
+    rf"[){_MINUS}]? *(?P<after>{_CURRENCY})?[){_MINUS}]?$"
 )
 _NO_SIGN = rf"[^()+{_MINUS}]*"
 _ONE_SIGN = rf"^{_NO_SIGN}(?:[+{_MINUS}]|\({_NO_SIGN}\))?{_NO_SIGN}$"
@@ -54,7 +55,9 @@ class Numbers(NamedTuple):
 
 
 def filled_texts(texts: pa.Array) -> pa.Array:
-    """The texts without the white space around them, and with NULL for each that is blank or NaN."""
+    """The texts trimmed, with plain digits and spaces, and with NULL for each that is blank or NaN."""
+    if pc.string_is_ascii(texts).false_count and (varies := pc.match_substring_regex(texts, _VARIANT_FORMS)).true_count:
+        texts = pc.if_else(varies, pc.utf8_normalize(texts, "NFKC"), texts)
     texts = pc.utf8_trim_whitespace(texts)
     missing = pc.is_in(texts, text_array(_MISSING))
     return null_unless(pc.invert(missing), texts) if missing.true_count else texts
@@ -102,7 +105,7 @@ def _money_marks(
     before, digits, after = pc.extract_regex(shapes, _MONEY).flatten()
     mark, other = (",", r"\.") if decimal == "," else (r"\.", ",")
     # India groups the digits above a thousand in twos.
-    groups = (rf"(?:{gap}\d{{2}})*(?:{gap}\d{{3}})+" for gap in (other, f"[{_SPACES}]", r"['\x{2019}]"))
+    groups = (rf"(?:{gap}\d{{2}})*(?:{gap}\d{{3}})+" for gap in (other, " ", r"['\x{2019}]"))
     is_number = _matches(digits, rf"^(?:\d+|[1-9]\d{{0,2}}(?:{'|'.join(groups)}))(?:{mark}\d+)?$")
     is_number &= _matches(shapes, _ONE_SIGN)
     if decimal is None:

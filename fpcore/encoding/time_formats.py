@@ -105,7 +105,12 @@ def _fault_of(time_format: str) -> str | None:
 def formats_like(text: str) -> list[str]:
     """The formats that a text looks like, for advice. There may be one with the day first and one with the month."""
     form = text.replace("%", "%%")
-    names: dict[str, Any] = {"%b": calendar.month_abbr, "%B": calendar.month_name, "%a": calendar.day_abbr, "%A": calendar.day_name}
+    names: dict[str, Any] = {
+        "%b": calendar.month_abbr,
+        "%B": calendar.month_name,
+        "%a": calendar.day_abbr,
+        "%A": calendar.day_name,
+    }
     words = [(rf"(?i)\b({'|'.join(filter(None, each))})\b", directive) for directive, each in names.items()]
     for pattern, directive in (*_PARTS, *words):
         form = re.sub(pattern, directive, form, count=1)

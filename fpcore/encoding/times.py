@@ -121,8 +121,8 @@ def _advice(text: str, texts: pa.Array, notation: Notation) -> str:
     ]
     if not choices:
         return (
-            "Give its format, as in time_format='%d/%m/%Y %H:%M', or for a number its time_unit=. "
-            "If the line is one of units or notes, leave it out with where=."
+            "Give its format, as in time_format='%d/%m/%Y %H:%M', or for a number its time_unit=. Names of months must "
+            "be English. If the line is one of units or notes, leave it out with where=."
         )
     return f"Day and month are never guessed: pass {' or '.join(f'time_format={each}' for each in choices)}."
 

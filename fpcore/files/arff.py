@@ -2,6 +2,7 @@
 
 import html
 import io
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -14,16 +15,31 @@ from fpcore.errors import InputError
 from fpcore.files.source import FileSource
 
 _MISSING = "?"
+_QUOTED = re.compile(r"""(?<![^\s,{])(?P<quote>['"])(?P<text>(?:\\.|[^\\\n])*?)(?P=quote)""")
+_DATA = re.compile(r"(?im)^(?=\s*@data\b)")
+
+
+def _for_scipy(text: str) -> str:
+    """Write what SciPy would misread as character references.
+
+    It keeps values in ASCII, knows no backslash, and takes the rows' quotes from the first row alone.
+    """
+
+    def escaped(match: re.Match[str]) -> str:
+        return re.sub(r"""\\?([,'"])|\\([\\%])""", lambda each: f"&#{ord(each[1] or each[2])};", match["text"])
+
+    header, *rows = _DATA.split(text.replace("&", "&amp;").encode("ascii", "xmlcharrefreplace").decode(), maxsplit=1)
+    return _QUOTED.sub(lambda match: match["quote"] + escaped(match) + match["quote"], header) + _QUOTED.sub(
+        escaped, "".join(rows)
+    )
 
 
 class ArffTable(Table):
     def __init__(self, source: FileSource) -> None:
         with source.reading(), source.open() as stream:
             text = stream.read().decode(source.encoding).removeprefix("\ufeff")
-        # SciPy keeps values in ASCII, so other letters pass through it as character references.
-        escaped = text.replace("&", "&amp;").encode("ascii", "xmlcharrefreplace").decode()
         try:
-            self._rows, header = arff.loadarff(io.StringIO(escaped, newline=None))
+            self._rows, header = arff.loadarff(io.StringIO(_for_scipy(text), newline=None))
         except (arff.ArffError, IndexError, NotImplementedError, StopIteration, ValueError) as error:
             raise InputError(
                 f"Could not read {source.name} as ARFF: {str(error)[:200]!r}. Each row needs a declared value for "

@@ -87,6 +87,7 @@ def test_the_advice_gives_both_readings(cell):
         (["CHF 1'200.50", "CHF -1"], None, "1199.5"),
         (["$ (4.50)", "'-1", "2-", "\N{MINUS SIGN}$1", "$-1", "+$20"], None, "10.5"),
         (["kr. 1.200,50", "3 kr"], ",", "1203.5"),
+        (["\uffe5\uff14\uff0e\uff15"], None, "4.5"),
         (["R$ 0,50", " ", "NaN"], ",", "0.5"),
     ],
 )
@@ -107,6 +108,16 @@ def test_near_misses_of_money_are_refused(cell, decimal):
 )
 def test_the_other_mark_is_refused(cells, decimal):
     assert "decimal mark" in str(refusal(total, cells, decimal=decimal))
+
+
+def test_a_workbooks_own_numbers_keep_their_value(tmp_path):
+    book = pytest.importorskip("openpyxl").Workbook()
+    pytest.importorskip("python_calamine")
+    for row in ["order", "sku", "price", "kg"], [1, "a", "2,00 €", 1.125], [1, "b", 2.5, 2]:
+        book.active.append(row)
+    book.save(tmp_path / "till.xlsx")
+    baskets = fpcore.read_file(tmp_path / "till.xlsx", **ROLES, value="price", quantity="kg", decimal=",")
+    assert values(baskets) == {("a", "b"): (2.25, 5)}
 
 
 def test_two_currencies_are_refused_until_one_is_kept():
@@ -173,7 +184,13 @@ def test_formats_that_disagree_are_refused():
 
 @pytest.mark.parametrize(
     "cell",
-    ["Jan 25, 2026 1:05:00 PM PST", "25.01.2026 13h05", "1/25/26 1:05 PM", "Sun 25-Jan-26 13:05", "20260125130500"],
+    [
+        "Jan 25, 2026 1:05:00 PM PST",
+        "25.01.2026 13h05",
+        "1/25/26 1:05\u202fPM",
+        "Sun 25-Jan-26 13:05",
+        "20260125130500",
+    ],
 )
 def test_the_format_that_fits_is_named(cell):
     (advice,) = advice_in(refusal(one_each, {"time": "at"}, at=[cell]))
@@ -361,6 +378,10 @@ def test_arff():
     mixed = ARFF.replace("{}", "@attribute total {low, élevé}") + "t,t,low\n?,t,élevé\n?,?,?\n"
     assert items_of(fpcore.read_file(StringIO(mixed))) == [[], ["jam", "thé vert", "total=low"], ["jam", "total=élevé"]]
     assert items_of(fpcore.read_file(INPUTS / "shop.arff", layout="one_hot"))[0] == ["bun", "jam", "tea"]
+    quoted = (
+        ARFF.replace("{}", r"@attribute to {x,'a b','c, d','Jo\'s'}") + "?,?,x\n?,?,'a b'\n?,?,'c, d'\n?,?,'Jo\\'s'"
+    )
+    assert items_of(fpcore.read_file(StringIO(quoted))) == [["to=Jo's"], ["to=a b"], ["to=c, d"], ["to=x"]]
     for rows in "{0 t, 1 t}\n", "t\n", "t,f\n":
         assert "as ARFF" in str(refusal(fpcore.read_file, StringIO(ARFF.replace("{}", "") + rows)))
 

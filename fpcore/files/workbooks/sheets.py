@@ -2,7 +2,7 @@
 
 import zipfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from itertools import islice
 from operator import itemgetter
@@ -60,6 +60,8 @@ class SheetTable(FieldTable):
     def __init__(self, sheet: Sheet, header: Header, file: FileOptions, options: TableOptions) -> None:
         super().__init__(sheet.source, header, file, options)
         self._sheet = sheet
+        if options.roles.notation.decimal == ",":  # A cell that holds the number 1.125 must not be read as 1125.
+            self._sheet = replace(sheet, cells=cache(lambda: [list(map(_with_comma, row)) for row in sheet.cells()]))
 
     def batches(self, places: Sequence[int]) -> Batches:
         body, above = Body(self, places), self.header.lines_above
@@ -159,6 +161,10 @@ def _cells(book: Any, name: str, with_merges: bool) -> list[list[Any]]:
 
 def _text(cell: Any) -> str:
     return str(int(cell)) if isinstance(cell, float) and cell.is_integer() else str(cell).replace("\0", "\ufffd")
+
+
+def _with_comma(cell: Any) -> Any:
+    return _text(cell).replace(".", ",") if isinstance(cell, float) else cell
 
 
 def _text_column(cells: list[Any]) -> pa.Array:
