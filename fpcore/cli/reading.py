@@ -94,7 +94,7 @@ class SourceReader:
 
     @cached_property
     def lookups(self) -> Lookups:
-        return Lookups(self.lists, self.database, self.parameters)
+        return Lookups(self.lists, self.database, self.parameters, self.options.file_layout.encoding)
 
     def read(self) -> Baskets:
         """Read and filter the baskets, and say on standard error what came of it."""
@@ -117,13 +117,17 @@ class SourceReader:
 
     def read_all(self, where: str | None) -> Baskets:
         """Read the rows that meet the condition, and give their items any categories."""
-        lookups = self.lookups  # This loads them, so that a fault in one is found before the long read.
+        lookups = self.lookups  # This opens them, so that a missing one is found before the long read.
         read = self._read_file if self.database is None else partial(self._read_database, self.database)
         baskets = self._once(repr([self.rows_key(where), self.value_columns]), lambda: read(where))
         if categories := self.options.categories.lookup:
+            from fpcore.encoding.layouts.checks import warn_of_lookalikes
+
             catalog = encoded_baskets(baskets).catalog
             columns = [catalog.item_column, self.options.categories.column]
             baskets = baskets.with_categories(_by_item(lookups.rows(categories, columns, catalog.items)))
+            named = encoded_baskets(baskets).catalog.require_categories("with_categories")
+            warn_of_lookalikes(named.values, categories.file or "The query", noun="categories")
         return baskets
 
     def narrow(self, baskets: Baskets, period: Period, title: str = "") -> Baskets:

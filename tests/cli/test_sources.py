@@ -56,6 +56,21 @@ def test_a_list_from_a_file(fpcore, name, text):
     assert "Warning" not in found.stderr
 
 
+@pytest.mark.parametrize(
+    ("source_encoding", "list_encoding", "spelling"),
+    [("cp1252", "cp1252", "café"), ("utf-16", "utf-16", "café"), ("cp1252", "utf-8", "cafe\u0301")],
+)
+def test_a_list_is_in_utf8_or_the_encoding_of_the_source(fpcore, tmp_path, source_encoding, list_encoding, spelling):
+    (tmp_path / "shop.txt").write_text("café,tea\ntea\n", source_encoding)
+    (tmp_path / "list.csv").write_text(f"item\n{spelling}\n", list_encoding)
+    assert fpcore(f"{ITEMS} shop.txt --encoding {source_encoding} --exclude-item-file list.csv").stdout == "tea:2\n"
+
+
+def test_categories_that_look_alike_get_a_warning(fpcore, tmp_path):
+    (tmp_path / "aisles.csv").write_text("item,category\nA,Drinks\nB,DRINKS\n")
+    assert "'DRINKS' and 'Drinks'" in fpcore(f"{ITEMS} example.txt --categories-file aisles.csv").stderr
+
+
 def test_a_list_with_no_heading_keeps_a_value_that_resembles_its_first(fpcore, tmp_path):
     (tmp_path / "list.csv").write_text("tea\nTea\ngreen; loose\n")
     shop = "tea,jam\nTea\ngreen; loose,jam\n"

@@ -211,19 +211,19 @@ def _without_final_digit(keys: pa.Array) -> pa.Array:
     return keys.take(as_arrow((data.take(offsets[1:] - 1) > ord("9")).nonzero()[0]))
 
 
-def warn_of_lookalikes(items: pa.Array, source: str) -> None:
-    if not is_text(items.type):
+def warn_of_lookalikes(values: pa.Array, source: str, noun: str = "items") -> None:
+    if not is_text(values.type):
         return
-    narrow = pc.utf8_normalize(items, "NFKC") if pc.string_is_ascii(items).false_count else items
+    narrow = pc.utf8_normalize(values, "NFKC") if pc.string_is_ascii(values).false_count else values
     folded = pc.utf8_trim(pc.utf8_lower(narrow), " \t.")
     spellings, uses = pc.value_counts(folded).flatten()
-    if len(spellings) == len(items):
+    if len(spellings) == len(values):
         return
     alike = spellings.take(as_arrow((as_numpy(uses, np.int64) > 1).nonzero()[0]))
-    groups = (items.filter(pc.equal(folded, spelling)).to_pylist() for spelling in alike)
+    groups = (values.filter(pc.equal(folded, spelling)).to_pylist() for spelling in alike)
     examples = "; ".join(" and ".join(map(repr, group)) for group in islice(groups, _EXAMPLES_SHOWN))
     warn(
-        f"{source} has items that differ only in letter case, in width, or in spaces or dots at their ends "
+        f"{source} has {noun} that differ only in letter case, in width, or in spaces or dots at their ends "
         f"({len(alike):,} groups, such as {examples}). They are counted apart."
     )
 
