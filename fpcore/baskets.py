@@ -10,9 +10,10 @@ from datetime import date, timedelta
 from typing import TYPE_CHECKING, Any, Literal
 
 from fpcore.columnar.printable import printable
-from fpcore.columnar.values import as_named, optional_list
+from fpcore.columnar.values import as_named, optional_list, optional_pairs
 from fpcore.encoding.categories import by_category, with_categories
 from fpcore.encoding.subsets import filter_baskets, split_baskets
+from fpcore.encoding.variants import roll_up
 from fpcore.errors import ArgumentError
 from fpcore.mining.job import Job
 from fpcore.mining.options import (
@@ -127,6 +128,17 @@ class Baskets(BasketsBase):
         """
         return Baskets(by_category(self._encoded))
 
+    def roll_up(self, parents: Any) -> "Baskets":
+        """New baskets in which each variant is its parent, from a mapping or a frame of (item, parent[, label]).
+
+        Other items stay, and values add up. A parent takes its variants' commonest category and, if it has none,
+        label. Results remember the variants, so a cart may name them.
+
+        >>> [row.support_count for row in baskets.roll_up({"jam": "pantry", "oat": "pantry"}).count([["pantry"]])]
+        [3]
+        """
+        return Baskets(roll_up(self._encoded, parents))
+
     def by_customer(self) -> "Baskets":
         """New baskets with no times, one for each customer: "customers who bought this also bought".
 
@@ -149,6 +161,9 @@ class Baskets(BasketsBase):
         left_only: Items = None,
         right_only: Items = None,
         category_rule: CategoryRule | None = None,
+        pin: Any = None,
+        block: Any = None,
+        max_per_category: int | None = None,
         fill: bool = True,
         threads: int | None = None,
         max_results: int = DEFAULT_MAX_RESULTS,
@@ -163,6 +178,9 @@ class Baskets(BasketsBase):
         `left_only` is the items that get lists, and `right_only` those that may be in them. `category_rule` asks for
         partners in the same category or in a different one. `fill` completes a short list with best sellers.
 
+        `pin` and `block` are pairs of (item, partner), as tuples or a frame of two columns. Pins lead their item's
+        list, and blocked pairs are never listed. `max_per_category` caps a list's items of any one category.
+
         >>> [(row.right_item, row.filled) for row in baskets.partners(2, left_only=["oat"])]
         [('jam', False), ('tea', True)]
         """
@@ -176,6 +194,9 @@ class Baskets(BasketsBase):
             left_only=optional_list("left_only", left_only),
             right_only=optional_list("right_only", right_only),
             category_rule=category_rule,
+            pin=optional_pairs("pin", pin),
+            block=optional_pairs("block", block),
+            max_per_category=max_per_category,
             fill=fill,
             threads=threads,
             max_results=max_results,

@@ -55,7 +55,7 @@ class Result:
 
     def __init__(self, mined: MinedTable) -> None:
         self._mined = mined
-        self._indexes: dict[str | None, Index] = {}
+        self._indexes: dict[tuple[str | None, int | None], Index] = {}
 
     def __reduce__(self) -> tuple[type["Result"], tuple[MinedTable]]:
         return Result, (self._mined,)  # The indexes hold C memory, and are built again when they are needed.
@@ -144,12 +144,14 @@ class Result:
         rank_by: MeasureName | None = None,
         *,
         cart: Iterable[Any] | None = None,
+        max_per_category: int | None = None,
     ) -> "Result":
         """Up to `n` items to suggest for one cart, or for each of some `Baskets`. No cart is offered what it holds.
 
         From partners, an item's score is the sum over the cart, unless the scores are p-values or may be infinite.
         Then, and from pairs and rules, an item's best row counts. For those, `rank_by` is by default the confidence.
-        One cart may also be given as `cart=`.
+        One cart may also be given as `cart=`. The blocks and the `max_per_category` of `partners` hold for the whole
+        cart, unless another cap is given here.
 
         >>> [row.item for row in baskets.pairs(min_count=1).recommend(["bun"])]
         ['tea', 'jam']
@@ -161,7 +163,8 @@ class Result:
 
         if (carts is None) == (cart is None):
             raise ArgumentError("recommend takes one cart, such as ['tea', 'jam'], or Baskets.")
-        n, index = check_int("n", n), self._index(rank_by)
+        cap = None if max_per_category is None else check_int("max_per_category", max_per_category)
+        n, index = check_int("n", n), self._index(rank_by, cap)
         if isinstance(carts, BasketsBase):
             return Result(recommend_for_carts(index, carts._encoded, n))
         return Result(recommend_for_cart(index, as_list(cart if carts is None else carts, "cart"), n))
@@ -189,14 +192,14 @@ class Result:
 
         return Result(evaluate(self._index(rank_by), held_out._encoded, check_int("n", n)))
 
-    def _index(self, rank_by: str | None) -> "Index":
+    def _index(self, rank_by: str | None, max_per_category: int | None = None) -> "Index":
         from fpcore.mining.partners.offers import Index
 
         if not isinstance(rank_by, str | None):
             raise ArgumentError(f"rank_by= must be the name of a column, not {rank_by!r}.")
-        if rank_by not in self._indexes:
-            self._indexes[rank_by] = Index(self._mined, rank_by)
-        return self._indexes[rank_by]
+        if (rank_by, max_per_category) not in self._indexes:
+            self._indexes[rank_by, max_per_category] = Index(self._mined, rank_by, max_per_category)
+        return self._indexes[rank_by, max_per_category]
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         return self._mined.rows.__arrow_c_stream__(requested_schema)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import datetime, time
 from typing import Any, TypeAlias
 from uuid import UUID
@@ -146,6 +147,60 @@ def as_list(given: Any, argument: str = "items") -> list[Any]:
     """Like `as_named`, but always as Python values."""
     named = as_named(argument, given)
     return named if isinstance(named, list) else named.to_pylist()
+
+
+def as_array(what: str, values: Named) -> pa.Array:
+    return ordered_array(what, values) if isinstance(values, list) else values
+
+
+def mapping_columns(usage: str, given: Any, key: str, most: int = 2) -> list[Named]:
+    """The keys and the values of a mapping, or the two to `most` columns of a frame. One named `key` comes first."""
+    if isinstance(given, Mapping):
+        return [list(given), list(given.values())]
+    if is_frame(given):
+        columns = frame_columns(given)
+        if not 2 <= len(columns) <= most:
+            raise ArgumentError(f"{usage}, not a frame of {len(columns)} columns. Select those columns.")
+        return [values for _, values in sorted(columns, key=lambda column: column[0] != key)]
+    if hasattr(given, "iloc"):  # A pandas Series maps its index to its values.
+        return [_column_values(given.index), _column_values(given)]
+    raise ArgumentError(f"{usage}, not a {type(given).__name__}.")
+
+
+@dataclass(frozen=True)
+class NamedPairs:
+    """Pairs of items that a user named."""
+
+    #: The first item of each pair, and then the second of each.
+    items: Named
+
+    def __str__(self) -> str:
+        """All that a run's record tells of them."""
+        return "1 pair" if len(self.items) == 2 else f"{len(self.items) // 2} pairs"
+
+
+def optional_pairs(argument: str, given: Any) -> NamedPairs | None:
+    """The pairs that a user gave as tuples, or as a frame of two columns. None stays None."""
+    if given is None:
+        return None
+    usage = f"{argument}= takes pairs of (item, partner), as a list of tuples or a frame of two columns"
+    if is_frame(given):
+        lefts, rights = mapping_columns(usage, given, key="left_item")
+        if isinstance(lefts, pa.Array) and isinstance(rights, pa.Array) and lefts.type == rights.type:
+            items = pa.concat_arrays([lefts, rights])
+            if not items.is_null(nan_is_null=True).true_count:
+                return NamedPairs(items)
+        given = zip(as_list(lefts), as_list(rights), strict=True)
+    if isinstance(given, Mapping | str | bytes) or not isinstance(given, Iterable):
+        raise ArgumentError(f"{usage}, not a {type(given).__name__}.")
+    # A set has no order of its own that would be the same in the next run.
+    pairs = sorted(given, key=repr) if isinstance(given, set | frozenset) else list(given)
+    for pair in pairs:
+        if isinstance(pair, str | bytes) or not isinstance(pair, Sequence | np.ndarray) or len(pair) != 2:
+            raise ArgumentError(f"{usage}. {pair!r} is not such a pair.")
+        if any(isinstance(item, list | tuple | set | np.ndarray) or is_missing(item) for item in pair):
+            raise ArgumentError(f"Each pair in {argument}= must have one item on each side, unlike {pair!r}.")
+    return NamedPairs([left for left, _ in pairs] + [right for _, right in pairs])
 
 
 def optional_list(argument: str, given: Any) -> list[Any] | None:

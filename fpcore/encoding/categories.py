@@ -1,6 +1,5 @@
 """Gives items their categories, and makes baskets of those categories."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -11,9 +10,10 @@ from fpcore.columnar.arrays import Codes, as_arrow, as_mask, is_text, marks_of, 
 from fpcore.columnar.codes import ColumnCodes, recode
 from fpcore.columnar.conversion import convert
 from fpcore.columnar.equality import EXACT
-from fpcore.columnar.values import Named, as_list, as_named, frame_columns, is_frame, ordered_array
+from fpcore.columnar.values import Named, as_array, as_list, mapping_columns
 from fpcore.encoding.canonical import CanonicalValues, canonicalize, decode_plain
-from fpcore.errors import ArgumentError, InputError, warn
+from fpcore.encoding.variants import merge_variants
+from fpcore.errors import InputError, warn
 from fpcore.model.catalog import Catalog, Categories
 from fpcore.model.columns import DecodedValues, SqlType
 from fpcore.model.encoded import EncodedBaskets
@@ -44,6 +44,7 @@ def by_category(baskets: EncodedBaskets) -> EncodedBaskets:
         categories=None,
         known=None,
         excluded=None,
+        variants=None,
     )
     merged = baskets.recoded(categories.codes, catalog)
     no_category = int(baskets.item_counts[categories.codes < 0].sum())
@@ -53,9 +54,10 @@ def by_category(baskets: EncodedBaskets) -> EncodedBaskets:
 
 def with_categories(baskets: EncodedBaskets, given: Any) -> EncodedBaskets:
     """The baskets with these categories in place of any that they had. Items that were never sold become known."""
-    named_items, named_categories = _items_and_categories(given, baskets.catalog)
+    usage = "with_categories takes a mapping or a frame of two columns, the item and its category"
+    named_items, named_categories = mapping_columns(usage, given, baskets.catalog.item_column)
     if not len(baskets.catalog.items):  # A source with no item may not even have said what type its items are.
-        own_type = _as_array("Items", named_items).type
+        own_type = as_array("Items", named_items).type
         baskets = replace(baskets, catalog=replace(baskets.catalog, items=pa.nulls(0, own_type)))
     items = convert(named_items, baskets.catalog.items.type)
     _check_items(baskets, named_items, items)
@@ -63,42 +65,16 @@ def with_categories(baskets: EncodedBaskets, given: Any) -> EncodedBaskets:
 
     catalog = baskets.catalog
     item_codes = catalog.find_items(items)
-    known = marks_of(item_codes, len(catalog.items))
-    if catalog.excluded is not None:
-        known &= ~marks_of(catalog.find_items(catalog.excluded), len(catalog.items))
-    categories = _one_category_each(catalog, item_codes, _as_array("Categories", named_categories))
-    return replace(baskets, catalog=replace(catalog, categories=categories, known=known))
-
-
-def _items_and_categories(given: Any, catalog: Catalog) -> tuple[Named, Named]:
-    if isinstance(given, Mapping):
-        return list(given), list(given.values())
-    if is_frame(given):
-        columns = frame_columns(given)
-        if len(columns) != 2:
-            raise ArgumentError(
-                f"with_categories takes a frame of two columns, the item and its category, not {len(columns)}. "
-                "Select those two."
-            )
-        (first_name, first), (second_name, second) = columns
-        is_reversed = second_name == catalog.item_column and first_name != second_name
-        return (second, first) if is_reversed else (first, second)
-    if hasattr(given, "iloc"):  # A pandas Series maps its index to its values.
-        return as_named("categories", given.index), as_named("categories", given)
-    raise ArgumentError(
-        f"with_categories takes a mapping or a frame of (item, category), not a {type(given).__name__}."
-    )
-
-
-def _as_array(what: str, values: Named) -> pa.Array:
-    return ordered_array(what, values) if isinstance(values, list) else values
+    known = marks_of(item_codes, len(catalog.items)) & ~catalog.mark_excluded()
+    categories = _one_category_each(catalog, item_codes, as_array("Categories", named_categories))
+    return merge_variants(replace(baskets, catalog=replace(catalog, categories=categories, known=known)))
 
 
 def _check_items(baskets: EncodedBaskets, named: Named, converted: pa.Array) -> None:
     """Refuse a mapping that is for other items altogether, and report the entries that can be no item."""
     catalog = baskets.catalog
     sold = np.flatnonzero(baskets.item_counts)
-    if len(sold) and not marks_of(catalog.find_items(converted), len(catalog.items))[sold].any():
+    if len(sold) and not marks_of(catalog.find_products("categories", converted), len(catalog.items))[sold].any():
         theirs = f"Theirs are like {as_list(named[:1])[0]!r}" if len(named) else "They name no item"
         raise InputError(
             f"The categories match no item that was sold. {theirs}, and the baskets' are like "

@@ -1,17 +1,19 @@
 """The arguments of the mining methods, which check themselves when they are made."""
 
 import math
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any, ClassVar, Literal, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fpcore.columnar.values import NamedPairs
 from fpcore.errors import ArgumentError, Hinted
 from fpcore.model import limits
 from fpcore.model.catalog import Catalog
 from fpcore.model.measures import OF_ITEMSETS, OF_PAIRS, OF_RULES, check_measure
 from fpcore.model.pair_filter import CategoryRule, PairFilter
+from fpcore.model.pins import pins_and_blocks
 from fpcore.model.ranking import Ranking
 from fpcore.runtime.arguments import check_choice, check_int, check_number
 
@@ -75,7 +77,7 @@ class MiningOptions:
 
     def pair_filter(self, catalog: Catalog) -> PairFilter:
         """Which pairs of the catalog's items the options allow."""
-        return PairFilter()
+        return PairFilter(categories=None if catalog.categories is None else catalog.categories.codes)
 
     def idle(self) -> tuple[str, ...]:
         """The options whose defaults do not apply beside the others, and so would misdescribe the result."""
@@ -101,14 +103,13 @@ class FilterOptions(MiningOptions):
             check_choice("category_rule", self.category_rule, get_args(CategoryRule))
 
     def pair_filter(self, catalog: Catalog) -> PairFilter:
-        categories = None
         if self.category_rule is not None:
-            categories = catalog.require_categories("category_rule=").codes
-        return PairFilter(
+            catalog.require_categories("category_rule=")
+        return replace(
+            super().pair_filter(catalog),
             may_be_left=None if self.left_only is None else catalog.mark_items("left_only", self.left_only),
             may_be_right=None if self.right_only is None else catalog.mark_items("right_only", self.right_only),
             category_rule=self.category_rule,
-            categories=categories,
         )
 
 
@@ -278,11 +279,15 @@ class PartnerOptions(FilterOptions):
     #: It is None exactly where the ranking is pinned.
     tune_for: TuneFor | None = None
     min_count: int | None = 1
+    pin: NamedPairs | None = None
+    block: NamedPairs | None = None
+    max_per_category: int | None = None
     fill: bool = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self.n = min(check_int("n", self.n), limits.MAX_ITEMS)
+        self.max_per_category = check_top("max_per_category", self.max_per_category)
         if self.tune_for is not None:
             check_choice("tune_for", self.tune_for, get_args(TuneFor))
         if not isinstance(self.fill, bool):
@@ -293,3 +298,11 @@ class PartnerOptions(FilterOptions):
             raise ArgumentError("tune_for= has no effect on a pinned ranking. Leave it out, or pass rank_by='auto'.")
         else:
             self.rank_by = Ranking.parse(self.rank_by)
+
+    def pair_filter(self, catalog: Catalog) -> PairFilter:
+        if self.max_per_category is not None:
+            catalog.require_categories("max_per_category=")
+        allowed = super().pair_filter(catalog)
+        pins, blocks = pins_and_blocks(catalog, self.pin, self.block, self.n)
+        pins = pins.only(allowed.rights_among(pins.rights))
+        return replace(allowed, pins=pins, blocks=blocks, max_per_category=self.max_per_category)

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from fpcore.columnar.arrays import Codes, as_arrow, as_numpy, marks_of, storage, take_or_null
 from fpcore.columnar.codes import TupleCodes, recode
 from fpcore.columnar.equality import EXACT, Equality, find, places_in
-from fpcore.columnar.values import as_list, as_named, frame_columns, is_frame
+from fpcore.columnar.values import Named, as_list, as_named, frame_columns, is_frame
 from fpcore.errors import ArgumentError, Hinted
 from fpcore.model.columns import SqlType
 from fpcore.model.inputs import Inputs
@@ -118,6 +118,18 @@ class Categories:
 
 
 @dataclass(frozen=True)
+class Variants:
+    """The items that were rolled up, sold or not, and each one's parent. Only the parents are in the catalog."""
+
+    items: pa.Array
+    parents: pa.Array
+
+    def parents_of(self, wanted: Named, equality: Equality) -> pa.Array:
+        """The parent of each of these, or NULL for one that is no variant."""
+        return take_or_null(self.parents, find(wanted, self.items, equality))
+
+
+@dataclass(frozen=True)
 class Catalog:
     #: The items in value order. An item's code is its place here. Some may be in no basket.
     items: pa.Array
@@ -158,6 +170,7 @@ class Catalog:
     known: NDArray[np.bool_] | None = None
     #: The items that were excluded, sold or not. It lets them stay excluded when `with_categories` comes later.
     excluded: pa.Array | None = None
+    variants: Variants | None = None
     #: How the source was read, such as one basket a line. It is None where there was no choice.
     layout: str | None = None
     #: Which texts the source calls equal, by column name.
@@ -219,6 +232,16 @@ class Catalog:
         """The code of each item of other baskets, such as carts or an earlier period, or -1 if it is unknown."""
         return find(items, self.items, self.item_equality)
 
+    def find_products(self, argument: str, wanted: Named) -> Codes:
+        """The code of each item in a user's argument, or -1. A variant that was rolled up has its parent's."""
+        codes = places_in(argument, wanted, self.items, self.item_equality)
+        if self.variants is None:
+            return codes
+        return np.where(codes >= 0, codes, self.find_items(self.variants.parents_of(wanted, self.item_equality)))
+
+    def mark_excluded(self) -> NDArray[np.bool_]:
+        return marks_of(self.find_items(self.items[:0] if self.excluded is None else self.excluded), len(self.items))
+
     def item_codes(self, argument: str, wanted: Any) -> Codes:
         """The code of each item that a user named. It is -1, with a warning, for a name that matches no item."""
         wanted = as_named(argument, wanted)
@@ -233,7 +256,7 @@ class Catalog:
         A stock list normally names some items that were never sold, so this warns only if no name matches.
         """
         allowed = as_named(argument, allowed)
-        codes = places_in(argument, allowed, self.items, self.item_equality)
+        codes = self.find_products(argument, allowed)
         if len(self.items) and (codes < 0).all():
             warn_of_misses(argument, allowed, codes < 0, "item", self.items, self.labels)
         return marks_of(codes, len(self.items))

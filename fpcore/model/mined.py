@@ -79,7 +79,7 @@ class MinedTable:
     @property
     def has_findings(self) -> bool:
         """Whether the rows say anything. Without `allow_empty`, only a table that does may replace an older one."""
-        return len(self) > 0 and self.filled_share != 1
+        return len(self) > 0 and self.filled_share != 1 and self.run.items_with_partners != 0
 
     @property
     def filled_share(self) -> float | None:

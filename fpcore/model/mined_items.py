@@ -3,21 +3,42 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
 from fpcore.columnar.arrays import Codes, as_mask, group_of_each
-from fpcore.columnar.codes import TupleCodes
+from fpcore.columnar.codes import TupleCodes, recode
 from fpcore.columnar.conversion import convert
 from fpcore.columnar.equality import EXACT, Equality, find
 from fpcore.columnar.values import Named
+from fpcore.model.catalog import Catalog
 from fpcore.model.encoded import EncodedBaskets
 from fpcore.model.pair_filter import PairFilter
 from fpcore.model.sales import Sales
 from fpcore.model.sampling import Hashes, value_hashes
+
+
+class VariantHashes(NamedTuple):
+    """The hashes of the items that were rolled up, in order, and the code of each one's parent."""
+
+    hashes: Hashes
+    parents: Codes
+
+    @classmethod
+    def of(cls, catalog: Catalog) -> Self | None:
+        """No file may hold an excluded item in any form, so those are left out, with their variants."""
+        if catalog.variants is None:
+            return None
+        variants, parents = catalog.variants.items, catalog.find_items(catalog.variants.parents)
+        is_kept = ~catalog.mark_excluded()[parents]
+        if catalog.excluded is not None:
+            is_kept &= find(variants, catalog.excluded, catalog.item_equality) < 0
+        hashes = value_hashes(catalog.item_equality.fold(variants))[is_kept]
+        order = np.argsort(hashes, kind="stable")
+        return cls(hashes[order], parents[is_kept][order])
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +55,7 @@ class MinedItems:
     unnamed: Hashes = field(default_factory=lambda: np.zeros(0, np.uint64))
     #: The items that no file may hold in any form.
     excluded: pa.Array | None = None
+    variants: VariantHashes | None = None
     #: Each `by` column's value for each segment.
     segments: Mapping[str, pa.Array] = field(default_factory=dict)
     equality: Equality = EXACT
@@ -56,6 +78,7 @@ class MinedItems:
             segment_ranks=ranked.segment_ranks,
             labels=catalog.labels,
             excluded=catalog.excluded,
+            variants=VariantHashes.of(catalog),
             segments=catalog.segments,
             equality=catalog.item_equality,
             segment_equalities={name: catalog.equality(name) for name in catalog.segments},
@@ -95,13 +118,21 @@ class MinedItems:
         return np.where(codes >= 0, codes, self.find_unnamed(wanted))
 
     def find_unnamed(self, wanted: Named) -> Codes:
-        if not len(self.unnamed):
+        """The code of each item that is known only by its hash, or -1. A variant has its parent's."""
+        places = self._places_among(self.unnamed, wanted)
+        codes = np.where(places < 0, places, len(self.items) + places)
+        if self.variants is None:
+            return codes
+        parents = recode(self._places_among(self.variants.hashes, wanted), self.variants.parents)
+        return np.where(codes < 0, parents, codes)
+
+    def _places_among(self, known: Hashes, wanted: Named) -> Codes:
+        if not len(known):
             return np.full(len(wanted), -1, np.int32)
         items = convert(wanted, self.items.type)
         hashes = self.hashes_of(items)
-        places = self.unnamed[:-1].searchsorted(hashes).astype(np.int32)
-        is_found = (self.unnamed[places] == hashes) & as_mask(items.is_valid())
-        return np.where(is_found, len(self.items) + places, np.int32(-1))
+        places = known[:-1].searchsorted(hashes).astype(np.int32)
+        return np.where((known[places] == hashes) & as_mask(items.is_valid()), places, np.int32(-1))
 
     def find_segments(self, columns: Mapping[str, pa.Array], n_rows: int, theirs: Mapping[str, Equality]) -> Codes:
         """For rows that have the mined `by` columns, each one's segment, or -1 if it was not mined."""

@@ -13,8 +13,8 @@ from fpcore.columnar.arrays import Codes, as_arrow, is_list, marks_of, renumbere
 from fpcore.columnar.codes import ColumnCodes
 from fpcore.columnar.equality import Equality, find
 from fpcore.model.mined import MinedTable, Run
-from fpcore.model.mined_items import MinedItems
-from fpcore.model.pair_filter import PairFilter
+from fpcore.model.mined_items import MinedItems, VariantHashes
+from fpcore.model.pair_filter import ItemPairs, PairFilter
 from fpcore.model.schema import ITEM_ROLES, Column
 
 #: The arguments whose values are items.
@@ -66,7 +66,12 @@ def shared_items(mined: MinedTable, whole: MinedItems) -> MinedItems:
     is_kept = marks_of(sold, whole.n_codes)
     if whole.fills:
         is_named[sold[allowed.rights_among(sold)]] = True
-        is_kept |= _is_unsold_with_category(whole)
+        if allowed.category_rule is not None:
+            is_kept |= _is_unsold_with_category(whole)
+    blocks = allowed.blocks.only(is_named[allowed.blocks.rights])
+    is_kept[blocks.lefts] = True
+    if whole.variants is not None:
+        is_kept[whole.variants.parents] = True
 
     named, unnamed = np.flatnonzero(is_named), np.flatnonzero(is_kept & ~is_named)
     hashes = np.append(whole.hashes_of(whole.items), whole.unnamed)[unnamed]
@@ -75,6 +80,9 @@ def shared_items(mined: MinedTable, whole: MinedItems) -> MinedItems:
     new_codes[old_codes] = np.arange(len(old_codes))
     items = whole.items.take(as_arrow(named))
     segments = {name: values.take(as_arrow(np.flatnonzero(has_rows))) for name, values in whole.segments.items()}
+    categories = None if allowed.categories is None else allowed.categories_of(old_codes)
+    if categories is not None and allowed.category_rule is None:  # A cap needs only those of the items on offer.
+        categories[len(named) :] = -1
     sales = whole.sales and whole.sales.sampled()
     if sales and sales.recent_ranks is not None:
         sales = replace(sales, recent_ranks=renumbered(kept_ranks)[sales.recent_ranks[kept_ranks]])
@@ -84,13 +92,16 @@ def shared_items(mined: MinedTable, whole: MinedItems) -> MinedItems:
         segment_ranks=starts_of(np.diff(whole.segment_ranks)[has_rows]),
         labels=None if whole.labels is None else whole.labels.take(as_arrow(named)),
         unnamed=np.sort(hashes),
+        variants=whole.variants and VariantHashes(whole.variants.hashes, new_codes[whole.variants.parents]),
         segments=segments,
         equality=_for_only(items, whole.equality),
         segment_equalities={name: _for_only(segments[name], each) for name, each in whole.segment_equalities.items()},
         allowed=PairFilter(
             may_be_right=None if allowed.may_be_right is None else allowed.rights_among(old_codes),
             category_rule=allowed.category_rule,
-            categories=None if allowed.categories is None else allowed.categories_of(old_codes),
+            categories=categories,
+            blocks=ItemPairs(new_codes[blocks.lefts], new_codes[blocks.rights]),
+            max_per_category=allowed.max_per_category,
         ),
         fills=whole.fills,
         knows_best_sellers=whole.knows_best_sellers,

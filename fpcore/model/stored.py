@@ -21,9 +21,9 @@ from fpcore.errors import InputError
 from fpcore.model.columns import SqlType
 from fpcore.model.lists import kind_of_lists
 from fpcore.model.mined import MinedTable, Run
-from fpcore.model.mined_items import MinedItems
+from fpcore.model.mined_items import MinedItems, VariantHashes
 from fpcore.model.offer_ranking import TEXT_START, OfferRanking
-from fpcore.model.pair_filter import PairFilter
+from fpcore.model.pair_filter import ItemPairs, PairFilter
 from fpcore.model.ranking import Evidence, Ranking
 from fpcore.model.sales import Sales
 from fpcore.model.schema import Column, Kind, Role, Schema
@@ -128,6 +128,8 @@ def _items_as_json(mined: MinedItems) -> dict[str, Any] | None:
         "by_item": _pack({"items": mined.items, "labels": mined.labels}),
         "unnamed": _pack({"hashes": mined.unnamed}),
         "by_code": _pack({"may_be_right": may_be_right, "categories": allowed.categories}),
+        "blocks": _pack({"blocking": allowed.blocks.lefts, "blocked": allowed.blocks.rights}),
+        "variants": _pack(dict(zip(("variants", "parents"), mined.variants or (), strict=False))),
         "by_rank": _pack({"items": mined.rank_items, "recent_ranks": sales and sales.recent_ranks}),
         "segment_ranks": _pack({"ranks": mined.segment_ranks}),
         "segments": _pack(mined.segments),
@@ -142,6 +144,7 @@ def _items_as_json(mined: MinedItems) -> dict[str, Any] | None:
         | {
             "segment_equalities": {name: _equality_as_json(each) for name, each in mined.segment_equalities.items()},
             "category_rule": allowed.category_rule,
+            "max_per_category": allowed.max_per_category,
             "fills": mined.fills,
             "knows_best_sellers": mined.knows_best_sellers,
         }
@@ -151,7 +154,7 @@ def _items_as_json(mined: MinedItems) -> dict[str, Any] | None:
 def _items_from_json(facts: dict[str, Any]) -> MinedItems:
     by_item, by_rank = _unpack(facts["by_item"]), _unpack(facts["by_rank"])
     # Format 2 has none of these tables. It has the columns of the first in `by_item`.
-    later = ("by_code", "unnamed", "fingerprints", "timed_fingerprints")
+    later = ("by_code", "unnamed", "blocks", "variants", "fingerprints", "timed_fingerprints")
     columns = by_item | {
         name: column for table in later if table in facts for name, column in _unpack(facts[table]).items()
     }
@@ -166,6 +169,9 @@ def _items_from_json(facts: dict[str, Any]) -> MinedItems:
         segment_ranks=as_numpy(_unpack(facts["segment_ranks"])["ranks"], np.int64),
         labels=by_item.get("labels"),
         unnamed=as_numpy(columns.get("hashes", pa.nulls(0, pa.uint64())), np.uint64),
+        variants=VariantHashes(numbers("variants", np.uint64), numbers("parents", np.int32))
+        if "variants" in columns
+        else None,
         segments=_unpack(facts["segments"]),
         equality=_equality_from_json(facts),
         segment_equalities={
@@ -175,6 +181,10 @@ def _items_from_json(facts: dict[str, Any]) -> MinedItems:
             may_be_right=numbers("may_be_right", np.bool_),
             category_rule=facts["category_rule"],
             categories=numbers("categories", np.int32),
+            blocks=ItemPairs(numbers("blocking", np.int32), numbers("blocked", np.int32))
+            if "blocked" in columns
+            else ItemPairs(),
+            max_per_category=facts.get("max_per_category"),
         ),
         fills=facts["fills"],
         knows_best_sellers=facts["knows_best_sellers"],

@@ -8,7 +8,7 @@ from pyspark.sql import DataFrame
 
 from fpcore.baskets import Baskets
 from fpcore.columnar.arrays import Codes
-from fpcore.columnar.values import optional_list
+from fpcore.columnar.values import optional_list, optional_pairs
 from fpcore.errors import ArgumentError
 from fpcore.mining.options import ItemsetOptions, PairOptions, PartnerOptions, RuleOptions
 from fpcore.model.columns import Names, Roles
@@ -25,6 +25,7 @@ Arguments = ParamSpec("Arguments")
 
 #: The arguments that take any collection, which the options hold as a list.
 LIST_ARGUMENTS = ("left_only", "right_only", "containing", "measures")
+PAIR_ARGUMENTS = ("pin", "block")
 
 
 def from_frame(
@@ -51,6 +52,10 @@ def from_frame(
     return SparkBaskets(GroupedBaskets(frame, Roles.of(basket, item, by, label, category=category)), n_shards)
 
 
+def _on_driver(table: Any) -> Any:
+    return table.toArrow() if isinstance(table, DataFrame) else table
+
+
 def _on_spark(
     method: Callable[Concatenate[Baskets, Arguments], Result], options_type: type[Options]
 ) -> Callable[Concatenate["SparkBaskets", Arguments], DataFrame]:
@@ -63,6 +68,8 @@ def _on_spark(
         arguments = {name: value for name, value in call.arguments.items() if name not in ("self", "progress")}
         for name in arguments.keys() & LIST_ARGUMENTS:
             arguments[name] = optional_list(name, arguments[name])
+        for name in arguments.keys() & PAIR_ARGUMENTS:
+            arguments[name] = optional_pairs(name, _on_driver(arguments[name]))
         with status("Mining on Spark", call.arguments["progress"]):
             return self._mine(options_type(**arguments))
 
@@ -94,8 +101,11 @@ class SparkBaskets:
         """Like `Baskets.with_categories`, which also takes a Spark DataFrame. They are checked when they are mined."""
         if categories is None:
             raise ArgumentError("with_categories takes a mapping or a frame of (item, category), not None.")
-        on_driver = categories.toArrow() if isinstance(categories, DataFrame) else categories
-        return SparkBaskets(self._grouped, self._n_shards, on_driver)
+        return SparkBaskets(self._grouped, self._n_shards, _on_driver(categories))
+
+    def roll_up(self, parents: Any) -> NoReturn:
+        """Spark does not offer this."""
+        _refuse("roll_up", "Join the order lines to their parents before from_frame")
 
     pairs = _on_spark(Baskets.pairs, PairOptions)
     partners = _on_spark(Baskets.partners, PartnerOptions)

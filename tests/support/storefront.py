@@ -60,51 +60,87 @@ def allows(left, right, categories, right_only=None, category_rule=None):
     )
 
 
+#: The score of a pin that has an unsold item, where that is not 0.
+UNSOLD_SCORES = {"p_value": 1, "odds_ratio": 1}
+
+
+def capped(items, categories, most, pins=()):
+    """The pins, and then each item whose category is not full yet."""
+    kept = list(pins)
+    for item in items:
+        category = categories.get(item)
+        if most is None or category is None or sum(categories.get(each) == category for each in kept) < most:
+            kept.append(item)
+    return kept
+
+
+def some_edits(rng, items, n):
+    """Some of the arguments `pin`, `block` and `max_per_category`. The commonest items get most of them."""
+    items = sorted(items)
+    pairs = list(permutations(items, 2))
+    pairs = rng.choices(pairs, [1 / (1 + items.index(left)) for left, _ in pairs], k=rng.choice([4, 40]))
+    block, pin = pairs[::2], []
+    for pair in pairs:
+        if pair not in block and sum(left == pair[0] for left, _ in pin) < n:
+            pin.append(pair)
+    edits = {"pin": pin, "block": block, "max_per_category": rng.choice([1, 1, 2, 3])}
+    return {name: value for name, value in edits.items() if rng.random() < 0.8}
+
+
 def partners(
     baskets, n, rank_by, categories=None, min_count=1, left_only=None, right_only=None, category_rule=None, fill=True,
-    score=None,
+    score=None, pin=(), block=(), max_per_category=None,
 ):  # fmt: skip
     """The rows in their order. `score(left, right)` stands in for the measure."""
     categories, rank = categories or {}, oracle.ranks(baskets)
     counts = Counter(item for basket in baskets for item in set(basket))
     together = Counter(pair for basket in baskets for pair in permutations(set(basket), 2))
     rows = []
-    for left in [*rank, *sorted(categories.keys() - rank.keys())]:
+    pin = [pair for pair in dict.fromkeys(pin) if right_only is None or pair[1] in right_only]
+    for left in [*rank, *sorted((categories.keys() | {left for left, _ in pin}) - rank.keys())]:
         if left_only is not None and left not in left_only:
             continue
         rights = [
             right for right in rank if right != left and allows(left, right, categories, right_only, category_rule)
         ]
+        pins = [right for first, right in pin if first == left]
+        rights = [right for right in rights if (left, right) not in block and right not in pins]
         scores = {
             right: score(left, right)
             if score
             else MEASURES[rank_by](together[left, right], counts[left], counts[right], len(baskets))
-            for right in rights
-            if together[left, right] >= min_count
+            for right in rights + pins
+            if together[left, right] >= min_count or (right in pins and counts[left] and counts[right])
         }
         best = sorted(
-            scores, key=lambda right: (-goodness(rank_by, scores[right]), -together[left, right], rank[right])
+            scores.keys() - pins,
+            key=lambda right: (-goodness(rank_by, scores[right]), -together[left, right], rank[right]),
         )
         best += [right for right in rights if fill and right not in scores]
-        for place, right in enumerate(best[:n], 1):
+        scores = dict.fromkeys(pins, UNSOLD_SCORES.get(rank_by, 0)) | scores
+        for place, right in enumerate(capped(best, categories, max_per_category, pins)[:n], 1):
             rows.append((left, place, right, float(scores.get(right, 0)), together[left, right], right not in scores))
     return rows
 
 
-def from_partners(rows, cart, n, rank, rank_by, categories=None, fill=True, **limits):
+def from_partners(rows, cart, n, rank, rank_by, categories=None, fill=True, block=(), max_per_category=None, **limits):
     """A cart's (item, score) pairs, from the rows of `partners`."""
+    # An unsold item that is pinned comes after those that sold, in the order of the rows.
+    places = {
+        item: place for place, item in enumerate(dict.fromkeys([*rank, *(row[i] for i in (0, 2) for row in rows)]))
+    }
     real = [row for row in rows if not row[5]]
     offers = [row for row in real if row[0] in cart and row[2] not in cart]
     if rank_by in ("p_value", "odds_ratio"):
-        offers.sort(key=lambda row: (-goodness(rank_by, row[3]), -row[4], rank[row[2]]))
+        offers.sort(key=lambda row: (-goodness(rank_by, row[3]), -row[4], places[row[2]]))
         scores = {}
         for row in offers:
             scores.setdefault(row[2], row[3])
         best = list(scores)
     else:
         scores = {row[2]: sum(each[3] for each in offers if each[2] == row[2]) for row in offers}
-        best = sorted(scores, key=lambda item: (-twelve_digits(scores[item]), rank[item]))
-    known = rank.keys() | {row[0] for row in rows}
+        best = sorted(scores, key=lambda item: (-twelve_digits(scores[item]), places[item]))
+    known = places.keys() | {left for left, _ in block}
     lefts = [item for item in cart if item in known] or [None]
     for item in rank if fill else ():
         if (
@@ -113,7 +149,8 @@ def from_partners(rows, cart, n, rank, rank_by, categories=None, fill=True, **li
             and any(allows(left, item, categories or {}, **limits) for left in lefts)
         ):
             best.append(item)
-    return [(item, scores.get(item, 0.0)) for item in best[:n]]
+    best = [item for item in best if not any((held, item) in block for held in cart)]
+    return [(item, scores.get(item, 0.0)) for item in capped(best, categories or {}, max_per_category)[:n]]
 
 
 def hit_rates(held_out, n, recommend, sellers, partners_of=None):

@@ -3,22 +3,32 @@ from typing import Self, final
 import numpy as np
 from numpy.typing import NDArray
 
+from fpcore.mining.partners._limits import ListLimits
+
 @final
 class SellerPools:
     def __new__(
         cls,
+        *,
         starts: NDArray[np.int64],
         sellers: NDArray[np.int32],
-        categories: NDArray[np.int32],
-        run_ends: NDArray[np.int64],
+        next_alike: NDArray[np.int32],
+        next_heads: NDArray[np.int32],
     ) -> Self: ...
-    def fill(
+
+@final
+class Filler:
+    def __new__(cls, pools: SellerPools, limits: ListLimits) -> Self: ...
+    def make_lists(
         self,
+        *,
         lefts: NDArray[np.int32],
-        pools: NDArray[np.int32],
-        barred_categories: NDArray[np.int32],
+        pin_starts: NDArray[np.int64],
+        pins: NDArray[np.int32],
         found_starts: NDArray[np.int64],
         found: NDArray[np.void],
-        starts: NDArray[np.int64],
+        pools: NDArray[np.int32],
+        barred_categories: NDArray[np.int32],
+        n: int,
         lists: NDArray[np.void],
-    ) -> None: ...
+    ) -> tuple[NDArray[np.int64], NDArray[np.int64]]: ...

@@ -30,7 +30,12 @@ cdef inline void push(Candidate* heap, int64_t size, Candidate new) noexcept nog
 
 
 cdef inline void replace_worst(Candidate* heap, int64_t size, Candidate new) noexcept nogil:
-    cdef int64_t at = 0, child = 1
+    replace_at(heap, size, 0, new)
+
+
+cdef inline void replace_at(Candidate* heap, int64_t size, int64_t at, Candidate new) noexcept nogil:
+    """Put a candidate in an entry's place. Unless that is the first, the candidate must be the better of the two."""
+    cdef int64_t child = 2 * at + 1
     while child < size:
         if child + 1 < size:
             child += is_worse(heap[child + 1], heap[child])

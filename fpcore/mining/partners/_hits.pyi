@@ -4,6 +4,7 @@ from typing import Self, final
 import numpy as np
 from numpy.typing import NDArray
 
+from fpcore.mining.partners._limits import ListLimits
 from fpcore.mining.partners._recommender import OfferIndex
 
 class Task(IntEnum):
@@ -12,7 +13,9 @@ class Task(IntEnum):
 
 @final
 class HitCounter:
-    def __new__(cls, index: OfferIndex, was_offered: NDArray[np.uint8], n: int) -> Self: ...
+    def __new__(
+        cls, index: OfferIndex, was_offered: NDArray[np.uint8], n: int, limits: ListLimits | None = None
+    ) -> Self: ...
     @property
     def by_item(self) -> memoryview: ...
     def count(

@@ -6,6 +6,7 @@ cimport cython
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint8_t
 
 from fpcore.mining.partners._heap cimport Candidate, keep_if_among_best, scored, sort_best_first
+from fpcore.mining.partners._limits cimport ListLimits
 from fpcore.mining.partners._recommender cimport FREE, HELD, Offer, OfferIndex, Recommender, Tally, lowest_tie
 from fpcore.model._measures cimport to_twelve_digits
 from fpcore.runtime._buffer cimport Buffer, release, reserve
@@ -35,9 +36,14 @@ cdef class HitCounter:
     cdef readonly int64_t[::1] by_item
     cdef Buffer shortlist  # Candidate: the best items for the whole basket.
     cdef int64_t shortlist_size
+    cdef bint has_shortlist
 
-    def __cinit__(self, OfferIndex index, uint8_t[::1] was_offered, int64_t n):
-        self.index, self.recommender = index, Recommender(index)
+    def __cinit__(self, OfferIndex index, uint8_t[::1] was_offered, int64_t n, ListLimits limits=None):
+        if limits is None:
+            limits = ListLimits(np.zeros(0, np.int32), None)
+        self.index, self.recommender = index, Recommender(index, limits)
+        # Under blocks or a cap, hiding one item can let in any other, so no shortlist would be sure to have it.
+        self.has_shortlist = index.adds_up and not limits.has_cap and not limits.has_blocks
         self.was_offered, self.n = was_offered, n
         self.by_item, self.full_score = np.zeros(index.n_items, np.int64), FULL_SCORE
 
@@ -83,7 +89,7 @@ cdef class HitCounter:
 
     cdef int64_t cart_hits(self) except -1 nogil:
         cdef int64_t i, hits = 0
-        if self.index.adds_up:
+        if self.has_shortlist:
             self.make_shortlist()
         for i in range(self.recommender.cart_size):
             self.recommender.marks[self.recommender.cart[i]] = FREE
@@ -91,14 +97,14 @@ cdef class HitCounter:
             self.recommender.marks[self.recommender.cart[i]] = HELD
         if self.recommender.n_unknown:  # Hiding an unknown item is a miss, but what it was offered counts as offered.
             self.is_recommended(NOTHING)
-        if self.index.adds_up:
+        if self.has_shortlist:
             self.recommender.clear_tallies()
         return hits
 
     cdef bint is_recommended(self, int32_t hidden) noexcept nogil:
         cdef int64_t i, size
         cdef bint is_found = False
-        if self.index.adds_up:
+        if self.has_shortlist:
             size = self.recommender.fill(self.best_without(hidden), self.n)
         else:
             size = self.recommender.recommend(self.n)

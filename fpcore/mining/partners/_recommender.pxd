@@ -2,8 +2,9 @@ cimport cython
 from libc.math cimport fabs
 from libc.stdint cimport int32_t, int64_t, uint8_t
 
-from fpcore.mining.partners._fill cimport SellerPools
+from fpcore.mining.partners._fill cimport Filler, SellerPools
 from fpcore.mining.partners._heap cimport Candidate
+from fpcore.mining.partners._limits cimport ListLimits
 from fpcore.runtime._buffer cimport Buffer
 
 
@@ -36,6 +37,7 @@ cdef enum:  # What an item is to the current cart.
     FREE = 0
     HELD = 1
     SUGGESTED = 2
+    BLOCKED = 3
 
 
 cdef struct Suggestion:
@@ -59,6 +61,8 @@ cdef inline double lowest_tie(double score) noexcept nogil:
 @cython.final
 cdef class Recommender:
     cdef OfferIndex index
+    cdef ListLimits limits
+    cdef Filler filler  # It is None unless short lists are filled.
     cdef Buffer item_arrays, pool_marks, sorting
 
     cdef int32_t* cart      # The cart's known items, in ascending order.
@@ -78,6 +82,7 @@ cdef class Recommender:
     cdef int load_cart(self, const int32_t* items, int64_t size, int64_t segment) except -1 nogil
     cdef void unload_cart(self) noexcept nogil
     cdef int64_t recommend(self, int64_t n) noexcept nogil
+    cdef void change_blocked(self, uint8_t old_mark, uint8_t new_mark) noexcept nogil
     cdef void tally_sums(self) noexcept nogil
     cdef void tally_best_offers(self, int64_t n) noexcept nogil
     cdef bint meets_conditions(self, int32_t rule) noexcept nogil

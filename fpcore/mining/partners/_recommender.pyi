@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fpcore.mining.partners._fill import SellerPools
+from fpcore.mining.partners._limits import ListLimits
 
 @final
 class OfferIndex:
@@ -23,7 +24,7 @@ class OfferIndex:
 
 @final
 class Recommender:
-    def __new__(cls, index: OfferIndex) -> Self: ...
+    def __new__(cls, index: OfferIndex, limits: ListLimits) -> Self: ...
     def for_carts(
         self,
         items: NDArray[np.int32],

@@ -7,8 +7,9 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint8_t
 
 from fpcore.columnar._arrays cimport sort_distinct
-from fpcore.mining.partners._fill cimport SellerPools
+from fpcore.mining.partners._fill cimport Filler, SellerPools
 from fpcore.mining.partners._heap cimport Candidate, keep_if_among_best, scored, sort_best_first
+from fpcore.mining.partners._limits cimport ListLimits, keep_within_cap
 from fpcore.model._measures cimport to_twelve_digits
 from fpcore.runtime._buffer cimport Buffer, release, reserve, reserve_cleared, to_numpy
 from fpcore.runtime._cpu cimport load, prefetch
@@ -46,10 +47,10 @@ cdef enum:
 cdef class Recommender:
     """The working memory for recommending from an index. One thread at a time may use it."""
 
-    def __cinit__(self, OfferIndex index):
+    def __cinit__(self, OfferIndex index, ListLimits limits not None):
         cdef int64_t length = index.n_items + 1
         cdef int64_t bytes_per_item = sizeof(Tally) + sizeof(Candidate) + 4 * sizeof(int32_t) + sizeof(uint8_t)
-        self.index = index
+        self.index, self.limits = index, limits
         self.tallies = <Tally*>reserve_cleared(&self.item_arrays, length, bytes_per_item)
         self.best = <Candidate*>(self.tallies + length)
         self.cart = <int32_t*>(self.best + length)
@@ -58,6 +59,7 @@ cdef class Recommender:
         self.pools = self.sellers + length
         self.marks = <uint8_t*>(self.pools + length)
         if index.sellers is not None:
+            self.filler = Filler(index.sellers, limits)
             self.is_drawn_on = <uint8_t*>reserve_cleared(&self.pool_marks, index.sellers.starts.shape[0], 1)
 
     def __dealloc__(self):
@@ -115,13 +117,28 @@ cdef class Recommender:
 
     cdef int64_t recommend(self, int64_t n) noexcept nogil:
         """Put up to `n` items in `best`, and return how many. Only the cart's items that are marked as held count."""
+        cdef int64_t size
+        self.change_blocked(FREE, BLOCKED)
         if self.index.adds_up:
             self.tally_sums()
-        else:
-            self.tally_best_offers(n)
+        else:  # Under a cap, any offer may be needed.
+            self.tally_best_offers(self.index.n_items if self.limits.has_cap else n)
         self.n_picked = self.pick_best(n)
         self.clear_tallies()
-        return self.fill(self.n_picked, n)
+        size = self.fill(self.n_picked, n)
+        self.change_blocked(BLOCKED, FREE)
+        return size
+
+    cdef void change_blocked(self, uint8_t old_mark, uint8_t new_mark) noexcept nogil:
+        """Of the items that the held ones block, give those that have the old mark the new one."""
+        cdef int64_t i, at
+        if not self.limits.has_blocks:
+            return
+        for i in range(self.cart_size):
+            if self.marks[self.cart[i]] == HELD:
+                for at in range(self.limits.block_starts[self.cart[i]], self.limits.block_starts[self.cart[i] + 1]):
+                    if self.marks[self.limits.blocked[at]] == old_mark:
+                        self.marks[self.limits.blocked[at]] = new_mark
 
     cdef void tally_sums(self) noexcept nogil:
         cdef Tally* tallies = self.tallies
@@ -129,6 +146,8 @@ cdef class Recommender:
         cdef const Offer* offer
         cdef int64_t i, at, first, to_next_list, n_offered = 0, last_offer = self.index.offers.shape[0] - 1
         for i in range(self.cart_size):
+            if self.marks[self.cart[i]] != HELD:  # `evaluate` hides one item at a time by unmarking it.
+                continue
             first = self.index.starts[self.cart[i]]
             to_next_list = self.index.starts[self.cart[min(i + 1, self.cart_size - 1)]] - first
             for at in range(first, self.index.filled_starts[self.cart[i]]):
@@ -150,14 +169,14 @@ cdef class Recommender:
         self.n_offered = 0
         for i in range(self.cart_size):
             trigger, n_items = self.cart[i], 0
-            if self.marks[trigger] != HELD:  # `evaluate` hides one item at a time by unmarking it.
+            if self.marks[trigger] != HELD:
                 continue
             for at in range(self.index.starts[trigger], self.index.filled_starts[trigger]):
                 offer = &self.index.offers[at]
                 if offer.score < worst_useful:
                     break
                 tally = self.tallies + offer.item
-                if self.marks[offer.item] == HELD or tally.last_trigger == trigger + 1:
+                if self.marks[offer.item] != FREE or tally.last_trigger == trigger + 1:
                     continue
                 if self.index.has_conditions and not self.meets_conditions(offer.rule):
                     continue
@@ -188,7 +207,7 @@ cdef class Recommender:
             item = self.offered[i]
             score = tallies[item].score
             if score >= floor and self.marks[item] == FREE:
-                size = keep_if_among_best(self.best, size, n, scored(item, to_twelve_digits(score)))
+                size = keep_within_cap(self.limits, self.best, size, n, scored(item, to_twelve_digits(score)))
                 if size == n:
                     floor = lowest_tie(self.best[0].score)
         sort_best_first(self.best, size)
@@ -213,6 +232,7 @@ cdef class Recommender:
             return size
         for i in range(size):
             self.marks[self.best[i].item] = SUGGESTED
+            self.filler.count(self.best[i].item, 1)
         for i in range(self.cart_size):
             item = self.cart[i]
             if self.marks[item] != HELD:
@@ -237,6 +257,7 @@ cdef class Recommender:
             self.marks[self.sellers[i]] = FREE
         for i in range(size):
             self.marks[self.best[i].item] = FREE
+            self.filler.count(self.best[i].item, -1)
         sort_best_first(heap, n_filled)
         return size + n_filled
 
@@ -248,7 +269,7 @@ cdef class Recommender:
             return size
         if size == n and self.index.sellers.sellers[first] > heap[0].item:  # Even its best would be turned away.
             return size
-        n_taken = self.index.sellers.take(pool, barred, self.marks, n, sellers)
+        n_taken = self.filler.take(pool, barred, self.marks, n, sellers)
         for i in range(n_taken):
             self.marks[sellers[i]] = SUGGESTED
             size = keep_if_among_best(heap, size, n, scored(sellers[i], 0))

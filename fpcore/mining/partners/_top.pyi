@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 
 from fpcore._tree import Forest
 from fpcore.mining._dense import PairTable
+from fpcore.mining.partners._limits import ListLimits
 from fpcore.mining.partners._scorers import Scorer
 
 LOWEST_FLOOR: float
@@ -32,6 +33,7 @@ class TopScan:
         limits: NDArray[np.int64],
         scorer: Scorer,
         gate: PairGate | None,
+        list_limits: ListLimits,
         weighted_paths: NDArray[np.int32] | None,
         rank_segments: NDArray[np.int32],
         segment_ranks: NDArray[np.int64],
@@ -52,4 +54,4 @@ class TopScan:
         self, starts: NDArray[np.int64], sizes: NDArray[np.int32], merged: NDArray[np.void], first: int, last: int
     ) -> None: ...
 
-def sort_lists(starts: NDArray[np.int64], merged: NDArray[np.void]) -> None: ...
+def sort_lists(starts: NDArray[np.int64], sizes: NDArray[np.int32], merged: NDArray[np.void]) -> None: ...

@@ -19,7 +19,8 @@ from libc.stdint cimport int32_t, int64_t, uint8_t
 from fpcore._tree cimport Forest, Tree
 from fpcore.mining._dense cimport PairTable, row_of
 from fpcore.mining.partners._counting cimport RowCounter, copy_row, count_row
-from fpcore.mining.partners._heap cimport Candidate, is_worse, keep_if_among_best, sort_best_first
+from fpcore.mining.partners._heap cimport Candidate, is_worse, sort_best_first
+from fpcore.mining.partners._limits cimport ListLimits, is_blocked, keep_within_cap
 from fpcore.mining.partners._scorers cimport PartnerRow, Scorer
 from fpcore.model._measures cimport CONFIDENCE, LIFT, Counts, turned, value_of
 from fpcore.runtime._buffer cimport Buffer, release, reserve, reserve_cleared
@@ -122,6 +123,7 @@ cdef class TopScan:
     cdef int64_t n_ranks            # The highest of those limits.
     cdef Scorer scorer
     cdef PairGate gate  # It is None if every pair is allowed.
+    cdef ListLimits list_limits
     cdef const int32_t[::1] rank_segments, weighted_paths
     cdef const int64_t[::1] segment_ranks, totals, min_counts
     cdef float[::1] floors
@@ -143,7 +145,7 @@ cdef class TopScan:
 
     def __cinit__(
         self, *, Forest forest, PairTable table, const int64_t[::1] limits, Scorer scorer, PairGate gate,
-        const int32_t[::1] weighted_paths, const int32_t[::1] rank_segments,
+        ListLimits list_limits, const int32_t[::1] weighted_paths, const int32_t[::1] rank_segments,
         const int64_t[::1] segment_ranks, const int64_t[::1] totals,
         const int64_t[::1] min_counts, float[::1] floors, int64_t per_item, bint all_partners, double cells_per_node,
     ):
@@ -154,7 +156,7 @@ cdef class TopScan:
         self.forest, self.table, self.limits, self.scorer, self.gate = forest, table, limits, scorer, gate
         self.rank_segments, self.segment_ranks = rank_segments, segment_ranks
         self.totals, self.min_counts, self.floors = totals, min_counts, floors
-        self.per_item, self.all_partners = per_item, all_partners
+        self.per_item, self.all_partners, self.list_limits = per_item, all_partners, list_limits
         self.counter = RowCounter(
             trees=NULL, n_trees=0, weighted_paths=NULL, cells_per_node=cells_per_node,
             counts=arrays + COUNTERS * length, weights=arrays + WEIGHT_SUMS * length,
@@ -210,7 +212,7 @@ cdef class TopScan:
         """Offer the likeliest partners first, so that few get into the list only to be pushed out again."""
         cdef float likely = max(self.likely_floor(), self.floors[self.row.item])
         self.offer_partners_from(likely, INFINITY)
-        if self.floors[self.row.item] < likely:  # Some of those bounds were above their scores.
+        if self.floors[self.row.item] < likely:  # Some of those bounds were above their scores, or a limit applied.
             self.offer_partners_from(self.floors[self.row.item], likely)
         return 0
 
@@ -266,11 +268,11 @@ cdef class TopScan:
         if best.size == best.room and best.size < self.per_item:
             self.make_room(best)
         heap = <Candidate*>self.pool.data + best.start
-        if best.size < self.per_item:
-            self.n_kept += 1
-        elif is_worse(new, heap[0]):
+        if (best.size == self.per_item and is_worse(new, heap[0])) or is_blocked(self.list_limits, left, right):
             return 0
-        best.size = <int32_t>keep_if_among_best(heap, best.size, self.per_item, new)
+        self.n_kept -= best.size
+        best.size = <int32_t>keep_within_cap(self.list_limits, heap, best.size, self.per_item, new)
+        self.n_kept += best.size
         # Any thread's floor is a true one, so a write that loses a race only costs a little pruning.
         if best.size == self.per_item and <float>heap[0].score > self.floors[left]:
             self.floors[left] = <float>heap[0].score
@@ -299,20 +301,21 @@ cdef class TopScan:
     ):
         """Offer the lists of ranks [first, last) to the merged heaps, of which rank i's is at `starts[i]`."""
         cdef const PartnerList* best
+        cdef const Candidate* pool = <Candidate*>self.pool.data
         cdef int64_t item, i
         with nogil:
             for item in range(first, min(last, self.n_ranks)):
                 best = <PartnerList*>self.lists.data + item
                 for i in range(best.start, best.start + best.size):
-                    sizes[item] = <int32_t>keep_if_among_best(
-                        &merged[starts[item]], sizes[item], self.per_item, (<Candidate*>self.pool.data)[i]
+                    sizes[item] = <int32_t>keep_within_cap(
+                        self.list_limits, &merged[starts[item]], sizes[item], self.per_item, pool[i]
                     )
 
 
-def sort_lists(const int64_t[::1] starts, Candidate[::1] merged):
-    """Sort each heap, best first. Heap i is `merged[starts[i]:starts[i + 1]]`."""
+def sort_lists(const int64_t[::1] starts, const int32_t[::1] sizes, Candidate[::1] merged):
+    """Sort each heap, best first. Heap i has `sizes[i]` candidates, from `starts[i]`."""
     cdef int64_t item
     with nogil:
-        for item in range(starts.shape[0] - 1):
-            if starts[item + 1] > starts[item]:
-                sort_best_first(&merged[starts[item]], starts[item + 1] - starts[item])
+        for item in range(sizes.shape[0]):
+            if sizes[item]:
+                sort_best_first(&merged[starts[item]], sizes[item])

@@ -17,6 +17,7 @@ from fpcore.errors import ArgumentError, InputError
 from fpcore.mining.kinds import EVALUATION
 from fpcore.mining.layout import check_names, decode, measure_columns, segment_columns
 from fpcore.mining.partners._hits import HitCounter, Task
+from fpcore.mining.partners._limits import ListLimits
 from fpcore.mining.partners._recommender import OfferIndex
 from fpcore.mining.partners.numbering import Carts
 from fpcore.mining.partners.offers import Index
@@ -47,14 +48,21 @@ class Scores:
 
 
 def score_baskets(
-    index: OfferIndex, carts: Carts, baskets: NDArray[np.int64], task: Task, n: int, threads: int
+    index: OfferIndex,
+    carts: Carts,
+    baskets: NDArray[np.int64],
+    task: Task,
+    n: int,
+    threads: int,
+    list_limits: ListLimits | None = None,
 ) -> Scores:
     """Score these baskets, which must each hold two items or more."""
     sizes = carts.sizes()[baskets]
     was_offered, stop = np.zeros(index.n_items, np.uint8), parallel.stop_flag()
 
     def count_hits(part: tuple[int, int]) -> NDArray[np.int64]:
-        return HitCounter(index, was_offered, min(n, limits.MAX_ITEMS)).count(task, *carts, baskets[slice(*part)], stop)
+        counter = HitCounter(index, was_offered, min(n, limits.MAX_ITEMS), list_limits)
+        return counter.count(task, *carts, baskets[slice(*part)], stop)
 
     threads = parallel.threads_for(int(sizes.sum()) * min(n, parallel.ROWS_PER_THREAD) // _OFFERS_PER_ROW, threads)
     parts = parallel.run(
@@ -106,6 +114,16 @@ def _refuse_mined_baskets(mined: MinedItems, held_out: EncodedBaskets, numbers: 
         )
 
 
+def _as_products(mined: MinedItems, held_out: EncodedBaskets) -> EncodedBaskets:
+    """The baskets with one variant standing for all of its parent's, as if they had been rolled up too."""
+    if mined.variants is None:
+        return held_out
+    codes = mined.find_items(held_out.catalog.items, held_out.catalog.item_equality)
+    _, firsts, places = np.unique(codes, return_index=True, return_inverse=True)
+    new_codes = np.where(codes < 0, np.arange(len(codes)), firsts[places])
+    return held_out.recoded(new_codes.astype(np.int32), held_out.catalog)
+
+
 def mean_and_error(shares: NDArray[np.float64]) -> tuple[float, float]:
     """The mean, and its standard error. They are summed in sorted order, so that the baskets' own does not matter."""
     shares = np.sort(shares)
@@ -122,6 +140,7 @@ def evaluate(index: Index, held_out: EncodedBaskets, n: int) -> MinedTable:
         raise ArgumentError(
             "The file that this result came from does not list the best sellers, which evaluating needs. Mine it again."
         )
+    held_out = _as_products(mined_items, held_out)
     baskets = np.flatnonzero(held_out.ranked.sizes() >= 2)
     if not len(baskets):
         raise InputError(
@@ -136,8 +155,9 @@ def evaluate(index: Index, held_out: EncodedBaskets, n: int) -> MinedTable:
 
     carts, numbers = index.numbers.locate(held_out, "held-out baskets", warns=False)
     _refuse_mined_baskets(mined_items, held_out, numbers)
-    tasks = [Task.CART] if index.has_conditions else [Task.ITEM, Task.CART]
-    scores = {task: score_baskets(index.kernel, carts, baskets, task, n, parallel.usable_cpus()) for task in tasks}
+    kernels = {Task.CART: index.kernel} if index.has_conditions else {Task.ITEM: index.pages(), Task.CART: index.kernel}
+    tasks, threads = list(kernels), parallel.usable_cpus()
+    scores = {task: score_baskets(kernels[task], carts, baskets, task, n, threads, index.limits) for task in tasks}
     recent = None if mined_items.sales is None else mined_items.sales.recent_ranks
     orders = np.arange(len(mined_items.rank_items), dtype=np.int32), recent
     baselines = [_best_seller_shares(index, ranks, carts, baskets, n) for ranks in orders if ranks is not None]

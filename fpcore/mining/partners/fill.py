@@ -22,39 +22,36 @@ class FillSources(NamedTuple):
 
     pools: Codes
     barred_categories: Codes
-    #: How many best sellers that leaves it, its own item included.
-    sizes: NDArray[np.int64]
 
 
 class BestSellers:
+    """The pools of some mined items. They are all empty if those do not fill their lists."""
+
     def __init__(self, mined_items: MinedItems) -> None:
-        self._rule = mined_items.allowed.category_rule
-        self._n_categories = int(mined_items.allowed.categories_of(mined_items.rank_items).max(initial=0)) + 1
-        sellers = np.flatnonzero(mined_items.allowed.rights_among(mined_items.rank_items)).astype(np.int32)
+        allowed = mined_items.allowed
+        self._rule = allowed.category_rule
+        self._n_categories = int(allowed.categories_of(mined_items.rank_items).max(initial=0)) + 1
+        sellers = np.flatnonzero(allowed.rights_among(mined_items.rank_items) & mined_items.fills).astype(np.int32)
         segments = mined_items.rank_segments[sellers]
-        categories = mined_items.allowed.categories_of(mined_items.rank_items[sellers])
-        self._segment_sizes = np.bincount(segments, minlength=mined_items.n_segments)
-        groups = self._groups_of(segments, categories)
-        #: The sellers' distinct pairs of segment and category, and how many sellers each has.
-        self._groups, self._group_sizes = np.unique(groups[groups >= 0], return_counts=True)
-        pool_sizes = self._segment_sizes
+        groups = self._groups_of(segments, allowed.categories_of(mined_items.rank_items[sellers]))
+        pool_sizes = np.bincount(segments, minlength=mined_items.n_segments)
         if self._rule == "same":
-            by_group = order_by(groups)[np.count_nonzero(groups < 0) :]
-            sellers, categories, pool_sizes = sellers[by_group], categories[by_group], self._group_sizes
+            by_group = _by_group(groups)
+            sellers, groups = sellers[by_group], groups[by_group]
+            self._groups, pool_sizes = np.unique(groups, return_counts=True)
+        next_alike, next_heads = _chains(groups)
         # The last pool is empty. It is for the items that no seller suits.
-        self.kernel = SellerPools(starts_of(np.append(pool_sizes, 0)), sellers, categories, _run_ends(categories))
+        starts = starts_of(np.append(pool_sizes, 0))
+        self.kernel = SellerPools(starts=starts, sellers=sellers, next_alike=next_alike, next_heads=next_heads)
 
     def sources_for(self, segments: NDArray, categories: Codes) -> FillSources:
         """The sources of the lists whose left items are in these segments and categories."""
-        none_barred = np.full(len(segments), NO_CATEGORY, np.int32)
-        if self._rule is None:
-            return FillSources(segments.astype(np.int32), none_barred, self._segment_sizes[segments])
+        barred = categories if self._rule == "different" else np.full(len(segments), NO_CATEGORY, np.int32)
+        if self._rule != "same":
+            return FillSources(segments.astype(np.int32), barred)
         groups = self._groups_of(segments, categories)
         places = np.where(np.isin(groups, self._groups), np.searchsorted(self._groups, groups), len(self._groups))
-        n_alike = np.append(self._group_sizes, 0)[places]
-        if self._rule == "same":
-            return FillSources(places.astype(np.int32), none_barred, n_alike)
-        return FillSources(segments.astype(np.int32), categories, self._segment_sizes[segments] - n_alike)
+        return FillSources(places.astype(np.int32), barred)
 
     def _groups_of(self, segments: NDArray, categories: Codes) -> NDArray[np.int64]:
         """One number for each pair of segment and category. It is -1 where no sold item has the category."""
@@ -62,7 +59,17 @@ class BestSellers:
         return np.where(is_sold, segments.astype(np.int64) * self._n_categories + categories, -1)
 
 
-def _run_ends(categories: Codes) -> NDArray[np.int64]:
-    """For each place, where the run of equal categories that it is in ends."""
-    ends = np.append(np.flatnonzero(np.diff(categories)) + 1, len(categories))
-    return np.repeat(ends, np.diff(ends, prepend=0))
+def _by_group(groups: NDArray[np.int64]) -> NDArray[np.int64]:
+    """The places that have a group, in the groups' order."""
+    places = np.flatnonzero(groups >= 0)
+    return places[order_by(groups[places])]
+
+
+def _chains(groups: NDArray[np.int64]) -> tuple[Codes, Codes]:
+    """For each place, the next one in its group or -1, and the next one that follows no other of its group."""
+    order = _by_group(groups)
+    is_linked = groups[order[:-1]] == groups[order[1:]]
+    earlier, later = order[:-1][is_linked], order[1:][is_linked]
+    next_alike, heads = np.full(len(groups), -1, np.int32), np.arange(len(groups) + 1, dtype=np.int32)
+    next_alike[earlier], heads[later] = later, len(groups)
+    return next_alike, np.minimum.accumulate(heads[:0:-1])[::-1].copy()

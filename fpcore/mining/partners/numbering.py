@@ -43,10 +43,16 @@ class ItemNumbers:
         self._codes.encode(mined_items.items)
         self._numbers = TupleCodes(2)
         self._numbers.encode([mined_items.rank_segments, mined_items.rank_items])
-        self._has_stand_ins = mined_items.fills and mined_items.allowed.categories is not None
+        self._has_stand_ins = mined_items.fills and mined_items.allowed.category_rule is not None
         if self._has_stand_ins:
             stand_ins = self._stand_ins(mined_items.rank_items)
             self._numbers.encode([mined_items.rank_segments[stand_ins >= 0], stand_ins[stand_ins >= 0]])
+        # An item blocks others in a cart of any segment, even one that never sold it.
+        blockers, segments = (
+            np.unique(mined_items.allowed.blocks.lefts),
+            np.arange(mined_items.n_segments, dtype=np.int32),
+        )
+        self._numbers.encode([np.repeat(segments, len(blockers)), np.tile(blockers, len(segments))])
 
     def _stand_ins(self, codes: Codes) -> Codes:
         categories = recode(codes, self._mined_items.allowed.categories)
@@ -78,10 +84,14 @@ class ItemNumbers:
 
     def look_up(self, segments: NDArray, codes: Codes) -> Codes:
         """The number of each item code in its segment, or -1 if it has none or either of them is -1."""
-        numbers = self._lookup.places_of(segments, codes)
+        numbers = self.own_numbers(segments, codes)
         if not self._has_stand_ins:
             return numbers
         return np.where(numbers < 0, self._lookup.places_of(segments, self._stand_ins(codes)), numbers)
+
+    def own_numbers(self, segments: NDArray, codes: Codes) -> Codes:
+        """Like `look_up`, but no category stands in for an item."""
+        return self._lookup.places_of(segments, codes)
 
     @cached_property
     def _lookup(self) -> SegmentLookup:

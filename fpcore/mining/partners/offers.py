@@ -22,7 +22,8 @@ from fpcore.columnar.arrays import (
     starts_of,
 )
 from fpcore.columnar.ordering import order_by
-from fpcore.errors import ArgumentError
+from fpcore.errors import ArgumentError, Hinted
+from fpcore.mining.partners._limits import ListLimits
 from fpcore.mining.partners._recommender import OfferIndex, Recommender
 from fpcore.mining.partners.fill import NO_CATEGORY, BestSellers
 from fpcore.mining.partners.numbering import ItemNumbers
@@ -51,6 +52,8 @@ class Offers:
     #: The measure whose values are added up over a cart. If it is None, only an item's best offer counts.
     summed: str | None = None
     is_filled: NDArray[np.bool_] | None = None
+    #: Each offer's place on its trigger's own page, where pins may put that out of the order of the keys.
+    places: NDArray | None = None
     #: For rules, each offer's rule, and those rules' left sides as `conditions[condition_starts[i]:...]`.
     rules: Codes | None = None
     condition_starts: NDArray[np.int64] = field(default_factory=lambda: np.zeros(1, np.int64))
@@ -136,7 +139,9 @@ def _of_partners(mined: MinedTable, lefts: Codes, rights: Codes) -> Offers:
         )
     by_score, by_count = _best_first(measure, scores, _numbers(mined, "support_count"))
     keys = is_filled.view(np.uint8), by_score, np.where(is_filled, 0, by_count), rights
-    return Offers(lefts, rights, {"score": scores}, order_keys=keys, is_filled=is_filled)
+    return Offers(
+        lefts, rights, {"score": scores}, order_keys=keys, is_filled=is_filled, places=_numbers(mined, "rank")
+    )
 
 
 #: The struct of the same name in _recommender.pxd.
@@ -148,7 +153,7 @@ FILLED_PRIORITY = 0
 class Index:
     """A mined table, made ready to recommend by one measure. Threads may share it."""
 
-    def __init__(self, mined: MinedTable, rank_by: str | None) -> None:
+    def __init__(self, mined: MinedTable, rank_by: str | None, max_per_category: int | None = None) -> None:
         if mined.schema.kind.offers is None:
             raise ArgumentError(f"Only partners, pairs and rules can recommend, not {mined.schema.kind.row_noun}.")
         if mined.mined_items is None:
@@ -163,12 +168,34 @@ class Index:
         self._types = {name: mined.rows[name].type for name in self.measure_names}
         self.has_conditions = offers.rules is not None
 
+        self.limits = self._limits(max_per_category)
         self.kernel = self._file_offers()
         if self.has_conditions:
             self.kernel.set_conditions(offers.condition_starts, offers.conditions)
         if self.mined_items.fills:
             self._set_fill()
         self._idle: list[Recommender] = []
+
+    def _limits(self, max_per_category: int | None) -> ListLimits:
+        """The blocks that the table was mined with, and its cap unless another is given."""
+        allowed, numbers = self.mined_items.allowed, self.numbers
+        if max_per_category is not None and allowed.categories is None:
+            raise ArgumentError(
+                Hinted(
+                    "max_per_category= needs each item's category, and this result has none. Mine it again,",
+                    python="from baskets that were read with category= or given with_categories().",
+                    command="with --category, --categories-file or --categories-query.",
+                )
+            )
+        blocks = allowed.blocks.numbered(numbers.segments, numbers.codes, numbers.own_numbers)
+        return ListLimits(numbers.categories(), max_per_category or allowed.max_per_category, *blocks)
+
+    def pages(self) -> OfferIndex:
+        """The offers in the order in which each item's own page shows them."""
+        offers = self._offers
+        if offers.places is None:
+            return self.kernel
+        return self._filed(order_by(offers.triggers, offers.places), offers.measures["score"])
 
     def _file_offers(self) -> OfferIndex:
         """Sort the offers by trigger, with each trigger's best first.
@@ -183,7 +210,10 @@ class Index:
             order = order_by(offers.triggers, ~scores)
         else:
             scores, order = offers.measures[offers.summed], order_by(offers.triggers, *offers.order_keys)
-        filed = np.zeros(len(order), OFFER)
+        return self._filed(order, scores)
+
+    def _filed(self, order: NDArray[np.int64], scores: NDArray) -> OfferIndex:
+        offers, filed = self._offers, np.zeros(len(order), OFFER)
         filed["score"], filed["item"] = scores.take(order), offers.items.take(order)
         if offers.rules is not None:
             filed["rule"] = offers.rules.take(order)
@@ -205,7 +235,7 @@ class Index:
         try:
             return self._idle.pop()
         except IndexError:
-            return Recommender(self.kernel)
+            return Recommender(self.kernel, self.limits)
 
     def give_back(self, recommender: Recommender) -> None:
         self._idle.append(recommender)

@@ -11,6 +11,7 @@ from fpcore.columnar.arrays import Codes, group_of_each, starts_of
 from fpcore.columnar.ordering import order_by
 from fpcore.mining.dense import pair_table
 from fpcore.mining.job import Job
+from fpcore.mining.partners._limits import ListLimits
 from fpcore.mining.partners._top import LOWEST_FLOOR, PairGate, TopScan, sort_lists
 from fpcore.mining.partners.scorers import Scoring
 from fpcore.runtime import parallel
@@ -61,6 +62,8 @@ class TopPartners:
         self._frequent = job.frequent_ranks()
         codes, allowed = job.ranked.rank_items, job.allowed
         self._may_be_left = allowed.lefts_among(codes)
+        blocks = allowed.blocks.numbered(job.ranked.rank_segments, codes, job.ranked.ranks_of)
+        self._limits = ListLimits(allowed.categories_of(codes), allowed.max_per_category, *blocks)
         self._gate = None
         if not allowed.allows_all or min_confidence or min_lift:
             self._gate = PairGate(
@@ -74,7 +77,7 @@ class TopPartners:
             )
 
     def find(self, scoring: Scoring, lefts: Codes | None = None) -> PartnerLists:
-        """Find every allowed item's list or, given `lefts`, at least the lists of those ranks."""
+        """Find every allowed item's list or, given `lefts`, at least those ranks' lists. They have no pins."""
         job, ranked, weights = self._job, self._job.ranked, scoring.weights
         lefts = self._frequent if lefts is None else lefts[lefts < job.frequent_limits[ranked.rank_segments[lefts]]]
         lefts = lefts[self._may_be_left[lefts]]
@@ -106,6 +109,7 @@ class TopPartners:
                 limits=job.frequent_limits,
                 scorer=scoring.make_scorer(),
                 gate=self._gate,
+                list_limits=self._limits,
                 weighted_paths=weighted_paths,
                 rank_segments=ranked.rank_segments,
                 segment_ranks=ranked.segment_ranks,
@@ -141,8 +145,10 @@ class TopPartners:
 
     def _merge(self, scans: list[TopScan]) -> PartnerLists:
         job = self._job
-        sizes = np.minimum(np.sum([scan.list_sizes() for scan in scans], axis=0), self._per_item)
-        if sizes.sum() > job.max_results:
+        by_scan = [scan.list_sizes() for scan in scans]
+        sizes = np.minimum(np.sum(by_scan, axis=0), self._per_item)
+        # Under a cap, lists may lose some of their candidates as they merge.
+        if (np.max(by_scan, axis=0) if self._limits.has_cap else sizes).sum() > job.max_results:
             job.refuse(int(np.bincount(job.ranked.rank_segments, sizes).argmax()), "ask for shorter lists")
         starts = starts_of(sizes)
         merged, heap_sizes = np.empty(starts[-1], CANDIDATE), np.zeros(len(sizes), np.int32)
@@ -151,8 +157,11 @@ class TopPartners:
             first, last = ranks
             for scan in scans:
                 scan.merge_into(starts, heap_sizes, merged, first, last)
-            sort_lists(starts[first : last + 1], merged)
+            sort_lists(starts[first:last], heap_sizes[first:last], merged)
 
         threads = job.threads_for(len(merged))
         parallel.run(merge_ranks, parallel.split_evenly(starts, threads), threads)
-        return PartnerLists(starts, merged)
+        lists = PartnerLists(starts, merged)
+        if heap_sizes.sum() == len(merged):
+            return lists
+        return PartnerLists(starts_of(heap_sizes), merged[lists.places() <= np.repeat(heap_sizes, sizes)])
