@@ -29,7 +29,9 @@ def files_in(given: Files) -> list[FileLike]:
 def name_of(file: FileLike) -> str:
     """Return what messages call the file, which is never anything that may hold a password."""
     if isinstance(file, str | os.PathLike):
-        return "standard input" if file == "-" else str(file)
+        if file == "-":
+            return "standard input"
+        return os.path.join(file, "") if os.path.isdir(os.path.expanduser(file)) else str(file)
     name = getattr(file, "name", None)
     return name if isinstance(name, str) and not _is_address(name) else "a stream"
 

@@ -1,7 +1,7 @@
 """Cuts a mined table down to what a file of it may tell, since files are sent on to other people."""
 
+import re
 from dataclasses import replace
-from pathlib import PureWindowsPath
 from typing import Any
 
 import numpy as np
@@ -18,12 +18,13 @@ from fpcore.model.pair_filter import ItemPairs, PairFilter
 from fpcore.model.schema import ITEM_ROLES, Column
 
 #: The arguments whose values are items.
-ITEM_ARGUMENTS = ("left_only", "right_only", "containing")
+ITEM_ARGUMENTS = ("left_only", "right_only", "containing", "starts_with", "ends_with")
 
 
 def source_name(run: Run) -> str:
-    """The source without its folders."""
-    return PureWindowsPath(run.source).name or run.source  # This class knows both slashes.
+    """The source without its folders. If it is a folder itself, its name ends in a slash."""
+    name = re.split(r"[/\\]", run.source)[-1]
+    return re.sub(r"^(?=$| and )", "a folder", name)
 
 
 def shared_run(mined: MinedTable) -> Run:

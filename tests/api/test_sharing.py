@@ -113,6 +113,21 @@ def test_no_result_holds_a_customers_key(tmp_path, kind):
         assert "customer-key" not in text
 
 
+@pytest.mark.parametrize("ending", ["parquet", "html", "xlsx"])
+def test_no_file_names_a_folder_that_was_read_or_an_excluded_step(tmp_path, ending):
+    folders = [tmp_path / "private-folder", tmp_path / "other"]
+    for folder in folders:
+        folder.mkdir()
+        (folder / "log.csv").write_text("who,day,sku\n1,2026-01-01,tea\n1,2026-01-02,hidden-sku\n1,2026-01-03,tea\n")
+    for source in (folders[0], f"{folders[0]}/", folders):
+        events = fpcore.read_file(source, customer="who", time="day", item="sku").filter(exclude_items=["hidden-sku"])
+        ends = ["tea", "hidden-sku"]
+        events.sequences(min_customers=1, starts_with=ends, ends_with=ends).to_file(tmp_path / f"result.{ending}")
+        text = unpacked(tmp_path / f"result.{ending}")
+        assert "a folder" in text
+        assert re.findall("hidden-|private-folder", text) == []
+
+
 def test_an_item_that_cannot_be_offered_is_not_named(tmp_path, baskets):
     baskets.pairs(min_count=1).top(1).to_file(tmp_path / "pairs.parquet")
     assert "Name of bun" not in unpacked(tmp_path / "pairs.parquet")
