@@ -71,6 +71,13 @@ def run_job(path: str | PathLike[str], *, dry_run: bool = False, checks: bool = 
     """Run a job file as `fpcore run` does, and return a report for each table, file and picture, in the job's order.
 
     `dry_run` changes nothing, and `checks=False` overrules the job's checks and their defaults.
+
+    >>> from pathlib import Path
+    >>> _ = Path("orders.txt").write_text("tea,jam,bun\\ntea,jam\\n")
+    >>> job = ['source = "orders.txt"', "[[result]]", 'command = "pairs"', "min_count = 2", 'output = "pairs.csv"']
+    >>> _ = Path("job.toml").write_text("\\n".join(job))
+    >>> [report.rows_written for report in fpcore.run_job("job.toml")]
+    [1]
     """
     from fpcore.cli.job_file import run_job_file
 
