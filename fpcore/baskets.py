@@ -213,6 +213,7 @@ class Baskets(BasketsBase):
         right_only: Items = None,
         for_customers: Iterable[Any] | None = None,
         rank_by: Literal["auto"] | OfferRanking | str = "auto",
+        max_per_category: int | None = None,
         threads: int | None = None,
         max_results: int = DEFAULT_MAX_RESULTS,
         progress: bool = False,
@@ -224,7 +225,8 @@ class Baskets(BasketsBase):
         To pin it, pass an earlier `result.run.ranking`, or its text, as `rank_by`.
 
         `right_only` is the items that may be offered, and `for_customers` those who get lists. One of them who has no
-        basket gets the recent best sellers, unless `kind="again"`. Guests are left out.
+        basket gets the recent best sellers, unless `kind="again"`. Guests are left out. `max_per_category` caps a
+        list's items of any one category.
 
         >>> import pyarrow as pa
         >>> days = ["2026-01-05", "2026-02-02", "2026-02-02", "2026-02-03"]
@@ -242,6 +244,7 @@ class Baskets(BasketsBase):
             within=within,
             right_only=optional_list("right_only", right_only),
             for_customers=None if for_customers is None else as_named("for_customers", for_customers),
+            max_per_category=max_per_category,
             rank_by=rank_by,
             threads=threads,
             max_results=max_results,

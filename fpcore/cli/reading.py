@@ -48,7 +48,12 @@ class SourceReader:
         self.sources = options.sources or (self._default_source(),)
         #: The source, if it is a database.
         self.database = self.sources[0] if self.sql.needs_database or "://" in self.sources[0] else None
-        values = [options.categories.lookup, *options.exclusions.given().values(), *(arguments or {}).values()]
+        values = [
+            options.categories.lookup,
+            options.parents.roll_up,
+            *options.exclusions.given().values(),
+            *(arguments or {}).values(),
+        ]
         self.lists = [value for value in values if isinstance(value, ValueList)]
         self.parameters = Parameters(self.sql.params or {})
         self._check()
@@ -145,6 +150,9 @@ class SourceReader:
             baskets, filters = (baskets.filter(**filters) if filters else baskets).by_customer(), size_limit
         if filters:
             baskets = baskets.filter(**filters)
+        if parents := self.options.parents.roll_up:
+            rows = self.lookups.rows(parents, [catalog.item_column, "parent"], catalog.items)
+            baskets = baskets.roll_up(_by_item(rows, "Parents"))
         if self.options.categories.by_category:
             baskets = baskets.by_category()
         say(title + _how_it_was_read(baskets))
@@ -197,6 +205,10 @@ class SourceReader:
         for name, each in lists.items():
             if name == "for_customers" and catalog.customers is not None:
                 loaded[name] = self.lookups.rows(each, [catalog.customer_column], catalog.customers.values)
+            elif name in ("pin", "block"):
+                variants = [] if catalog.variants is None else [catalog.variants.items]
+                known = pa.concat_arrays([catalog.items, *variants])
+                loaded[name] = self.lookups.rows(each, ["left_item", "right_item"], known)
             else:
                 loaded[name] = self.lookups.rows(each, [column], catalog.items)
         return {**arguments, **loaded}
@@ -255,10 +267,10 @@ def share_reads(readers: Sequence[SourceReader]) -> None:
         reader.shared = shared
 
 
-def _by_item(rows: list[tuple[Any, Any]]) -> pa.Table:
-    """Return a frame, and not a mapping, in which an item's second category would hide its first."""
-    items, categories = [item for item, _ in rows], [category for _, category in rows]
-    return pa.table({"item": _of_one_type("Items", items), "category": _of_one_type("Categories", categories)})
+def _by_item(rows: list[tuple[Any, Any]], what: str = "Categories") -> pa.Table:
+    """Return a frame, and not a mapping, in which an item's second value would hide its first."""
+    items, values = [item for item, _ in rows], [value for _, value in rows]
+    return pa.table({"item": _of_one_type("Items", items), "value": _of_one_type(what, values)})
 
 
 def _of_one_type(what: str, values: list[Any]) -> pa.Array:

@@ -42,5 +42,6 @@ def _find_pairs(catalog: Catalog, argument: str, named: NamedPairs | None) -> It
         others = as_arrow(np.flatnonzero(~is_excluded))
         labels = None if catalog.labels is None else catalog.labels.take(others)
         warn_of_misses(argument, named.items, is_missed, "item", catalog.items.take(others), labels)
-    pairs = ItemPairs(*codes.reshape(2, -1)).only(~is_missed.reshape(2, -1).any(axis=0))
+    left_is_missed, right_is_missed = is_missed.reshape(2, -1)
+    pairs = ItemPairs(*codes.reshape(2, -1)).only(~(left_is_missed | right_is_missed))
     return pairs.only(np.sort(np.unique(pairs.keys(), return_index=True)[1]))

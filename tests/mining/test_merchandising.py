@@ -181,3 +181,19 @@ def test_a_file_obeys_blocks_and_variants_without_naming_them(tmp_path):
     read = stored(result, tmp_path)
     assert [row.item for row in read.recommend(["green tea", "new"])] == ["bun"]
     assert sorted(fpcore.result.mined_table(read).mined_items.items.to_pylist()) == ["bun", "jam", "tea"]
+
+
+@pytest.mark.filterwarnings("ignore:The weights for")
+@pytest.mark.parametrize("kind", ["again", "new", "any"])
+def test_a_cap_on_each_customers_offers(kind):
+    rng, categories = random.Random(0), {item: item % 3 for item in range(18)}
+    lines = [(order, order % 9, f"2026-01-{1 + order % 28:02}", rng.randrange(20)) for order in [*range(40)] * 3]
+    frame = pa.table(list(zip(*lines, strict=True)), ["order", "who", "day", "sku"])
+    baskets = fpcore.from_frame(frame, basket="order", item="sku", time="day", customer="who")
+    who = {"kind": kind, "for_customers": range(9 if kind == "again" else 10)}
+    every = list(baskets.customer_offers(99, **who))
+    for n in (3, 9):
+        found = list(baskets.with_categories(categories).customer_offers(n, max_per_category=2, **who))
+        for customer in who["for_customers"]:
+            best = storefront.capped([row.item for row in every if row.customer == customer], categories, 2)
+            assert [(row.rank, row.item) for row in found if row.customer == customer] == list(enumerate(best[:n], 1))

@@ -25,6 +25,10 @@ KINDS = click.Choice(["again", "new", "any"])
 RANKING = "ranking"
 
 
+def _cap_option() -> Any:
+    return option("--max-per-category", type=int, metavar="N", help="Put at most N items of one category in a list.")
+
+
 class ListRules(Options, heading=WHAT_TO_FIND):
     tune_for: str | None = option(
         "--tune-for",
@@ -37,6 +41,9 @@ class ListRules(Options, heading=WHAT_TO_FIND):
     left_only: ValueList | None = value_list("--left-only", "ITEM", "Give lists only to these items.")
     right_only: ValueList | None = value_list("--right-only", "ITEM", "Offer only these items, such as those in stock.")
     category_rule: CategoryRule
+    pin: ValueList | None = value_list("--pin", "ITEM,PARTNER", "Put this partner first in the item's list.")
+    block: ValueList | None = value_list("--block", "ITEM,PARTNER", "Never offer this partner with the item.")
+    max_per_category: int | None = _cap_option()
     fill: bool | None = flag("--fill/--no-fill", "Complete a short list with best sellers. Default: fill.")
 
     def refuse_idle_tuning(self, rankings: Sequence[str]) -> None:
@@ -64,6 +71,7 @@ class CustomerOffers(Options, heading=WHAT_TO_FIND):
         "--rank-by", metavar="RANKING", help="auto, or the text that an earlier run printed. Default: auto."
     )
     right_only: ValueList | None = value_list("--right-only", "ITEM", "Offer only these items, such as those in stock.")
+    max_per_category: int | None = _cap_option()
     audience: Audience
 
 
@@ -72,6 +80,7 @@ class OfferFlags(Options, heading="What to offer"):
     result: str = argument()
     cart: ValueList | None = value_list("--cart", "ITEM", "An item in the one cart, in place of a SOURCE of carts.")
     n: int = option("-n", "--n", type=click.IntRange(1), default=5, metavar="N", help="Offer N items. Default: 5.")
+    max_per_category: int | None = _cap_option()
     #: The library checks that it names a measure.
     rank_by: Any = option(
         "--rank-by", metavar="MEASURE", help="For pairs and rules, the column that ranks offers. Default: confidence."
@@ -174,11 +183,15 @@ def recommend(offers: OfferFlags, carts: SourceFlags, output: Output, _: Threads
     delivery = Delivery(output, [offers.result, *source.files], reader.database if reader else None)
     stored = fpcore.read_result(offers.result)
     with warnings.catch_warnings(action="ignore"):
-        delivery.check_against(stored.recommend(_no_carts(stored) if reader else [], offers.n, offers.rank_by))
+        delivery.check_against(
+            stored.recommend(
+                _no_carts(stored) if reader else [], offers.n, offers.rank_by, max_per_category=offers.max_per_category
+            )
+        )
 
     def make_offers() -> fpcore.Result:
         wanted = source.read() if isinstance(source, SourceReader) else _one_cart(source, carts, stored)
-        found = stored.recommend(wanted, offers.n, offers.rank_by)
+        found = stored.recommend(wanted, offers.n, offers.rank_by, max_per_category=offers.max_per_category)
         if not len(found):
             say(f"{offers.result} has nothing to offer for these items.")
         return found

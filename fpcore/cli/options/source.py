@@ -94,6 +94,10 @@ class CategoryFlags(Options, heading="Categories"):
         return ValueList.of((), self.categories_file, self.categories_query)
 
 
+class ParentFlags(Options, heading="Variants"):
+    roll_up: ValueList | None = value_list("--roll-up", "ITEM,PARENT", "Count this variant as its parent.")
+
+
 class Period(Options, heading="What to leave out"):
     since: date | None = option(
         "--since", type=moment, metavar="TIME", help="Leave out the baskets before this date or time. It needs --time."
@@ -167,6 +171,7 @@ class SourceFlags(Options, heading="Source"):
     details: Details
     joining: ByCustomer
     categories: CategoryFlags
+    parents: ParentFlags
     sql: Sql
     file_layout: FileLayout
     period: Period

@@ -3,6 +3,8 @@ from typing import Self, final
 import numpy as np
 from numpy.typing import NDArray
 
+from fpcore.mining.partners._limits import ListLimits
+
 SCORE_UNIT: float
 
 @final
@@ -17,6 +19,7 @@ class Picker:
         links: NDArray[np.void],
         basket_weight: float,
         customer_weight: float,
+        limits: ListLimits,
     ) -> Self: ...
     def pick(
         self,

@@ -12,7 +12,8 @@ from libc.math cimport INFINITY, fabs, log1p, rint
 from libc.stdint cimport int32_t, int64_t, uint8_t
 from libc.string cimport memcpy
 
-from fpcore.mining.partners._heap cimport Candidate, is_worse, keep_if_among_best, scored, sort_best_first
+from fpcore.mining.partners._heap cimport Candidate, is_worse, scored, sort_best_first
+from fpcore.mining.partners._limits cimport ListLimits, keep_within_cap
 
 
 cdef struct Link:
@@ -70,6 +71,7 @@ cdef class Picker:
     cdef const int32_t[::1] sellers
     cdef const int64_t[::1] seller_starts, link_starts
     cdef const Link[::1] links
+    cdef ListLimits limits
     cdef double basket_weight, customer_weight
     # These have an entry for each rank, and are cleared after each customer.
     cdef Affinity[::1] affinities
@@ -79,8 +81,10 @@ cdef class Picker:
     cdef int64_t n_linked
 
     def __cinit__(
-        self, *, item_scores, sellers, seller_starts, link_starts, links, double basket_weight, double customer_weight
+        self, *, item_scores, sellers, seller_starts, link_starts, links, double basket_weight, double customer_weight,
+        ListLimits limits not None,
     ):
+        self.limits = limits
         self.item_scores, self.sellers, self.seller_starts = item_scores, sellers, seller_starts
         self.link_starts, self.links = link_starts, links
         self.basket_weight, self.customer_weight = basket_weight, customer_weight
@@ -94,7 +98,7 @@ cdef class Picker:
         const int32_t[::1] ranks, const double[::1] purchase_scores, const float[::1] says,
         const int64_t[::1] offer_starts, Offer[::1] offers,
     ):
-        """Fill each customer's place in `offers`, which must be no longer than what they can be offered.
+        """Fill each customer's place in `offers`. What a cap leaves over gets the item -1.
 
         Customer i has the purchases from `starts[i]` to `starts[i + 1]`.
         """
@@ -111,7 +115,9 @@ cdef class Picker:
                 for at in range(starts[i], starts[i + 1]):
                     self.marks[ranks[at]], self.places[ranks[at]] = OWNED, at
                     if purchase_scores[at] > -INFINITY:
-                        size = keep_if_among_best(&heap[0], size, wanted, scored(ranks[at], purchase_scores[at]))
+                        size = keep_within_cap(
+                            self.limits, &heap[0], size, wanted, scored(ranks[at], purchase_scores[at])
+                        )
                 for at in range(starts[i], starts[i + 1]):
                     self.add_links(ranks[at], says[at])
                 size = self.try_linked(&heap[0], size, wanted, customer_scores[i])
@@ -119,6 +125,8 @@ cdef class Picker:
                 sort_best_first(&heap[0], size)
 
                 own_offers = &offers[offer_starts[i]]
+                for at in range(size, wanted):
+                    own_offers[at] = Offer(score=0, by_basket=0, by_customer=0, item=-1, because=-1, purchase=-1)
                 if self.write(&heap[0], size, own_offers, &best_gains[0]):
                     for at in range(starts[i], starts[i + 1]):
                         self.try_as_reason(ranks[at], says[at], own_offers, &best_gains[0])
@@ -165,7 +173,7 @@ cdef class Picker:
             rough += self.customer_weight * rough_log1p(affinity.by_customer)
             if (size < wanted or score + rough + slack >= heap[0].score) and score > -INFINITY:
                 score += rint(self.gain(affinity.by_basket, affinity.by_customer) / UNIT) * UNIT
-                size = keep_if_among_best(heap, size, wanted, scored(rank, score))
+                size = keep_within_cap(self.limits, heap, size, wanted, scored(rank, score))
         return size
 
     cdef int64_t try_sellers(
@@ -178,7 +186,7 @@ cdef class Picker:
             if size == wanted and is_worse(seller, heap[0]):
                 break
             if self.marks[seller.item] == UNSEEN:
-                size = keep_if_among_best(heap, size, wanted, seller)
+                size = keep_within_cap(self.limits, heap, size, wanted, seller)
         return size
 
     cdef bint write(self, const Candidate* best, int64_t size, Offer* offers, double* best_gains) noexcept nogil:

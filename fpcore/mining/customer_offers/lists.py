@@ -14,6 +14,7 @@ from fpcore.mining.customer_offers._lists import SCORE_UNIT, Picker
 from fpcore.mining.customer_offers.affinity import LINK, Links, find_links
 from fpcore.mining.customer_offers.features import Features, customer_features, item_features, purchase_features
 from fpcore.mining.customer_offers.purchases import Purchases
+from fpcore.mining.partners._limits import ListLimits
 from fpcore.model.sales import recent_ranks
 
 OfferKind = Literal["again", "new", "any"]
@@ -95,7 +96,8 @@ class Lister:
         n_new = np.diff(self._seller_starts)[shoppers.segments] - bought.sums(self._may_be_new[ranks])
         return np.minimum(n_new + bought.sums(self._may_repeat[ranks]), n).astype(np.int64)
 
-    def lists(self, shoppers: Shoppers, sizes: NDArray[np.int64]) -> Lists:
+    def lists(self, shoppers: Shoppers, sizes: NDArray[np.int64], limits: ListLimits | None = None) -> Lists:
+        """A cap may leave a list shorter than its size. The rest of its offers then have the item -1."""
         bought, links = self.purchases.of(shoppers.histories), self._links
         ranks, starts = self.purchases.ranks[bought.places], starts_of(sizes)
         customer_scores, purchase_scores = self.scores(shoppers.histories)
@@ -108,6 +110,7 @@ class Lister:
             links=np.zeros(0, LINK) if links is None else links.links,
             basket_weight=self._new_weights.get("by_basket", 0),
             customer_weight=self._new_weights.get("by_customer", 0),
+            limits=limits or ListLimits(np.zeros(0, np.int32), None),
         ).pick(
             segments=shoppers.segments,
             customer_scores=customer_scores,

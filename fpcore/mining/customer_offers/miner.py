@@ -33,7 +33,8 @@ from fpcore.mining.customer_offers.purchases import Purchases
 from fpcore.mining.job import BATCH_ROWS, Job
 from fpcore.mining.kinds import CUSTOMER_OFFERS
 from fpcore.mining.layout import Layout, decode
-from fpcore.mining.options import FilterOptions
+from fpcore.mining.options import FilterOptions, check_top
+from fpcore.mining.partners._limits import ListLimits
 from fpcore.model import limits
 from fpcore.model.catalog import Catalog
 from fpcore.model.customers import known_in_time
@@ -58,10 +59,12 @@ class CustomerOfferOptions(FilterOptions):
     within: timedelta
     for_customers: Named | None
     rank_by: str | OfferRanking
+    max_per_category: int | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self.n = min(check_int("n", self.n), limits.MAX_ITEMS)
+        self.max_per_category = check_top("max_per_category", self.max_per_category)
         check_choice("kind", self.kind, get_args(OfferKind))
         if not isinstance(self.within, timedelta) or not timedelta(0) < self.within <= LONGEST_WITHIN:
             raise ArgumentError(
@@ -108,6 +111,9 @@ def mine_customer_offers(baskets: EncodedBaskets, options: CustomerOfferOptions)
         raise InputError(
             "customer_offers follows customers through time, but no customer's basket has one. Check time=."
         )
+    if options.max_per_category is not None:
+        job.catalog.require_categories("max_per_category=")
+    cap = ListLimits(job.allowed.categories_of(job.ranked.rank_items), options.max_per_category)
     layout, now, kind = _layout(job.catalog), latest_time(job.baskets), options.kind
     refuse_stray_dates(job.catalog.require_times("within="), options.within // timedelta.resolution, "within=")
     ranking = options.rank_by
@@ -130,9 +136,13 @@ def mine_customer_offers(baskets: EncodedBaskets, options: CustomerOfferOptions)
         is_known = some.histories >= 0
         lists = Lists(starts_of(sizes), np.empty(sizes.sum(), OFFER))
         offers, is_filled = lists.offers, ~is_known[lists.owners]
-        offers[~is_filled] = lister.lists(some[is_known], sizes[is_known]).offers
+        offers[~is_filled] = lister.lists(some[is_known], sizes[is_known], cap).offers
         if best_sellers is not None:
-            offers[is_filled] = best_sellers.lists(some[~is_known], sizes[~is_known]).offers
+            offers[is_filled] = best_sellers.lists(some[~is_known], sizes[~is_known], cap).offers
+        if cap.has_cap:
+            is_used = offers["item"] >= 0
+            offers, is_filled = offers[is_used], is_filled[is_used]
+            lists = Lists(starts_of(is_used)[lists.starts], offers)
         bought, reasons = offers["purchase"], recode(offers["because"].copy(), job.ranked.rank_items)
         values = {
             "customer": decode(keys, customers[slice(*part)][lists.owners]),
