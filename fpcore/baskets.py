@@ -368,6 +368,7 @@ class Baskets(BasketsBase):
         self,
         before: "Baskets",
         *,
+        on: Literal["adjusted_lift", "support"] = "adjusted_lift",
         min_count: int | None = None,
         min_support: float | None = None,
         max_q: float | None = None,
@@ -378,7 +379,8 @@ class Baskets(BasketsBase):
         """Each pair that is frequent here or in `before`, with exact figures for both, and the surest changes first.
 
         The `q_value` is for a change in the pair's `adjusted_lift`, so an item that merely sells more moves none of
-        its pairs. Items and segments are matched by value. Read both sides with `customer=`, or neither.
+        its pairs. With `on="support"` it is for a change in the pair's share of the baskets, which finds plain risers
+        and fallers. Items and segments are matched by value. Read both sides with `customer=`, or neither.
 
         >>> earlier = fpcore.from_lists([["tea", "oat"], ["tea", "oat"], ["tea", "jam"]])
         >>> changes = baskets.compare(earlier, min_count=2)
@@ -390,7 +392,7 @@ class Baskets(BasketsBase):
         if not isinstance(before, Baskets):
             raise ArgumentError(f"compare takes the earlier Baskets, not a {type(before).__name__}.")
         options = CompareOptions(
-            min_count=min_count, min_support=min_support, max_q=max_q, threads=threads, max_results=max_results
+            on=on, min_count=min_count, min_support=min_support, max_q=max_q, threads=threads, max_results=max_results
         )
         with self._status(progress):
             return Result(compare(self._encoded, before._encoded, options))
@@ -433,6 +435,7 @@ class Baskets(BasketsBase):
 
         A set is closed if no larger one is as common, and maximal if no larger one is frequent. The size limits and
         `containing`, which asks for all of its items, filter after that. `top` keeps the K commonest.
+        The measure `value` is a set's takings in the baskets that hold all of it, and needs `value=` in the reader.
 
         >>> sorted(row.items for row in baskets.itemsets(min_count=2, kind="maximal"))
         [['bun', 'tea'], ['jam', 'tea']]

@@ -109,15 +109,20 @@ class Result:
 
         return as_html(self._mined)
 
-    def top(self, n: int = 10, rank_by: MeasureName | str | None = None, *, worst: bool = False) -> "Result":
+    def top(
+        self, n: int = 10, rank_by: MeasureName | str | None = None, *, worst: bool = False, distinct: bool = False
+    ) -> "Result":
         """The `n` best rows, best first, or with `worst` the other end.
 
         `rank_by` is one of this result's columns. By default it is the count, or for partners the score.
+        `distinct` skips each row that shares an item with a better one that was kept, in the same segment.
 
         >>> [(row.left_item, row.right_item) for row in baskets.pairs(min_count=1).top(1, "lift", worst=True)]
         [('bun', 'jam')]
+        >>> [(row.left_item, row.right_item) for row in baskets.pairs(min_count=1).top(2, "lift", distinct=True)]
+        [('bun', 'tea'), ('oat', 'jam')]
         """
-        return Result(top_rows(self._mined, check_int("n", n, least=0), rank_by, worst=worst))
+        return Result(top_rows(self._mined, check_int("n", n, least=0), rank_by, worst=worst, distinct=distinct))
 
     def head(self, n: int = 10) -> "Result":
         """The first `n` rows.
@@ -233,17 +238,25 @@ class Result:
         """
         return require("polars", "polars").from_arrow(self._mined.rows, rechunk=False)
 
-    def to_file(self, path: str | PathLike[str], *, allow_empty: bool = False, exact_text: bool = False) -> None:
+    def to_file(
+        self,
+        path: str | PathLike[str],
+        *,
+        title: str | None = None,
+        allow_empty: bool = False,
+        exact_text: bool = False,
+    ) -> None:
         """Write a file in the format that its name ends in. The file appears whole or not at all.
 
         An empty result replaces an existing file only with `allow_empty`. In `.csv` and `.tsv`, text that a
-        spreadsheet would run as a formula gets a leading `'`, unless `exact_text`.
+        spreadsheet would run as a formula gets a leading `'`, unless `exact_text`. Only `.html` and `.xlsx` take
+        a `title`.
 
         >>> baskets.pairs(min_count=1).to_file("pairs.csv")
         """
         from fpcore.files.output.write import write_file
 
-        write_file(self._mined, path, allow_empty=allow_empty, exact_text=exact_text)
+        write_file(self._mined, path, title=title, allow_empty=allow_empty, exact_text=exact_text)
 
     def to_sql(
         self,
@@ -292,19 +305,20 @@ class Result:
         style: "PictureStyle | None" = None,
         n: int | None = None,
         segment: Any = None,
+        title: str | None = None,
         allow_empty: bool = False,
     ) -> "Figure":
         """Draw the best rows, and save the picture if a path is given. `n` overrides how many rows are drawn.
 
         Each kind of result has its own styles. A picture shows one `segment`, by default the one with the best row.
-        An empty result replaces an existing picture only with `allow_empty`.
+        A `title` replaces the usual one. An empty result replaces an existing picture only with `allow_empty`.
 
         >>> figure = baskets.pairs(min_count=1).plot("pairs.png", style="heatmap")
         """
         require("matplotlib", "plot")
         from fpcore.views.plot import draw
 
-        return draw(self._mined, path, style, n, segment=segment, allow_empty=allow_empty)
+        return draw(self._mined, path, style, n, segment=segment, title=title, allow_empty=allow_empty)
 
 
 def mined_table(result: Result) -> MinedTable:

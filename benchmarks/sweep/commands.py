@@ -134,13 +134,15 @@ def run_analysis(size, lines, folder, n):
     names = skus.dictionary[: SETS_COUNTED + 1].to_pylist()
     (sets := folder / "sets.txt").write_text("".join(f"{a},{b}\n" for a, b in pairwise(names)))
     threshold, categories = ["--min-count", n], ["--category", "category"]
+    compare = ["compare", *threshold, "--time", "day", "--since", "2026-02-01"]
     cases = {
         "pairs with values": (["pairs", *threshold, "--value", "price"], "DuckDB", VALUES_SCRIPT),
         "by category": (["pairs", *threshold, *categories, "--by-category"], "SciPy", BY_CATEGORY_SCRIPT),
         "attach rates": (["attach-rates", *threshold, *categories], "SciPy", ATTACH_SCRIPT),
         "avoided pairs": (["avoided-pairs"], "SciPy", AVOIDED_SCRIPT),
         "count": (["count", "--sets-file", sets], "SciPy", COUNT_SCRIPT),
-        "compare": (["compare", *threshold, "--time", "day", "--since", "2026-02-01"], "SciPy", COMPARE_SCRIPT),
+        "compare": (compare, "SciPy", COMPARE_SCRIPT),
+        "compare on support": ([*compare, "--on", "support"], "SciPy", COMPARE_SCRIPT),
     }
     for name, (arguments, peer, script) in cases.items():
         ours = process("-m", "fpcore", *arguments, path, "--basket", "order_id", "--item", "sku")

@@ -22,6 +22,10 @@ BEST_PARTNERS = """
 PAIRS_OF_CUSTOMERS = f"""
     SELECT a.sku, b.sku FROM lines a JOIN lines b ON a.order_id = b.order_id AND a.sku < b.sku
     GROUP BY ALL HAVING count(DISTINCT a.customer) >= {MIN_COUNT}"""
+PAIRS_BY_VALUE = f"""
+    WITH sold AS (SELECT order_id, sku, sum(price) AS value FROM lines GROUP BY ALL)
+    SELECT a.sku, b.sku FROM sold a JOIN sold b ON a.order_id = b.order_id AND a.sku < b.sku
+    GROUP BY ALL HAVING count(*) >= {MIN_COUNT} ORDER BY sum(a.value + b.value) DESC"""
 
 
 def choosing(lines):
@@ -108,6 +112,25 @@ def customers(lines):
     )
 
 
+def bundles(lines):
+    """Ten sets that do not overlap, by value. They are of two items, since the peer's self-join finds only those."""
+    lines = lines.append_column("price", pc.utf8_length(lines["sku"]))
+
+    def ours():
+        baskets = fpcore.from_frame(lines, value="price", **ROLES)
+        sets = baskets.itemsets(min_count=MIN_COUNT, min_size=2, max_size=2, measures=["value"])
+        return len(sets.top(10, "value", distinct=True))
+
+    def theirs():
+        taken = set()
+        for pair in duckdb.from_arrow(lines).query("lines", PAIRS_BY_VALUE).fetchall():
+            if taken.isdisjoint(pair):
+                taken.update(pair)
+        return min(len(taken) // 2, 10)
+
+    report(("itemsets' value, distinct top", "Arrow"), {"fpcore": ours, "DuckDB": theirs})
+
+
 def offers():
     """The peer is the quickest of the offers suite's that learn from other customers."""
     rows = offer_shops.generate(CUSTOMERS, n_items=ITEMS)
@@ -160,6 +183,7 @@ def run(lines):
     segments(lines)
     labels(lines)
     customers(lines)
+    bundles(lines)
     offers()
     bought_next(lines)
     searches(lines)

@@ -17,12 +17,12 @@ from fpcore.cli.options.source import default_database
 from fpcore.columnar.text import python_text
 from fpcore.errors import ArgumentError, require
 from fpcore.files.output import lines
-from fpcore.files.output.write import SEPARATORS, check_output
+from fpcore.files.output.write import SEPARATORS, TITLED_ENDINGS, check_output
 from fpcore.model.checks import Checks
 from fpcore.model.mined import MinedTable
-from fpcore.model.top import best_first, check_rank_by
+from fpcore.model.top import best_first, check_rank_by, shown_by
 from fpcore.result import Result, mined_table
-from fpcore.runtime.arguments import check_choice
+from fpcore.runtime.arguments import check_choice, check_title
 from fpcore.runtime.atomic import check_writable, replacing_together
 from fpcore.runtime.progress import status
 
@@ -49,7 +49,7 @@ class Delivery:
         self.checks = Checks(**self.safeguards.limits.given())
         self.source_files = source_files
         self.paths = [path for path in (self.files.output, self.files.plot) if path is not None]
-        self.reorders = self.order.sort is not None or bool(self.order.worst)
+        self.reorders = self.order.sort is not None or bool(self.order.worst or self.order.distinct)
         self.is_stored = self.table.into is not None or self.files.output is not None
         self.prints_rows = self.printing.format is not None or not self.is_stored
         self._refuse_idle_options()
@@ -72,13 +72,18 @@ class Delivery:
         if self.printing.as_json and self.printing.format not in (None, "jsonl"):
             raise ArgumentError(f"Give --json or --format {self.printing.format}, not both.")
         keeps_order = self.prints_rows or self.files.output is not None or self.files.plot is not None
-        if self.order.limit is None and not keeps_order:
+        if self.order.limit is None and not self.order.distinct and not keeps_order:
             self.order.refuse("needs --limit here, since a table's rows have no order")
 
     def _check_files(self, source_files: Sequence[str]) -> None:
         ending = None if self.files.output is None else check_output(self.files.output, source_files).ending
         if self.files.exact_text and ending not in SEPARATORS:
             raise IdleOption.of("exact_text", "is for -o with a .csv or .tsv file. No other output alters any text")
+        check_title(self.files.title)
+        #: A title that is meant for the picture does not stop a file that has none.
+        self.file_title = self.files.title if ending in TITLED_ENDINGS else None
+        if self.files.title is not None and self.file_title is None and self.files.plot is None:
+            raise IdleOption.of("title", "is for --plot, or for -o with an .html or .xlsx file")
         if self.files.plot is not None:
             require("matplotlib", "plot")
             from fpcore.views.plot import check_picture_path
@@ -110,7 +115,7 @@ class Delivery:
         if self.printing.format == "dot" and not schema.kind.is_tree:
             raise ArgumentError("--format dot draws only a tree. For a picture of other results, use --plot.")
         if self.reorders and schema.kind.is_tree:
-            raise ArgumentError("--sort and --worst do not apply to a tree.")
+            raise ArgumentError("--sort, --worst and --distinct do not apply to a tree.")
         if self.reorders:
             check_rank_by(schema, self.order.sort, "sort")
         if self.files.plot is not None and not schema.kind.pictures:
@@ -141,7 +146,12 @@ class Delivery:
 
     def _sorted(self, result: Result) -> Result:
         result = result.as_lists() if self.as_lists else result
-        return result.top(len(result), self.order.sort, worst=bool(self.order.worst)) if self.reorders else result
+        if not self.reorders:
+            return result
+        order = self.order
+        n = order.limit if order.distinct and order.limit else len(result)
+        rank_by = order.sort or shown_by(mined_table(result))
+        return result.top(n, rank_by, worst=bool(order.worst), distinct=bool(order.distinct))
 
     def kept(self, result: Result) -> Result:
         """Return the rows that are to be written, in their order."""
@@ -175,11 +185,15 @@ class Delivery:
         if (path := self.files.output) is not None:
             check_output(path, result=mined_table(result), allow_empty=self.allow_empty)
             if not self.dry_run:
-                kept.to_file(path, allow_empty=self.allow_empty, exact_text=bool(self.files.exact_text))
+                kept.to_file(
+                    path, title=self.file_title, allow_empty=self.allow_empty, exact_text=bool(self.files.exact_text)
+                )
         if (path := self.files.plot) is not None:
             rows = min(self.order.limit, MOST_ROWS_DRAWN) if self.order.limit else None
             drawn, picture = result if mined.schema.kind.is_tree else kept, self.files.picture.given()
-            drawn.plot(None if self.dry_run else path, **picture, n=rows, allow_empty=self.allow_empty)
+            drawn.plot(
+                None if self.dry_run else path, **picture, n=rows, title=self.files.title, allow_empty=self.allow_empty
+            )
         return reports
 
     def _print(self, mined: MinedTable) -> None:

@@ -113,3 +113,26 @@ def test_compare_in_a_database(fpcore, db):
 )
 def test_refusals_come_before_reading(fpcore, arguments, message):
     assert message in fpcore(arguments, 2).stderr
+
+
+def test_bundles(fpcore):
+    job = f"itemsets {SOURCE} --min-count 1 --min-size 2 --value price --quantity n --sort value"
+    assert columns(fpcore(job), "value") == [("19.00",), ("3.50",)]
+    assert columns(fpcore(f"{job} --distinct"), "value") == [("19.00",)]
+    assert columns(fpcore(f"{job} --distinct --worst --limit 5"), "value") == [("3.50",)]
+    assert "Wrote 1 " in fpcore(f"{job} --distinct --into bundles --into-db shop.db").output
+    assert "--count" in fpcore(f"itemsets {SOURCE} --min-count 1 --value price --count", code=2).stderr
+
+
+def test_a_comparison_on_support(fpcore):
+    changes = fpcore(f"compare {SOURCE} --time day --since 2026-03-01 --min-count 1 --on support")
+    assert ("jam", "1.0", "0.5") in columns(changes, "left_item", "support_before", "support")
+
+
+def test_a_title_goes_wherever_it_can_be_shown(fpcore):
+    job = f"pairs {SOURCE} --min-count 1 --title 'Spring & summer'"
+    fpcore(f"{job} -o pairs.html")
+    fpcore(f"{job} -o pairs.csv --plot pairs.svg")
+    assert all("Spring &amp; summer" in Path(name).read_text("utf-8") for name in ("pairs.html", "pairs.svg"))
+    for rest in ("", "-o pairs.csv"):
+        assert "--title is for --plot" in fpcore(f"{job} {rest}", code=2).stderr

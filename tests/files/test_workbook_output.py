@@ -94,3 +94,26 @@ def test_decimal_values_are_numbers(written):
     baskets = lines(rows, "basket item revenue", basket="basket", item="item", value="revenue")
     *_, (*_, left, right) = written(baskets.pairs(min_count=1, measures=["left_value", "right_value"])).active.values
     assert {left, right} == {1.25, 2.5}
+
+
+@pytest.mark.parametrize("title", ["=1+1 & <b>", "<r>Bundles</r>", "007"])
+def test_a_title_is_text_above_the_headings(tmp_path, title):
+    fpcore.from_lists([["a", "b"]]).pairs(min_count=1).to_file(tmp_path / "r.xlsx", title=title)
+    book = openpyxl.load_workbook(tmp_path / "r.xlsx")
+    assert (book.active["A1"].value, book.active["A1"].data_type, book.properties.title) == (title, "s", title)
+    assert (book.active["A2"].value, book.active.auto_filter.ref) == ("left_item", "A2:H3")
+
+
+def test_a_title_does_not_pass_for_a_row(tmp_path):
+    baskets, path = fpcore.from_lists([["a", "b"]]), tmp_path / "r.xlsx"
+    for min_count in (2, 2, 1):
+        baskets.pairs(min_count=min_count).to_file(path, title="Pairs")
+    with pytest.raises(fpcore.TargetError, match="allow_empty"):
+        baskets.pairs(min_count=2).to_file(path, title="Pairs")
+
+
+@pytest.mark.parametrize("name, title", [("r.csv", "A"), ("r.parquet", "A"), ("r.xlsx", " "), ("r.html", 7)])
+def test_a_title_that_cannot_be_shown_is_refused(tmp_path, name, title):
+    with pytest.raises(fpcore.ArgumentError, match="title="):
+        fpcore.from_lists([["a", "b"]]).pairs(min_count=1).to_file(tmp_path / name, title=title)
+    assert not (tmp_path / name).exists()

@@ -46,9 +46,9 @@ def explore(chromium, tmp_path):
     """Return a function that writes a result's explorer and opens it."""
     pages, complaints = [], []
 
-    def open_page(result, **options):
+    def open_page(result, title=None, **options):
         path = tmp_path / f"explorer{len(pages)}.html"
-        result.to_file(path)
+        result.to_file(path, title=title)
         page = chromium.new_page(**options)
         pages.append(page)
         for event in ("console", "pageerror", "dialog"):
@@ -424,3 +424,33 @@ def test_an_item_shows_what_comes_after_it_and_before_it(explore):
     before = "1 of its 2 buyers bought the chosen item within 30 days, typically after 1.5 hours."
     assert any(sentence.startswith(before) for sentence in shown(page, ".sentence"))
     assert shown(explore(events.sequences(min_customers=2)), "#partners .names") == ["pot → tea"]
+
+
+def test_a_title_stays_text(explore):
+    title = "</title><script>alert(1)</script> & $rows"
+    page = explore(PAIRS, title)
+    assert (page.title(), page.text_content("h1")) == (title, title)
+
+
+def test_sentences_give_the_takings_from_the_chosen_items_side(explore):
+    rows = [(1, "tea", 1000.5), (1, "jam", 2.0), (2, "tea", 3.0)]
+    shop = lines(rows, "basket item price", basket="basket", item="item", value="price")
+    page = explore(shop.pairs(min_count=1, measures=["left_value", "right_value"]))
+    assert sentences(page)["jam"].endswith("In the baskets with both, this item took 1,000.50 and the other took 2.00.")
+    page = explore(shop.itemsets(min_count=1, measures=["value"]))
+    assert sentences(page)["jam"].endswith("In the baskets with all of it, the set took 1,002.50.")
+
+
+def test_a_comparison_on_support_says_what_rose_and_fell(explore):
+    page = explore(AFTER.compare(BEFORE, on="support", min_count=5))
+    assert page.text_content("#bar-legend") == "Bars show support. The mark shows support before."
+    page.click("#partners .item:has-text('tea')")
+    assert sentences(page)["lemon"] == "Bought together in 60 baskets, 36% of all. Before: 0 baskets. The share rose."
+    assert sentences(page)["milk"] == "Never bought together. Before: 60 baskets, 38% of all. The share fell."
+
+
+def test_pairs_that_passed_a_test_are_ranked_by_strength(explore):
+    page = explore(AFTER.pairs(min_count=5, max_q=1, measures=["adjusted_lift"]))
+    assert page.input_value("#ranking") == "adjusted_lift"
+    assert partners(page)[0] == "bread"  # The page opens on jam, which has the strongest link.
+    assert all("as often as chance" in sentence for sentence in sentences(page).values())

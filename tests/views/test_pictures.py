@@ -222,3 +222,39 @@ def test_an_infinite_adjusted_lift_can_be_drawn(style):
     pairs = table.pairs(min_count=1, measures=["adjusted_lift"])
     assert pairs.top(1, "adjusted_lift")[0].adjusted_lift == np.inf
     assert_legible(pairs.plot(style=style))
+
+
+@pytest.mark.parametrize("style", ["network", "heatmap", "bars"])
+def test_a_title_stays_text_and_fits_and_the_key_says_what_is_drawn(style):
+    title = "$x^2$ WIDE WORDS FOR A MANAGER\x1b " * 5
+    pairs = AFTER.pairs(min_count=5)
+    figure = pairs.plot(style=style, title=title)
+    assert figure.get_suptitle().split() == title.replace("\x1b", "\\x1b").split()
+    assert figure.get_supxlabel().startswith(pairs.plot(style=style).get_suptitle())
+    assert_legible(figure)
+
+
+def test_only_the_adjusted_lift_is_set_against_chance():
+    plain, adjusted = AFTER.pairs(min_count=5), AFTER.pairs(min_count=5, measures=["adjusted_lift"])
+    assert "chance" not in plain.plot(style="heatmap").axes[1].get_ylabel()
+    cells, scale = adjusted.plot(style="heatmap").axes
+    assert scale.get_ylabel() == "Adjusted lift: times as often as chance"
+    assert set(cells.collections[0].get_array().compressed()) == {pair.adjusted_lift for pair in adjusted}
+
+
+def test_pairs_that_passed_a_test_are_shown_by_strength_unless_the_user_chose():
+    tested = AFTER.pairs(min_count=5, max_q=1, measures=["adjusted_lift"])
+    strongest, commonest = tested.top(1, "adjusted_lift")[0], tested.top(1)[0]
+    assert strongest != commonest == tested[0]
+    assert repr(tested).splitlines()[1].split()[:2] == [strongest.left_item, strongest.right_item]
+    assert tested.plot(n=2).get_suptitle().endswith("with the highest adjusted lift")
+    assert AFTER.pairs(min_count=5, max_q=1).plot(n=2).get_suptitle().endswith("with the highest lift")
+    assert AFTER.pairs(top=2, max_q=1).plot().get_suptitle() == "The 2 commonest pairs"
+    assert tested.top(2, distinct=True).plot().get_suptitle() == "The 2 commonest non-overlapping pairs"
+
+
+def test_a_comparison_on_support_draws_the_supports():
+    changes = AFTER.compare(BEFORE, on="support", min_count=5)
+    *_, rings, dots = changes.plot().axes[0].collections
+    assert rings.get_offsets()[:, 0].tolist() == [row.support_before for row in changes]
+    assert dots.get_offsets()[:, 0].tolist() == [row.support for row in changes]

@@ -3,6 +3,8 @@
 from dataclasses import replace
 from datetime import date, datetime
 
+import click
+
 import fpcore
 from fpcore.cli.commands.mining import WHAT_TO_FIND, CategoryRule, Limits, Threshold
 from fpcore.cli.messages import say, shows_progress, worded
@@ -49,6 +51,11 @@ class Before(Options, heading="The baskets to compare with"):
 
 class Changes(Options, heading=WHAT_TO_FIND):
     threshold: Threshold
+    on: str | None = option(
+        "--on",
+        type=click.Choice(["adjusted_lift", "support"]),
+        help="Test for a change in the link (the default), or in the share of baskets: what rose and fell.",
+    )
     max_q: float | None = option(
         "--max-q", type=number, metavar="Q", help="Keep the changes whose q_value is at most this, such as 0.05."
     )

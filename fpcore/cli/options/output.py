@@ -12,6 +12,7 @@ class Order(Options, heading="Rows to print or write"):
     sort: str | None = option("--sort", metavar="COLUMN", help="Put the best rows first, by this column.")
     limit: int | None = option("--limit", type=click.IntRange(1), metavar="N", help="Keep only the N best rows.")
     worst: bool | None = flag("--worst", "Start from the other end: put the worst rows first, and keep those.")
+    distinct: bool | None = flag("--distinct", "Skip each row that shares an item with a better one that was kept.")
 
 
 class Printing(Options, heading="Printing"):
@@ -46,6 +47,7 @@ class Files(Options, heading="Writing a file"):
         "--exact-text", "In a .csv or .tsv file, do not put ' before text that a spreadsheet would run as a formula."
     )
     plot: str | None = option("--plot", metavar="FILE", help="Draw the best rows in a .png, .svg or .pdf file.")
+    title: str | None = option("--title", metavar="TEXT", help="The title of the page, the workbook or the picture.")
     picture: PictureFlags
 
 

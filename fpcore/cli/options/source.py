@@ -183,7 +183,7 @@ class SourceFlags(Options, heading="Source"):
 
 class Values(Options, heading="Values"):
     value: str | None = option(
-        "--value", metavar="COLUMN", help="Each line's amount, such as its revenue. It adds left_value and right_value."
+        "--value", metavar="COLUMN", help="Each line's amount, such as its revenue. It adds each row's takings."
     )
     quantity: str | None = option("--quantity", metavar="COLUMN", help="Multiply each line's value by this column.")
 
