@@ -10,9 +10,9 @@ import sparse_dot_topn
 from scipy import sparse
 
 import fpcore
-from benchmarks import databases, peers
-from benchmarks.storefront import shops
-from benchmarks.timing import beside, geometric_mean, judge, race, row, table
+from benchmarks import data, databases, peers
+from benchmarks.storefront import models, shops
+from benchmarks.timing import apart, beside, geometric_mean, judge, measured, race, row, table
 from fpcore.runtime.parallel import usable_cpus
 
 N = 10
@@ -94,6 +94,24 @@ def against_ourselves():
     )
 
 
+def cost_of_cart_lists(contender):
+    """The seconds and the bytes that it takes to give each of 10,000 items 100 weights, from loaded baskets."""
+    baskets = shops.baskets_of(data.generate(1_000_000, 10_000))
+    matrix = models.matrix_of(baskets)
+    work = {
+        "fpcore": lambda: baskets.partners(100, rank_by="size=0.6,popularity=0.1,prior=10,ridge=60"),
+        "EASE": lambda: models.best_of_each(models.ease(150, matrix, most_items=None), 100),
+    }
+    return measured(work[contender])[1:]
+
+
+def against_ease():
+    table("Lists for carts, pinned, at 10,000 items", "Cost", "fpcore", "EASE")
+    (seconds, peak), (their_seconds, their_peak) = (apart(cost_of_cart_lists, each) for each in ("fpcore", "EASE"))
+    row("Seconds", seconds, beside("time of cart lists", their_seconds, seconds, 10))
+    row("GB", peak / 1e9, beside("memory of cart lists", their_peak / 1e9, peak / 1e9, 10))
+
+
 def similaripy_script(db):
     """ADBC in, ADBC out, to a table with no key and no filled rows."""
     with db.adbc() as connection, connection.cursor() as cursor:
@@ -127,4 +145,5 @@ def table_to_table():
 def run():
     by_measure()
     against_ourselves()
+    against_ease()
     table_to_table()

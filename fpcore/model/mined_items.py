@@ -17,7 +17,7 @@ from fpcore.columnar.values import Named
 from fpcore.model.catalog import Catalog
 from fpcore.model.encoded import EncodedBaskets
 from fpcore.model.pair_filter import PairFilter
-from fpcore.model.sales import Sales
+from fpcore.model.sales import Sales, recent_ranks
 from fpcore.model.sampling import Hashes, value_hashes
 
 
@@ -107,6 +107,12 @@ class MinedItems:
     @cached_property
     def sales(self) -> Sales | None:
         return Sales.of(self.origin) if isinstance(self.origin, EncodedBaskets) else self.origin
+
+    def recent_ranks(self) -> Codes | None:
+        """Those of `sales`, without the cost of its fingerprints."""
+        if isinstance(self.origin, EncodedBaskets):
+            return recent_ranks(self.origin)
+        return None if self.origin is None else self.origin.recent_ranks
 
     def hashes_of(self, items: pa.Array) -> Hashes:
         """Items that the source calls equal have one hash."""

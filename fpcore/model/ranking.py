@@ -1,7 +1,7 @@
 """How `partners` ranks each item's partners, and why."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any, Self
 
 from fpcore.errors import ArgumentError, suggest
@@ -9,7 +9,18 @@ from fpcore.model.measures import DEFINITIONS
 from fpcore.runtime.arguments import check_number
 
 #: The highest value that each parameter may have. A ranking's text gives them in this order.
-_HIGHEST = {"size": 3, "popularity": 1, "prior": 1000, "half_life": 100_000, "trend": 2}
+_HIGHEST = {
+    "size": 3,
+    "popularity": 1,
+    "prior": 1000,
+    "half_life": 100_000,
+    "trend": 2,
+    "recent_fill": 1,
+    "category": 100_000,
+    "ridge": 100_000,
+}
+#: The parameters that need the baskets' times.
+OF_TIME = ("half_life", "trend", "recent_fill")
 
 
 @dataclass(frozen=True)
@@ -21,7 +32,7 @@ class Evidence:
     #: How many baskets were scored. It is 0 if there were too few to tell rankings apart.
     baskets: int = 0
     rankings_tried: int = 0
-    #: The estimated hit rates of the chosen ranking and of the default on those baskets, with no list filled.
+    #: The estimated hit rates of the chosen ranking and of the default on those baskets, with no best sellers added.
     hit_rate: float | None = None
     default_hit_rate: float | None = None
 
@@ -48,10 +59,20 @@ class Ranking:
     trend: float = 0
     #: It is None unless the ranking was tuned.
     evidence: Evidence | None = field(default=None, compare=False)
+    _: KW_ONLY
+    #: With 1, short lists are filled with the best sellers of the last two weeks. With 0, with those of all time.
+    recent_fill: float = 0
+    #: Each item is taken to have this many more baskets, which hold each partner as often as its category's do.
+    category: float = 0
+    #: Partners' weights are fitted so that they allow for each other in a cart, with a penalty of this many baskets.
+    #: With 0, none is fitted.
+    ridge: float = 0
 
     def __post_init__(self) -> None:
         if self.measure is not None and (given := [name for name in _HIGHEST if getattr(self, name)]):
             raise ArgumentError(f"A ranking by the measure {self.measure!r} takes no {given[0]}=.")
+        if self.recent_fill not in (0, 1):
+            raise ArgumentError(f"rank_by: recent_fill must be 0 or 1, not {self.recent_fill!r}.")
 
     @classmethod
     def parse(cls, text: Any) -> Self:
@@ -78,7 +99,12 @@ class Ranking:
 
     @property
     def needs_times(self) -> bool:
-        return bool(self.half_life or self.trend)
+        return any(getattr(self, name) for name in OF_TIME)
+
+    def without(self, *names: str) -> Self:
+        """The same ranking with these parameters turned off."""
+        zeros: dict[str, Any] = dict.fromkeys(names, 0)
+        return replace(self, **zeros)
 
     def __str__(self) -> str:
         if self.measure is not None:

@@ -11,9 +11,10 @@ from fpcore.columnar.arrays import Codes
 from fpcore.columnar.values import optional_list, optional_pairs
 from fpcore.errors import ArgumentError
 from fpcore.mining.options import ItemsetOptions, PairOptions, PartnerOptions, RuleOptions
+from fpcore.mining.partners.evidence import without_evidence
 from fpcore.model.columns import Names, Roles
 from fpcore.model.measures import DEFINITIONS, OF_PAIRS, check_measure
-from fpcore.model.ranking import Ranking
+from fpcore.model.ranking import OF_TIME, Ranking
 from fpcore.result import Result
 from fpcore.runtime.arguments import check_int
 from fpcore.runtime.progress import status
@@ -140,11 +141,7 @@ def _check_offered(options: Options) -> None:
     if options.min_customers is not None:
         _refuse("min_customers=", "Use min_count=")
     if isinstance(options, PartnerOptions):
-        if not isinstance(options.rank_by, Ranking) or options.rank_by.needs_times:
-            raise ArgumentError(
-                "Spark does not tune a ranking, and reads no times. Give rank_by= a measure such as 'cosine', or the "
-                "result.run.ranking of partners() on one machine, from a sample that was read without time=."
-            )
+        _check_ranking(options.rank_by)
     elif isinstance(options, ItemsetOptions):
         if options.kind != "all":
             _refuse(f"kind={options.kind!r}", "Mine kind='all'")
@@ -158,6 +155,20 @@ def _check_offered(options: Options) -> None:
                 _refuse(f"the measure {name!r}", "Use a measure of the four counts")
         if isinstance(options, PairOptions) and options.max_q is not None:
             _refuse("max_q=", "Use min_lift=")
+
+
+def _check_ranking(ranking: Ranking | str) -> None:
+    if not isinstance(ranking, Ranking):
+        raise ArgumentError(
+            "Spark does not tune a ranking. Give rank_by= a measure such as 'cosine', or the result.run.ranking of "
+            "partners() on one machine, from a sample that was read without times or categories."
+        )
+    usable = without_evidence(ranking).without(*OF_TIME)
+    if unusable := [name for name in (*OF_TIME, "category", "ridge") if getattr(ranking, name)]:
+        raise ArgumentError(
+            f"Spark cannot use a ranking's {', '.join(unusable)}, since it reads no times and no shard has all the "
+            f"baskets. Give rank_by={str(usable)!r}."
+        )
 
 
 def _refuse(what: str, instead: str) -> NoReturn:

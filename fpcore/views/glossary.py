@@ -100,7 +100,9 @@ TERMS = {
     "log_likelihood": Term("Log-likelihood", "The G statistic: the evidence that the sides attract or avoid."),
     "score": Term("Score", "The value by which each list is ranked. Higher is better.", is_directional=True),
     "rank": Term("Rank", "The row's place in its list, where 1 is best.", Unit.COUNT, is_directional=True),
-    "filled": Term("Filled", "Whether the row is only a best seller that completes a short list."),
+    "filled": Term(
+        "Filled", "Whether the row comes from the best sellers or the category, and not from shared baskets."
+    ),
     "task": Term("Task", "What was to be guessed: from one item another of its basket, or from a cart a hidden item."),
     "hit_rate": Term("Hit rate", "The share of held-out purchases that were among those suggested.", Unit.SHARE),
     "low": Term("Low", "The lower end of the hit rate's 95% interval.", Unit.SHARE),

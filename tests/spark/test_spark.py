@@ -243,6 +243,7 @@ def test_too_many_rows_in_all_the_shards_together(baskets):
         ("partners", {}, "does not tune"),
         ("partners", {"rank_by": "cosine", "tune_for": "cart"}, "no effect on a pinned ranking"),
         ("partners", {"rank_by": "half_life=30"}, "reads no times"),
+        ("partners", {"rank_by": "size=1,category=9,ridge=60"}, "category, ridge, .* rank_by='size=1,popularity=0.35'"),
         ("itemsets", {"min_count": 1, "kind": "closed"}, "kind='closed'"),
         ("itemsets", {"top": 3}, "top= for itemsets"),
     ],

@@ -10,6 +10,7 @@ from fpcore.runtime._buffer cimport Buffer
 cdef class SellerPools:
     cdef const int64_t[::1] starts      # Pool i is `sellers[starts[i]:starts[i + 1]]`.
     cdef const int32_t[::1] sellers     # Ranks, best first within each pool.
+    cdef const int32_t[::1] places   # Each rank's place in the order of sales.
     # A pool's sellers are linked in a chain for each category. One that has no category is a chain by itself.
     cdef const int32_t[::1] next_alike  # For each seller, the place of the next in its chain, or -1.
     cdef const int32_t[::1] next_heads  # For each seller, the next place at which a chain starts.

@@ -12,6 +12,7 @@ class SellerPools:
         *,
         starts: NDArray[np.int64],
         sellers: NDArray[np.int32],
+        places: NDArray[np.int32],
         next_alike: NDArray[np.int32],
         next_heads: NDArray[np.int32],
     ) -> Self: ...
@@ -25,10 +26,11 @@ class Filler:
         lefts: NDArray[np.int32],
         pin_starts: NDArray[np.int64],
         pins: NDArray[np.int32],
+        found_lists: NDArray[np.int32],
         found_starts: NDArray[np.int64],
         found: NDArray[np.void],
         pools: NDArray[np.int32],
         barred_categories: NDArray[np.int32],
         n: int,
         lists: NDArray[np.void],
-    ) -> tuple[NDArray[np.int64], NDArray[np.int64]]: ...
+    ) -> NDArray[np.int64]: ...

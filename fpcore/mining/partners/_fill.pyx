@@ -13,7 +13,8 @@ from fpcore.runtime._buffer cimport release, reserve_cleared
 
 @cython.final
 cdef class SellerPools:
-    def __cinit__(self, *, starts, sellers, next_alike, next_heads):
+    def __cinit__(self, *, starts, sellers, places, next_alike, next_heads):
+        self.places = places
         self.starts, self.sellers, self.next_alike, self.next_heads = starts, sellers, next_alike, next_heads
 
 
@@ -80,16 +81,16 @@ cdef class Filler:
 
     def make_lists(
         self, *, const int32_t[::1] lefts, const int64_t[::1] pin_starts, const int32_t[::1] pins,
-        const int64_t[::1] found_starts, const Candidate[::1] found, const int32_t[::1] pools,
-        const int32_t[::1] barred_categories, int64_t n, Candidate[::1] lists,
+        const int32_t[::1] found_lists, const int64_t[::1] found_starts, const Candidate[::1] found,
+        const int32_t[::1] pools, const int32_t[::1] barred_categories, int64_t n, Candidate[::1] lists,
     ):
-        """Write the lists end to end, and return each one's size and how many of its rows are not filled.
+        """Write the lists end to end, and return each one's size. Pins and best sellers have a count of 0.
 
-        `found_starts` goes by the ranks in `lefts`, and all else, the blocks too, by the lists' own order. It stops
-        once `lists` has no room for `n` more.
+        `found_starts` goes by the numbers in `found_lists`, and all else, the blocks too, by the lists' own order.
+        It stops once `lists` has no room for `n` more.
         """
         cdef int64_t n_items = self.limits.categories.shape[0]
-        cdef int64_t[::1] sizes = np.zeros(lefts.shape[0], np.int64), n_unfilled = np.zeros(lefts.shape[0], np.int64)
+        cdef int64_t[::1] sizes = np.zeros(lefts.shape[0], np.int64)
         cdef uint8_t[::1] is_taken = np.zeros(n_items, np.uint8)
         cdef int32_t[::1] sellers = np.empty(n_items, np.int32)
         cdef bint has_limits = self.limits.has_cap or self.limits.has_blocks or pins.shape[0] > 0
@@ -100,10 +101,11 @@ cdef class Filler:
                 if n_rows + n > lists.shape[0]:
                     break
                 own = &lists[n_rows]
-                first, end = found_starts[lefts[i]], found_starts[lefts[i] + 1]
-                if not has_limits and end - first >= n:
+                first, end = found_starts[found_lists[i]], found_starts[found_lists[i] + 1]
+                # A list that is lent to many items may hold this one itself.
+                if not has_limits and end - first >= n and found_lists[i] == lefts[i]:
                     memcpy(own, &found[first], n * sizeof(Candidate))
-                    sizes[i] = n_unfilled[i] = n
+                    sizes[i] = n
                     n_rows += n
                     continue
 
@@ -121,7 +123,7 @@ cdef class Filler:
                 n_filled = self.take(pools[i], barred_categories[i], &is_taken[0], n - size, &sellers[0])
                 for at in range(n_filled):
                     own[size + at] = scored(sellers[at], 0)
-                n_unfilled[i], sizes[i] = size, size + n_filled
+                sizes[i] = size + n_filled
                 n_rows += size + n_filled
 
                 is_taken[lefts[i]] = False
@@ -129,4 +131,4 @@ cdef class Filler:
                 for at in range(size):
                     is_taken[own[at].item] = False
                     self.count(own[at].item, -1)
-        return np.asarray(sizes), np.asarray(n_unfilled)
+        return np.asarray(sizes)

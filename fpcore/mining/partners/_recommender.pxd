@@ -89,4 +89,5 @@ cdef class Recommender:
     cdef int64_t pick_best(self, int64_t n) noexcept nogil
     cdef void clear_tallies(self) noexcept nogil
     cdef int64_t fill(self, int64_t size, int64_t n) noexcept nogil
+    cdef Candidate as_seller(self, int32_t item) noexcept nogil
     cdef int64_t fill_from(self, int64_t pool, int32_t barred, Candidate* heap, int64_t size, int64_t n) noexcept nogil

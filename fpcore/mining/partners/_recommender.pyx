@@ -8,7 +8,7 @@ from libc.stdint cimport int32_t, int64_t, uint32_t, uint8_t
 
 from fpcore.columnar._arrays cimport sort_distinct
 from fpcore.mining.partners._fill cimport Filler, SellerPools
-from fpcore.mining.partners._heap cimport Candidate, keep_if_among_best, scored, sort_best_first
+from fpcore.mining.partners._heap cimport Candidate, is_worse, keep_if_among_best, scored, sort_best_first
 from fpcore.mining.partners._limits cimport ListLimits, keep_within_cap
 from fpcore.model._measures cimport to_twelve_digits
 from fpcore.runtime._buffer cimport Buffer, release, reserve, reserve_cleared, to_numpy
@@ -261,17 +261,21 @@ cdef class Recommender:
         sort_best_first(heap, n_filled)
         return size + n_filled
 
+    cdef inline Candidate as_seller(self, int32_t item) noexcept nogil:
+        """Best sellers all score 0, so the count breaks the tie."""
+        return Candidate(score=0, count=-self.index.sellers.places[item], item=item)
+
     cdef int64_t fill_from(self, int64_t pool, int32_t barred, Candidate* heap, int64_t size, int64_t n) noexcept nogil:
         """Offer a pool's best sellers to a heap that keeps `n`. They are marked, so that none comes twice."""
         cdef int32_t* sellers = self.sellers + self.n_sellers
         cdef int64_t i, n_taken, first = self.index.sellers.starts[pool]
         if first == self.index.sellers.starts[pool + 1]:
             return size
-        if size == n and self.index.sellers.sellers[first] > heap[0].item:  # Even its best would be turned away.
-            return size
+        if size == n and is_worse(self.as_seller(self.index.sellers.sellers[first]), heap[0]):
+            return size  # Even its best would be turned away.
         n_taken = self.filler.take(pool, barred, self.marks, n, sellers)
         for i in range(n_taken):
             self.marks[sellers[i]] = SUGGESTED
-            size = keep_if_among_best(heap, size, n, scored(sellers[i], 0))
+            size = keep_if_among_best(heap, size, n, self.as_seller(sellers[i]))
         self.n_sellers += n_taken
         return size

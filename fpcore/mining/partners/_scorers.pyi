@@ -26,6 +26,21 @@ class WeightedScorer(Scorer):
     def __new__(cls, rank_counts: NDArray[np.int32], factors: NDArray[np.void]) -> Self: ...
 
 @final
+class AddendScorer(Scorer):
+    def __new__(
+        cls,
+        rank_counts: NDArray[np.int32],
+        factors: NDArray[np.void],
+        fitted_starts: NDArray[np.int64],
+        fitted: NDArray[np.void],
+        lent_starts: NDArray[np.int64],
+        lent: NDArray[np.void],
+        groups: NDArray[np.int32],
+        lent_scales: NDArray[np.float32],
+        fills: bool,
+    ) -> Self: ...
+
+@final
 class JaccardScorer(MeasureScorer): ...
 
 @final

@@ -11,6 +11,7 @@ from libc.math cimport INFINITY, log
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 from libc.string cimport memset
 
+from fpcore.mining.partners._heap cimport Candidate
 from fpcore.model._measures cimport P_VALUE, Counts, Measure, excess, ties_exactly, to_twelve_digits, turned, value_of
 from fpcore.runtime._cpu cimport WORD_BITS, fibonacci_hash
 
@@ -91,6 +92,10 @@ cdef struct Factors:  # An item's part in a score of the form (weight + right.pr
     float prior
 
 
+cdef inline double by_factors(Factors left, Factors right, int32_t weight) noexcept nogil:
+    return (<double>weight + right.prior) * right.as_right * left.as_left
+
+
 cdef inline void bound_by_factors(PartnerRow* row, const Factors* factors) noexcept nogil:
     cdef Factors own = factors[row.item]
     cdef float as_left = own.as_left * FLOAT_SLACK, as_right = own.as_right * FLOAT_SLACK, weight
@@ -128,7 +133,74 @@ cdef class WeightedScorer(Scorer):
         bound_by_factors(row, &self.factors[0])
 
     cdef double score(self, int32_t left, int32_t right, Counts counts, int32_t weight) noexcept nogil:
-        return (<double>weight + self.factors[right].prior) * self.factors[right].as_right * self.factors[left].as_left
+        return by_factors(self.factors[left], self.factors[right], weight)
+
+
+@cython.final
+cdef class AddendScorer(Scorer):
+    """For a tuned ranking with the further evidence of `evidence.py`. A row must have all of its item's partners.
+
+    An item has fitted weights of its own, and is lent the partners of its group, unless that is -1. With `fills`, the
+    lent partners that its row lacks are added to it, with a count of 0.
+    """
+
+    cdef const Factors[::1] factors
+    cdef const int64_t[::1] fitted_starts, lent_starts
+    cdef const Candidate[::1] fitted, lent
+    cdef const int32_t[::1] groups
+    cdef const float[::1] lent_scales  # For each rank, the factor of its group's scores.
+    cdef bint fills
+    cdef int32_t left          # The item whose addends are at hand, or -1.
+    cdef double[::1] addends   # What the evidence adds to the score of each of its partners.
+    cdef int32_t[::1] last_rows  # For each rank, the item of the last row that had it.
+
+    def __cinit__(self, rank_counts, factors, fitted_starts, fitted, lent_starts, lent, groups, lent_scales, fills):
+        self.factors, self.fitted_starts, self.fitted = factors, fitted_starts, fitted
+        self.lent_starts, self.lent, self.groups, self.lent_scales = lent_starts, lent, groups, lent_scales
+        self.fills, self.left = fills, -1
+        self.addends, self.last_rows = np.zeros(len(factors)), np.full(len(factors), -1, np.int32)
+
+    cdef void bound(self, PartnerRow* row) noexcept nogil:
+        cdef int32_t partner, group = self.groups[row.item]
+        cdef int64_t i
+        if self.fills and group >= 0:
+            self.last_rows[row.item] = row.item
+            for i in range(row.size):
+                self.last_rows[row.partners[i]] = row.item
+            for i in range(self.lent_starts[group], self.lent_starts[group + 1]):
+                partner = self.lent[i].item
+                row.partners[row.size], row.counts[row.size], row.weights[row.size] = partner, 0, 0
+                row.size += self.last_rows[partner] != row.item
+        self.turn_to(row.item)
+        bound_by_factors(row, &self.factors[0])
+        for i in range(row.size):
+            row.forward[i] += FLOAT_SLACK * <float>self.addends[row.partners[i]]
+
+    cdef double score(self, int32_t left, int32_t right, Counts counts, int32_t weight) noexcept nogil:
+        self.turn_to(left)
+        # The rounding hides whether a processor fuses a product with a sum.
+        return <float>(by_factors(self.factors[left], self.factors[right], weight) + self.addends[right])
+
+    cdef inline void turn_to(self, int32_t left) noexcept nogil:
+        if left != self.left:
+            if self.left >= 0:
+                self.set_addends(is_kept=False)
+            self.left = left
+            self.set_addends(is_kept=True)
+
+    cdef void set_addends(self, bint is_kept) noexcept nogil:
+        """Work out the addends of the left item's partners, or else clear them."""
+        cdef int32_t group = self.groups[self.left]
+        cdef int64_t i
+        cdef Candidate each
+        for i in range(self.fitted_starts[self.left], self.fitted_starts[self.left + 1]):
+            each = self.fitted[i]
+            self.addends[each.item] = each.score * self.factors[each.item].as_right if is_kept else 0
+        if group >= 0:
+            for i in range(self.lent_starts[group], self.lent_starts[group + 1]):
+                each = self.lent[i]
+                each.score = self.addends[each.item] + each.score * self.lent_scales[self.left]
+                self.addends[each.item] = each.score if is_kept else 0
 
 
 @cython.final

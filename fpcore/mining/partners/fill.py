@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fpcore.columnar.arrays import Codes, starts_of
+from fpcore.columnar.arrays import Codes, inverse, starts_of
 from fpcore.columnar.ordering import order_by
 from fpcore.mining.partners._fill import SellerPools
 from fpcore.model.mined_items import MinedItems
@@ -25,13 +25,19 @@ class FillSources(NamedTuple):
 
 
 class BestSellers:
-    """The pools of some mined items. They are all empty if those do not fill their lists."""
+    """The pools of some mined items. They are all empty if those do not fill their lists.
 
-    def __init__(self, mined_items: MinedItems) -> None:
+    With `recent`, they go by the latest sales, where the baskets had times.
+    """
+
+    def __init__(self, mined_items: MinedItems, *, recent: bool) -> None:
         allowed = mined_items.allowed
         self._rule = allowed.category_rule
         self._n_categories = int(allowed.categories_of(mined_items.rank_items).max(initial=0)) + 1
-        sellers = np.flatnonzero(allowed.rights_among(mined_items.rank_items) & mined_items.fills).astype(np.int32)
+        by_sales = mined_items.recent_ranks() if recent else None
+        if by_sales is None:
+            by_sales = np.arange(len(mined_items.rank_items), dtype=np.int32)
+        sellers = by_sales[allowed.rights_among(mined_items.rank_items[by_sales]) & mined_items.fills]
         segments = mined_items.rank_segments[sellers]
         groups = self._groups_of(segments, allowed.categories_of(mined_items.rank_items[sellers]))
         pool_sizes = np.bincount(segments, minlength=mined_items.n_segments)
@@ -42,7 +48,9 @@ class BestSellers:
         next_alike, next_heads = _chains(groups)
         # The last pool is empty. It is for the items that no seller suits.
         starts = starts_of(np.append(pool_sizes, 0))
-        self.kernel = SellerPools(starts=starts, sellers=sellers, next_alike=next_alike, next_heads=next_heads)
+        self.kernel = SellerPools(
+            starts=starts, sellers=sellers, places=inverse(by_sales), next_alike=next_alike, next_heads=next_heads
+        )
 
     def sources_for(self, segments: NDArray, categories: Codes) -> FillSources:
         """The sources of the lists whose left items are in these segments and categories."""

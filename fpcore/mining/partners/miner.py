@@ -6,17 +6,17 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from fpcore.columnar.arrays import as_arrow
+from fpcore.columnar.arrays import as_arrow, group_sums
 from fpcore.errors import ArgumentError
 from fpcore.mining.job import BATCH_ROWS, Job
 from fpcore.mining.kinds import PARTNERS
 from fpcore.mining.layout import PAIR_COLUMNS, Layout
 from fpcore.mining.options import PartnerOptions
+from fpcore.mining.partners.evidence import Scorings
 from fpcore.mining.partners.lists import final_lists
 from fpcore.mining.partners.scorers import Scoring, scoring_by
 from fpcore.mining.partners.top import TopPartners
 from fpcore.mining.partners.tuning import choose_ranking
-from fpcore.mining.partners.weighting import Weighting
 from fpcore.model.measures import DEFINITIONS, Counts
 from fpcore.model.mined import MinedTable
 from fpcore.model.mined_items import MinedItems
@@ -33,10 +33,11 @@ def mine_partners(job: Job, options: PartnerOptions, scoring: Scoring | None = N
     top = TopPartners(job, options.n)
     ranking = options.rank_by if isinstance(options.rank_by, Ranking) else choose_ranking(job, options, top)
     layout = _layout(job, ranking)
-    scoring = scoring or _scoring(job, ranking)
+    scorings = Scorings(job, fills=options.fill)
+    scoring = scoring or _scoring(job, ranking, scorings)
     found = top.find(scoring)
     mined_items = MinedItems.of(job.baskets, job.allowed, fills=options.fill)
-    final = final_lists(job, options.n, mined_items, found, scoring)
+    final = final_lists(job, options.n, mined_items, found, ranking, scoring, scorings)
     lefts, lists = final.lefts, final.lists
     # The items that a segment never sold come after its ranks, and count 0.
     rank_counts = np.append(job.ranked.rank_counts, np.zeros(len(job.catalog.items), np.int64))
@@ -50,7 +51,7 @@ def mine_partners(job: Job, options: PartnerOptions, scoring: Scoring | None = N
         def for_each_row(of_lefts: NDArray) -> NDArray:
             return np.repeat(of_lefts[first:last], sizes)
 
-        segments, is_filled = for_each_row(lefts.segments), places > for_each_row(final.n_unfilled)
+        segments, is_filled = for_each_row(lefts.segments), final.is_filled[lists.starts[first] : lists.starts[last]]
         right_ranks, counts = some.candidates["item"].astype(np.intp), some.candidates["count"].astype(np.int64)
         if ranking.measure is None:
             scores = some.candidates["score"].copy()
@@ -73,7 +74,11 @@ def mine_partners(job: Job, options: PartnerOptions, scoring: Scoring | None = N
     mined = job.finish(
         layout.schema,
         parallel.run(make_batch, parts, job.threads_for(len(lists.candidates))),
-        int(np.count_nonzero(found.sizes)),
+        int(
+            np.count_nonzero(
+                group_sums(found.candidates["count"] > 0, found.starts) if ranking.category else found.sizes
+            )
+        ),
     )
     arguments = mined.run.arguments | {"ranking": str(ranking)}
     if ranking.evidence is not None:
@@ -94,9 +99,9 @@ def _layout(job: Job, ranking: Ranking) -> Layout:
     return Layout(job.catalog, PARTNERS, columns, key=("left_item", "rank"), is_ranked=True)
 
 
-def _scoring(job: Job, ranking: Ranking) -> Scoring:
+def _scoring(job: Job, ranking: Ranking, scorings: Scorings) -> Scoring:
     if ranking.measure is not None:
         return scoring_by(ranking.measure, job.ranked)
     if ranking.needs_times and job.catalog.times is None:
-        raise ArgumentError(f"The ranking {str(ranking)!r} weighs baskets by their age, so read them with time=.")
-    return Weighting(job.baskets).scoring(ranking)
+        raise ArgumentError(f"The ranking {str(ranking)!r} goes by the baskets' age, so read them with time=.")
+    return scorings.scoring(ranking)

@@ -30,6 +30,7 @@ from fpcore.mining.partners.numbering import ItemNumbers
 from fpcore.model.measures import DEFINITIONS, Counts, comparable
 from fpcore.model.mined import MinedTable
 from fpcore.model.mined_items import MinedItems
+from fpcore.model.ranking import Ranking
 from fpcore.model.schema import OfferForm, Role
 from fpcore.model.top import check_rank_by
 
@@ -131,8 +132,9 @@ def _of_rules(
 
 
 def _of_partners(mined: MinedTable, lefts: Codes, rights: Codes) -> Offers:
-    is_filled = as_mask(mined.rows["filled"].combine_chunks())
     scores, measure = _numbers(mined, "score"), mined.schema["score"].measure_name
+    # A filled row that has a score came from the item's category, and is an offer like any other.
+    is_filled = as_mask(mined.rows["filled"].combine_chunks()) & (scores == 0)
     if measure not in NEVER_SUMMED:
         return Offers(
             lefts, rights, {"score": scores}, order_keys=(_numbers(mined, "rank"),), summed="score", is_filled=is_filled
@@ -225,7 +227,8 @@ class Index:
         return OfferIndex(filed, starts, filled_starts, adds_up=offers.summed is not None)
 
     def _set_fill(self) -> None:
-        sellers, n_segments = BestSellers(self.mined_items), self.mined_items.n_segments
+        ranking, n_segments = self.mined.run.ranking, self.mined_items.n_segments
+        sellers = BestSellers(self.mined_items, recent=isinstance(ranking, Ranking) and bool(ranking.recent_fill))
         known = sellers.sources_for(self.numbers.segments, self.numbers.categories())
         unknown = sellers.sources_for(np.arange(n_segments), np.full(n_segments, NO_CATEGORY, np.int32))
         self.kernel.set_fill(sellers.kernel, known.pools, known.barred_categories, unknown.pools)

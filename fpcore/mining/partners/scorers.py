@@ -30,6 +30,8 @@ class Scoring:
     weights: NDArray[np.int32] | None = None
     #: Whether, of two partners that share as many baskets with an item, the rarer scores clearly higher.
     favours_rare: bool = False
+    #: Whether the scorer must be given all of an item's partners in one row.
+    needs_all_partners: bool = False
 
 
 #: The struct of the same name in _scorers.pyx.

@@ -84,7 +84,8 @@ class TopPartners:
         n_lines = int(ranked.rank_counts[self._frequent].sum())
         are_few = ranked.rank_counts[lefts].sum() < FEW_LEFTS_SHARE * n_lines
         # An item's scan counts either all of its partners, or only the commoner ones and offers each pair both ways.
-        all_partners = are_few or not ranked.has_all_baskets  # A shard can count only for its own left items.
+        # A shard can count only for its own left items.
+        all_partners = are_few or scoring.needs_all_partners or not ranked.has_all_baskets
         table = pair_table(job) if weights is None and not all_partners else None
         if table is None and n_lines * self._basket_size_per_line < FEW_PAIRS_PER_PLACE * len(lefts) * self._per_item:
             all_partners = True

@@ -2,29 +2,31 @@
 
 It climbs from a default ranking, a parameter at a time, but only where the evidence is clear. A trial gives the hit
 rate as a sum of independent terms. Two rankings are then compared term by term, which shows a difference far sooner
-than their two totals would. Filled rows are left out, since no ranking changes them.
+than their two totals would. The best sellers that only fill a list are left out.
 """
 
 import math
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fpcore.columnar.arrays import Codes
+from fpcore.columnar.arrays import Codes, starts_of
 from fpcore.mining.job import Job
 from fpcore.mining.options import PartnerOptions
 from fpcore.mining.partners._hits import FULL_SCORE, HitCounter, Task
 from fpcore.mining.partners._recommender import OfferIndex
 from fpcore.mining.partners._scorers import weigh_items
 from fpcore.mining.partners.evaluate import score_baskets
+from fpcore.mining.partners.evidence import PLAIN_SHARE, Scorings
 from fpcore.mining.partners.numbering import Carts
 from fpcore.mining.partners.offers import OFFER
 from fpcore.mining.partners.top import PartnerLists, TopPartners
-from fpcore.mining.partners.weighting import UNIT_WEIGHT, Weighting
+from fpcore.mining.partners.weighting import UNIT_WEIGHT
 from fpcore.model import limits
-from fpcore.model.ranking import Evidence, Ranking
+from fpcore.model.ranking import OF_TIME, Evidence, Ranking
 from fpcore.model.sampling import hashed_share, value_hashes
 
 #: The share of the baskets that is held out.
@@ -35,8 +37,9 @@ MOST_SCORED_CART_LINES = 40_000
 #: A trial for a product page counts this share of the pairs that mining does, but at least this many.
 TRIAL_SHARE = 0.15
 LEAST_TRIAL_PAIRS = 500_000
-#: A trial for carts is judged by this many offers.
+#: A trial for carts is judged by this many offers, from lists of this many partners.
 CART_OFFERS = 10
+TRIAL_NEIGHBOURS = 30
 #: How many times the search for the sample's size narrows it.
 _SIZING_ROUNDS = 4
 
@@ -83,17 +86,16 @@ class ItemTrial:
     drawn, so that their sum estimates the whole (Horvitz and Thompson, 1952).
     """
 
-    def __init__(self, job: Job, top: TopPartners, held_out: HoldOut) -> None:
-        self._job, self._top, self._scored = job, top, held_out.scored
+    def __init__(self, job: Job, top: TopPartners, held_out: HoldOut, scorings: Scorings) -> None:
+        self._job, self._top, self._scored, self._scorings = job, top, held_out.scored, scorings
         self._carts = Carts(job.ranked.paths, job.ranked.starts, job.ranked.basket_segments)
-        self._weighting = Weighting(job.baskets, held_out.mined)
         chances = _chances_of_being_drawn(job, held_out)
         draws = value_hashes(job.catalog.items)[job.ranked.rank_items] / 2.0**64
         self._lefts: Codes = np.flatnonzero(draws < chances).astype(np.int32)
         self._scales = 1 / (chances[self._lefts] * FULL_SCORE * len(self._scored))
 
     def __call__(self, ranking: Ranking) -> NDArray[np.float64]:
-        index = _as_index(self._top.find(self._weighting.scoring(ranking), self._lefts))
+        index = _as_index(self._top.find(self._scorings.scoring(ranking), self._lefts))
         counter = HitCounter(index, np.zeros(index.n_items, np.uint8), limits.MAX_ITEMS)
         counter.count(Task.ITEM, *self._carts, self._scored, self._job.stop)
         return np.asarray(counter.by_item)[self._lefts] * self._scales
@@ -124,37 +126,54 @@ def _chances_of_being_drawn(job: Job, held_out: HoldOut) -> NDArray[np.float64]:
 
 
 class CartTrial:
-    """For carts. There is a term for each held-out basket."""
+    """For carts. There is a term for each held-out basket.
 
-    def __init__(self, job: Job, top: TopPartners, held_out: HoldOut) -> None:
-        self._job, self._top, self._scored = job, top, held_out.scored
-        self._weighting = Weighting(job.baskets, held_out.mined)
+    Pairs are counted only once. All rankings share the short lists of the first, and each fits weights of its own.
+    """
+
+    def __init__(self, job: Job, n: int, first: Ranking, held_out: HoldOut, scorings: Scorings) -> None:
+        self._job, self._n, self._scored, self._scorings = job, n, held_out.scored, scorings
         ranked = job.ranked
         self._carts = Carts(ranked.paths, ranked.starts, ranked.basket_segments)
         is_scored = np.zeros(len(job.baskets), np.int32)
         is_scored[self._scored] = 1
         in_carts = weigh_items(ranked.paths, ranked.starts, is_scored, len(ranked.rank_items))
-        self._lefts: Codes = np.flatnonzero(in_carts).astype(np.int32)
+        lists = scorings.neighbours(
+            first, TopPartners(job, TRIAL_NEIGHBOURS), np.flatnonzero(in_carts).astype(np.int32)
+        )
+        # A scan may find more lists than it is asked for.
+        is_needed = in_carts > 0
+        self._lists = PartnerLists(starts_of(lists.sizes * is_needed), lists.candidates[is_needed[lists.owners()]])
+        self._fit = cache(lambda ranking: scorings.fit(ranking, self._lists).candidates["score"])
 
     def __call__(self, ranking: Ranking) -> NDArray[np.float64]:
-        index = _as_index(self._top.find(self._weighting.scoring(ranking), self._lefts))
+        offers = self._lists.candidates.copy()
+        offers["score"] = self._fit(replace(ranking, popularity=0)) + PLAIN_SHARE * offers["score"]
+        offers["score"] *= self._scorings.weighting.boosts(ranking)[offers["item"]]
+        lists = PartnerLists(self._lists.starts, offers)
+        if self._n < TRIAL_NEIGHBOURS:
+            best = np.lexsort((-offers["score"], lists.owners()))[lists.places() <= self._n]
+            lists = PartnerLists(starts_of(np.minimum(lists.sizes, self._n)), offers[best])
+        index = _as_index(lists)
         scores = score_baskets(index, self._carts, self._scored, Task.CART, CART_OFFERS, self._job.threads)
         return scores.shares / len(self._scored)
 
 
-#: For each task, a ranking that did well on all the public data sets. Without times, age and trend are left out.
+#: For each task, a ranking that did well on public data. What needs times or categories is left out if there are none.
 DEFAULTS = {
-    "item": Ranking(size=1.25, popularity=0.1, prior=30, half_life=40, trend=0.25),
-    "cart": Ranking(size=1.25, popularity=0.35, prior=10, half_life=40, trend=0.25),
+    "item": Ranking.parse("size=1.25,popularity=0.1,prior=30,half_life=40,trend=0.25,recent_fill=1,category=100"),
+    "cart": Ranking.parse(
+        "size=0.6,popularity=0.1,prior=10,half_life=40,trend=0.25,recent_fill=1,category=100,ridge=60"
+    ),
 }
 #: The values that a parameter may take, from no effect to the strongest. Every default is on a rung of each ladder.
 Ladder = list[dict[str, Any]]
 POPULARITY: Ladder = [{"popularity": power} for power in (0, 0.1, 0.2, 0.35, 0.5)]
 SIZE: Ladder = [{"size": power} for power in (0, 0.6, 1.25, 2)]
-#: A half-life of 0 turns ageing off.
-NO_RECENCY: dict[str, Any] = {"half_life": 0, "trend": 0}
+CATEGORY: Ladder = [{"category": baskets} for baskets in (0, 30, 100, 300)]
+RIDGE: Ladder = [{"ridge": baskets} for baskets in (15, 60, 250, 1000)]
 RECENCY: Ladder = [
-    NO_RECENCY,
+    {"half_life": 0, "trend": 0},  # A half-life of 0 turns ageing off.
     {"half_life": 40, "trend": 0.25},
     {"half_life": 7, "trend": 0.5},
     {"half_life": 1, "trend": 0.5},
@@ -171,16 +190,27 @@ def choose_ranking(job: Job, options: PartnerOptions, top: TopPartners) -> Ranki
     assert options.tune_for is not None
     default = DEFAULTS[options.tune_for]
     if job.catalog.times is None:
-        default = replace(default, **NO_RECENCY)
+        default = default.without(*OF_TIME)
+    if job.catalog.categories is None:
+        default = default.without("category")
     held_out = hold_out(job, for_carts=options.tune_for == "cart")
     n_scored = len(held_out.scored)
     if n_scored < FEWEST_SCORED_BASKETS:
         summary = f"This is the default ranking: {n_scored:,} held-out baskets are too few to tell rankings apart."
         return replace(default, evidence=Evidence(summary))
 
-    climb = Climb((ItemTrial if options.tune_for == "item" else CartTrial)(job, top, held_out), default)
-    for ladder in (POPULARITY, SIZE, RECENCY) if held_out.is_latest else (POPULARITY, SIZE):
-        climb.along(ladder)
+    scorings = Scorings(job, held_out.mined, fills=options.fill)
+    ladders = [POPULARITY, SIZE, RECENCY] if held_out.is_latest else [POPULARITY, SIZE]
+    if options.tune_for == "cart":
+        climb = Climb(CartTrial(job, options.n, default, held_out, scorings), default)
+        climb.along(*ladders, RIDGE)
+    else:
+        # The categories come last, since their baskets would be pooled anew for each step on another ladder.
+        climb = Climb(ItemTrial(job, top, held_out, scorings), default.without("category"))
+        climb.along(*ladders)
+        if default.category:
+            climb.best = replace(climb.best, category=default.category)
+            climb.along(CATEGORY)
     baskets = f"{n_scored:,} of the latest baskets" if held_out.is_latest else f"{n_scored:,} held-out baskets"
     rate, default_rate = climb.hit_rate(climb.best), climb.hit_rate(default)
     if climb.best == default:
@@ -206,7 +236,11 @@ class Climb:
     def hit_rate(self, ranking: Ranking) -> float:
         return _sum(self._terms_of(ranking))
 
-    def along(self, ladder: Ladder) -> None:
+    def along(self, *ladders: Ladder) -> None:
+        for ladder in ladders:
+            self._along(ladder)
+
+    def _along(self, ladder: Ladder) -> None:
         """Try the rungs above the best ranking, and if none of them is better those below."""
         start = [replace(self.best, **rung) for rung in ladder].index(self.best)
         for rungs in (ladder[start + 1 :], ladder[:start][::-1]):

@@ -1,7 +1,8 @@
 """Turns a ranking's parameters into a weight for each basket and factors for each item.
 
     weight(basket) = (4 / (its items + 2)) ^ size / (1 + (√2 - 1) * age / half_life) ^ 2
-    score(a → b)   = (N(a, b) + prior * share(b)) / (N(a) + 30) / (N(b) + 30) ^ popularity * rise(b) ^ trend
+    score(a → b)   = (N(a, b) + prior * share(b)) / (N(a) + 30) * boost(b)
+    boost(b)       = rise(b) ^ trend / (N(b) + 30) ^ popularity
 
 N adds up the weights of the baskets that hold some items, in units of the mean weight of an order line's basket. The
 share of b is its part of all the baskets' weight, and its rise is how much larger that share has been of late. Age
@@ -64,18 +65,23 @@ class Weighting:
         self._recent: dict[float, Weights] = {}
 
     def scoring(self, ranking: Ranking) -> Scoring:
-        weights = self._usual_weights(ranking.size, ranking.half_life)
-        shrunk = weights.of_items + SHRINKAGE
-        as_right = shrunk**-ranking.popularity
+        weights = self.weights(ranking)
+        as_left = 1 / ((weights.of_items + SHRINKAGE) * weights.units)
+        factors = factor_table(as_left, self.boosts(ranking), ranking.prior * weights.shares * weights.units)
+        return Scoring(partial(WeightedScorer, self._ranked.rank_counts, factors), weights.of_baskets)
+
+    def boosts(self, ranking: Ranking) -> NDArray[np.float32]:
+        """Each rank's boost. Rounding to floats hides any difference in the last digit of a processor's powers."""
+        weights = self.weights(ranking)
+        boosts = (weights.of_items + SHRINKAGE) ** -ranking.popularity
         if ranking.trend:
             recent = self._recent_weights(ranking.size)
             rise = (recent.of_items + SHRINKAGE) / (weights.shares * recent.of_segments + SHRINKAGE)
-            as_right *= rise**ranking.trend
-        # The table holds floats, whose rounding hides any difference in the last digit of a processor's powers.
-        factors = factor_table(1 / (shrunk * weights.units), as_right, ranking.prior * weights.shares * weights.units)
-        return Scoring(partial(WeightedScorer, self._ranked.rank_counts, factors), weights.of_baskets)
+            boosts *= rise**ranking.trend
+        return boosts.astype(np.float32)
 
-    def _usual_weights(self, size_power: float, half_life: float) -> Weights:
+    def weights(self, ranking: Ranking) -> Weights:
+        size_power, half_life = ranking.size, ranking.half_life
         if (size_power, half_life) not in self._usual:
             freshness = 1 / np.square(1 + (math.sqrt(2) - 1) / half_life * self._ages) if half_life else 1.0
             self._usual[size_power, half_life] = self._weigh(size_power, freshness)
