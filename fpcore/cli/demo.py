@@ -180,7 +180,7 @@ def _show_also_bought(baskets: Baskets, path: str) -> None:
     lists.to_file(page)
     for item in LISTS_SHOWN:
         offered = [row for row in lists if row.left_item == item]
-        note = " (best sellers, since nobody has bought it yet)" if all(row.filled for row in offered) else ""
+        note = " (from its category, since nobody has bought it yet)" if all(row.filled for row in offered) else ""
         print_text(f"{item}: {', '.join(row.right_item for row in offered)}{note}")
 
     past, held_out = baskets.split(last=HELD_OUT)
