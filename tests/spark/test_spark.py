@@ -218,7 +218,9 @@ def test_customers_are_refused_by_name():
         fpcore.spark.from_frame(None, item="sku", customer="who")
     with pytest.raises(fpcore.ArgumentError, match="Spark does not offer time="):
         fpcore.spark.from_frame(None, item="sku", time="at")
-    for method in ("customer_offers", "followed_by", "sequences"):
+    with pytest.raises(fpcore.ArgumentError, match="Spark does not offer the measure 'value'"):
+        fpcore.spark.SparkBaskets(None, None).itemsets(min_count=1, measures=["value"])
+    for method in ("customer_offers", "followed_by", "sequences", "compare"):
         with pytest.raises(fpcore.ArgumentError, match=f"Spark does not offer {method}"):
             getattr(fpcore.spark.SparkBaskets(None, None), method)(within=None)
 
