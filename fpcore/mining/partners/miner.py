@@ -40,7 +40,7 @@ def mine_partners(job: Job, options: PartnerOptions, scoring: Scoring | None = N
     final = final_lists(job, options.n, mined_items, found, ranking, scoring, scorings)
     lefts, lists = final.lefts, final.lists
     # The items that a segment never sold come after its ranks, and count 0.
-    rank_counts: NDArray[np.int64] = np.append(job.ranked.rank_counts, np.zeros(len(job.catalog.items), np.int64))
+    rank_counts: NDArray[np.int64] = np.pad(job.ranked.rank_counts.astype(np.int64), (0, len(job.catalog.items)))
     left_counts = rank_counts[lefts.ranks]
 
     def make_batch(part: tuple[int, int]) -> pa.RecordBatch:
