@@ -1,6 +1,7 @@
 """The options of mining, from an Arrow table."""
 
 from functools import partial
+from itertools import pairwise
 
 import duckdb
 import fim
@@ -131,6 +132,30 @@ def bundles(lines):
     report(("itemsets' value, distinct top", "Arrow"), {"fpcore": ours, "DuckDB": theirs})
 
 
+def merchandising(lines):
+    """The peer only counts the pairs that such lists would be made from. An item's last digit is its category."""
+    skus = lines["sku"].unique().to_pylist()
+    edits = {"pin": list(pairwise(skus[:100])), "block": list(pairwise(skus[100:200])), "max_per_category": 2}
+    read = partial(fpcore.from_frame, lines, **ROLES)
+    aisles, parents = {sku: sku[-1] for sku in skus}, {sku: f"{sku[:-1]} family" for sku in skus}
+    report(
+        ("partners with pins, blocks and a cap", "Arrow"),
+        {
+            "fpcore": lambda: read().with_categories(aisles).partners(rank_by="cosine", **edits) and None,
+            "SciPy": lambda: peers.scipy_pairs(lines, 1) and None,
+        },
+    )
+
+    def theirs():
+        families = pc.utf8_slice_codeunits(lines["sku"], 0, -1)
+        return len(peers.scipy_pairs(pa.table({"order_id": lines["order_id"], "sku": families}), MIN_COUNT))
+
+    report(
+        ("roll_up, pairs", "Arrow"),
+        {"fpcore": lambda: len(read().roll_up(parents).pairs(min_count=MIN_COUNT)), "SciPy": theirs},
+    )
+
+
 def offers():
     """The peer is the quickest of the offers suite's that learn from other customers."""
     rows = offer_shops.generate(CUSTOMERS, n_items=ITEMS)
@@ -184,6 +209,7 @@ def run(lines):
     labels(lines)
     customers(lines)
     bundles(lines)
+    merchandising(lines)
     offers()
     bought_next(lines)
     searches(lines)

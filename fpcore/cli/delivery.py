@@ -55,6 +55,8 @@ class Delivery:
         self._refuse_idle_options()
         self._check_files(source_files)
         self.database = self._target_database(source_database)
+        if self.database and _identity(self.database) in map(os.path.realpath, self.paths):
+            raise ArgumentError("--into-db names a file that --output or --plot would replace. Give that another name.")
         #: The write of an empty result, once `check_against` has seen one.
         self.rehearsed_write: TableWrite | None = None
 

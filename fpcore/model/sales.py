@@ -16,6 +16,8 @@ RECENT_MICROS = 14 * 86_400_000_000
 LATEST_QUANTILE = 0.999
 #: A file keeps this many fingerprints. They are the lowest, so other baskets can be sampled in the same way.
 SAMPLE_SIZE = 1024
+#: Fewer baskets than this may well be the mined ones but for a new item, so in them every item counts.
+_FEW_BASKETS = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +56,9 @@ def _fingerprints(baskets: EncodedBaskets, places: Codes) -> tuple[Hashes, Hashe
     An item goes by its place among its segment's best sellers, so its spelling and the items that were not mined make
     no difference. Two baskets with no key may be alike by chance, so those all get the hash of their whole segment.
     """
-    by_rank = np.where(places < 0, np.uint64(0), mix((places + 1).astype(np.uint64)))
+    by_rank = mix((places + 2).astype(np.uint64))
+    if len(baskets) >= _FEW_BASKETS:
+        by_rank[places < 0] = 0
     contents, keys = mix(basket_sums(baskets.ranked, by_rank)), key_hashes(baskets, "fingerprint")
 
     def with_keys(hashes: Hashes) -> Hashes:

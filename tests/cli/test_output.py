@@ -103,3 +103,8 @@ def test_the_report_of_a_write_stays_out_of_the_printed_rows(fpcore):
     printed = fpcore("pairs example.txt --top 1 --into pairs --into-db out.db --format plain")
     assert printed.stdout == "B,A:3\n"
     assert "Wrote 1 " in printed.stderr
+
+
+def test_a_file_never_replaces_the_database_that_is_written(fpcore):
+    failed = fpcore("pairs example.txt --min-count 1 --into pairs --into-db sqlite:///x.csv -o x.csv", code=2)
+    assert "--into-db names a file" in failed.stderr

@@ -64,6 +64,8 @@ def test_baskets_with_no_key_match_only_as_a_whole(kept):
     orders = [["tea", "jam"], ["tea", "bun"]] * 50
     lists = kept(fpcore.from_lists(orders).partners())
     assert lists.evaluate(fpcore.from_lists(orders[:98]))[0].hit_rate == 1
+    one = kept(fpcore.from_lists([["tea", "jam"]]).partners())
+    assert one.evaluate(fpcore.from_lists([["tea", "jam", "new"]]))[0].baskets == 1
     for again in (orders, orders[::-1]):
         with pytest.raises(fpcore.InputError, match="were mined"):
             lists.evaluate(fpcore.from_lists(again))

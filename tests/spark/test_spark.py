@@ -40,6 +40,7 @@ TABLE = order_lines()
 PLAIN = {"basket": ["store.no", "order.no"], "item": "sku"}
 BY_STORE = {"basket": "order.no", "item": "sku", "by": "store.no", "label": "name", "category": "aisle"}
 IN_STOCK = [f"é{n}" for n in range(2, 60, 2)]
+EDITS = {"pin": [("é1", "é58"), ("é40", "é3"), ("é40", "é41")], "block": [("é2", "é1"), ("é50", "é2")]}
 
 
 @pytest.fixture(scope="module")
@@ -118,6 +119,7 @@ def check(on_spark, roles, method, arguments):
         ("pairs", {"min_count": 2, "per_item": 3, "rank_by": "log_likelihood", "min_lift": 1}),
         ("partners", {"n": 30, "rank_by": "cosine", "min_count": 3}),
         ("partners", {"rank_by": "size=1.25,popularity=0.1,prior=30"}),
+        ("partners", {"n": 4, "rank_by": "size=1,popularity=0.3,prior=5", **EDITS}),
         ("itemsets", {"min_count": 4}),
         ("rules", {"min_count": 4, "min_confidence": 0, "min_lift": 1, "max_right_size": None, "non_redundant": True}),
         ("rules", {"min_count": 5, "min_confidence": 0, "right_only": ["é7", "é40"]}),
@@ -132,6 +134,7 @@ def test_the_one_machine_rows(baskets, method, arguments):
     [
         ("pairs", {"top": 40, "category_rule": "same"}),
         ("partners", {"n": 4, "rank_by": "p_value", "category_rule": "different", "right_only": IN_STOCK}),
+        ("partners", {"n": 4, "rank_by": "cosine", "min_count": 2, "max_per_category": 2, **EDITS}),
         ("itemsets", {"min_support": 0.014, "min_size": 2, "max_size": 3}),
         ("rules", {"min_count": 3, "top": 25, "rank_by": "confidence"}),
     ],

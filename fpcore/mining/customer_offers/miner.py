@@ -196,10 +196,10 @@ def _layout(catalog: Catalog) -> Layout:
 def _shoppers(purchases: Purchases, options: CustomerOfferOptions) -> tuple[pa.Array, Codes, Shoppers]:
     """Some keys in order, each list's place among those, and whom each list is for. Lists are in the result's order."""
     catalog, wanted = purchases.baskets.catalog, options.for_customers
-    known, places = np.unique(purchases.histories.customers, return_inverse=True)
+    known, among_known = np.unique(purchases.histories.customers, return_inverse=True)
     keys = catalog.require_customers("customer_offers").values.take(as_arrow(known))
     order = sort_order(keys)
-    keys, places = keys.take(as_arrow(order)), inverse(order)[places]
+    keys, places = keys.take(as_arrow(order)), inverse(order)[among_known]
     if wanted is None:
         histories = order_by(purchases.segments, places).astype(np.int32)
         return keys, places[histories], Shoppers(purchases.segments[histories], histories)

@@ -80,10 +80,7 @@ def mine_partners(job: Job, options: PartnerOptions, scoring: Scoring | None = N
             )
         ),
     )
-    arguments = mined.run.arguments | {"ranking": str(ranking)}
-    if ranking.evidence is not None:
-        arguments["evidence"] = ranking.evidence.summary
-    return replace(mined, run=replace(mined.run, ranking=ranking, arguments=arguments), mined_items=mined_items)
+    return replace(mined, run=mined.run.ranked(ranking), mined_items=mined_items)
 
 
 def _layout(job: Job, ranking: Ranking) -> Layout:
