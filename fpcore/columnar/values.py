@@ -27,6 +27,16 @@ def is_missing(value: Any) -> bool:
         return True
 
 
+def without_numpy(value: Any) -> Any:
+    """A parameter as Python's own value. A driver may send a NumPy value as its bytes, which match nothing."""
+    if isinstance(value, np.generic | np.ndarray):
+        # In nanoseconds, a time would become an integer.
+        return (value.astype("M8[us]") if value.dtype == "M8[ns]" else value).tolist()
+    if type(value) in (list, tuple):
+        return type(value)(map(without_numpy, value))
+    return value
+
+
 def ordered_array(what: str, values: Sequence[Any]) -> pa.Array:
     """An array of values that must have one type and an order, such as items. Missing ones become NULL."""
     types = set(map(type, values))

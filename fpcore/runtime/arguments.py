@@ -8,8 +8,6 @@ from decimal import Decimal
 from numbers import Integral, Real
 from typing import Any
 
-import numpy as np
-
 from fpcore.errors import ArgumentError
 
 #: A parameter in SQL, as in `qty > :least`.
@@ -49,16 +47,6 @@ def check_title(title: Any) -> None:
     """Refuse a title that a page, a workbook or a picture could not show. None asks for the usual one."""
     if title is not None and not (isinstance(title, str) and title.strip() and len(title) <= MOST_TITLE_CHARACTERS):
         raise ArgumentError(f"title= must be text of 1 to {MOST_TITLE_CHARACTERS} characters, not {title!r}.")
-
-
-def without_numpy(value: Any) -> Any:
-    """A parameter as Python's own value. A driver may send a NumPy value as its bytes, which match nothing."""
-    if isinstance(value, np.generic | np.ndarray):
-        # In nanoseconds, a time would become an integer.
-        return (value.astype("M8[us]") if value.dtype == "M8[ns]" else value).tolist()
-    if type(value) in (list, tuple):
-        return type(value)(map(without_numpy, value))
-    return value
 
 
 def list_parameters(sql: str, params: Mapping[str, Any]) -> list[str]:

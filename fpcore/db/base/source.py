@@ -31,10 +31,11 @@ from sqlalchemy.sql.expression import Grouping
 from sqlalchemy.sql.util import ClauseAdapter
 from sqlalchemy.types import NullType
 
+from fpcore.columnar.values import without_numpy
 from fpcore.db.base.sql import Query, TableName, sql_column, tables_in_sql
 from fpcore.errors import ArgumentError, InputError, suggest
 from fpcore.model.columns import Roles
-from fpcore.runtime.arguments import list_parameters, without_numpy
+from fpcore.runtime.arguments import list_parameters
 
 Condition = TextClause | ColumnElement[Any]
 

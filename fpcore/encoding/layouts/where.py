@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from fpcore.columnar.arrays import as_arrow, plain, without_views
+from fpcore.columnar.values import without_numpy
 from fpcore.encoding.layouts.table import Batch, Positions, Table
 from fpcore.encoding.layouts.where_columns import Form, Parsed, View, read_numbers, read_times
 from fpcore.encoding.layouts.where_sql import Node, Query, Sandbox, nodes_in, parameters_in, quoted, select_of
@@ -20,7 +21,7 @@ from fpcore.encoding.parsing import decimal_advice, refuse_two_currencies
 from fpcore.encoding.times import expected_time, local_times
 from fpcore.errors import ArgumentError, InputError
 from fpcore.model.columns import Roles, find_column, find_columns
-from fpcore.runtime.arguments import PARAMETER, list_parameters, without_numpy
+from fpcore.runtime.arguments import PARAMETER, list_parameters
 
 #: DuckDB gets at most this many rows at once, which bounds the memory of the decoded columns.
 PART_ROWS = 1 << 20
