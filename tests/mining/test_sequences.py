@@ -204,6 +204,7 @@ def test_zakis_example(data):
 
 
 def test_known_followers(data):
+    pytest.importorskip("duckdb")
     roles = {"basket": "InvoiceNo", "item": "StockCode", "customer": "CustomerID", "time": "InvoiceDate"}
     baskets = fpcore.read_file(data / "online_retail.csv.gz", **roles, where="Quantity > 0")
     month = {(row.left_item, row.right_item): row for row in baskets.followed_by(within=days(30), min_customers=10)}
