@@ -119,7 +119,7 @@ def test_a_measure_whose_column_was_not_read():
     baskets = fpcore.from_lists([["a", "b"]])
     with pytest.raises(fpcore.ArgumentError, match=r"left_value needs .* value="):
         baskets.pairs(min_count=1, measures=VALUES)
-    with pytest.raises(fpcore.ArgumentError, match=r"attach_rates needs .* category="):
+    with pytest.raises(fpcore.ArgumentError, match=r"attach rate needs .* category="):
         baskets.attach_rates(min_count=1)
     with pytest.raises(fpcore.ArgumentError, match="'q_value' is only for pairs"):
         baskets.rules(min_count=1, min_confidence=0, measures=["q_value"])

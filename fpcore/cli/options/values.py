@@ -47,7 +47,8 @@ def _before_today(text: str) -> date | None:
     """Read `365d` as that long before today's midnight. It needs its unit, since `2026` is more likely a year."""
     with suppress(click.BadParameter, OverflowError):
         if text[-1:].isalpha():
-            zone = click.get_current_context().params.get("time_zone")
+            context = click.get_current_context(silent=True)
+            zone = context and context.params.get("time_zone")
             age, today = duration(text), datetime.now(named_zone(zone) if isinstance(zone, str) else None).date()
             return datetime.combine(today, time.min) - age if age.seconds else today - age
     return None
