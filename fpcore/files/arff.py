@@ -1,5 +1,6 @@
 """Weka's ARFF format, which SciPy parses."""
 
+import csv
 import html
 import io
 import re
@@ -38,6 +39,7 @@ class ArffTable(Table):
     def __init__(self, source: FileSource) -> None:
         with source.reading(), source.open() as stream:
             text = stream.read().decode(source.encoding).removeprefix("\ufeff")
+        field_limit = csv.field_size_limit()
         try:
             self._rows, header = arff.loadarff(io.StringIO(_for_scipy(text), newline=None))
         except (arff.ArffError, IndexError, NotImplementedError, StopIteration, ValueError) as error:
@@ -45,6 +47,8 @@ class ArffTable(Table):
                 f"Could not read {source.name} as ARFF: {str(error)[:200]!r}. Each row needs a declared value for "
                 "each attribute. If it has sparse rows or string attributes, save it from Weka as CSV."
             ) from error
+        finally:
+            csv.field_size_limit(field_limit)  # SciPy lifts it for the whole process.
         self._attributes = header.names()
         super().__init__(source.name, list(map(html.unescape, self._attributes)))
         declared = (set(header[name][1] or ()) - {_MISSING} for name in self._attributes)

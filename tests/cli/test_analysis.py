@@ -95,7 +95,7 @@ def test_compare_in_a_database(fpcore, db):
         ("pairs x.csv --top 1 --by-category", "--category"),
         ("pairs x.csv --top 1 --measures left_value", "--value"),
         ("pairs x.csv --top 1 --quantity n", "--value"),
-        ("itemsets x.csv --top 1 --value price", "No such option"),
+        ("partners x.csv --value price", "No such option"),
         ("attach-rates x.csv --min-count 1", "--categories-file"),
         ("attach-rates x.csv --min-count 1 --category aisle --by-category", "--by-category leaves no items"),
         ("count x.csv", "--set"),

@@ -135,7 +135,7 @@ def test_racing_writers_leave_one_result(db, isolation):
 
         def write(result, start=start):
             start.wait()
-            return result.to_sql(engine, "pairs", log="runs")
+            return result.to_sql(engine, "pairs", log="runs", checks=fpcore.Checks(max_drop=1))
 
         with ThreadPoolExecutor(len(RESULTS)) as pool:
             reports = list(pool.map(write, RESULTS.values()))
