@@ -1,6 +1,7 @@
 """What may be given as a database, and the errors that a connection can end in."""
 
 import asyncio
+import gc
 import sqlite3
 import subprocess
 import sys
@@ -219,6 +220,7 @@ def test_an_asyncio_engine(pg):
 
     pg.load(shorthand("ab, bc"))
     asyncio.run(job())
+    gc.collect()  # SQLAlchemy leaves a coroutine unawaited, whose warning would otherwise fail some later test.
 
 
 def test_duckdb_missing_names_its_install_command():

@@ -111,15 +111,16 @@ def cancel_on_interrupt(cancel: Callable[[], object]) -> Iterator[None]:
         thread.start()
         previous = signal.set_wakeup_fd(speaker.fileno())
         try:
-            if previous != -1:  # An event loop is listening, and must go on hearing.
+            try:
+                if previous != -1:  # An event loop is listening, and must go on hearing.
+                    signal.set_wakeup_fd(previous)
+                yield
+            finally:
                 signal.set_wakeup_fd(previous)
-            yield
+                speaker.shutdown(socket.SHUT_WR)
+                thread.join()  # Only now has the listener heard every signal.
         except Exception:
             raise_held_interrupt()
             if interrupts:  # A driver can lose the interrupt while it builds its own error.
                 raise interrupts[0] from None
             raise
-        finally:
-            signal.set_wakeup_fd(previous)
-            speaker.shutdown(socket.SHUT_WR)
-            thread.join()
