@@ -9,6 +9,7 @@ import pytest
 from fpcore.columnar._arrays import take_runs
 from fpcore.columnar.codes import ColumnCodes, ObjectCodes
 from fpcore.columnar.ordering import order_by
+from tests.support.choices import seeds
 
 pytestmark = pytest.mark.kernel
 
@@ -32,7 +33,7 @@ def test_codes_go_by_first_sight(make):
 @pytest.mark.parametrize("dtype", [np.int8, np.int32, np.int64, np.uint64])
 def test_order_by(dtype):
     limits = np.iinfo(dtype)
-    for seed in range(200):
+    for seed in seeds(200):
         rng = random.Random(seed)
         n, keys = rng.choice([0, 1, 2, 64, 300]), []
         for _ in range(rng.randint(1, 4)):
@@ -45,7 +46,7 @@ def test_order_by(dtype):
 
 
 def test_taking_runs():
-    for seed in range(100):
+    for seed in seeds(100):
         rng = random.Random(seed)
         runs = [rng.choices(range(256), k=rng.choice([0, 1, 7, 8, 9, 32, 33, 70])) for _ in range(rng.randint(1, 6))]
         picks = rng.choices(range(len(runs)), k=rng.randrange(12))

@@ -11,6 +11,7 @@ from fpcore import ArgumentError, InputError
 from fpcore.encoding.categories import by_category, with_categories
 from fpcore.encoding.subsets import filter_baskets
 from tests.encoding.support import encode
+from tests.support.choices import seeds
 
 
 def amounts_of(baskets):
@@ -29,7 +30,7 @@ def total(values, quantities=None):
 
 @pytest.mark.kernel
 @pytest.mark.filterwarnings("ignore:exclude_")
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", seeds(30))
 def test_amounts_follow_their_items_through_filters_and_categories(seed):
     rng = random.Random(seed)
     most = rng.choice([500, 2**40, 10**23])

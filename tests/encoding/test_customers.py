@@ -10,6 +10,7 @@ import pytest
 
 import fpcore
 from fpcore.baskets import encoded_baskets
+from tests.support.choices import seeds
 from tests.support.oracle import rows_of
 
 COLUMNS = {"basket": "id", "item": "sku", "customer": "who"}
@@ -44,7 +45,7 @@ def customers_of(baskets):
     return {catalog.basket_key(basket): values[place] for basket, place in enumerate(catalog.customers.places)}
 
 
-@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("seed", seeds(10))
 def test_baskets_by_customer_against_brute_force(seed):
     rows = random_lines(seed)
     owners = {row["id"]: row["who"] for row in rows if row["who"]}

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from fpcore.encoding.grouping import CodedRows
+from tests.support.choices import seeds
 
 pytestmark = pytest.mark.kernel
 
@@ -14,7 +15,7 @@ pytestmark = pytest.mark.kernel
 def test_grouping(monkeypatch, cpus):
     monkeypatch.setattr("fpcore.runtime.parallel.usable_cpus", lambda: cpus)
     monkeypatch.setattr("fpcore.runtime.parallel.ROWS_PER_THREAD", 1)
-    for seed in range(30):
+    for seed in seeds(30):
         rng = np.random.default_rng(seed)
         n_baskets = rng.choice([1, 3, 500])
         new_baskets, new_items = (

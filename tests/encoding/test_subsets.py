@@ -4,13 +4,14 @@ import pytest
 
 import fpcore
 from tests.support import oracle
+from tests.support.choices import seeds
 from tests.support.oracle import rows_of
 from tests.support.shops import lines
 
 
 @pytest.mark.filterwarnings("ignore:exclude_")
 def test_filter():
-    for seed in range(60):
+    for seed in seeds(60):
         lists = oracle.random_baskets(seed)
         excluded = {item for basket in lists[:1] for item in basket[:2]}
         kept = [

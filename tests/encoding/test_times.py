@@ -10,6 +10,7 @@ import pytest
 from fpcore import ArgumentError, InputError
 from fpcore.encoding.subsets import filter_baskets, split_baskets
 from tests.encoding.support import contents, encode
+from tests.support.choices import seeds
 
 START = datetime(2026, 1, 1)
 
@@ -25,7 +26,7 @@ def times_of(baskets):
 
 
 @pytest.mark.filterwarnings("ignore:until= keeps whole baskets")
-@pytest.mark.parametrize("seed", range(25))
+@pytest.mark.parametrize("seed", seeds(25))
 def test_earliest_times_filters_and_splits(seed):
     rng = random.Random(seed)
     keys = rng.choices([None, *range(12)], k=40)

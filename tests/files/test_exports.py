@@ -20,6 +20,7 @@ from fpcore.baskets import encoded_baskets
 from fpcore.files.text import blocks
 from tests.encoding.support import contents
 from tests.encoding.test_times import times_of
+from tests.support.choices import seeds
 
 INPUTS = Path(__file__).parent / "inputs"
 ROLES = {"basket": "order", "item": "sku"}
@@ -135,7 +136,7 @@ def test_where_reads_money_as_value_does():
         one_each({"where": "x < '1.200'", **advice}, x=cells)
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", seeds(30))
 def test_random_amounts_give_their_sum_or_a_refusal(seed):
     rng = random.Random(seed)
     mark, places = rng.choice(".,"), rng.choice([0, 2, 3])

@@ -23,9 +23,10 @@ import fpcore
 from fpcore.files import basket_lines
 from fpcore.files.text import blocks, delimited
 from fpcore.files.workbooks import sheets
+from tests.support.choices import seeds
 from tests.support.oracle import rows_of
 
-seeded = settings(derandomize=True, deadline=None, database=None, max_examples=200)
+seeded = settings(derandomize=True, deadline=None, database=None, max_examples=len(seeds(200)))
 pytestmark = pytest.mark.filterwarnings("ignore:.*letter case")
 
 FIELDS = [
@@ -84,7 +85,7 @@ def assert_both_ways_agree(text, block_bytes, **options):
     ],
     ids=["order lines", "fill_down", "item_sep", "item columns", "attributes"],
 )
-@settings(seeded, max_examples=100)
+@settings(seeded, max_examples=len(seeds(100)))
 @given(
     st.lists(st.tuples(st.lists(FIELD, min_size=3, max_size=3) | st.lists(FIELD, max_size=4), LINE_ENDS), max_size=8),
     st.sampled_from(",;\t"),
@@ -136,7 +137,7 @@ OPTIONS = {
 }
 
 
-@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("seed", seeds(10))
 def test_any_text_is_read_or_refused(seed):
     rng, kinds = random.Random(seed), Counter()
     for _ in range(FILES):
@@ -162,7 +163,7 @@ PLAIN_CELLS = ["tea", " jam ", "a&b <c> 'd' \"e\" &lt;", "é", "007", "NULL", ""
 OTHER_CELLS = ["_x0041_", "a\rb", "a\x01b", "=A1", 2.5, 10**17, True, datetime(2026, 1, 2), time(3, 4), "(rich)"]
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", seeds(40))
 def test_the_quick_way_reads_a_sheet_as_the_library_does(seed):
     """With `constant_memory`, each cell holds its own text."""
     rng = random.Random(seed)
@@ -192,7 +193,7 @@ def test_the_quick_way_reads_a_sheet_as_the_library_does(seed):
         assert read() == quickly
 
 
-SEEDS = 25
+SEEDS = seeds(25)
 VOCABULARIES = [
     ["tea", "jam", "bun", "oat", "green tea", "crème", "milk", "rye"],
     [str(number) for number in range(1, 12)],
@@ -293,7 +294,7 @@ def test_every_layout_and_format_gives_the_same_pairs_or_a_refusal(layout, least
     """With its options, each file is read. With none, at least `least_share_read` of each format's files are."""
     n_read = Counter()
     formats = ROW_FORMATS if layout is basket_rows else ROW_FORMATS | TABLE_FORMATS
-    for seed in range(SEEDS):
+    for seed in SEEDS:
         rng = random.Random(seed)
         items = rng.choice(VOCABULARIES)
         baskets = [rng.sample(items, rng.randint(1, 5)) for _ in range(rng.choice([4, 9, 40]))]
@@ -308,4 +309,4 @@ def test_every_layout_and_format_gives_the_same_pairs_or_a_refusal(layout, least
                 continue
             assert (len(untold), pair_counts(untold)) == expected, (seed, name)
             n_read[name] += 1
-    assert min(n_read[name] for name in formats) >= least_share_read * SEEDS
+    assert min(n_read[name] for name in formats) >= least_share_read * len(SEEDS)

@@ -18,6 +18,7 @@ from fpcore.mining.customer_offers.defaults import DEFAULTS
 from fpcore.mining.customer_offers.purchases import Purchases
 from fpcore.model.customers import known_in_time
 from fpcore.model.offer_ranking import OfferRanking
+from tests.support.choices import seeds
 from tests.support.offers import features_of, habits, read
 
 START, MONTH = datetime(2026, 1, 1), timedelta(days=28)
@@ -59,7 +60,7 @@ def links_of(baskets):
 
 
 @pytest.mark.kernel
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", seeds(12))
 def test_lists_are_the_best_of_all_items(seed):
     rng, lines, kind = random.Random(seed), random_lines(seed), KINDS[seed % 3]
     weights = {part: {name: rng.uniform(-0.2, 0.3) for name in each} for part, each in DEFAULTS.items()}
@@ -99,7 +100,7 @@ def test_lists_are_the_best_of_all_items(seed):
     assert result.run.rows_dropped["guest"] == sum(line["who"] is None for line in lines)
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", seeds(6))
 def test_evaluate(seed):
     lines, kind, n = [line for line in random_lines(seed) if line["time"]], KINDS[seed % 3], 3
     past, held_out = read(lines, by="store").split(last=timedelta(days=150))

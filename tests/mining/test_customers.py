@@ -11,6 +11,7 @@ import pytest
 from pyarrow import csv
 
 import fpcore
+from tests.support.choices import seeds
 
 N_ITEMS = 7
 HOLDERS = """
@@ -56,7 +57,7 @@ def first_of_each(rows, n, key):
     return [row for row in rows if seen.update([key(row)]) or seen[key(row)] <= n]
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", seeds(8))
 def test_pairs(seed):
     baskets, counts, rng = shop(seed)
     least = rng.randint(2, 4)
@@ -74,7 +75,7 @@ def test_pairs(seed):
         assert [row._replace(rank=0) for row in kept] == [row._replace(rank=0) for row in best]
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", seeds(12))
 @pytest.mark.parametrize("kind", ["all", "closed", "maximal"])
 def test_itemsets(seed, kind, candidates):
     baskets, counts, rng = shop(seed)
@@ -108,7 +109,7 @@ def test_itemsets(seed, kind, candidates):
         assert row.customers == counts[row.store, frozenset(row.items)][1]
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", seeds(12))
 def test_rules(seed, candidates):
     baskets, counts, rng = shop(seed)
     least = rng.randint(2, 4)

@@ -10,6 +10,7 @@ from fpcore.mining.dense import pair_table
 from fpcore.mining.job import Job
 from fpcore.mining.options import MiningOptions
 from tests.support import oracle
+from tests.support.choices import seeds
 from tests.support.oracle import rows_of
 from tests.support.storefront import in_stores, shop
 
@@ -38,7 +39,7 @@ def test_either_side_of_each_word_and_block(monkeypatch, n_baskets, table):
 
 @pytest.mark.parametrize("miner", MINERS.values(), ids=MINERS)
 def test_segments(monkeypatch, miner):
-    for seed in range(15):
+    for seed in seeds(15):
         stores = in_stores({store: shop(seed * 5 + store, 30, 150)[0] for store in range(4)})
         results = []
         for table in (True, False):

@@ -14,6 +14,7 @@ import fpcore
 from tests.mining.test_merchandising import edited_shop, stored
 from tests.mining.test_tuning import dated
 from tests.support import storefront
+from tests.support.choices import seeds
 from tests.support.oracle import rows_of, shorthand
 from tests.support.storefront import in_stores, shop
 
@@ -27,7 +28,7 @@ def scores_of(result):
 
 
 def test_lent_scores_follow_the_formula():
-    for seed in range(20):
+    for seed in seeds(20):
         lists, categories = shop(seed)
         baskets = [set(items) for items in lists]
         counts, n = Counter(item for basket in baskets for item in basket), len(baskets)
@@ -56,7 +57,7 @@ def test_fitted_weights_solve_the_regression(monkeypatch):
     """At the optimum, a weight's gradient is zero, or else the weight is zero and would do better below that."""
     monkeypatch.setattr("fpcore.mining.partners.evidence.SWEEPS", 200)
     monkeypatch.setattr("fpcore.mining.partners.evidence.PLAIN_SHARE", 0)
-    for seed in range(10):
+    for seed in seeds(10):
         lists = shop(seed)[0]
         items = sorted({item for basket in lists for item in basket})
         held = np.array([[item in basket for item in items] for basket in lists], float)
@@ -77,7 +78,7 @@ def test_items_that_say_the_same_share_one_weight():
 
 def test_limits_cut_the_lists_and_change_no_score(monkeypatch):
     monkeypatch.setattr("fpcore.runtime.parallel.ROWS_PER_THREAD", 10)
-    for seed in range(50):
+    for seed in seeds(50):
         lists, categories, n, limits = edited_shop(seed)
         baskets = fpcore.from_lists(lists).with_categories(categories)
         shared = {name: limits[name] for name in ("min_count", "fill") if name in limits}
@@ -100,7 +101,7 @@ def test_limits_cut_the_lists_and_change_no_score(monkeypatch):
 
 
 def test_segments_lend_and_fit_apart():
-    for seed in range(10):
+    for seed in seeds(10):
         stores, categories = {store: shop(seed + store)[0] for store in range(3)}, shop(seed)[1]
         found = in_stores(stores).with_categories(categories).partners(4, rank_by=BOTH)
         for store, lists in stores.items():

@@ -9,6 +9,7 @@ import fpcore
 from tests.mining.test_partners import either_scan, some_limits  # noqa: F401
 from tests.mining.test_recommend import assert_recommends, some_carts
 from tests.support import oracle, storefront
+from tests.support.choices import seeds
 from tests.support.oracle import rows_of
 from tests.support.storefront import assert_close, in_stores, shop, some_edits
 
@@ -36,7 +37,7 @@ def stored(result, tmp_path):
 @pytest.mark.parametrize("rank_by", ["support_count", "cosine", "leverage", "log_likelihood", "p_value"])
 def test_lists(rank_by, monkeypatch):
     monkeypatch.setattr("fpcore.runtime.parallel.ROWS_PER_THREAD", 10)
-    for seed in range(60):
+    for seed in seeds(60):
         lists, categories, n, limits = edited_shop(seed)
         baskets = fpcore.from_lists(lists).with_categories(categories)
         found = baskets.partners(n, rank_by=rank_by, threads=1 + seed % 3, **limits)
@@ -57,7 +58,7 @@ def test_capped_lists_of_several_threads_merge(monkeypatch):
 
 
 def test_segments():
-    for seed in range(30):
+    for seed in seeds(30):
         lists, categories, n, limits = edited_shop(seed)
         stores = {0: shop(seed + 1)[0], 1: lists, 2: shop(seed + 2)[0]}
         found = in_stores(stores).with_categories(categories).partners(n, rank_by="cosine", **limits)
@@ -75,7 +76,7 @@ def test_pins_keep_their_scores_in_a_weighted_ranking():
 @pytest.mark.parametrize("rank_by", ["cosine", "leverage", "p_value", "size=1"])
 def test_carts_and_hit_rates_from_variants(rank_by, tmp_path):
     """The lists are mined from variants that are rolled up, and then given carts of variants."""
-    for seed in range(40):
+    for seed in seeds(40):
         lists, categories, n, limits = edited_shop(seed)
         limits.pop("left_only", None)
         rng, rank = random.Random(seed), oracle.ranks(lists)
@@ -115,7 +116,7 @@ def test_carts_and_hit_rates_from_variants(rank_by, tmp_path):
 
 
 def test_a_cap_on_offers_from_pairs_and_rules(tmp_path):
-    for seed in range(15):
+    for seed in seeds(15):
         lists, categories = shop(seed)
         baskets = fpcore.from_lists(lists).with_categories(categories)
         for result in (baskets.pairs(min_count=1), baskets.rules(min_count=1, min_confidence=0, max_size=3)):

@@ -7,14 +7,14 @@ import pytest
 
 import fpcore
 from tests.support import oracle
-from tests.support.choices import maybe, some
+from tests.support.choices import maybe, seeds, some
 from tests.support.oracle import random_baskets, rows_of
 
 pytestmark = pytest.mark.kernel
 
 
 def test_pairs():
-    for seed in range(300):
+    for seed in seeds(300):
         rng, baskets = random.Random(seed), random_baskets(seed)
         arguments = maybe(rng, min_lift=[0.9, 1, 1.2])
         if rng.random() < 0.25:
@@ -31,7 +31,7 @@ def test_pairs():
 
 @pytest.mark.parametrize("rank_by", ["support_count", "confidence", "lift", "jaccard", "conviction", "p_value"])
 def test_best_partners(rank_by):
-    for seed in range(40):
+    for seed in seeds(40):
         rng, baskets = random.Random(seed), random_baskets(seed, most_items=12)
         loaded, rank, per_item = fpcore.from_lists(baskets), oracle.ranks(baskets), rng.randint(1, 6)
         arguments = {

@@ -7,7 +7,7 @@ import pytest
 
 import fpcore
 from tests.support import storefront
-from tests.support.choices import maybe
+from tests.support.choices import maybe, seeds
 from tests.support.oracle import rows_of, shorthand
 from tests.support.storefront import assert_close, in_stores, shop
 
@@ -32,7 +32,7 @@ def some_limits(rng):
 
 @pytest.mark.parametrize("rank_by", storefront.MEASURES)
 def test_every_argument(either_scan, rank_by):
-    for seed in range(40):
+    for seed in seeds(40):
         rng, (lists, categories) = random.Random(seed), shop(seed, n_items=[14, 60][seed % 2])
         n, limits = rng.choice([1, 2, 3, 20, 10**12]), some_limits(rng)
         found = fpcore.from_lists(lists).with_categories(categories).partners(n, rank_by=rank_by, **limits)
@@ -51,7 +51,7 @@ def test_many_items_on_several_threads(either_scan, monkeypatch, rank_by):
 
 
 def test_segments(either_scan):
-    for seed in range(25):
+    for seed in seeds(25):
         rng, categories = random.Random(seed), shop(seed)[1]
         stores, limits = {store: shop(seed * 7 + store)[0] for store in range(3)}, some_limits(rng)
         found = in_stores(stores).with_categories(categories).partners(3, rank_by="cosine", **limits)
@@ -75,7 +75,7 @@ def test_both_scans_give_the_same_weighted_lists(monkeypatch):
 
 
 def test_pairs_keep_to_the_same_limits(either_scan):
-    for seed in range(40):
+    for seed in seeds(40):
         rng, (lists, categories) = random.Random(seed), shop(seed)
         limits = {"min_count": 1} | some_limits(rng)
         limits.pop("fill", None)

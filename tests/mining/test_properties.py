@@ -11,7 +11,7 @@ import pytest
 import fpcore
 from fpcore.mining.rules.index import FingerprintTerms
 from tests.support import oracle
-from tests.support.choices import maybe, some
+from tests.support.choices import maybe, seeds, some
 from tests.support.oracle import counts_of, random_baskets, rows_of
 
 pytestmark = [pytest.mark.kernel, pytest.mark.filterwarnings("ignore:.*has no match among the items")]
@@ -50,7 +50,7 @@ def check_itemsets(rng, baskets, min_count, kind):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_itemsets(kind):
-    for seed in range(150):
+    for seed in seeds(150):
         rng = random.Random(seed)
         check_itemsets(rng, random_baskets(seed), rng.randint(1, 6), kind)
 
@@ -58,7 +58,7 @@ def test_itemsets(kind):
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("n_items", [8, 9, 10, 11, 13, 14, 15, 16, 17, 31, 32, 33, 48, 49, 62, 63, 64, 65, 66, 130])
 def test_itemsets_either_side_of_each_switch(kind, n_items):
-    for seed in range(2):
+    for seed in seeds(2):
         check_itemsets(random.Random(seed), wide_baskets(seed, n_items), 2, kind)
 
 
@@ -80,7 +80,7 @@ def test_itemsets_of_sparse_baskets(kind):
 @pytest.mark.parametrize("kind", KINDS)
 def test_itemsets_with_one_task_for_all_twins(kind, monkeypatch):
     monkeypatch.setattr("fpcore.mining.itemsets.plan.LONG_BASKET", 0)
-    for seed in range(40):
+    for seed in seeds(40):
         rng = random.Random(seed)
         twins = [[item, -item - 100] if item % 2 else [item] for item in range(1000)]
         baskets = [[twin for item in basket for twin in twins[item]] for basket in random_baskets(seed, 6, 8)]
@@ -97,7 +97,7 @@ def rule_filters(rng, baskets, most_allowed):
 @pytest.mark.parametrize("anchor_share", [0, 1], ids=["seldom anchored", "always anchored"])
 def test_rules(anchor_share, monkeypatch):
     monkeypatch.setattr("fpcore.mining.rules.search.MOST_ANCHOR_SHARE", anchor_share)
-    for seed in range(250):
+    for seed in seeds(250):
         rng, baskets = random.Random(seed), random_baskets(seed, most_items=7)
         arguments = {"min_count": rng.randint(1, 5), "min_confidence": rng.choice([0, 0.5, 0.75, 1])}
         arguments |= rule_filters(rng, baskets, 6)
@@ -120,7 +120,7 @@ def test_rules_of_a_pruned_search(n_items, monkeypatch):
 
 def test_non_redundant_rules_without_the_long_itemsets(monkeypatch):
     monkeypatch.setattr("fpcore.mining.rules.search.MANY_ITEMSETS", 0)
-    for seed in range(60):
+    for seed in seeds(60):
         rng, baskets = random.Random(seed), random_baskets(seed, most_items=8, most_baskets=8)
         arguments = {"min_count": 1, "min_confidence": 0.3, "non_redundant": True, **maybe(rng, max_right_size=[2])}
         assert sorted(rows_of(fpcore.from_lists(baskets).rules(**arguments))) == oracle.rules(baskets, **arguments)
@@ -128,10 +128,10 @@ def test_non_redundant_rules_without_the_long_itemsets(monkeypatch):
 
 def test_rules_after_their_fingerprints_clash(monkeypatch):
     draw = FingerprintTerms.draw
-    seeds = []
+    seen = []
 
     def alike_at_first(job, seed):
-        seeds.append(seed)
+        seen.append(seed)
         prints = draw(job, seed)
         return prints if seed else prints._replace(items=np.ones_like(prints.items))
 
@@ -140,7 +140,7 @@ def test_rules_after_their_fingerprints_clash(monkeypatch):
     assert sorted(rows_of(fpcore.from_lists(baskets).rules(min_count=1, min_confidence=0))) == oracle.rules(
         baskets, 1, 0
     )
-    assert seeds == [0, 1]
+    assert seen == [0, 1]
 
 
 #: Each measure of a row of `oracle.rules`, as an exact number.
@@ -160,7 +160,7 @@ def test_top_rules(rank_by, monkeypatch):
         score = RULE_SCORES[rank_by](rule.both, rule.left_count, rule.right_count)
         return -score, -rule.both, len(rule.left + rule.right), rule.left, rule.right
 
-    for seed in range(70):
+    for seed in seeds(70):
         rng, baskets = random.Random(seed), random_baskets(seed, most_items=7)
         arguments = maybe(rng, min_count=[2, 4], min_confidence=[0.5, 1]) | rule_filters(rng, baskets, 6)
         top = rng.choice([1, 2, 10, 1000])
@@ -190,7 +190,7 @@ MINERS = {
 
 @pytest.mark.parametrize("miner", MINERS.values(), ids=MINERS)
 def test_each_segment_is_mined_on_its_own(miner):
-    for seed in range(12):
+    for seed in seeds(12):
         stores = {
             store: [[item % 6 for item in basket] for basket in random_baskets(seed * 10 + store)] or [[]]
             for store in range(5)

@@ -10,7 +10,7 @@ import pytest
 
 import fpcore
 from tests.support import oracle, storefront
-from tests.support.choices import maybe
+from tests.support.choices import maybe, seeds
 from tests.support.oracle import rows_of, shorthand
 from tests.support.storefront import assert_close, in_stores, shop
 
@@ -83,7 +83,7 @@ def assert_hit_rates(result, expected, sellers, seed, partners_of, **options):
 
 @pytest.mark.parametrize("rank_by", ["support_count", "cosine", "leverage", "p_value", "odds_ratio", "size=1"])
 def test_from_partners(rank_by):
-    for seed in range(40):
+    for seed in seeds(40):
         result, expected, sellers = partners_case(seed, rank_by)
         assert_recommends(result, expected, seed)
         rows = rows_of(result)
@@ -92,7 +92,7 @@ def test_from_partners(rank_by):
 
 @pytest.mark.parametrize("method", ["pairs", "rules"])
 def test_from_pairs_and_rules(method):
-    for seed in range(40):
+    for seed in seeds(40):
         result, expected, sellers, rank_by = best_row_case(seed, method)
         assert_recommends(result, expected, seed, rank_by=rank_by)
 

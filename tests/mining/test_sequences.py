@@ -13,6 +13,7 @@ import pytest
 
 import fpcore
 from fpcore.errors import ArgumentError, InputError, TooManyResults
+from tests.support.choices import seeds
 
 pytestmark = pytest.mark.kernel
 DAY = 86_400 * 10**6
@@ -95,7 +96,7 @@ def brute_sequences(histories, limit, least, most_size):
     ]
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", seeds(40))
 def test_followers_against_brute_force(seed, monkeypatch):
     if seed % 5 == 0:
         monkeypatch.setattr("fpcore.mining.sequences.followers._MOST_KEPT", 3)
@@ -123,7 +124,7 @@ def test_followers_against_brute_force(seed, monkeypatch):
         assert list(best) == [(*row, i + 1) for key in sorted(lists) for i, row in enumerate(lists[key][:2])]
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", seeds(40))
 def test_sequences_against_brute_force(seed):
     (baskets, stores), limit, least = random_shop(seed), [None, 1, 2, 4][seed % 4], 1 + seed % 3
     everything = {store: brute_sequences(each, limit, least, 5) for store, each in stores.items()}
@@ -231,7 +232,7 @@ def unlinked_lines(rng, n_customers=800):
 @pytest.mark.parametrize("limit", [None, 20])
 def test_chance_is_calibrated(limit):
     n_with_findings = 0
-    for seed in range(20):
+    for seed in seeds(20):
         found = shop(*unlinked_lines(np.random.default_rng(seed))).followed_by(within=days(limit), min_customers=1)
         lifts = found.to_arrow()["adjusted_lift"].to_numpy()
         expected = found.to_arrow()["customers"].to_numpy() / lifts

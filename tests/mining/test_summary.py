@@ -5,13 +5,14 @@ import pytest
 
 import fpcore
 from tests.support import oracle
+from tests.support.choices import seeds
 from tests.support.shops import lines
 
 
 @pytest.mark.parametrize("huge_basket", [1, 10**6])
 def test_thresholds_are_what_mining_would_give(monkeypatch, huge_basket):
     monkeypatch.setattr("fpcore.mining.itemsets.plan.LONG_BASKET", huge_basket)
-    for seed in range(30):
+    for seed in seeds(30):
         baskets = [[*basket, *(f"twin {item}" for item in basket[:1])] for basket in oracle.random_baskets(seed)]
         rows = [(n % 2, n, str(item)) for n, basket in enumerate([*baskets, "xyz", "xyz", "xyz"]) for item in basket]
         mined = lines(rows, "shop order item", basket="order", item="item", by="shop" if seed % 2 else None)

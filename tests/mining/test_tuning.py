@@ -10,6 +10,7 @@ import pyarrow as pa
 import pytest
 
 import fpcore
+from tests.support.choices import seeds
 from tests.support.oracle import rows_of, shorthand
 from tests.support.storefront import shop
 
@@ -56,7 +57,7 @@ def scores_by_the_formula(orders, ranking):
 
 def test_scores_follow_the_formula():
     ranking = fpcore.Ranking(size=1.25, popularity=0.3, prior=7, half_life=9, trend=0.5)
-    for seed in range(20):
+    for seed in seeds(20):
         rng = random.Random(seed)
         orders = [(rng.randint(0, 30), set(items)) for items in shop(seed)[0] if items]
         expected = scores_by_the_formula(orders, ranking)

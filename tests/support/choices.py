@@ -1,7 +1,16 @@
 """Seeded choices of arguments for the property tests."""
 
+import math
+import os
+
+#: A run that only repeats the tests on another build or platform can try a share of the seeds.
+SHARE_OF_SEEDS = float(os.environ.get("FPCORE_TEST_SEEDS", "1"))
 #: No generated basket has this item.
 UNKNOWN_ITEM = 5000
+
+
+def seeds(n):
+    return range(math.ceil(n * SHARE_OF_SEEDS))
 
 
 def some(rng, baskets, most):
