@@ -34,12 +34,15 @@ class Lookups:
         self._files = {each.file: _open(each.file, encoding) for each in lists if each.file is not None}
         self._answers = {each.query: self._run(each.query) for each in lists if each.query is not None}
 
-    def rows(self, given: ValueList, columns: Sequence[str], known: pa.Array) -> list[Any]:
-        """Return all that the options of one list name. A row of several columns is a tuple."""
+    def rows(self, given: ValueList, columns: Sequence[str], known: pa.Array, optional: str | None = None) -> list[Any]:
+        """Return all that the options of one list name. A row of several columns is a tuple.
+
+        Some of those tuples may end with a value of the `optional` column.
+        """
         is_composite = len(columns) > 1
-        rows: list[Any] = [_split_key(each, columns) if is_composite else each for each in given.values]
-        for lookup in self._load(given, columns):
-            picked = _pick(lookup, columns, known)
+        rows: list[Any] = [_split_key(each, columns, optional) if is_composite else each for each in given.values]
+        for lookup in self._load(given, [*columns, optional] if optional else columns):
+            picked = _pick(lookup, _with_optional(lookup, columns, optional) if optional else columns, known)
             rows += zip(*picked, strict=True) if is_composite else picked[0]
         return rows
 
@@ -73,6 +76,16 @@ class Lookups:
             database = database_name(link.connection)
         self.inputs |= Inputs(tables=tuple(InputTable(database, *table, names[0]) for table in tables_in_sql(query)))
         return Lookup("the query", names, columns or [[] for _ in names])
+
+
+def _with_optional(lookup: "Lookup", columns: Sequence[str], optional: str) -> Sequence[str]:
+    """Add the optional column if the lookup has one of that name, or has just one column to spare."""
+    if find_column(optional, lookup.names) is not None:
+        return [*columns, optional]
+    if len(lookup.names) != len(columns) + 1:
+        return columns
+    places = {find_column(name, lookup.names) for name in columns}
+    return [*columns, next(name for place, name in enumerate(lookup.names) if place not in places)]
 
 
 def _pick(lookup: "Lookup", wanted: Sequence[str], known: pa.Array) -> Sequence[list[Any]]:
@@ -111,9 +124,9 @@ def _fields(line: str) -> list[str]:
         raise InputError(f"{line!r} does not parse: {error}. Check its quotes.") from error
 
 
-def _split_key(line: str, columns: Sequence[str]) -> tuple[str, ...]:
+def _split_key(line: str, columns: Sequence[str], optional: str | None) -> tuple[str, ...]:
     parts = _fields(line)
-    if len(parts) != len(columns):
+    if len(parts) != len(columns) and not (optional and len(parts) == len(columns) + 1):
         raise ArgumentError(
             f"The key {line!r} needs a part for each of {', '.join(columns)}, with commas between them."
         )

@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
+from itertools import zip_longest
 from typing import Any, TypeVar
 
 import numpy as np
@@ -130,7 +131,9 @@ class SourceReader:
 
             catalog = encoded_baskets(baskets).catalog
             columns = [catalog.item_column, self.options.categories.column]
-            baskets = baskets.with_categories(_by_item(lookups.rows(categories, columns, catalog.items)))
+            baskets = baskets.with_categories(
+                _by_item(lookups.rows(categories, columns, catalog.items), ["Categories"])
+            )
             named = encoded_baskets(baskets).catalog.require_categories("with_categories")
             warn_of_lookalikes(named.values, categories.file or "The query", noun="categories")
         return baskets
@@ -151,8 +154,8 @@ class SourceReader:
         if filters:
             baskets = baskets.filter(**filters)
         if parents := self.options.parents.roll_up:
-            rows = self.lookups.rows(parents, [catalog.item_column, "parent"], catalog.items)
-            baskets = baskets.roll_up(_by_item(rows, "Parents"))
+            rows = self.lookups.rows(parents, [catalog.item_column, "parent"], catalog.items, optional="label")
+            baskets = baskets.roll_up(_by_item(rows, ["Parents", "Labels"]))
         if self.options.categories.by_category:
             baskets = baskets.by_category()
         say(title + _how_it_was_read(baskets))
@@ -267,10 +270,11 @@ def share_reads(readers: Sequence[SourceReader]) -> None:
         reader.shared = shared
 
 
-def _by_item(rows: list[tuple[Any, Any]], what: str = "Categories") -> pa.Table:
+def _by_item(rows: list[tuple[Any, ...]], nouns: Sequence[str]) -> pa.Table:
     """Return a frame, and not a mapping, in which an item's second value would hide its first."""
-    items, values = [item for item, _ in rows], [value for _, value in rows]
-    return pa.table({"item": _of_one_type("Items", items), "value": _of_one_type(what, values)})
+    items, *others = map(list, zip_longest(*rows)) if rows else ([], [])
+    values = {noun: _of_one_type(noun, column) for noun, column in zip(nouns, others, strict=False)}
+    return pa.table({"item": _of_one_type("Items", items), **values})
 
 
 def _of_one_type(what: str, values: list[Any]) -> pa.Array:

@@ -95,7 +95,7 @@ class CategoryFlags(Options, heading="Categories"):
 
 
 class ParentFlags(Options, heading="Variants"):
-    roll_up: ValueList | None = value_list("--roll-up", "ITEM,PARENT", "Count this variant as its parent.")
+    roll_up: ValueList | None = value_list("--roll-up", "ITEM,PARENT[,LABEL]", "Count this variant as its parent.")
 
 
 class Period(Options, heading="What to leave out"):
