@@ -10,7 +10,6 @@ from datetime import date, timedelta
 from typing import TYPE_CHECKING, Any, Literal
 
 from fpcore.columnar.printable import printable
-from fpcore.columnar.values import as_named, optional_list, optional_pairs
 from fpcore.encoding.categories import by_category, with_categories
 from fpcore.encoding.subsets import filter_baskets, split_baskets
 from fpcore.encoding.variants import roll_up
@@ -186,21 +185,7 @@ class Baskets(BasketsBase):
         """
         from fpcore.mining.partners.miner import mine_partners
 
-        options = PartnerOptions(
-            n=n,
-            rank_by=rank_by,
-            tune_for=tune_for,
-            min_count=min_count,
-            left_only=optional_list("left_only", left_only),
-            right_only=optional_list("right_only", right_only),
-            category_rule=category_rule,
-            pin=optional_pairs("pin", pin),
-            block=optional_pairs("block", block),
-            max_per_category=max_per_category,
-            fill=fill,
-            threads=threads,
-            max_results=max_results,
-        )
+        options = PartnerOptions.of(locals())
         with self._status(progress):
             return Result(mine_partners(Job(self._encoded, options), options))
 
@@ -238,17 +223,7 @@ class Baskets(BasketsBase):
         """
         from fpcore.mining.customer_offers.miner import CustomerOfferOptions, mine_customer_offers
 
-        options = CustomerOfferOptions(
-            n=n,
-            kind=kind,
-            within=within,
-            right_only=optional_list("right_only", right_only),
-            for_customers=None if for_customers is None else as_named("for_customers", for_customers),
-            max_per_category=max_per_category,
-            rank_by=rank_by,
-            threads=threads,
-            max_results=max_results,
-        )
+        options = CustomerOfferOptions.of(locals())
         with self._status(progress):
             return Result(mine_customer_offers(self._encoded, options))
 
@@ -289,25 +264,7 @@ class Baskets(BasketsBase):
         """
         from fpcore.mining.pairs.miner import mine_pairs
 
-        options = PairOptions(
-            min_count=min_count,
-            min_support=min_support,
-            min_customers=min_customers,
-            min_confidence=min_confidence,
-            min_lift=min_lift,
-            directed=directed,
-            orient=orient,
-            per_item=per_item,
-            rank_by=rank_by,
-            left_only=optional_list("left_only", left_only),
-            right_only=optional_list("right_only", right_only),
-            category_rule=category_rule,
-            top=top,
-            max_q=max_q,
-            measures=optional_list("measures", measures),
-            threads=threads,
-            max_results=max_results,
-        )
+        options = PairOptions.of(locals())
         with self._status(progress):
             return Result(mine_pairs(Job(self._encoded, options), options))
 
@@ -328,7 +285,7 @@ class Baskets(BasketsBase):
         """
         from fpcore.mining.attach import mine_attach_rates
 
-        options = MiningOptions(min_count=min_count, min_support=min_support, threads=threads, max_results=max_results)
+        options = MiningOptions.of(locals())
         options.require_threshold("attach_rates")
         with self._status(progress):
             return Result(mine_attach_rates(Job(self._encoded, options)))
@@ -354,13 +311,7 @@ class Baskets(BasketsBase):
         """
         from fpcore.mining.avoided import AvoidedOptions, mine_avoided
 
-        options = AvoidedOptions(
-            min_expected=min_expected,
-            max_q=max_q,
-            category_rule=category_rule,
-            threads=threads,
-            max_results=max_results,
-        )
+        options = AvoidedOptions.of(locals())
         with self._status(progress):
             return Result(mine_avoided(Job(self._encoded, options), options))
 
@@ -391,9 +342,7 @@ class Baskets(BasketsBase):
 
         if not isinstance(before, Baskets):
             raise ArgumentError(f"compare takes the earlier Baskets, not a {type(before).__name__}.")
-        options = CompareOptions(
-            on=on, min_count=min_count, min_support=min_support, max_q=max_q, threads=threads, max_results=max_results
-        )
+        options = CompareOptions.of(locals())
         with self._status(progress):
             return Result(compare(self._encoded, before._encoded, options))
 
@@ -413,7 +362,7 @@ class Baskets(BasketsBase):
         from fpcore.mining.sets.miner import count_given
 
         with self._status(progress):
-            return Result(count_given(self._encoded, sets, MiningOptions(threads=threads, max_results=max_results)))
+            return Result(count_given(self._encoded, sets, MiningOptions.of(locals())))
 
     def itemsets(
         self,
@@ -442,19 +391,7 @@ class Baskets(BasketsBase):
         """
         from fpcore.mining.itemsets.miner import mine_itemsets
 
-        options = ItemsetOptions(
-            min_count=min_count,
-            min_support=min_support,
-            min_customers=min_customers,
-            kind=kind,
-            min_size=min_size,
-            max_size=max_size,
-            top=top,
-            containing=optional_list("containing", containing),
-            measures=optional_list("measures", measures),
-            threads=threads,
-            max_results=max_results,
-        )
+        options = ItemsetOptions.of(locals())
         with self._status(progress):
             return Result(mine_itemsets(Job(self._encoded, options), options))
 
@@ -489,23 +426,7 @@ class Baskets(BasketsBase):
         """
         from fpcore.mining.rules.miner import mine_rules
 
-        options = RuleOptions(
-            min_count=min_count,
-            min_support=min_support,
-            min_customers=min_customers,
-            min_confidence=min_confidence,
-            min_lift=min_lift,
-            max_size=max_size,
-            max_right_size=max_right_size,
-            left_only=optional_list("left_only", left_only),
-            right_only=optional_list("right_only", right_only),
-            non_redundant=non_redundant,
-            top=top,
-            rank_by=rank_by,
-            measures=optional_list("measures", measures),
-            threads=threads,
-            max_results=max_results,
-        )
+        options = RuleOptions.of(locals())
         with self._status(progress):
             return Result(mine_rules(Job(self._encoded, options), options))
 
@@ -541,19 +462,7 @@ class Baskets(BasketsBase):
         from fpcore.mining.sequences.followers import mine_followers
         from fpcore.mining.sequences.options import FollowerOptions
 
-        options = FollowerOptions(
-            within=within,
-            min_customers=min_customers,
-            min_confidence=min_confidence,
-            left_only=optional_list("left_only", left_only),
-            right_only=optional_list("right_only", right_only),
-            category_rule=category_rule,
-            per_item=per_item,
-            rank_by=rank_by,
-            max_q=max_q,
-            threads=threads,
-            max_results=max_results,
-        )
+        options = FollowerOptions.of(locals())
         with self._status(progress):
             return Result(mine_followers(self._encoded, options))
 
@@ -587,18 +496,7 @@ class Baskets(BasketsBase):
         from fpcore.mining.sequences.options import SequenceOptions
         from fpcore.mining.sequences.patterns import mine_sequences
 
-        options = SequenceOptions(
-            min_customers=min_customers,
-            min_support=min_support,
-            within=within,
-            min_size=min_size,
-            max_size=max_size,
-            starts_with=optional_list("starts_with", starts_with),
-            ends_with=optional_list("ends_with", ends_with),
-            top=top,
-            threads=threads,
-            max_results=max_results,
-        )
+        options = SequenceOptions.of(locals())
         with self._status(progress):
             return Result(mine_sequences(self._encoded, options))
 
@@ -618,7 +516,7 @@ class Baskets(BasketsBase):
         """
         from fpcore.mining.itemsets.counting import count_by_size
 
-        options = ItemsetOptions(min_count=min_count, min_support=min_support, max_size=max_size, threads=threads)
+        options = ItemsetOptions.of(locals())
         with self._status(progress):
             return count_by_size(Job(self._encoded, options), options.max_size)
 
@@ -638,7 +536,7 @@ class Baskets(BasketsBase):
         """
         from fpcore.mining.tree import outline_tree
 
-        options = MiningOptions(min_count=min_count, min_support=min_support, threads=threads, max_results=max_results)
+        options = MiningOptions.of(locals())
         options.require_threshold("tree")
         with self._status(progress):
             return Result(outline_tree(Job(self._encoded, options)))

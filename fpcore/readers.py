@@ -9,7 +9,7 @@ from fpcore.encoding.layouts.options import FileLayout, FrameLayout, TableOption
 from fpcore.model.columns import Names, Roles
 from fpcore.model.encoded import EncodedBaskets
 from fpcore.model.notation import DecimalMark, TimeUnit
-from fpcore.runtime.arguments import check_choice
+from fpcore.runtime.arguments import call_with, check_choice
 
 if TYPE_CHECKING:
     from fpcore.db.base.connection import Database
@@ -60,21 +60,7 @@ def read_sql(
     """
     from fpcore.db.read import read_database
 
-    roles = Roles.of(
-        basket,
-        item,
-        by,
-        label,
-        time=time,
-        time_format=time_format,
-        time_unit=time_unit,
-        time_zone=time_zone,
-        customer=customer,
-        category=category,
-        value=value,
-        quantity=quantity,
-        decimal=decimal,
-    )
+    roles = call_with(Roles.of, locals())
     encoded = read_database(db, source, roles, where=where, params=params, item_sep=item_sep, progress=progress)
     return _baskets(encoded, where)
 
@@ -132,44 +118,8 @@ def read_file(
     from fpcore.files.options import FileOptions
     from fpcore.files.read import read_files
 
-    if layout is not None:
-        check_choice("layout", layout, get_args(FileLayout))
-    item, item_columns = item_role(item)
-    roles = Roles.of(
-        basket,
-        item,
-        by,
-        label,
-        time=time,
-        time_format=time_format,
-        time_unit=time_unit,
-        time_zone=time_zone,
-        customer=customer,
-        category=category,
-        value=value,
-        quantity=quantity,
-        decimal=decimal,
-    )
-    table = TableOptions(
-        roles,
-        item_columns,
-        layout=layout,
-        item_sep=item_sep,
-        fill_down=fill_down,
-        where=where,
-        params=params,
-        check_layout=check_layout,
-    )
-    file = FileOptions.of(
-        sep=sep,
-        encoding=encoding,
-        skip_rows=skip_rows,
-        skip_columns=skip_columns,
-        sheet=sheet,
-        header=header,
-        null_values=null_values,
-        float_ids=float_ids,
-    )
+    table = _table_options(locals(), get_args(FileLayout))
+    file = call_with(FileOptions.of, locals())
     return _baskets(read_files(path, file, table, progress), where)
 
 
@@ -212,34 +162,7 @@ def from_frame(
     """
     from fpcore.frames import read_frame
 
-    if layout is not None:
-        check_choice("layout", layout, get_args(FrameLayout))
-    item, item_columns = item_role(item)
-    roles = Roles.of(
-        basket,
-        item,
-        by,
-        label,
-        time=time,
-        time_format=time_format,
-        time_unit=time_unit,
-        time_zone=time_zone,
-        customer=customer,
-        category=category,
-        value=value,
-        quantity=quantity,
-        decimal=decimal,
-    )
-    table = TableOptions(
-        roles,
-        item_columns,
-        layout=layout,
-        item_sep=item_sep,
-        fill_down=fill_down,
-        where=where,
-        params=params,
-        check_layout=check_layout,
-    )
+    table = _table_options(locals(), get_args(FrameLayout))
     return _baskets(read_frame(frame, table, progress), where)
 
 
@@ -252,6 +175,14 @@ def from_lists(baskets: Iterable[Iterable[Hashable]]) -> Baskets:
     from fpcore.encoding.lists import read_lists
 
     return Baskets(read_lists(baskets))
+
+
+def _table_options(arguments: Mapping[str, Any], layouts: tuple[str, ...]) -> TableOptions:
+    if arguments["layout"] is not None:
+        check_choice("layout", arguments["layout"], layouts)
+    item, item_columns = item_role(arguments["item"])
+    roles = call_with(Roles.of, arguments, item=item)
+    return call_with(TableOptions, arguments, roles=roles, item_columns=item_columns)
 
 
 def _baskets(encoded: EncodedBaskets, where: Any) -> Baskets:

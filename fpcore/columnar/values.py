@@ -189,10 +189,8 @@ class NamedPairs:
         return "1 pair" if len(self.items) == 2 else f"{len(self.items) // 2} pairs"
 
 
-def optional_pairs(argument: str, given: Any) -> NamedPairs | None:
-    """The pairs that a user gave as tuples, or as a frame of two columns. None stays None."""
-    if given is None:
-        return None
+def as_pairs(argument: str, given: Any) -> NamedPairs:
+    """The pairs that a user gave as tuples, or as a frame of two columns."""
     usage = f"{argument}= takes pairs of (item, partner), as a list of tuples or a frame of two columns"
     if is_frame(given):
         lefts, rights = mapping_columns(usage, given, key="left_item")
@@ -211,8 +209,3 @@ def optional_pairs(argument: str, given: Any) -> NamedPairs | None:
         if any(isinstance(item, list | tuple | set | np.ndarray) or is_missing(item) for item in pair):
             raise ArgumentError(f"Each pair in {argument}= must have one item on each side, unlike {pair!r}.")
     return NamedPairs([left for left, _ in pairs] + [right for _, right in pairs])
-
-
-def optional_list(argument: str, given: Any) -> list[Any] | None:
-    """The collection that a user gave as `argument`, read once into a list. None stays None."""
-    return None if given is None else as_list(given, argument)

@@ -1,30 +1,27 @@
 """Finds each basket's time and its customer, from the values in its rows."""
 
-import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from fpcore.columnar.arrays import Codes, as_arrow, as_mask, as_numpy, take_or_null
+from fpcore.columnar.arrays import Codes, as_arrow, as_mask, as_numpy, take_or_null, text_array
 from fpcore.columnar.codes import TupleCodes, recode
 from fpcore.encoding.canonical import CanonicalValues
-from fpcore.encoding.keys import BasketNumbers
+from fpcore.encoding.keys import PLACEHOLDER, STAND_IN_NUMBER, BasketNumbers
 from fpcore.encoding.times import NAIVE, ShopTimes, as_timestamps, in_zone, read_dates_and_clocks
 from fpcore.errors import InputError, warn
 from fpcore.model.catalog import BasketColumn, BasketTimes, Catalog
 from fpcore.model.columns import Roles
+from fpcore.model.times import DAY
 
-#: In microseconds, as times are.
-DAY = 24 * 3600 * 10**6
 #: Rows that are less far apart than this may be of one visit, even if midnight comes between them.
 LONGER_THAN_A_VISIT = DAY // 2
 #: A basket has this time until one of its rows gives an earlier one.
 _NEVER = np.iinfo(np.int64).max
-#: What shops write for a buyer whom they do not know.
-_GUEST_KEY = r"(?i)\W*(0+(\.0+)?|-1(\.0+)?|guest|anonymous|unknown|walk\W?in|none|null|n/?a)?\W*"
 
 
 class TimeColumns(NamedTuple):
@@ -119,7 +116,8 @@ def _warn_of_guest_key(name: str, values: pa.Array, customers: Codes) -> None:
     most = int(counts.max())
     if most < 2 or np.count_nonzero(counts == most) > 1:
         return
-    if re.fullmatch(_GUEST_KEY, str(key := values[int(counts.argmax())].as_py())):
+    key = values[int(counts.argmax())].as_py()
+    if STAND_IN_NUMBER.fullmatch(str(key)) or pc.match_substring_regex(text_array([str(key)]), PLACEHOLDER).true_count:
         warn(
             f"The customer {key!r} has the most baskets, {most:,}. If that key stands for guests, make it missing: "
             f"with NULLIF on {name!r} in a query, or for a text file with null_values={[str(key)]}."

@@ -1,5 +1,6 @@
 """Numbers the baskets, once the values of their key columns are canonical."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -11,6 +12,16 @@ from fpcore.columnar.codes import TupleCodes, recode
 from fpcore.columnar.ordering import order_by
 from fpcore.encoding.canonical import CanonicalValues
 from fpcore.model.columns import Roles
+
+#: What programs and people write for a missing key, perhaps in brackets. The pattern is for Arrow.
+PLACEHOLDER = (
+    r"(?i)^[\s(\[<#_*-]*("
+    r"n[/.]?a\.?|na[nt]|nil|none|null|\\n|blank|empty|missing|undefined|unknown|unassigned|anonymous|guest|walk\W?in"
+    r"|not[ _]?(set|available|applicable|provided)|[-\x{2013}\x{2014}?.]*|0{8}(-0+){4}"
+    r")[\s)\]>_*-]*$"
+)
+#: These stand for no key too, but may as well be real ones.
+STAND_IN_NUMBER = re.compile(r"(0+|-1)(\.0+)?")
 
 
 @dataclass(frozen=True)

@@ -12,12 +12,12 @@ from fpcore.columnar.arrays import marks_of
 from fpcore.columnar.conversion import convert
 from fpcore.columnar.values import as_named
 from fpcore.encoding.basket_columns import LONGER_THAN_A_VISIT
-from fpcore.encoding.times import MICROSECOND, bound_micros
+from fpcore.encoding.times import bound_micros
 from fpcore.errors import ArgumentError, Hinted, InputError, warn
 from fpcore.model.catalog import BasketTimes, Catalog
 from fpcore.model.encoded import EncodedBaskets
 from fpcore.model.sampling import hashed_share
-from fpcore.model.strays import refuse_stray_dates
+from fpcore.model.times import MICROSECOND, refuse_stray_dates
 from fpcore.runtime.arguments import check_int, check_number
 
 Marks = NDArray[np.bool_]
@@ -83,7 +83,7 @@ def split_baskets(
                 f"last= would leave the future in the past, since a basket goes by its first time. {leak} "
                 "Read the baskets with each order's own key, or with the date in basket=. Or split by share=."
             )
-        refuse_stray_dates(times, length, "last=")
+        refuse_stray_dates(times.micros[times.present], length, "last=")
     past = baskets.without(unwanted | {"held out": held_out})
     return past, baskets.without(unwanted | {"not held out": ~held_out})
 

@@ -24,12 +24,10 @@ from fpcore.encoding.time_formats import EPOCH_SECONDS, checked_format, directiv
 from fpcore.errors import ArgumentError, InputError
 from fpcore.model.catalog import BasketTimes
 from fpcore.model.notation import Notation, TimeUnit
+from fpcore.model.times import DAY, MICROSECOND, SECOND
 
-MICROSECOND = timedelta(microseconds=1)
 NAIVE = pa.timestamp("us")
 _AWARE = pa.timestamp("us", "UTC")
-_SECOND = timedelta(seconds=1) // MICROSECOND
-_DAY = timedelta(days=1) // MICROSECOND
 _EPOCH = datetime(1970, 1, 1)
 #: A format that gives a time outside these years has misread it, as when milliseconds are taken for seconds.
 _FIRST_YEAR, _LAST_YEAR = 1700, 2199
@@ -61,11 +59,11 @@ class _Unit(NamedTuple):
 
 
 _UNITS: dict[TimeUnit, _Unit] = {
-    "s": _Unit(_SECOND, _EPOCH.replace(tzinfo=UTC)),
+    "s": _Unit(SECOND, _EPOCH.replace(tzinfo=UTC)),
     "ms": _Unit(1000, _EPOCH.replace(tzinfo=UTC), lookalikes=("s",)),
     "us": _Unit(1, _EPOCH.replace(tzinfo=UTC), lookalikes=("s", "ms")),
-    "excel": _Unit(_DAY, datetime(1899, 12, 30), step=1000),
-    "days": _Unit(_DAY, _EPOCH, step=1000, lookalikes=("excel",)),
+    "excel": _Unit(DAY, datetime(1899, 12, 30), step=1000),
+    "days": _Unit(DAY, _EPOCH, step=1000, lookalikes=("excel",)),
 }
 #: A number falls between these years in one unit at most.
 _LIKELY_YEARS = 1991, 2059
@@ -209,7 +207,7 @@ def read_dates_and_clocks(
     date_name, clock_name = names
     days = as_timestamps(date_name, dates, replace(notation, time_zone=None))
     days = local_times(days, days.type.tz)
-    if (as_numpy(days.drop_null(), np.int64) % _DAY).any():
+    if (as_numpy(days.drop_null(), np.int64) % DAY).any():
         raise InputError(f"Column {date_name!r} has times of day already, so give it alone as time=.")
     if pa.types.is_time(clocks.type) or pa.types.is_duration(clocks.type):
         type = pa.time64("us") if pa.types.is_time(clocks.type) else pa.duration("us")
@@ -328,7 +326,7 @@ def in_zone(timestamps: pa.Array, zone: str | None) -> pa.Array:
 def _shifted(timestamps: pa.Array, type: pa.DataType, shift_at: Callable[[datetime], timedelta]) -> pa.Array:
     """Move each timestamp by a zone's offset, which `shift_at` gives for its naive value."""
     # Python's dates end with the years 1 and 9999.
-    limits = _micros_of(datetime.min) + _DAY, _micros_of(datetime.max) - _DAY
+    limits = _micros_of(datetime.min) + DAY, _micros_of(datetime.max) - DAY
 
     def shifts_at(instants: NDArray[np.int64]) -> NDArray[np.int64]:
         distinct = as_arrow(instants.clip(*limits)).dictionary_encode()
@@ -338,10 +336,10 @@ def _shifted(timestamps: pa.Array, type: pa.DataType, shift_at: Callable[[dateti
     present = as_mask(timestamps.is_valid())
     micros = np.where(present, as_numpy(timestamps, np.int64), 0)
     # Only on a day when the clocks change is each second looked up.
-    midnights = micros // _DAY * _DAY
+    midnights = micros // DAY * DAY
     shifts = shifts_at(midnights)
-    changing = shifts != shifts_at(midnights + _DAY)
-    shifts[changing] = shifts_at(micros[changing] // _SECOND * _SECOND)
+    changing = shifts != shifts_at(midnights + DAY)
+    shifts[changing] = shifts_at(micros[changing] // SECOND * SECOND)
     return as_arrow(micros + shifts, type, present)
 
 

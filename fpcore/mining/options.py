@@ -1,13 +1,14 @@
 """The arguments of the mining methods, which check themselves when they are made."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
-from typing import Any, ClassVar, Literal, get_args
+from typing import Any, ClassVar, Literal, Self, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fpcore.columnar.values import NamedPairs
+from fpcore.columnar.values import NamedPairs, as_list, as_pairs
 from fpcore.errors import ArgumentError, Hinted
 from fpcore.model import limits
 from fpcore.model.catalog import Catalog
@@ -15,10 +16,12 @@ from fpcore.model.measures import OF_ITEMSETS, OF_PAIRS, OF_RULES, check_measure
 from fpcore.model.pair_filter import CategoryRule, PairFilter
 from fpcore.model.pins import pins_and_blocks
 from fpcore.model.ranking import Ranking
-from fpcore.runtime.arguments import check_choice, check_int, check_number
+from fpcore.model.sharing import ITEM_ARGUMENTS
+from fpcore.runtime.arguments import call_with, check_choice, check_int, check_number
 
 #: A longer list of items is logged as its length alone.
 MOST_ITEMS_LOGGED = 20
+PAIR_ARGUMENTS = ("pin", "block")
 
 
 def or_sort_later(cause: str) -> Hinted:
@@ -37,6 +40,14 @@ class MiningOptions:
     min_customers: int | None = None
     threads: int | None = None
     max_results: int = limits.DEFAULT_MAX_RESULTS
+
+    @classmethod
+    def of(cls, arguments: Mapping[str, Any]) -> Self:
+        """The options among a method's arguments. Each collection is read once, whatever its type."""
+        given = {name: value for name, value in arguments.items() if value is not None}
+        lists = {name: as_list(given[name], name) for name in (*ITEM_ARGUMENTS, "measures") if name in given}
+        pairs = {name: as_pairs(name, given[name]) for name in PAIR_ARGUMENTS if name in given}
+        return call_with(cls, arguments, **lists, **pairs)
 
     def __post_init__(self) -> None:
         if self.min_support is not None:

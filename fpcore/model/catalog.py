@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any, Literal, Self
 
@@ -20,12 +20,10 @@ from fpcore.model.columns import SqlType
 from fpcore.model.inputs import Inputs
 from fpcore.model.names import warn_of_misses
 from fpcore.model.ranked import RankedBaskets
+from fpcore.model.times import DAY, HOUR, MICROSECOND, day_of
 
 #: The basket key of a source that has one basket a row: the row's number, from 0.
 ROW_NUMBER = "(row)"
-
-_MICROSECOND = timedelta(microseconds=1)
-_HOUR, _DAY = timedelta(hours=1) // _MICROSECOND, timedelta(days=1) // _MICROSECOND
 
 #: Some baskets, as marks or as their numbers.
 Chosen = NDArray[np.bool_] | NDArray[np.int64]
@@ -68,23 +66,22 @@ class BasketTimes(BasketColumn):
         return self.values.type.tz
 
     def day(self, basket: int) -> np.datetime64:
-        """The date of a basket's time, in UTC if there is a zone. Python's own dates end with the year 9999."""
-        return np.datetime64(int(self.micros[basket]), "us").astype("datetime64[D]")
+        return day_of(self.micros[basket])
 
     def latest(self) -> datetime | None:
         """The latest time that is not in the future, or the present if all are. A date counts as its day's end."""
         now = datetime.now(None if self.zone is None else UTC)
         epoch, micros = datetime(1970, 1, 1, tzinfo=now.tzinfo), self.micros[self.present]
-        past = micros[micros <= (now - epoch) // _MICROSECOND]
+        past = micros[micros <= (now - epoch) // MICROSECOND]
         if not len(past):
             return now if len(micros) else None
-        latest = max(int(past.max()), (datetime.min.replace(tzinfo=now.tzinfo) - epoch) // _MICROSECOND)
+        latest = max(int(past.max()), (datetime.min.replace(tzinfo=now.tzinfo) - epoch) // MICROSECOND)
         if self.zone in (None, "UTC"):
-            are_dates = latest % _DAY == 0 and not (past % _DAY).any()
+            are_dates = latest % DAY == 0 and not (past % DAY).any()
         else:  # A zone's midnight is at some quarter of an hour in UTC, and moves by an hour in summer.
-            is_daily = bool(np.isin((past - latest) % _DAY, (0, _HOUR, _DAY - _HOUR)).all())
-            are_dates = is_daily and latest % (_HOUR // 4) == 0
-        return epoch + (latest + (_DAY - 1 if are_dates else 0)) * _MICROSECOND
+            is_daily = bool(np.isin((past - latest) % DAY, (0, HOUR, DAY - HOUR)).all())
+            are_dates = is_daily and latest % (HOUR // 4) == 0
+        return epoch + (latest + (DAY - 1 if are_dates else 0)) * MICROSECOND
 
 
 @dataclass(frozen=True)

@@ -3,19 +3,22 @@
 import time
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from fpcore.columnar.arrays import as_arrow, as_mask, as_numpy
+from fpcore.columnar.arrays import as_arrow, as_mask, as_numpy, is_list
+from fpcore.columnar.codes import ColumnCodes
 from fpcore.model.encoded import EncodedBaskets
 from fpcore.model.inputs import Inputs
 from fpcore.model.mined_items import MinedItems
 from fpcore.model.offer_ranking import OfferRanking
 from fpcore.model.ranking import Ranking
-from fpcore.model.schema import Schema
+from fpcore.model.schema import ITEM_ROLES, Schema
 
 
 @dataclass(frozen=True)
@@ -75,6 +78,15 @@ class MinedTable:
 
     def __len__(self) -> int:
         return self.rows.num_rows
+
+    @cached_property
+    def distinct_items(self) -> pa.Array:
+        """The items that the rows name."""
+        codes = ColumnCodes("item")
+        for name in self.schema.names(*ITEM_ROLES):
+            for chunk in self.rows[name].chunks:
+                codes.encode(pc.list_flatten(chunk, recursive=True) if is_list(chunk.type) else chunk)
+        return codes.distinct()
 
     @property
     def has_findings(self) -> bool:

@@ -9,11 +9,10 @@ from fpcore.columnar.arrays import Codes
 from fpcore.columnar.ordering import order_by
 from fpcore.model.encoded import EncodedBaskets
 from fpcore.model.sampling import Hashes, basket_sums, key_hashes, mix
+from fpcore.model.times import DAY, LATEST_FOR_SALES
 
 #: The recent best sellers are those of this last stretch.
-RECENT_MICROS = 14 * 86_400_000_000
-#: The stretch runs back from this quantile of the times, so that a stray date far ahead does not empty it.
-LATEST_QUANTILE = 0.999
+RECENT_MICROS = 14 * DAY
 #: A file keeps this many fingerprints. They are the lowest, so other baskets can be sampled in the same way.
 SAMPLE_SIZE = 1024
 #: Fewer baskets than this may well be the mined ones but for a new item, so in them every item counts.
@@ -22,7 +21,7 @@ _FEW_BASKETS = 20
 
 @dataclass(frozen=True, eq=False)
 class Sales:
-    #: The baskets' distinct fingerprints in order, without their times and, if they have any, with them.
+    #: The baskets' fingerprints, without their times and, if they have any, with them.
     untimed: Hashes
     timed: Hashes | None
     #: Each segment's ranks in the order of their recent sales, if the baskets have times.
@@ -32,22 +31,26 @@ class Sales:
     def of(cls, baskets: EncodedBaskets) -> Self:
         ranked = baskets.ranked
         places = np.arange(len(ranked.rank_items)) - ranked.segment_ranks[ranked.rank_segments]
-        untimed, timed = _fingerprints(baskets, places)
-        return cls(np.unique(untimed), None if timed is None else np.unique(timed), recent_ranks(baskets))
+        return cls(*_fingerprints(baskets, places), recent_ranks(baskets))
 
     def sampled(self) -> Self:
-        return replace(
-            self, untimed=self.untimed[:SAMPLE_SIZE], timed=None if self.timed is None else self.timed[:SAMPLE_SIZE]
-        )
+        return replace(self, untimed=_lowest(self.untimed), timed=None if self.timed is None else _lowest(self.timed))
 
     def share_mined(self, baskets: EncodedBaskets, places: Codes) -> float:
         """The share of other baskets that were mined. `places` has each of their ranks' mined place, or -1."""
         untimed, timed = _fingerprints(baskets, places)
         ours, theirs = (self.untimed, untimed) if self.timed is None or timed is None else (self.timed, timed)
         if len(ours) == SAMPLE_SIZE:
-            theirs = theirs[theirs <= ours[-1]]
+            theirs = theirs[theirs <= ours.max()]
         # NumPy 2.0 would choose a lookup table for a single hash, and overflow in it.
         return np.count_nonzero(np.isin(theirs, ours, kind="sort")) / max(len(theirs), 1)
+
+
+def _lowest(hashes: Hashes) -> Hashes:
+    """The sample of the distinct hashes. Unless many are alike, only the lowest few have to be sorted."""
+    few = hashes if len(hashes) <= SAMPLE_SIZE else np.partition(hashes, SAMPLE_SIZE)[:SAMPLE_SIZE]
+    lowest = np.unique(few)
+    return lowest if len(lowest) == len(few) else np.unique(hashes)[:SAMPLE_SIZE]
 
 
 def _fingerprints(baskets: EncodedBaskets, places: Codes) -> tuple[Hashes, Hashes | None]:
@@ -77,7 +80,7 @@ def recent_ranks(baskets: EncodedBaskets) -> Codes | None:
     ranked, times = baskets.ranked, baskets.catalog.times
     if times is None or not times.present.any():
         return None
-    latest = np.quantile(times.micros[times.present], LATEST_QUANTILE, method="higher")
+    latest = np.quantile(times.micros[times.present], LATEST_FOR_SALES, method="higher")
     is_recent = times.present & (times.micros > latest - RECENT_MICROS)
     cells = ranked.paths[1:][np.repeat(is_recent, np.diff(ranked.starts))]
     counts = np.bincount(cells[cells >= 0], minlength=len(ranked.rank_items))

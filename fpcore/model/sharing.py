@@ -6,16 +6,14 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from fpcore.columnar.arrays import Codes, as_arrow, is_list, marks_of, renumbered, starts_of
-from fpcore.columnar.codes import ColumnCodes
+from fpcore.columnar.arrays import Codes, as_arrow, marks_of, renumbered, starts_of
 from fpcore.columnar.equality import Equality, find
 from fpcore.model.mined import MinedTable, Run
 from fpcore.model.mined_items import MinedItems, VariantHashes
 from fpcore.model.pair_filter import ItemPairs, PairFilter
-from fpcore.model.schema import ITEM_ROLES, Column
+from fpcore.model.schema import Column
 
 #: The arguments whose values are items.
 ITEM_ARGUMENTS = ("left_only", "right_only", "containing", "starts_with", "ends_with")
@@ -31,7 +29,7 @@ def shared_run(mined: MinedTable) -> Run:
     """The run with no folder. A list that names an item which the rows do not have is given by its length."""
 
     def shared(name: str, value: Any) -> Any:
-        is_hidden = name in ITEM_ARGUMENTS and isinstance(value, list) and (find(value, items_in(mined)) < 0).any()
+        is_hidden = name in ITEM_ARGUMENTS and isinstance(value, list) and (find(value, mined.distinct_items) < 0).any()
         return f"{len(value)} items" if is_hidden else value
 
     arguments = {name: shared(name, value) for name, value in mined.run.arguments.items()}
@@ -41,15 +39,6 @@ def shared_run(mined: MinedTable) -> Run:
 def shared_column(column: Column) -> Column:
     """The column without a type that spells out all its values, as an enum's does."""
     return replace(column, sql_type=None) if column.sql_type and "'" in column.sql_type.name else column
-
-
-def items_in(mined: MinedTable) -> pa.Array:
-    """The distinct items in the rows."""
-    codes = ColumnCodes("item")
-    for name in mined.schema.names(*ITEM_ROLES):
-        for chunk in mined.rows[name].chunks:
-            codes.encode(pc.list_flatten(chunk, recursive=True) if is_list(chunk.type) else chunk)
-    return codes.distinct()
 
 
 def shared_items(mined: MinedTable, whole: MinedItems) -> MinedItems:
@@ -63,7 +52,7 @@ def shared_items(mined: MinedTable, whole: MinedItems) -> MinedItems:
         has_rows = marks_of(whole.find_segments(by, len(mined), {}), whole.n_segments)
     kept_ranks, allowed = has_rows[whole.rank_segments], whole.allowed
     sold = whole.rank_items[kept_ranks]
-    is_named = marks_of(find(items_in(mined), whole.items), whole.n_codes)
+    is_named = marks_of(find(mined.distinct_items, whole.items), whole.n_codes)
     is_kept = marks_of(sold, whole.n_codes)
     if whole.fills:
         is_named[sold[allowed.rights_among(sold)]] = True

@@ -1,18 +1,32 @@
-"""Checks on arguments, each with a message that says what is allowed."""
+"""Hands a user's arguments on, and checks them. Each refusal says what is allowed."""
 
+import inspect
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from decimal import Decimal
+from functools import cache
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, TypeVar
 
 from fpcore.errors import ArgumentError
 
 #: A parameter in SQL, as in `qty > :least`.
 PARAMETER = re.compile(r"(?<![:\w\\]):(\w+)")
 MOST_TITLE_CHARACTERS = 200
+
+T = TypeVar("T")
+_signature = cache(inspect.signature)
+
+
+def call_with(function: Callable[..., T], arguments: Mapping[str, Any], **others: Any) -> T:
+    """Call a function with those of the arguments that it has a parameter for.
+
+    A public function gives its `locals()`, so that only its signature has to spell out each of its many arguments.
+    """
+    taken = {name: arguments[name] for name in _signature(function).parameters if name in arguments}
+    return function(**taken | others)
 
 
 def check_int(name: str, value: Any, least: int = 1, most: int | None = None, hint: str = "") -> int:

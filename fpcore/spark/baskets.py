@@ -8,9 +8,8 @@ from pyspark.sql import DataFrame
 
 from fpcore.baskets import Baskets
 from fpcore.columnar.arrays import Codes
-from fpcore.columnar.values import optional_list, optional_pairs
 from fpcore.errors import ArgumentError
-from fpcore.mining.options import ItemsetOptions, PairOptions, PartnerOptions, RuleOptions
+from fpcore.mining.options import PAIR_ARGUMENTS, ItemsetOptions, PairOptions, PartnerOptions, RuleOptions
 from fpcore.mining.partners.evidence import without_evidence
 from fpcore.model.columns import Names, Roles
 from fpcore.model.measures import DEFINITIONS, OF_PAIRS, check_measure
@@ -23,10 +22,6 @@ from fpcore.spark.grouping import GroupedBaskets
 from fpcore.spark.shards import Options
 
 Arguments = ParamSpec("Arguments")
-
-#: The arguments that take any collection, which the options hold as a list.
-LIST_ARGUMENTS = ("left_only", "right_only", "containing", "measures")
-PAIR_ARGUMENTS = ("pin", "block")
 
 
 def from_frame(
@@ -66,13 +61,9 @@ def _on_spark(
     def mine(self: "SparkBaskets", /, *positional: Arguments.args, **named: Arguments.kwargs) -> DataFrame:
         call = signature.bind(self, *positional, **named)
         call.apply_defaults()
-        arguments = {name: value for name, value in call.arguments.items() if name not in ("self", "progress")}
-        for name in arguments.keys() & LIST_ARGUMENTS:
-            arguments[name] = optional_list(name, arguments[name])
-        for name in arguments.keys() & PAIR_ARGUMENTS:
-            arguments[name] = optional_pairs(name, _on_driver(arguments[name]))
+        pairs = {name: _on_driver(value) for name, value in call.arguments.items() if name in PAIR_ARGUMENTS}
         with status("Mining on Spark", call.arguments["progress"]):
-            return self._mine(options_type(**arguments))
+            return self._mine(options_type.of(call.arguments | pairs))
 
     mine.__name__ = method.__name__
     mine.__doc__ = f"Like `Baskets.{method.__name__}`, with the rows as a DataFrame."

@@ -30,9 +30,10 @@ from fpcore.db.base.packing import Packing
 from fpcore.db.base.retries import NeedsSaferPacking
 from fpcore.db.base.sql import run
 from fpcore.db.base.values import MOST_DECIMAL128_DIGITS, decimal_type, from_hexadecimal
-from fpcore.db.postgres.types import EPOCH_DAYS, INTEGER_DTYPES, MICROSECONDS_A_DAY, PostgresType
+from fpcore.db.postgres.types import EPOCH_DAYS, INTEGER_DTYPES, PostgresType
 from fpcore.encoding.canonical import decode_plain
 from fpcore.model.columns import DecodedValues, SqlType
+from fpcore.model.times import DAY
 
 # string_agg skips NULLs, so they travel as 128 random bits, which no stored value will equal.
 _NULL_BYTES = secrets.token_bytes(16)
@@ -143,10 +144,8 @@ _BEFORE_ALL_TIME = bytes.fromhex("8000000000000001")
 _BINARY_FORMS = {
     "uuid": _BinaryForm("uuid_send", "V16", _NULL_BYTES, pa.uuid()),
     "date": _BinaryForm("date_send", ">i4", bytes.fromhex("80000001"), pa.date32(), 1),
-    "timestamp": _BinaryForm("timestamp_send", ">i8", _BEFORE_ALL_TIME, pa.timestamp("us"), MICROSECONDS_A_DAY),
-    "timestamptz": _BinaryForm(
-        "timestamptz_send", ">i8", _BEFORE_ALL_TIME, pa.timestamp("us", "UTC"), MICROSECONDS_A_DAY
-    ),
+    "timestamp": _BinaryForm("timestamp_send", ">i8", _BEFORE_ALL_TIME, pa.timestamp("us"), DAY),
+    "timestamptz": _BinaryForm("timestamptz_send", ">i8", _BEFORE_ALL_TIME, pa.timestamp("us", "UTC"), DAY),
     "float4": _BinaryForm("float4send", ">f4", bytes.fromhex("7fc00000"), pa.float32()),
     "float8": _BinaryForm("float8send", ">f8", bytes.fromhex("7ff8000000000000"), pa.float64()),
     "bool": _BinaryForm("boolsend", "i1", b"\2", pa.int8()),

@@ -13,7 +13,6 @@ from fpcore.model.columns import SqlType
 INTEGER_DTYPES = {"int2": np.int16, "int4": np.int32, "int8": np.int64}
 #: Postgres counts from the year 2000, which began this many days after Arrow's 1970.
 EPOCH_DAYS = 10_957
-MICROSECONDS_A_DAY = 86_400_000_000
 
 _FOLDS = {"citext": "utf8_lower", "bpchar": "ascii_rtrim_whitespace"}
 

@@ -25,7 +25,8 @@ from fpcore.columnar.codes import ColumnCodes
 from fpcore.db.base.sql import run
 from fpcore.db.base.values import is_binary, null_where_null, sql_texts
 from fpcore.db.postgres._copy import Field, copy_rows
-from fpcore.db.postgres.types import EPOCH_DAYS, INTEGER_DTYPES, MICROSECONDS_A_DAY, PostgresType
+from fpcore.db.postgres.types import EPOCH_DAYS, INTEGER_DTYPES, PostgresType
+from fpcore.model.times import DAY
 
 #: A function from values to their wire form, as a binary array.
 Wire = Callable[[pa.Array], pa.Array]
@@ -96,7 +97,7 @@ def _fixed_width_wire(values: pa.DataType, column: PostgresType) -> Wire | None:
         return _big_endian(lambda dates: as_numpy(dates, np.int32) - np.int32(EPOCH_DAYS))
     is_same_timestamp = pa.types.is_timestamp(values) and base == ("timestamptz" if values.tz else "timestamp")
     if is_same_timestamp and values.unit == "us" and not column.has_modifier:
-        return _big_endian(lambda times: as_numpy(times, np.int64) - EPOCH_DAYS * MICROSECONDS_A_DAY)
+        return _big_endian(lambda times: as_numpy(times, np.int64) - EPOCH_DAYS * DAY)
     if base == "uuid" and values == pa.uuid():
         return lambda uuids: _one_value_each(as_numpy(storage(uuids), "V16"), uuids)
     return None

@@ -14,13 +14,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fpcore.columnar.arrays import as_arrow, as_numpy, is_text, string_buffers
-from fpcore.encoding.basket_columns import DAY, LONGER_THAN_A_VISIT
+from fpcore.encoding.basket_columns import LONGER_THAN_A_VISIT
+from fpcore.encoding.keys import PLACEHOLDER, STAND_IN_NUMBER
 from fpcore.encoding.layouts.options import TableOptions
 from fpcore.encoding.layouts.table import Sample, Table
 from fpcore.errors import InputError, warn
 from fpcore.model.catalog import ROW_NUMBER, Catalog
 from fpcore.model.columns import Roles
 from fpcore.model.encoded import EncodedBaskets
+from fpcore.model.times import DAY
 
 OVERRIDE = "If it is right as it is, pass check_layout=False."
 
@@ -41,16 +43,7 @@ _TOTAL = r"(?i)^((grand |sub-?)?totals?|sum|summe|gesamt|totale|totaal)( general
 _ROUNDED = r"^\d([.,]\d+)?[Ee]\+\d\d$"
 _EXAMPLES_SHOWN = 3
 
-#: What programs and people write for a missing value, perhaps in brackets.
-_PLACEHOLDER = (
-    r"(?i)^[\s(\[<#_]*("
-    r"n[/.]?a\.?|na[nt]|nil|none|null|\\n|blank|empty|missing|undefined|unknown|unassigned|anonymous|guest"
-    r"|not[ _]?(set|available|applicable|provided)|[-\x{2013}\x{2014}?.]*|0{8}(-0+){4}"
-    r")[\s)\]>_]*$"
-)
-#: These stand for no key too, but may as well be real ones.
-_STAND_IN_NUMBER = re.compile(r"(0+|-1)(\.0+)?")
-#: Such a number is in doubt if its basket has this many items, and this many times those of any other.
+#: A key such as 0 is in doubt if its basket has this many items, and this many times those of any other.
 _GIANT_SIZE, _GIANT_RATIO = 100, 1.5
 #: The name of a key whose baskets are meant to span days, such as `CustomerID` or `stay_no`.
 _LASTING_KEY = re.compile(
@@ -237,7 +230,7 @@ def _placeholder_key(baskets: EncodedBaskets) -> str | None:
     basket = int(sizes.argmax())
     key, size = catalog.basket_key(basket), int(sizes[basket])
     fault = f"The largest basket of {catalog.source}, with {size:,} items, has the key {key!r}"
-    if size >= _GIANT_SIZE and _STAND_IN_NUMBER.fullmatch(str(key)):
+    if size >= _GIANT_SIZE and STAND_IN_NUMBER.fullmatch(str(key)):
         if np.count_nonzero(sizes * _GIANT_RATIO > size) == 1 < len(sizes):
             warn(f"{fault}. If that stands for no key, leave its rows out with where=.")
         return None
@@ -256,7 +249,7 @@ def _are_placeholders(catalog: Catalog, baskets: np.ndarray) -> bool:
 def _placeholders_among(values: pa.Array) -> list[str]:
     if pa.types.is_union(values.type):  # A frame's keys may be numbers, but for the placeholder.
         values = pa.array([value for value in values.to_pylist() if isinstance(value, str)], pa.string())
-    return _matching(values, _PLACEHOLDER).to_pylist() if is_text(values.type) else []
+    return _matching(values, PLACEHOLDER).to_pylist() if is_text(values.type) else []
 
 
 def _placeholder_advice(catalog: Catalog, null_values: Sequence[str] | None) -> str:

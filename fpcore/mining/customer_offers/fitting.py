@@ -16,11 +16,11 @@ from fpcore.mining.customer_offers.defaults import DEFAULTS
 from fpcore.mining.customer_offers.features import Features, customer_features, purchase_features
 from fpcore.mining.customer_offers.lists import PARTS, ByProbability, Shop, Shoppers, Weights, probabilities, weighed
 from fpcore.mining.customer_offers.purchases import Purchases
-from fpcore.mining.partners.weighting import MICROS_PER_DAY
 from fpcore.model.encoded import EncodedBaskets
 from fpcore.model.offer_ranking import OfferRanking
 from fpcore.model.ranking import Evidence
 from fpcore.model.sampling import basket_hashes
+from fpcore.model.times import DAY
 
 #: Each regression is fitted on about this many pairs of a customer and an item, at most.
 MOST_ROWS = 300_000
@@ -90,11 +90,11 @@ class Stretch:
 
     def __init__(self, baskets: EncodedBaskets, now: int, within_days: float, kind: str, threads: int | None) -> None:
         catalog, ranked = baskets.catalog, baskets.ranked
-        cut = now - round(within_days * MICROS_PER_DAY)
+        cut = now - round(within_days * DAY)
         micros = catalog.require_times("within=").micros
         is_late = micros > cut
         self._shop = None
-        days = (now - int(micros.min(initial=now))) / MICROS_PER_DAY
+        days = (now - int(micros.min(initial=now))) / DAY
         #: What a fit has to go on, as the end of a sentence.
         self.basis = f"it spans {round(days, 2):g} days, and a fit needs {SHORTEST_HISTORY * within_days:g}"
         if days < SHORTEST_HISTORY * within_days:

@@ -14,7 +14,7 @@ from fpcore.columnar.codes import recode
 from fpcore.columnar.conversion import convert
 from fpcore.columnar.equality import join_values, places_in
 from fpcore.columnar.ordering import order_by, sort_order
-from fpcore.columnar.values import Named
+from fpcore.columnar.values import Named, as_named
 from fpcore.errors import ArgumentError, InputError, TooManyResults, suggest
 from fpcore.mining.customer_offers.defaults import DEFAULTS
 from fpcore.mining.customer_offers.fitting import choose_ranking
@@ -44,7 +44,7 @@ from fpcore.model.mined_items import MinedItems
 from fpcore.model.names import warn_of_misses
 from fpcore.model.offer_ranking import OfferRanking
 from fpcore.model.schema import Column, Role
-from fpcore.model.strays import refuse_stray_dates
+from fpcore.model.times import MICROSECOND, refuse_stray_dates
 from fpcore.runtime import parallel
 from fpcore.runtime.arguments import check_choice, check_int
 
@@ -65,6 +65,8 @@ class CustomerOfferOptions(FilterOptions):
         super().__post_init__()
         self.n = min(check_int("n", self.n), limits.MAX_ITEMS)
         self.max_per_category = check_top("max_per_category", self.max_per_category)
+        if self.for_customers is not None:
+            self.for_customers = as_named("for_customers", self.for_customers)
         check_choice("kind", self.kind, get_args(OfferKind))
         if not isinstance(self.within, timedelta) or not timedelta(0) < self.within <= LONGEST_WITHIN:
             raise ArgumentError(
@@ -115,7 +117,7 @@ def mine_customer_offers(baskets: EncodedBaskets, options: CustomerOfferOptions)
         job.catalog.require_categories("max_per_category=")
     cap = ListLimits(job.allowed.categories_of(job.ranked.rank_items), options.max_per_category)
     layout, now, kind = _layout(job.catalog), latest_time(job.baskets), options.kind
-    refuse_stray_dates(job.catalog.require_times("within="), options.within // timedelta.resolution, "within=")
+    refuse_stray_dates(job.catalog.require_times("within=").micros, options.within // MICROSECOND, "within=")
     ranking = options.rank_by
     if not isinstance(ranking, OfferRanking):
         ranking = choose_ranking(job.baskets, now, options.within_days, kind, options.threads)

@@ -10,10 +10,10 @@ from fpcore.columnar._arrays import take_runs
 from fpcore.columnar.arrays import Codes, first_of_each, group_of_each, starts_of
 from fpcore.columnar.codes import recode
 from fpcore.columnar.ordering import order_by
-from fpcore.mining.partners.weighting import MICROS_PER_DAY
 from fpcore.model.customers import Histories
 from fpcore.model.encoded import EncodedBaskets
 from fpcore.model.ranked import SegmentLookup
+from fpcore.model.times import DAY
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ class Purchases:
         #: Each basket's time, size, and age in days.
         self.micros = baskets.catalog.require_times("customer_offers").micros[histories.baskets]
         self.sizes = self.ranked.sizes()[histories.baskets]
-        self.ages = (now - self.micros) / MICROS_PER_DAY
+        self.ages = (now - self.micros) / DAY
         steps = np.cumsum(first_of_each(owners, 1) | first_of_each(self.micros, 1), dtype=np.int32)
         #: How many steps of its history follow each basket. Baskets of one time are one step, as they have no order.
         self.steps_since = steps[histories.starts[1:] - 1][owners] - steps

@@ -22,6 +22,7 @@ from fpcore.mining.partners._scorers import WeightedScorer, weigh_items
 from fpcore.mining.partners.scorers import Scoring, factor_table
 from fpcore.model.encoded import EncodedBaskets
 from fpcore.model.ranking import Ranking
+from fpcore.model.times import DAY, LATEST_FOR_AGES
 
 #: The weight of a new basket of two items, unless a segment has so many baskets that all must weigh less.
 UNIT_WEIGHT = 1 << 20
@@ -33,11 +34,8 @@ PAIR_SIZE = 2
 SIZE_OFFSET = 2
 #: An item counts as having this many more baskets, so that a few say less about it than many would.
 SHRINKAGE = 30
-#: Age runs back from this quantile of the times, so that a few orders dated far ahead do not make all others old.
-LATEST_QUANTILE = 0.99
 #: In an item's recent sales, a basket's weight halves every so many days.
 RECENT_DAYS = 4
-MICROS_PER_DAY = 86_400_000_000
 
 
 @dataclass(frozen=True)
@@ -126,5 +124,5 @@ class Weighting:
         known = self._times.micros[self._times.present & self._counted]
         if not len(known):
             return np.zeros(len(self._counted))
-        median, latest = np.quantile(known, [0.5, LATEST_QUANTILE], method="higher")
-        return np.maximum(latest - np.where(self._times.present, self._times.micros, median), 0) / MICROS_PER_DAY
+        median, latest = np.quantile(known, [0.5, LATEST_FOR_AGES], method="higher")
+        return np.maximum(latest - np.where(self._times.present, self._times.micros, median), 0) / DAY

@@ -23,13 +23,13 @@ from fpcore.model.encoded import EncodedBaskets
 from fpcore.model.measures import comparable
 from fpcore.model.mined import MinedTable
 from fpcore.model.schema import Column, Role
+from fpcore.model.times import DAY
 from fpcore.runtime import parallel
 
 Outcome = TypeVar("Outcome")
 #: Pairs, with the fields of the kernel's `ROW`.
 Rows = NDArray[np.void]
 
-_MICROS_A_DAY = 86_400_000_000
 #: An item of one buyer is left out of the windows, unless it can be in the result. Otherwise a crawler's visit to
 #: 100,000 pages that nobody else opens would cost their square.
 _LEAST_BUYERS = 2
@@ -144,7 +144,7 @@ class FollowerMiner:
             "left_customers": buyers,
             "confidence": lambda rows: rows["customers"] / buyers(rows),
             "reverse_customers": lambda rows: rows["reverse_customers"].astype(np.int64),
-            "median_days": lambda rows: rows["median_gap"] / _MICROS_A_DAY,
+            "median_days": lambda rows: rows["median_gap"] / DAY,
             "adjusted_lift": lambda rows: rows["customers"] / rows["expected"],
             "q_value": self._q_values,
         }
