@@ -5,9 +5,11 @@ import random
 from dataclasses import replace
 
 import pytest
+import sqlalchemy as sa
 
 import fpcore
-from fpcore.db.dialects import dialect_of
+from fpcore.db.dialects import dialect_named, dialect_of
+from tests.db.test_read_plans import statements_of
 from tests.db.test_sql_types import POSTGRES_AS_TEXT, POSTGRES_VALUES, SETUP
 from tests.support import oracle
 from tests.support.oracle import rows_of
@@ -100,3 +102,17 @@ def test_postgres_arrays_of_two_dimensions(pg):
         pairs(pg, label="id")
     with pytest.raises(fpcore.ArgumentError, match="holds arrays"):
         pairs(pg, item_sep=",")
+
+
+@pytest.mark.parametrize(
+    ("cells", "items"),
+    [(["tea", "jam"], ["jam", "tea"]), (['["a", "b"]', '["b"]'], ["a", "b"]), (['["a"]', "tea"], ['["a"]', "tea"])],
+)
+def test_a_database_with_no_dialect_runs_the_query_once(lite, monkeypatch, cells, items):
+    monkeypatch.setattr("fpcore.db.read.dialect_of", lambda _: dialect_named("a warehouse"))
+    monkeypatch.setattr("fpcore.db.plain_rows.BATCH_ROWS", 1)
+    load(lite, cells)
+    statements = statements_of(lite.engine)
+    baskets = fpcore.read_sql(lite.engine, sa.text("SELECT * FROM carts"), basket="id", item="items")
+    assert sorted(row.items[0] for row in baskets.itemsets(min_count=1, max_size=1)) == items
+    assert sum("carts" in sql for sql, _ in statements) == 1
