@@ -51,7 +51,7 @@ class StreamTable(Table):
         if not hasattr(frame, "__arrow_c_stream__"):
             raise ArgumentError(
                 f"from_frame takes a pandas, Polars, PyArrow or DuckDB frame, not a {type(frame).__name__}. "
-                "Use from_lists for lists, or read_file for a path."
+                "Use from_lists for lists, or read_file for a path. Of an ADBC cursor, pass its fetch_record_batch()."
             )
         #: A DuckDB relation is a query that has not run yet, and can still be narrowed to the needed columns.
         self._relation: Any = frame if type(frame).__name__ == "DuckDBPyRelation" else None
@@ -59,11 +59,16 @@ class StreamTable(Table):
         super().__init__(source, frame.columns if self._stream is None else self._stream.schema.names)
 
     def batches(self, places: Sequence[int]) -> Batches:
-        if self._stream is not None:
+        if self._stream is None:
+            rows = _stream_of(self._relation.project(", ".join(f"#{place + 1}" for place in places)))
+            schema = rows.schema
+        else:
+            rows = (batch.select(places) for batch in self._stream)
             schema = pa.schema(map(self._stream.schema.field, places))
-            return numbered_batches((rows.select(places) for rows in self._stream), schema, places, self.source)
-        stream = _stream_of(self._relation.project(", ".join(f"#{place + 1}" for place in places)))
-        return numbered_batches(stream, stream.schema, places, self.source)
+        try:
+            yield from numbered_batches(rows, schema, places, self.source)
+        except (OSError, pa.ArrowInvalid) as error:  # A query that fails midway reaches us as Arrow's error.
+            raise InputError(f"The frame's rows broke off: {str(error).strip()}") from error
 
 
 class PolarsTable(Table):

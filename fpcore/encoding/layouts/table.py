@@ -56,6 +56,8 @@ class Batch:
         cells = self.cells[place]
         if pa.types.is_run_end_encoded(cells.type):
             cells = pc.run_end_decode(cells)
+        if isinstance(cells.type, pa.OpaqueType):  # ADBC wraps the text of a Postgres `numeric` in one.
+            cells = cells.storage
         if pa.types.is_decimal(cells.type) and cells.type.bit_width < 128:
             cells = cells.cast(pa.decimal128(cells.type.precision, cells.type.scale))
         return cells
