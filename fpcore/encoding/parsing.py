@@ -42,6 +42,12 @@ _MONEY = (
     rf"(?P<digits>\d(?:[\d.,'\x{{2019}} ]*\d)?)"
     rf"[){_MINUS}]? *(?P<after>{_CURRENCY})?[){_MINUS}]?$"
 )
+#: A till may leave out the zero before the mark, and a spreadsheet's accounting format writes zero as a dash.
+_ZEROS_LEFT_OUT = {
+    rf"^((?:\D*[\p{{Sc}}(+ {_MINUS}])?)([.,]\d)": r"\10\2",
+    rf"^({_CURRENCY}) *[{_MINUS}\x{{2013}}]$": r"\1 0",
+    rf"^[{_MINUS}\x{{2013}}] *({_CURRENCY})$": r"0 \1",
+}
 _NO_SIGN = rf"[^()+{_MINUS}]*"
 _ONE_SIGN = rf"^{_NO_SIGN}(?:[+{_MINUS}]|\({_NO_SIGN}\))?{_NO_SIGN}$"
 #: These digits are a thousand times as much by one decimal mark as by the other.
@@ -87,6 +93,9 @@ def parse_numbers(texts: pa.Array, decimal: DecimalMark | None) -> Numbers:
     plain = pc.ascii_ltrim(null_unless(as_flags(is_plain).take(places), texts), "+")
     if is_plain.all():
         return Numbers(plain)
+    for pattern, with_zero in _ZEROS_LEFT_OUT.items():
+        if _matches(shapes, pattern).any():
+            return parse_numbers(pc.replace_substring_regex(texts, pattern, with_zero), decimal)
     is_money, currencies = _money_marks(shapes, is_plain, decimal)
 
     is_mark = (data == ord(decimal or ".")) & follows_digit

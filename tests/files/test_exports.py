@@ -89,6 +89,9 @@ def test_the_advice_gives_both_readings(cell):
         (["$ (4.50)", "'-1", "2-", "\N{MINUS SIGN}$1", "$-1", "+$20"], None, "10.5"),
         (["kr. 1.200,50", "3 kr"], ",", "1203.5"),
         (["\uffe5\uff14\uff0e\uff15"], None, "4.5"),
+        (["$.50", "-$.25", "($.05)", "$ .01", ".5", " $-   ", "$ -", "$1"], None, "1.71"),
+        (["Rs.50", "Rs. .5", "Rs. -"], None, "50.5"),
+        ([",50 €", "- €", "\N{EN DASH} €", "1 €"], ",", "1.5"),
         (["R$ 0,50", " ", "NaN"], ",", "0.5"),
     ],
 )
@@ -98,7 +101,7 @@ def test_money(cells, decimal, expected):
 
 @pytest.mark.parametrize("decimal", [None, ".", ","])
 @pytest.mark.parametrize(
-    "cell", ["SKU12", "2 DOZ", "50¢", "5%", "4,-", "(4", "-(4)", "1-2", "1,2,3", "1 2", "$", "$4€"]
+    "cell", ["SKU12", "2 DOZ", "50¢", "5%", "4,-", "(4", "-(4)", "1-2", "1,2,3", "1 2", "$", "$4€", "-", "$.", "1 .5"]
 )
 def test_near_misses_of_money_are_refused(cell, decimal):
     assert cell[-1] in str(refusal(total, [cell], decimal=decimal))
