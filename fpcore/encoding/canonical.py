@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 import numpy as np
@@ -68,6 +69,18 @@ def canonicalize(name: str, raw: pa.Array, decode: Decoder, *, in_order: bool) -
     places = np.full(len(values), -1, np.int32)
     places[present] = groups
     return CanonicalValues(values.take(as_arrow(representatives)), places, equality)
+
+
+def refuse_distant_dates(name: str, values: pa.Array) -> None:
+    """Refuse dates that Python cannot hold, such as DuckDB's `infinity`, since no row could show them."""
+    if pa.types.is_date(values.type) or pa.types.is_timestamp(values.type):
+        seconds = values.cast(pa.timestamp("s", getattr(values.type, "tz", None)), safe=False)
+        moments = as_numpy(seconds, np.int64).view("datetime64[s]")
+        if ((moments < np.datetime64(datetime.min, "s")) | (moments > np.datetime64(datetime.max, "s"))).any():
+            raise InputError(
+                f"Column {name!r} holds a date that is infinite, or outside the years 1 to 9999. Leave it out with "
+                "where=, or cast the column to text."
+            )
 
 
 def _is_present(values: pa.Array) -> NDArray[np.bool_]:

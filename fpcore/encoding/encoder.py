@@ -27,7 +27,7 @@ from fpcore.columnar.codes import ColumnCodes, TupleCodes, TupleCounts, recode
 from fpcore.columnar.ordering import order_by
 from fpcore.encoding.amounts import AmountRows
 from fpcore.encoding.basket_columns import RowValues, TimeColumns, basket_times, row_times, with_customers
-from fpcore.encoding.canonical import CanonicalValues, Decoder, canonicalize, decode_plain
+from fpcore.encoding.canonical import CanonicalValues, Decoder, canonicalize, decode_plain, refuse_distant_dates
 from fpcore.encoding.categories import categories_of
 from fpcore.encoding.grouping import CodedRows, finish_encoding
 from fpcore.encoding.keys import BasketNumbers, number_baskets
@@ -143,6 +143,7 @@ class Encoder:
 
     def _canonicalize(self, name: str, decode: Decoder, sql_type: SqlType | None) -> CanonicalValues:
         column = canonicalize(name, self._columns.pop(name).distinct(), decode, in_order=self._roles.is_shown(name))
+        refuse_distant_dates(name, column.values)
         if sql_type is None or sql_type.fold is None:
             return column
         return replace(column, equality=replace(column.equality, folds=(*column.equality.folds, sql_type.fold)))

@@ -196,3 +196,12 @@ def test_list_columns(own):
     assert rows_of(baskets.pairs(min_count=1)) == oracle.pairs([[1, 2], [1, 2], [], []], 1)
     with pytest.raises(fpcore.ArgumentError, match="item_sep"):
         read(own, "carts", basket=None, item="items", item_sep=",")
+
+
+@pytest.mark.parametrize("role", ["time", "by", "customer"])
+@pytest.mark.parametrize("moment", ["'infinity'::date", "'-infinity'::timestamp", "'infinity'::timestamptz"])
+def test_an_infinite_date_is_refused(duck, role, moment):
+    duck.run(f"CREATE TABLE lines AS FROM (VALUES (1, 'a', {moment}), (2, 'a', '9999-12-30')) v (basket, item, day)")
+    with pytest.raises(fpcore.InputError, match="'day' holds a date that is infinite"):
+        read(duck.url, **{role: "day"})
+    assert len(read(duck.url, **{role: "day"}, where="isfinite(day)")) == 1
