@@ -65,6 +65,8 @@ class Delivery:
             self.table.write.refuse("needs --into")
             for name in self.checks.limits.keys() & TABLE_CHECKS:
                 raise IdleOption.of(name, "needs --into")
+        if self.table.write.log is None and "max_drop" in self.checks.limits:
+            raise IdleOption.of("max_drop", "compares this run with the last one in the log, so it needs log=")
         if not self.is_stored and self.files.plot is None:
             self.safeguards.refuse("needs something to write: --into, -o or --plot")
         if self.files.plot is None:

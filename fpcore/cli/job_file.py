@@ -85,7 +85,8 @@ def _load(name: str) -> tuple[Keys, list[Keys]]:
 def _flat(table: Mapping[str, Any]) -> Keys:
     keys: Keys = {}
     for key, value in table.items():
-        keys |= {f"{key}.{name}": each for name, each in value.items()} if isinstance(value, dict) else {key: value}
+        entries = {f"{key}.{name}": each for name, each in value.items()} if isinstance(value, dict) else {}
+        keys |= entries or {key: value}
     return keys
 
 
@@ -182,7 +183,7 @@ class _Entry:
         """Return the key's value as the command line would give it, with one text for each repeat of the option."""
         key, is_entry, entry = key.partition(".")
         option = self.options[key]
-        if value is False:
+        if value is False or (value == {} and option.callback is assignments):
             return []
         takes_several = (option.multiple or option.nargs != 1) and not is_entry
         values = value if isinstance(value, list) and takes_several else [value]

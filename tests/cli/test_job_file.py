@@ -123,6 +123,11 @@ def test_a_key_at_the_top_is_for_each_result_that_takes_it(shop):
     assert tables() == {"order_lines", "products", "lists", "pairs", "runs"}
 
 
+def test_a_result_with_no_log_passes_over_the_jobs_max_drop(shop):
+    lists, pairs = run_job(job(PARTNERS, PAIRS + "log = false", top=TOP + "max_drop = 0.1\nparam = {}\n"))
+    assert ("max_drop" in lists.checks, "max_drop" in pairs.checks) == (True, False)
+
+
 def test_no_log_and_no_default_checks(shop):
     by_month = PAIRS.replace('"pairs"\n', '"pairs"\npartition = {month = 2026-01-01, shop = "007"}\n', 1)
     lists, pairs = run_job(job(PARTNERS, by_month, top=TOP + "log = false\n"))
@@ -157,6 +162,12 @@ def test_paths_are_relative_to_the_file(fpcore, monkeypatch, source):
             "result 2 of job.toml: pairs does not have the key 'min_cuont'",
         ),
         ("", PAIRS + "min-lift = 3", "Did you mean 'min_lift'"),
+        ("", PAIRS + "[result.limits]", "the key 'limits'"),
+        ("[checks]", PAIRS, "'checks' must be true or false"),
+        ("fresh = {}", PAIRS, "the key 'fresh'"),
+        ("", PAIRS + "top = {}", "'top' takes"),
+        ("fresh_within = 36", PAIRS, "needs a unit, as in 36h or 36d"),
+        ("log = false\nmax_drop = 0.5", PAIRS, "max_drop compares"),
         ("", PAIRS + "n = 3", "the key 'n'"),
         ("", PAIRS + "json = true", "the key 'json'"),
         ("fresh_whitin = '3d'", PAIRS, "the key 'fresh_whitin'. Did you mean 'fresh_within'"),

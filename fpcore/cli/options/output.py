@@ -5,7 +5,7 @@ from datetime import timedelta
 import click
 
 from fpcore.cli.options.declare import Options, flag, option
-from fpcore.cli.options.values import Value, assignments, duration, number
+from fpcore.cli.options.values import Value, age, assignments, number
 
 
 class Order(Options, heading="Rows to print or write"):
@@ -96,7 +96,7 @@ class CheckFlags(Options, heading="Writing safely"):
         "--max-filled", type=number, metavar="SHARE", help="Fail if more than this share of the rows are filled."
     )
     fresh_within: timedelta | None = option(
-        "--fresh-within", type=duration, metavar="TIME", help="Fail if the latest basket is older than 36h or 3d, say."
+        "--fresh-within", type=age, metavar="TIME", help="Fail if the latest basket is older than 36h or 3d, say."
     )
 
 

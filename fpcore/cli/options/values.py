@@ -49,8 +49,8 @@ def _before_today(text: str) -> date | None:
         if text[-1:].isalpha():
             context = click.get_current_context(silent=True)
             zone = context and context.params.get("time_zone")
-            age, today = duration(text), datetime.now(named_zone(zone) if isinstance(zone, str) else None).date()
-            return datetime.combine(today, time.min) - age if age.seconds else today - age
+            length, today = age(text), datetime.now(named_zone(zone) if isinstance(zone, str) else None).date()
+            return datetime.combine(today, time.min) - length if length.seconds else today - length
     return None
 
 
@@ -62,6 +62,13 @@ def duration(text: str) -> timedelta:
             if name.startswith(unit) and unit != "m":  # That could mean months.
                 return timedelta(**{name: int(count)})
     raise click.BadParameter(f"{text!r} is not a length of time such as 14d, 2w, 12h or 5min.")
+
+
+def age(text: str) -> timedelta:
+    """Read a length of time that needs its unit, since a limit of 36 days would hide that hours were meant."""
+    if text.strip().isdigit():
+        raise click.BadParameter(f"{text!r} needs a unit, as in {text.strip()}h or {text.strip()}d.")
+    return duration(text)
 
 
 @dataclass(frozen=True)
