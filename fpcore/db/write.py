@@ -282,7 +282,7 @@ def _judge(write: TableWrite, target: Target[Any], log: Target[Any] | None) -> d
 
     checks, result, comparisons = write.all_checks, write.result, {}
     if log is not None and may_measure("max_drop", log, DROP_COLUMNS):
-        comparisons["max_drop"] = drop(log, target, result)
+        comparisons["max_drop"] = drop(log, target, result, write.partition or {})
     if may_measure("max_churn", target, (*target.rows.constants, *result.schema.telling_columns)):
         comparisons["max_churn"] = churn(target, result)
     return checks.judge(result, str(target.name), comparisons)

@@ -20,7 +20,7 @@ from fpcore.model.columns import SqlType
 from fpcore.model.inputs import Inputs
 from fpcore.model.names import warn_of_misses
 from fpcore.model.ranked import RankedBaskets
-from fpcore.model.times import DAY, HOUR, MICROSECOND, day_of
+from fpcore.model.times import DAY, HOUR, MICROSECOND, day_of, end_of_feed
 
 #: The basket key of a source that has one basket a row: the row's number, from 0.
 ROW_NUMBER = "(row)"
@@ -69,13 +69,13 @@ class BasketTimes(BasketColumn):
         return day_of(self.micros[basket])
 
     def latest(self) -> datetime | None:
-        """The latest time that is not in the future, or the present if all are. A date counts as its day's end."""
+        """The latest time that is not ahead or a stray, or the present if all are ahead. A date counts as its end."""
         now = datetime.now(None if self.zone is None else UTC)
         epoch, micros = datetime(1970, 1, 1, tzinfo=now.tzinfo), self.micros[self.present]
         past = micros[micros <= (now - epoch) // MICROSECOND]
         if not len(past):
             return now if len(micros) else None
-        latest = max(int(past.max()), (datetime.min.replace(tzinfo=now.tzinfo) - epoch) // MICROSECOND)
+        latest = max(end_of_feed(past), (datetime.min.replace(tzinfo=now.tzinfo) - epoch) // MICROSECOND)
         if self.zone in (None, "UTC"):
             are_dates = latest % DAY == 0 and not (past % DAY).any()
         else:  # A zone's midnight is at some quarter of an hour in UTC, and moves by an hour in summer.

@@ -107,8 +107,8 @@ def _age(latest: datetime | None) -> Finding:
         age = now - latest.astimezone(UTC)  # A naive time is in the machine's zone.
     except (OSError, OverflowError, ValueError):  # The system knows no offset for so distant a year.
         age = now - latest.replace(tzinfo=UTC)
-    age = max(age, timedelta(0))
-    return Finding(age, f"the latest basket, at {latest.isoformat(' ', 'seconds')}, is {as_words(age)} old")
+    age, moment = max(age, timedelta(0)), latest.isoformat(" ", "seconds")
+    return Finding(age, f"stray dates aside, the latest basket, at {moment}, is {as_words(age)} old")
 
 
 def as_words(figure: Figure) -> str:

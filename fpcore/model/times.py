@@ -19,6 +19,8 @@ LATEST_FOR_AGES, LATEST_FOR_SALES = 0.99, 0.999
 _STRAY_RATIO = 50
 #: A shop may close for this long, and a history that is shorter than the next says little of its pace.
 _SHORTEST_STRAY_GAP, _SHORTEST_HISTORY = 7 * DAY, 30 * DAY
+#: More baskets than this after a long gap are a feed that has begun again, however slowly.
+_MOST_DATED_AHEAD = 100
 #: A bound this far after a date in UTC is after that date's end in any zone.
 _SPARE_DAYS = np.timedelta64(2, "D")
 
@@ -28,20 +30,31 @@ def day_of(micros: float) -> np.datetime64:
     return np.datetime64(int(micros // DAY), "D")
 
 
+def _first_strays(moments: NDArray[np.float64], shortest_gap: int) -> NDArray[np.intp]:
+    """Each place in some ascending times from which the rest are strays. Strays are fewer than the others."""
+    firsts = np.flatnonzero(np.diff(moments) > shortest_gap) + 1
+    firsts = firsts[2 * firsts > len(moments)]
+    before = moments[firsts - 1]
+    # The pace is that of the later half, since there may be stray dates in the distant past too.
+    pace = firsts / np.maximum(2 * (before - moments[firsts // 2]), _SHORTEST_HISTORY)
+    return firsts[pace * (moments[firsts] - before) > _STRAY_RATIO * (len(moments) - firsts)]
+
+
+def end_of_feed(micros: NDArray[np.int64]) -> int:
+    """The latest of some times, bar a few that come long after the rest, as orders that were dated ahead do."""
+    moments = np.sort(micros)
+    firsts = _first_strays(moments.astype(np.float64), DAY)
+    return int(moments[firsts[len(moments) - firsts <= _MOST_DATED_AHEAD].min(initial=len(moments)) - 1])
+
+
 def refuse_stray_dates(micros: NDArray[np.int64], length: int, argument: str) -> None:
     """Refuse a few baskets that lie so far after all the others that they would take up most of `length`.
 
     A user's own stretch counts back from the very latest basket, so there no stray can be passed over.
     """
     moments = np.sort(micros).astype(np.float64)
-    # Each of these places in `moments` is tried as the first stray's. Strays are fewer than the others.
-    firsts = np.flatnonzero(np.diff(moments) > _SHORTEST_STRAY_GAP) + 1
-    firsts = firsts[2 * firsts > len(moments)]
-    before = moments[firsts - 1]
-    # The pace is that of the later half, since there may be stray dates in the distant past too.
-    pace = firsts / np.maximum(2 * (before - moments[firsts // 2]), _SHORTEST_HISTORY)
-    is_lonely = pace * (moments[firsts] - before) > _STRAY_RATIO * (len(moments) - firsts)
-    for first in firsts[is_lonely & (moments[-1:] - before > length / 2)]:
+    firsts = _first_strays(moments, _SHORTEST_STRAY_GAP)
+    for first in firsts[moments[-1:] - moments[firsts - 1] > length / 2]:
         usual, stray = map(day_of, np.sort(micros)[[first - 1, first]])
         raise InputError(
             f"{argument} counts back from the latest basket, but {len(moments) - first:,} of {len(moments):,} are "

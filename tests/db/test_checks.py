@@ -42,6 +42,27 @@ def test_a_fallen_feed_is_refused_and_is_no_baseline(db):
     assert pairs(1).to_sql(db.url, "p", log="runs").checks == {"max_drop": 0}
 
 
+def test_a_drop_is_measured_within_a_partition(db):
+    def drop(copies, store):
+        partition = {"store": store, "day": date(2026, 1, 1)}
+        report = pairs(copies).to_sql(db.url, "p", partition=partition, log="runs", checks=Checks(max_drop=0.99))
+        return report.checks["max_drop"]
+
+    assert [drop(10, "small"), drop(100, "large"), drop(10, "small"), drop(50, "large")] == [None, 0, 0, 0.5]
+    assert drop(40, "new") == 0.2
+
+
+def test_a_respelt_table_keeps_its_last_run(db):
+    pairs(100).to_sql(db.url, "p", log="runs")
+    in_full = {"postgres": "public.p", "mysql": f"{db.engine.url.database}.p"}.get(db.kind, "MAIN.P")
+    assert pairs(50).to_sql(db.url, in_full, log="runs").checks == {"max_drop": 0.5}
+    assert pairs(25).to_sql(db.url, "p", log="runs").checks == {"max_drop": 0.5}
+    if db.is_postgres:
+        db.run("CREATE SCHEMA other")
+        for other in ("other.p", "P"):
+            assert pairs().to_sql(db.url, other, log="runs").checks == {"max_drop": None}
+
+
 def test_where_the_default_applies(lite):
     def write(result, table="p", **options):
         return result.to_sql(lite.url, table, log="runs", **options).checks
@@ -154,6 +175,19 @@ def test_freshness(lite, tmp_path, zone):
     facts = json.loads(json.dumps(timed(now - timedelta(3), latest).to_sql(lite.url, "p", checks=checks).to_dict()))
     assert facts["latest_basket"] == latest.isoformat()
     assert facts["checks"]["fresh_within"] == pytest.approx(35 * 3600, abs=4000)
+
+
+def test_a_few_orders_dated_ahead_do_not_freshen_a_feed(lite):
+    def write(*days_ago):
+        times = (date.today() - timedelta(days) for days in days_ago)
+        return timed(*times).to_sql(lite.url, "p", checks=Checks(fresh_within=timedelta(hours=36)))
+
+    until_last_week = [*range(8, 60)] * 100
+    with pytest.raises(CheckFailed, match=f"stray dates aside, the latest basket, at {date.today() - timedelta(8)}"):
+        write(*until_last_week, 4, 1, 1)
+    write(*until_last_week, *[1] * 30)  # The shop has opened again.
+    write(*[*range(3, 60)] * 10, 1)  # A small shop has a slow day.
+    write(*[*range(2, 60)] * 100, 1)  # The day has only begun.
 
 
 def test_a_date_counts_as_its_end(lite):

@@ -5,7 +5,8 @@ For the latter, the server sends each telling column of the old rows as one JSON
 """
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -25,7 +26,7 @@ from fpcore.columnar.arrays import (
 )
 from fpcore.columnar.codes import ColumnCodes
 from fpcore.columnar.conversion import convert
-from fpcore.columnar.text import each_distinct, join, plain_text
+from fpcore.columnar.text import each_distinct, join, plain_text, python_text
 from fpcore.db.base.sql import Query
 from fpcore.db.base.target import Target
 from fpcore.db.base.values import is_binary
@@ -35,26 +36,48 @@ from fpcore.model.sampling import Hashes, mix, value_hashes
 from fpcore.model.schema import Role, Schema
 
 #: The columns of the run log that `drop` reads.
-DROP_COLUMNS = ("logged_at", "kind", "source", "target", "baskets", "rows_read")
+DROP_COLUMNS = ("logged_at", "kind", "source", "target", "partition", "baskets", "rows_read")
 _COMMA, _OPEN, _CLOSE, _QUOTE = b',[]"'
 
 
-def drop(log: Target, target: Target, result: MinedTable) -> Finding:
-    """The larger of the shares by which the baskets and the rows read have fallen, since the last run like this."""
+def drop(log: Target, target: Target, result: MinedTable, partition: Mapping[str, Any]) -> Finding:
+    """The larger of the shares by which the baskets and the rows read have fallen, since the last run like this.
+
+    That is the last run of this partition, such as a store. A new partition, such as a day, has the last of any.
+    """
     if log.is_new:
         return NOTHING_TO_COMPARE
     run, columns = result.run, log.table.c
-    alike = {"kind": result.schema.kind.name, "source": run.source, "target": str(target.name)}
-    query: Query = sa.select(columns.baskets, columns.rows_read).order_by(columns.logged_at.desc()).limit(1)
-    last = log.execute(query.where(*(columns[name] == value for name, value in alike.items()))).first()
-    if last is None:
+    query: Query = (
+        sa.select(columns.target, columns.partition, columns.baskets, columns.rows_read)
+        .where(columns.kind == result.schema.kind.name, columns.source == run.source)
+        .order_by(columns.logged_at.desc())
+    )
+    spellings = _spellings(target)
+    earlier = [row for row in log.execute(query) if target.column_key(row.target) in spellings]
+    if not earlier:
         return NOTHING_TO_COMPARE
+    logged = json.loads(json.dumps(dict(partition), default=python_text))
+    last = next((row for row in earlier if _json_value(row.partition) == logged), earlier[0])
     counts = {"baskets": (int(last.baskets), run.baskets), "rows read": (int(last.rows_read), run.rows_read)}
     shares = {noun: max(before - now, 0) / max(before, 1) for noun, (before, now) in counts.items()}
     noun = max(shares, key=shares.__getitem__)
     before, now = counts[noun]
     share = shares[noun]
     return Finding(share, f"the {noun} fell by {as_words(share)} since the last run, from {before:,} to {now:,}")
+
+
+def _spellings(target: Target) -> set[str]:
+    """The names under which the log may know the table, which in the default schema are two."""
+    name, default = target.name, target.link.connection.dialect.default_schema_name
+    is_in_default = name.schema is None or target.column_key(name.schema) == target.column_key(default or "")
+    schemas = (None, default) if is_in_default else (name.schema,)
+    return {target.column_key(str(name._replace(schema=schema))) for schema in schemas}
+
+
+def _json_value(stored: Any) -> Any:
+    """Only some drivers parse a JSON column."""
+    return json.loads(stored) if isinstance(stored, str | bytes) else stored
 
 
 def churn(target: Target, result: MinedTable) -> Finding:

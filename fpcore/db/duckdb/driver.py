@@ -175,6 +175,9 @@ class DuckDBDialect(DefaultDialect):
     def import_dbapi(cls) -> Any:
         return duckdb
 
+    def _get_default_schema_name(self, connection: Any) -> str:
+        return "main"
+
     def create_connect_args(self, url: URL) -> tuple[list[Any], dict[str, Any]]:
         return [url.database or ":memory:", dict(url.query)], {}
 
