@@ -18,7 +18,7 @@ from fpcore.model.catalog import BasketTimes, Catalog
 from fpcore.model.encoded import EncodedBaskets
 from fpcore.model.sampling import hashed_share
 from fpcore.model.times import MICROSECOND, refuse_stray_dates
-from fpcore.runtime.arguments import check_int, check_number
+from fpcore.runtime.arguments import check_int, check_length, check_number
 
 Marks = NDArray[np.bool_]
 
@@ -64,18 +64,17 @@ def split_baskets(
 ) -> tuple[EncodedBaskets, EncodedBaskets]:
     """The past and the held-out baskets. Those held out are later than `last` before the latest, or a hashed share."""
     if (last is None) == (share is None):
-        raise ArgumentError(_with_example("Give either share=, such as 0.1, or last=,"))
+        advice = "Give either share=, such as 0.1, or last=, such as"
+        raise ArgumentError(Hinted(advice, python="timedelta(days=14).", command="14d."))
     unwanted = {}
     if share is not None:
         if check_number("share", share, most=1, above_zero=True) == 1:
             raise ArgumentError("share= must be below 1, or no basket would be left to mine.")
         held_out = hashed_share(baskets, float(share), _SPLIT_SALT)
     else:
-        if not isinstance(last, timedelta) or last <= timedelta(0):
-            raise ArgumentError(_with_example(f"last= cannot be {str(last)!r}. Give a positive length of time,"))
+        length = check_length("last", last) // MICROSECOND
         times = baskets.catalog.require_times("last=")
         unwanted["missing time"] = ~times.present
-        length = last // MICROSECOND
         cut = (int(times.micros[times.present].max()) if times.present.any() else 0) - length
         held_out = times.micros > cut
         if leak := _leak(baskets.catalog.of_baskets(~held_out), cut, length):
@@ -102,10 +101,6 @@ def _leak(catalog: Catalog, cut: int, longest: int) -> str | None:
         f"Of {n_timed:,} baskets before the cut, {len(leaking):,} have rows after it, such as one that runs from "
         f"{times.day(basket)} to {last_times.day(basket)}."
     )
-
-
-def _with_example(advice: str) -> Hinted:
-    return Hinted(advice, python="such as timedelta(days=14).", command="such as 14d.")
 
 
 def _within(times: BasketTimes, since: Any, until: Any) -> Marks:

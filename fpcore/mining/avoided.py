@@ -14,7 +14,7 @@ from fpcore.mining.chance.significance import Floats, Observed, at_most, q_value
 from fpcore.mining.job import Job
 from fpcore.mining.kinds import AVOIDED_PAIRS
 from fpcore.mining.layout import PAIR_COLUMNS, Layout, in_batches, measure_columns
-from fpcore.mining.options import FilterOptions, check_max_q
+from fpcore.mining.options import FilterOptions
 from fpcore.mining.pairs.scan import Pairs, scan_pairs, share_out
 from fpcore.mining.sets.buyers import Buyers
 from fpcore.model import limits
@@ -38,7 +38,6 @@ class AvoidedOptions(FilterOptions):
     def __post_init__(self) -> None:
         super().__post_init__()
         self.min_expected = check_number("min_expected", self.min_expected, above_zero=True)
-        self.max_q = check_max_q(self.max_q)
 
 
 def mine_avoided(job: Job, options: AvoidedOptions) -> MinedTable:

@@ -18,7 +18,7 @@ from fpcore.mining.chance.significance import Observed, all_pairs_of, as_uneven,
 from fpcore.mining.job import Job
 from fpcore.mining.kinds import COMPARISON
 from fpcore.mining.layout import PAIR_COLUMNS, Layout, in_batches
-from fpcore.mining.options import MiningOptions, check_max_q
+from fpcore.mining.options import MiningOptions
 from fpcore.mining.pairs.scan import Pairs, collect_pairs, pair_source
 from fpcore.mining.sets.buyers import Buyers
 from fpcore.mining.sets.trie import RankSets, count_sets
@@ -53,7 +53,6 @@ class CompareOptions(MiningOptions):
         super().__post_init__()
         self.require_threshold("compare")
         check_choice("on", self.on, ("adjusted_lift", "support"))
-        self.max_q = check_max_q(self.max_q)
 
 
 class _ItemPairs(NamedTuple):

@@ -1,8 +1,9 @@
 """The arguments of the mining methods, which check themselves when they are made."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields, replace
+from functools import partial
 from typing import Any, ClassVar, Literal, Self, get_args
 
 import numpy as np
@@ -17,7 +18,7 @@ from fpcore.model.pair_filter import CategoryRule, PairFilter
 from fpcore.model.pins import pins_and_blocks
 from fpcore.model.ranking import Ranking
 from fpcore.model.sharing import ITEM_ARGUMENTS
-from fpcore.runtime.arguments import call_with, check_choice, check_int, check_number
+from fpcore.runtime.arguments import call_with, check_choice, check_int, check_length, check_number
 
 #: A longer list of items is logged as its length alone.
 MOST_ITEMS_LOGGED = 20
@@ -28,6 +29,29 @@ def or_sort_later(cause: str) -> Hinted:
     return Hinted(
         f"{cause} To pick the best rows afterwards, use", python="Result.top().", command="--sort with --limit."
     )
+
+
+def _check_top(name: str, value: Any) -> int:
+    """A number of best rows to keep. Any number past the largest result means the same, and is cut to fit a kernel."""
+    return min(check_int(name, value), limits.MAX_RESULTS + 1)
+
+
+#: The check of each option that is alike in all the methods that have it. It returns the value to use.
+_CHECKS: dict[str, Callable[[str, Any], Any]] = {
+    "min_count": partial(check_int, hint=" For a share of the baskets, use min_support=."),
+    "min_support": partial(check_number, most=1, above_zero=True, hint=" For a number of baskets, use min_count=."),
+    "min_customers": check_int,
+    "min_confidence": partial(check_number, most=1),
+    "min_lift": check_number,
+    "max_q": partial(check_number, most=1, above_zero=True),
+    "top": _check_top,
+    "per_item": _check_top,
+    "max_per_category": _check_top,
+    "max_right_size": check_int,
+    "category_rule": partial(check_choice, choices=get_args(CategoryRule)),
+    "within": check_length,
+    "threads": check_int,
+}
 
 
 @dataclass(kw_only=True)
@@ -50,16 +74,9 @@ class MiningOptions:
         return call_with(cls, arguments, **lists, **pairs)
 
     def __post_init__(self) -> None:
-        if self.min_support is not None:
-            hint = " For a number of baskets, use min_count=."
-            self.min_support = check_number("min_support", self.min_support, most=1, above_zero=True, hint=hint)
-        if self.min_count is not None:
-            hint = " For a share of the baskets, use min_support=."
-            self.min_count = check_int("min_count", self.min_count, hint=hint)
-        if self.min_customers is not None:
-            self.min_customers = check_int("min_customers", self.min_customers)
-        if self.threads is not None:
-            self.threads = check_int("threads", self.threads)
+        for name, check in _CHECKS.items():
+            if (value := getattr(self, name, None)) is not None:
+                setattr(self, name, check(name, value))
         if self.max_results is None:
             self.max_results = limits.DEFAULT_MAX_RESULTS
         self.max_results = check_int("max_results", self.max_results, most=limits.MAX_RESULTS)
@@ -108,11 +125,6 @@ class FilterOptions(MiningOptions):
     right_only: list[Any] | None = None
     category_rule: CategoryRule | None = None
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.category_rule is not None:
-            check_choice("category_rule", self.category_rule, get_args(CategoryRule))
-
     def pair_filter(self, catalog: Catalog) -> PairFilter:
         if self.category_rule is not None:
             catalog.require_categories("category_rule=")
@@ -141,21 +153,38 @@ class StrengthOptions(FilterOptions, MeasureOptions):
     min_confidence: float | None = None
     min_lift: float | None = None
 
+
+@dataclass(kw_only=True)
+class SizeOptions(MiningOptions):
+    """The limits on how many items a set or a sequence has."""
+
+    min_size: int = 1
+    max_size: int | None = None
+
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.min_confidence is not None:
-            self.min_confidence = check_number("min_confidence", self.min_confidence, most=1)
-        if self.min_lift is not None:
-            self.min_lift = check_number("min_lift", self.min_lift)
+        self.min_size = check_int("min_size", self.min_size)
+        if self.max_size is not None:
+            self.max_size = check_int("max_size", self.max_size)
+            if self.min_size > self.max_size:
+                raise ArgumentError(f"min_size={self.min_size} is above max_size={self.max_size}.")
 
 
-def check_top(name: str, value: int | None) -> int | None:
-    """A number of best rows to keep. Any number past the largest result means the same, and is cut to fit a kernel."""
-    return None if value is None else min(check_int(name, value), limits.MAX_RESULTS + 1)
+@dataclass(kw_only=True)
+class ListOptions(FilterOptions):
+    """What the lists of partners and those of customers' offers share."""
 
+    n: int = 10
+    max_per_category: int | None = None
 
-def check_max_q(max_q: float | None) -> float | None:
-    return None if max_q is None else check_number("max_q", max_q, most=1, above_zero=True)
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.n = min(check_int("n", self.n), limits.MAX_ITEMS)
+
+    def pair_filter(self, catalog: Catalog) -> PairFilter:
+        if self.max_per_category is not None:
+            catalog.require_categories("max_per_category=")
+        return replace(super().pair_filter(catalog), max_per_category=self.max_per_category)
 
 
 def _as_json(value: Any) -> Any:
@@ -181,12 +210,10 @@ class PairOptions(StrengthOptions):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self.per_item, self.top = check_top("per_item", self.per_item), check_top("top", self.top)
         if self.top is None:
             self.require_threshold("pairs")
         check_choice("orient", self.orient, get_args(Orient))
         check_measure("rank_by", self.rank_by, OF_PAIRS)
-        self.max_q = check_max_q(self.max_q)
         if self.orient == "value" and self.min_confidence is not None:
             raise ArgumentError(
                 "min_confidence= has no meaning with orient='value', where the left item is just the smaller. "
@@ -225,16 +252,13 @@ ItemsetKind = Literal["all", "closed", "maximal"]
 
 
 @dataclass(kw_only=True)
-class ItemsetOptions(MeasureOptions):
+class ItemsetOptions(SizeOptions, MeasureOptions):
     kind: ItemsetKind = "all"
-    min_size: int = 1
-    max_size: int | None = None
     top: int | None = None
     containing: list[Any] | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self.top = check_top("top", self.top)
         if self.top is None:
             self.require_threshold("itemsets")
         check_choice("kind", self.kind, get_args(ItemsetKind))
@@ -242,11 +266,6 @@ class ItemsetOptions(MeasureOptions):
             check_choice("measures", name, OF_ITEMSETS)
         if self.kind == "maximal" and not self.has_threshold:
             raise ArgumentError("What is maximal depends on the threshold, so give min_count= or min_support= too.")
-        self.min_size = check_int("min_size", self.min_size)
-        if self.max_size is not None:
-            self.max_size = check_int("max_size", self.max_size)
-            if self.min_size > self.max_size:
-                raise ArgumentError(f"min_size={self.min_size} is above max_size={self.max_size}.")
 
 
 @dataclass(kw_only=True)
@@ -259,7 +278,6 @@ class RuleOptions(StrengthOptions):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self.top = check_top("top", self.top)
         check_measure("rank_by", self.rank_by, OF_RULES)
         for name in self.measures or ():
             check_measure("measures", name, OF_RULES)
@@ -271,8 +289,6 @@ class RuleOptions(StrengthOptions):
                 raise ArgumentError(or_sort_later("rank_by= says which rules top= keeps, so it needs top=."))
         if self.max_size is not None:
             self.max_size = check_int("max_size", self.max_size, least=2)
-        if self.max_right_size is not None:
-            self.max_right_size = check_int("max_right_size", self.max_right_size)
 
     def idle(self) -> tuple[str, ...]:
         return () if self.top else ("rank_by",)
@@ -282,23 +298,19 @@ TuneFor = Literal["item", "cart"]
 
 
 @dataclass(kw_only=True)
-class PartnerOptions(FilterOptions):
+class PartnerOptions(ListOptions):
     THRESHOLDS = "min_count="
 
-    n: int = 10
     rank_by: str | Ranking = "auto"
     #: It is None exactly where the ranking is pinned.
     tune_for: TuneFor | None = None
     min_count: int | None = 1
     pin: NamedPairs | None = None
     block: NamedPairs | None = None
-    max_per_category: int | None = None
     fill: bool = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self.n = min(check_int("n", self.n), limits.MAX_ITEMS)
-        self.max_per_category = check_top("max_per_category", self.max_per_category)
         if self.tune_for is not None:
             check_choice("tune_for", self.tune_for, get_args(TuneFor))
         if not isinstance(self.fill, bool):
@@ -311,9 +323,7 @@ class PartnerOptions(FilterOptions):
             self.rank_by = Ranking.parse(self.rank_by)
 
     def pair_filter(self, catalog: Catalog) -> PairFilter:
-        if self.max_per_category is not None:
-            catalog.require_categories("max_per_category=")
         allowed = super().pair_filter(catalog)
         pins, blocks = pins_and_blocks(catalog, self.pin, self.block, self.n)
         pins = pins.only(allowed.rights_among(pins.rights))
-        return replace(allowed, pins=pins, blocks=blocks, max_per_category=self.max_per_category)
+        return replace(allowed, pins=pins, blocks=blocks)

@@ -5,12 +5,13 @@ import math
 import re
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from datetime import timedelta
 from decimal import Decimal
 from functools import cache
 from numbers import Integral, Real
 from typing import Any, TypeVar
 
-from fpcore.errors import ArgumentError
+from fpcore.errors import ArgumentError, Hinted
 
 #: A parameter in SQL, as in `qty > :least`.
 PARAMETER = re.compile(r"(?<![:\w\\]):(\w+)")
@@ -48,6 +49,14 @@ def check_number(name: str, value: Any, most: float = math.inf, above_zero: bool
         allowed = ("above 0" if above_zero else "0 or more") + (f" and at most {most:g}" if most < math.inf else "")
         raise ArgumentError(f"{name}= must be a number {allowed}, not {value!r}.{hint}")
     return number
+
+
+def check_length(name: str, value: Any) -> timedelta:
+    """The argument, if it is a positive length of time."""
+    if not isinstance(value, timedelta) or value <= timedelta(0):
+        cause = f"{name}= must be a positive length of time, not {str(value)!r}. Give one such as"
+        raise ArgumentError(Hinted(cause, python="timedelta(days=14).", command="14d."))
+    return value
 
 
 def check_choice(name: str, value: Any, choices: Sequence[str]) -> str:

@@ -109,7 +109,7 @@ def test_evaluate_a_stored_result(fpcore, baskets):
         ("evaluate missing.txt --rank-by auto --rank-by cosin", 2, "'cosine'"),
         ("evaluate missing.txt --last 14d", 2, "--time"),
         ("evaluate missing.txt --time day --last 3 --share 0.1", 2, "or --last, such as 14d."),
-        ("evaluate missing.txt --time day --last 0", 2, "Give a positive length of time, such as 14d"),
+        ("evaluate missing.txt --time day --last 0", 2, "Give one such as 14d"),
         ("recommend stored.parquet --cart pasta --rank-by lift", 2, "Give --rank-by when you mine them."),
         ("evaluate missing.txt --last soon", 2, "such as 14d"),
         ("evaluate missing.txt --result stored.parquet --share 0.5", 2, "--share does not go with --result"),

@@ -206,8 +206,8 @@ def test_a_fit_is_kept_only_if_it_beats_the_defaults():
     [
         ({"n": 0}, "n= must be"),
         ({"kind": "old"}, "kind= must be 'again' or 'new' or 'any'"),
-        ({"within": 28}, "positive timedelta"),
-        ({"within": timedelta(0)}, "positive timedelta"),
+        ({"within": 28}, "positive length"),
+        ({"within": timedelta(0)}, "positive length"),
         ({"within": timedelta.max}, "at most 100 years"),
         ({"rank_by": "lift"}, "ranking of an earlier run"),
         ({"rank_by": fpcore.Ranking(size=1)}, "ranking of an earlier run"),

@@ -33,9 +33,8 @@ from fpcore.mining.customer_offers.purchases import Purchases
 from fpcore.mining.job import BATCH_ROWS, Job
 from fpcore.mining.kinds import CUSTOMER_OFFERS
 from fpcore.mining.layout import Layout, decode
-from fpcore.mining.options import FilterOptions, check_top
+from fpcore.mining.options import ListOptions
 from fpcore.mining.partners._limits import ListLimits
-from fpcore.model import limits
 from fpcore.model.catalog import Catalog
 from fpcore.model.customers import known_in_time
 from fpcore.model.encoded import EncodedBaskets
@@ -46,33 +45,26 @@ from fpcore.model.offer_ranking import OfferRanking
 from fpcore.model.schema import Column, Role
 from fpcore.model.times import MICROSECOND, refuse_stray_dates
 from fpcore.runtime import parallel
-from fpcore.runtime.arguments import check_choice, check_int
+from fpcore.runtime.arguments import check_choice, check_length
 
 LONGEST_WITHIN = timedelta(days=36_500)
 PROBABILITY_DECIMALS = 9
 
 
 @dataclass(kw_only=True)
-class CustomerOfferOptions(FilterOptions):
-    n: int
+class CustomerOfferOptions(ListOptions):
     kind: OfferKind
     within: timedelta
     for_customers: Named | None
     rank_by: str | OfferRanking
-    max_per_category: int | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self.n = min(check_int("n", self.n), limits.MAX_ITEMS)
-        self.max_per_category = check_top("max_per_category", self.max_per_category)
         if self.for_customers is not None:
             self.for_customers = as_named("for_customers", self.for_customers)
         check_choice("kind", self.kind, get_args(OfferKind))
-        if not isinstance(self.within, timedelta) or not timedelta(0) < self.within <= LONGEST_WITHIN:
-            raise ArgumentError(
-                "within= must be a positive timedelta of at most 100 years, such as timedelta(days=28), "
-                f"not {self.within!r}."
-            )
+        if check_length("within", self.within) > LONGEST_WITHIN:
+            raise ArgumentError(f"within= can be at most 100 years, not {self.within.days:,} days.")
         if not (isinstance(self.rank_by, str) and self.rank_by == "auto"):
             self.rank_by = self._checked(OfferRanking.parse(self.rank_by))
 
@@ -113,8 +105,6 @@ def mine_customer_offers(baskets: EncodedBaskets, options: CustomerOfferOptions)
         raise InputError(
             "customer_offers follows customers through time, but no customer's basket has one. Check time=."
         )
-    if options.max_per_category is not None:
-        job.catalog.require_categories("max_per_category=")
     cap = ListLimits(job.allowed.categories_of(job.ranked.rank_items), options.max_per_category)
     layout, now, kind = _layout(job.catalog), latest_time(job.baskets), options.kind
     refuse_stray_dates(job.catalog.require_times("within=").micros, options.within // MICROSECOND, "within=")
