@@ -1,13 +1,11 @@
 """The ways to get `Baskets`. Each imports its source's package only when it is called, which keeps start-up short."""
 
 from collections.abc import Hashable, Iterable, Mapping
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any, get_args
 
 from fpcore.baskets import Baskets
 from fpcore.encoding.layouts.options import FileLayout, FrameLayout, TableOptions, item_role
 from fpcore.model.columns import Names, Roles
-from fpcore.model.encoded import EncodedBaskets
 from fpcore.model.notation import DecimalMark, TimeUnit
 from fpcore.runtime.arguments import call_with, check_choice
 
@@ -62,7 +60,7 @@ def read_sql(
 
     roles = call_with(Roles.of, locals())
     encoded = read_database(db, source, roles, where=where, params=params, item_sep=item_sep, progress=progress)
-    return _baskets(encoded, where)
+    return Baskets(encoded)
 
 
 def read_file(
@@ -120,7 +118,7 @@ def read_file(
 
     table = _table_options(locals(), get_args(FileLayout))
     file = call_with(FileOptions.of, locals())
-    return _baskets(read_files(path, file, table, progress), where)
+    return Baskets(read_files(path, file, table, progress))
 
 
 def from_frame(
@@ -163,7 +161,7 @@ def from_frame(
     from fpcore.frames import read_frame
 
     table = _table_options(locals(), get_args(FrameLayout))
-    return _baskets(read_frame(frame, table, progress), where)
+    return Baskets(read_frame(frame, table, progress))
 
 
 def from_lists(baskets: Iterable[Iterable[Hashable]]) -> Baskets:
@@ -183,7 +181,3 @@ def _table_options(arguments: Mapping[str, Any], layouts: tuple[str, ...]) -> Ta
     item, item_columns = item_role(arguments["item"])
     roles = call_with(Roles.of, arguments, item=item)
     return call_with(TableOptions, arguments, roles=roles, item_columns=item_columns)
-
-
-def _baskets(encoded: EncodedBaskets, where: Any) -> Baskets:
-    return Baskets(replace(encoded, catalog=replace(encoded.catalog, has_condition=where is not None)))

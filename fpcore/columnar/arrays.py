@@ -65,6 +65,11 @@ def list_offsets(lists: pa.ListArray) -> Codes:
     return offsets - offsets[0]
 
 
+def leaves(column: pa.Array) -> pa.Array:
+    """The single values of a column, end to end, however deep the lists that they are in."""
+    return leaves(column.flatten()) if is_list(column.type) else column
+
+
 def list_sizes(lists: pa.Array) -> NDArray[np.int64]:
     """The length of each list, of any list type. A NULL one has none."""
     sizes = pc.list_value_length(lists).cast(pa.int64())
@@ -164,6 +169,11 @@ def first_of_each(groups: NDArray, most: int) -> NDArray[np.bool_]:
     if most < len(groups):
         keep[most:] = groups[most:] != groups[:-most]
     return keep
+
+
+def new_rows(*columns: NDArray) -> NDArray[np.bool_]:
+    """Marks each row that differs from the one before it in any of the columns, and the first."""
+    return np.logical_or.reduce([first_of_each(column, 1) for column in columns])
 
 
 def places_in_groups(groups: NDArray) -> NDArray[np.int64]:

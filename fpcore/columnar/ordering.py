@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from fpcore.columnar.arrays import as_numpy, storage
+from fpcore.columnar.arrays import Codes, as_numpy, first_of_each, new_rows, storage
 
 
 class _Key(NamedTuple):
@@ -60,6 +60,24 @@ def _sort_packed(keys: list[_Key], order: NDArray[np.int64] | None, row_bits: in
     packed &= (1 << row_bits) - 1
     rows = packed.astype(np.int64) if is_narrow else packed.view(np.int64)
     return rows if order is None else order.take(rows)
+
+
+def distinct_rows(*keys: NDArray[np.integer]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """The first of each distinct row of integer keys, in their order, and each row's place among those."""
+    order = order_by(*keys)
+    is_new = new_rows(*(key.take(order) for key in keys))
+    places = np.empty(len(order), np.int64)
+    places[order] = np.cumsum(is_new) - 1
+    return order[is_new], places
+
+
+def best_of_each(n_owners: int, owners: Codes, values: Codes, *keys: NDArray[np.integer]) -> Codes:
+    """Each owner's value whose row comes first by the keys, or -1 if it has none. A tie goes to the least value."""
+    order = order_by(owners, *keys, values)
+    firsts = order[first_of_each(owners[order], 1)]
+    best = np.full(n_owners, -1, np.int32)
+    best[owners[firsts]] = values[firsts]
+    return best
 
 
 def sort_order(values: pa.Array) -> NDArray[np.int64]:

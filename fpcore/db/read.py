@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import replace
 from itertools import accumulate
 from pathlib import Path
 from typing import Any
@@ -55,7 +54,7 @@ def read_database(
         tables = tuple(InputTable(database, *table, roles.item) for table in source.tables_read(link.connection))
         inputs = Inputs(_source_files(link, dialect, reader), tables)
     warn_of_false_baskets(encoded, roles)
-    return replace(encoded, catalog=replace(encoded.catalog, inputs=inputs))
+    return encoded.with_catalog(inputs=inputs, has_condition=where is not None)
 
 
 def _read(link: Link, source: Source, reader: Reader | None) -> EncodedBaskets:

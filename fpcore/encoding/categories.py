@@ -58,7 +58,7 @@ def with_categories(baskets: EncodedBaskets, given: Any) -> EncodedBaskets:
     named_items, named_categories = mapping_columns(usage, given, baskets.catalog.item_column)
     if not len(baskets.catalog.items):  # A source with no item may not even have said what type its items are.
         own_type = as_array("Items", named_items).type
-        baskets = replace(baskets, catalog=replace(baskets.catalog, items=pa.nulls(0, own_type)))
+        baskets = baskets.with_catalog(items=pa.nulls(0, own_type))
     items = convert(named_items, baskets.catalog.items.type)
     _check_items(baskets, named_items, items)
     baskets = baskets.with_items(items)
@@ -67,7 +67,7 @@ def with_categories(baskets: EncodedBaskets, given: Any) -> EncodedBaskets:
     item_codes = catalog.find_items(items)
     known = marks_of(item_codes, len(catalog.items)) & ~catalog.mark_excluded()
     categories = _one_category_each(catalog, item_codes, as_array("Categories", named_categories))
-    return merge_variants(replace(baskets, catalog=replace(catalog, categories=categories, known=known)))
+    return merge_variants(baskets.with_catalog(categories=categories, known=known))
 
 
 def _check_items(baskets: EncodedBaskets, named: Named, converted: pa.Array) -> None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from fpcore.columnar.arrays import Codes, inverse
+from fpcore.columnar.arrays import Codes, inverse, new_rows
 from fpcore.columnar.codes import TupleCodes, recode
 from fpcore.columnar.ordering import order_by
 from fpcore.encoding.canonical import CanonicalValues
@@ -74,5 +74,4 @@ def _number_composite_keys(
 def _segment_starts(columns: list[Codes], n_baskets: int) -> NDArray[np.int64]:
     if not columns:
         return np.array([0, n_baskets], np.int64)
-    changes = np.logical_or.reduce([np.diff(column, prepend=-1) != 0 for column in columns])
-    return np.append(np.flatnonzero(changes), n_baskets)
+    return np.append(np.flatnonzero(new_rows(*columns)), n_baskets)

@@ -1,7 +1,6 @@
 """Encodes baskets that are Python collections of items."""
 
 import time
-from array import array
 from collections.abc import Hashable, Iterable, Mapping, Sized
 from typing import NoReturn
 
@@ -12,7 +11,7 @@ from fpcore.columnar.arrays import Codes, as_arrow
 from fpcore.columnar.codes import recode
 from fpcore.columnar.values import is_frame, is_missing, ordered_array
 from fpcore.encoding._lists import ListEncoder
-from fpcore.encoding.canonical import Decoder, canonicalize, decode_plain
+from fpcore.encoding.canonical import canonicalize, decode_plain
 from fpcore.encoding.grouping import GroupedRows, finish_encoding
 from fpcore.errors import ArgumentError, InputError
 from fpcore.model import limits
@@ -38,7 +37,7 @@ def read_lists(baskets: Lists) -> EncodedBaskets:
         )
     if hasattr(baskets, "nnz"):
         _refuse_one_hot("a sparse matrix")
-    encoded = encode_baskets(baskets, "lists", decode_plain)
+    encoded = _encode(baskets)
     if _is_one_hot(baskets, encoded):
         _refuse_one_hot("rows of 0 and 1, or of True and False")
     return encoded
@@ -64,23 +63,22 @@ def _refuse_one_hot(found: str) -> NoReturn:
     )
 
 
-def encode_baskets(baskets: Lists, source: str, decode: Decoder, keys: "array[int] | None" = None) -> EncodedBaskets:
-    """Encode collections of items. `keys` may be filled as `baskets` is read. Without it, keys are positions."""
+def _encode(baskets: Lists) -> EncodedBaskets:
     started = time.perf_counter()
     encoder = ListEncoder(is_missing, _expected_cells(baskets))
     paths, starts = encoder.encode(baskets, limits.MAX_ROWS, limits.MAX_BASKETS)
     limits.check_limit(encoder.n_rows, limits.MAX_ROWS, "rows")
     read_seconds = time.perf_counter() - started
 
-    items = canonicalize("item", ordered_array("Items", encoder.items), decode, in_order=True)
+    items = canonicalize("item", ordered_array("Items", encoder.items), decode_plain, in_order=True)
     if items.merges:
         paths, starts = _merge_items(paths, starts, items.places)
     n_baskets = len(starts) - 1
     positions = np.arange(n_baskets, dtype=np.int32)
     catalog = Catalog(
         items=items.values,
-        keys={ROW_NUMBER: BasketColumn(as_arrow(positions if keys is None else np.asarray(keys)), positions)},
-        source=source,
+        keys={ROW_NUMBER: BasketColumn(as_arrow(positions), positions)},
+        source="lists",
         rows_read=encoder.n_rows,
         equalities={"item": items.equality},
     )

@@ -7,11 +7,11 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from fpcore.columnar.arrays import Codes, as_arrow, first_of_each, is_text, marks_of, renumbered, take_or_null
+from fpcore.columnar.arrays import Codes, as_arrow, is_text, marks_of, renumbered, take_or_null
 from fpcore.columnar.codes import recode
 from fpcore.columnar.conversion import convert
 from fpcore.columnar.equality import EXACT, join_values
-from fpcore.columnar.ordering import order_by
+from fpcore.columnar.ordering import best_of_each, distinct_rows
 from fpcore.columnar.text import plain_text
 from fpcore.columnar.values import as_array, mapping_columns
 from fpcore.errors import InputError
@@ -127,15 +127,11 @@ def _with_labels(catalog: Catalog, parents: Codes, given: pa.Array) -> Catalog:
 
 def _commonest(parents: Codes, values: Codes, sales: NDArray[np.int64], n_items: int) -> Codes:
     """For each item, the value that most of its rows have, or -1. A tie goes to the most sales, then to the least."""
-    is_given, n_values = (parents >= 0) & (values >= 0), int(values.max(initial=0)) + 1
-    pairs = parents[is_given].astype(np.int64) * n_values + values[is_given]
-    pairs, places, counts = np.unique(pairs, return_inverse=True, return_counts=True)
-    owners, values = np.divmod(pairs, n_values)
-    order = order_by(owners, ~counts, ~np.bincount(places, sales[is_given]).astype(np.int64))
-    best = order[first_of_each(owners[order], 1)]
-    chosen = np.full(n_items, -1, np.int32)
-    chosen[owners[best]] = values[best]
-    return chosen
+    is_given = (parents >= 0) & (values >= 0)
+    parents, values = parents[is_given], values[is_given]
+    firsts, places = distinct_rows(parents, values)
+    votes, sold = np.bincount(places), np.bincount(places, sales[is_given]).astype(np.int64)
+    return best_of_each(n_items, parents[firsts], values[firsts], ~votes, ~sold)
 
 
 def _or_else(codes: Codes, others: Codes) -> Codes:

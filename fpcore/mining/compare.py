@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from fpcore.columnar.arrays import Codes, as_arrow, first_of_each, group_sums
-from fpcore.columnar.ordering import order_by
+from fpcore.columnar.arrays import Codes, as_arrow, group_sums
+from fpcore.columnar.ordering import distinct_rows, order_by
 from fpcore.errors import ArgumentError
 from fpcore.mining.alignment import align
 from fpcore.mining.chance.attributes import fit_chance
@@ -141,17 +141,13 @@ def _frequent_in_either(now: Job, before: Job) -> tuple[_ItemPairs, Codes, Codes
     segments = np.concatenate([ranked.rank_segments.take(pairs.left) for ranked, pairs in found])
     lefts = np.concatenate([ranked.rank_items.take(pairs.left) for ranked, pairs in found])
     rights = np.concatenate([ranked.rank_items.take(pairs.right) for ranked, pairs in found])
-    order = order_by(segments, lefts, rights)
-    ordered = [column.take(order) for column in (segments, lefts, rights)]
-    is_first = np.logical_or.reduce([first_of_each(column, 1) for column in ordered])
-    rows = np.empty(len(order), np.int64)
-    rows[order] = np.cumsum(is_first) - 1
+    firsts, rows = distinct_rows(segments, lefts, rights)
 
     (_, now_pairs), (_, before_pairs) = found
-    now_counts, before_counts = np.full((2, np.count_nonzero(is_first)), _UNKNOWN, np.int32)
+    now_counts, before_counts = np.full((2, len(firsts)), _UNKNOWN, np.int32)
     now_counts[rows[: len(now_pairs.both)]] = now_pairs.both
     before_counts[rows[len(now_pairs.both) :]] = before_pairs.both
-    return _ItemPairs(*(column[is_first] for column in ordered)), now_counts, before_counts
+    return _ItemPairs(segments[firsts], lefts[firsts], rights[firsts]), now_counts, before_counts
 
 
 def _frequent_pairs(job: Job) -> Pairs:

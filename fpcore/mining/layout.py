@@ -10,13 +10,12 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from fpcore.columnar.arrays import Codes, as_arrow
-from fpcore.errors import ArgumentError
 from fpcore.mining.job import BATCH_ROWS, Job
 from fpcore.model.amounts import Amounts
 from fpcore.model.catalog import Catalog
 from fpcore.model.columns import SqlType
 from fpcore.model.measures import OF_VALUES
-from fpcore.model.schema import ITEM_ROLES, Column, Kind, Role, Schema
+from fpcore.model.schema import ITEM_ROLES, Column, Kind, Role, Schema, check_names
 from fpcore.runtime import parallel
 
 #: A segment column cannot have these names, because `recommend` and labels give them to columns of their own.
@@ -57,15 +56,6 @@ def measure_columns(names: Iterable[str], amounts: Amounts | None = None) -> lis
 
 def segment_columns(catalog: Catalog) -> list[Column]:
     return [Column(name, Role.SEGMENT, catalog.sql_types.get(name)) for name in catalog.segments]
-
-
-def check_names(source_columns: Sequence[Column], own: Sequence[Column], reserved: Sequence[str] = ()) -> None:
-    """Refuse a segment or key column that is named like one of a result's own. Databases ignore letter case."""
-    taken = {*(column.name for column in own), *reserved}
-    for column in source_columns:
-        if column.name.casefold() in taken:
-            noun = "by= column" if column.role is Role.SEGMENT else "The column"
-            raise ArgumentError(f"{noun} {column.name!r} has the name of a result column. Rename it in the source.")
 
 
 class Layout:

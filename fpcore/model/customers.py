@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from fpcore.columnar.arrays import Codes, first_of_each, take_or_null
+from fpcore.columnar.arrays import Codes, new_rows, take_or_null
 from fpcore.columnar.ordering import order_by
 from fpcore.errors import InputError
 from fpcore.model.catalog import BasketColumn
@@ -36,7 +36,7 @@ class Histories:
         segments = baskets.ranked.basket_segments
         order = order_by(segments, places, *([] if times is None else [times.micros]))
         ordered = places[order]
-        firsts = np.flatnonzero(first_of_each(segments, 1) | first_of_each(ordered, 1) | (ordered < 0))
+        firsts = np.flatnonzero(new_rows(segments, ordered) | (ordered < 0))
         segment_starts = firsts.searchsorted(baskets.ranked.segment_baskets)
         return cls(order.astype(np.int32), np.append(firsts, len(order)), ordered[firsts], segment_starts)
 

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
@@ -58,10 +58,14 @@ class EncodedBaskets:
             kept &= ~marks
         return self if kept.all() else self.select(kept).with_dropped(dropped)
 
+    def with_catalog(self, **fields: Any) -> Self:
+        """The same baskets, with these fields of their catalog changed."""
+        return replace(self, catalog=replace(self.catalog, **fields))
+
     def with_dropped(self, rows: Mapping[str, int]) -> Self:
         """The same baskets, with these rows added to those that their catalog reports as dropped."""
         dropped = Counter(self.catalog.dropped) + Counter(rows)
-        return replace(self, catalog=replace(self.catalog, dropped=dict(dropped)))
+        return self.with_catalog(dropped=dict(dropped))
 
     def recoded(self, new_codes: Codes, catalog: Catalog) -> Self:
         """The baskets with each item replaced by its new code in `catalog`, or left out if that is -1.

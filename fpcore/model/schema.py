@@ -1,10 +1,11 @@
 """What a mined table's columns mean. Sinks and views go by this. The only names that they know are the measures'."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from enum import Enum, StrEnum
 from typing import Literal, NamedTuple, TypeAlias
 
+from fpcore.errors import ArgumentError
 from fpcore.model.columns import SqlType
 from fpcore.model.measures import LOWEST_FIRST
 
@@ -61,6 +62,15 @@ class Column:
     @property
     def measure_name(self) -> str:
         return self.measure or self.name
+
+
+def check_names(source_columns: Sequence[Column], own: Sequence[Column] = (), reserved: Sequence[str] = ()) -> None:
+    """Refuse a segment or key column that is named like one of a result's own. Databases ignore letter case."""
+    taken = {*(column.name for column in own), *reserved}
+    for column in source_columns:
+        if column.name.casefold() in taken:
+            noun = "by= column" if column.role is Role.SEGMENT else "The column"
+            raise ArgumentError(f"{noun} {column.name!r} has the name of a result column. Rename it in the source.")
 
 
 class OfferForm(Enum):

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import replace
 from functools import partial
 
 from fpcore.encoding.encoder import Encoder
@@ -59,7 +58,7 @@ def read_table(table: Table, options: TableOptions) -> EncodedBaskets:
     if options.fill_down:
         warn_if_mostly_unfilled(baskets.catalog)
     attributes = layout.attribute_columns(baskets) if isinstance(layout, WideLayout) else None
-    return replace(baskets, catalog=replace(baskets.catalog, attributes=attributes, layout=layout.description))
+    return baskets.with_catalog(attributes=attributes, layout=layout.description, has_condition=row_filter is not None)
 
 
 def _item_places(table: Table, options: TableOptions, places: Mapping[str, int]) -> list[int]:

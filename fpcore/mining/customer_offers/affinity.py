@@ -5,17 +5,18 @@ items that share baskets, and one from those that share customers. Each is near 
 """
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fpcore.columnar.arrays import first_of_each, starts_of
-from fpcore.columnar.ordering import order_by
+from fpcore.columnar.arrays import Codes, first_of_each, starts_of
+from fpcore.columnar.ordering import distinct_rows, order_by
 from fpcore.mining.customer_offers.features import decayed
 from fpcore.mining.customer_offers.purchases import Purchases
 from fpcore.mining.job import Job
 from fpcore.mining.options import MiningOptions
-from fpcore.mining.partners.top import PartnerLists, TopPartners
+from fpcore.mining.partners.top import TopPartners
 from fpcore.mining.partners.weighting import Weighting
 from fpcore.model import limits
 from fpcore.model.encoded import EncodedBaskets
@@ -32,6 +33,8 @@ BY_CUSTOMER = Ranking(size=1, popularity=0.7, trend=0.25)
 MOST_ITEMS = 300
 #: An item's say halves with every so many steps since the customer last bought it, down to the least.
 HALF_LIFE_STEPS, LEAST_SAY = 5, 0.1
+#: A say is a multiple of this, so that a float holds it exactly and no sum depends on its terms' order.
+SAY_UNIT = 2.0**-24
 #: A customer counts as having this many more items, which link to nothing. One item then says less than many.
 PRIOR_ITEMS = 6
 #: An item's scores are divided by their mean over the customers, plus this share of that of a typical sale's item.
@@ -47,50 +50,48 @@ class Links:
     says: NDArray[np.float32]
 
 
+class _ScoredPairs(NamedTuple):
+    lefts: Codes
+    rights: Codes
+    scores: NDArray[np.float64]
+
+
 def find_links(purchases: Purchases, threads: int | None) -> Links:
     ranked, says = purchases.ranked, _says(purchases)
     n_ranks = len(ranked.rank_items)
     of_customers = _one_basket_each(purchases, says > 0)
     own_ranks = ranked.ranks_of(of_customers.ranked.rank_segments, of_customers.ranked.rank_items)
-    by_basket, by_customer = (
-        _partners(purchases.baskets, BY_BASKET, threads),
-        _partners(of_customers, BY_CUSTOMER, threads),
-    )
-    sides = [
-        (by_basket.owners(), by_basket.candidates["item"], by_basket.candidates["score"]),
-        (own_ranks[by_customer.owners()], own_ranks[by_customer.candidates["item"]], by_customer.candidates["score"]),
-    ]
-    all_lefts, all_rights, _ = map(np.concatenate, zip(*sides, strict=True))
-    order = order_by(all_lefts, all_rights)
-    is_first = first_of_each(all_lefts[order], 1) | first_of_each(all_rights[order], 1)
-    places = np.empty(len(order), np.int64)
-    places[order] = np.cumsum(is_first) - 1
-    links = np.zeros(np.count_nonzero(is_first), LINK)
-    links["item"][places] = all_rights
+    by_basket = _partners(purchases.baskets, BY_BASKET, threads)
+    lefts, rights, scores = _partners(of_customers, BY_CUSTOMER, threads)
+    by_customer = _ScoredPairs(own_ranks[lefts], own_ranks[rights], scores)
+    all_lefts = np.append(by_basket.lefts, by_customer.lefts)
+    all_rights = np.append(by_basket.rights, by_customer.rights)
+    firsts, places = distinct_rows(all_lefts, all_rights)
+    links = np.zeros(len(firsts), LINK)
+    links["item"] = all_rights[firsts]
 
-    segments = ranked.rank_segments
+    segments, sales = ranked.rank_segments, ranked.rank_counts
     mean_says = np.bincount(purchases.ranks, says, n_ranks) / np.diff(purchases.histories.segment_starts)[segments]
-    for name, (lefts, rights, scores), own in zip(
-        AFFINITIES, sides, np.split(places, [len(by_basket.candidates)]), strict=True
-    ):
-        means = np.bincount(rights, mean_says[lefts] * scores, n_ranks)
-        typical = np.bincount(segments, means * ranked.rank_counts) / np.maximum(
-            np.bincount(segments, ranked.rank_counts), 1
-        )
-        links[name][own] = scores / (means + SHRINKAGE * typical[segments] + np.finfo(np.float32).tiny)[rights]
-    return Links(starts_of(np.bincount(all_lefts[order[is_first]], minlength=n_ranks)), links, says)
+
+    def relative_scores(pairs: _ScoredPairs) -> NDArray[np.float64]:
+        means = np.bincount(pairs.rights, mean_says[pairs.lefts] * pairs.scores, n_ranks)
+        typical = np.bincount(segments, means * sales) / np.maximum(np.bincount(segments, sales), 1)
+        return pairs.scores / (means + SHRINKAGE * typical[segments] + np.finfo(np.float32).tiny)[pairs.rights]
+
+    links["by_basket"][places[: len(by_basket.lefts)]] = relative_scores(by_basket)
+    links["by_customer"][places[len(by_basket.lefts) :]] = relative_scores(by_customer)
+    return Links(starts_of(np.bincount(all_lefts[firsts], minlength=n_ranks)), links, says)
 
 
 def _says(purchases: Purchases) -> NDArray[np.float32]:
     owners, steps = purchases.owners, purchases.steps_since[purchases.lasts]
-    says = (decayed(np.arange(steps.max(initial=0) + 1), HALF_LIFE_STEPS) + LEAST_SAY)[steps] * np.sqrt(
-        purchases.counts
-    )
+    by_steps = decayed(np.arange(steps.max(initial=0) + 1), HALF_LIFE_STEPS) + LEAST_SAY
+    says = by_steps[steps] * np.sqrt(purchases.counts)
     crowded = purchases.of(np.flatnonzero(np.diff(purchases.starts) > MOST_ITEMS))
     latest_first = crowded.places[order_by(crowded.owners, steps[crowded.places])]
     says[latest_first[~first_of_each(crowded.owners, MOST_ITEMS)]] = 0
     says /= (np.bincount(owners, says) + PRIOR_ITEMS)[owners]
-    return (np.rint(says * 2**24) / 2**24).astype(np.float32)
+    return (np.rint(says / SAY_UNIT) * SAY_UNIT).astype(np.float32)
 
 
 def _one_basket_each(purchases: Purchases, kept: NDArray[np.bool_]) -> EncodedBaskets:
@@ -104,6 +105,7 @@ def _one_basket_each(purchases: Purchases, kept: NDArray[np.bool_]) -> EncodedBa
     return EncodedBaskets(ranked, replace(catalog.of_baskets(lasts), unit="customers"))
 
 
-def _partners(baskets: EncodedBaskets, ranking: Ranking, threads: int | None) -> PartnerLists:
+def _partners(baskets: EncodedBaskets, ranking: Ranking, threads: int | None) -> _ScoredPairs:
     job = Job(baskets, MiningOptions(threads=threads, max_results=limits.MAX_RESULTS))
-    return TopPartners(job, PARTNERS_PER_ITEM).find(Weighting(baskets).scoring(ranking))
+    lists = TopPartners(job, PARTNERS_PER_ITEM).find(Weighting(baskets).scoring(ranking))
+    return _ScoredPairs(lists.owners(), lists.candidates["item"], lists.candidates["score"])

@@ -15,7 +15,7 @@ from fpcore.mining.customer_offers.lists import PARTS, ByHabit, BySales, Lister,
 from fpcore.mining.customer_offers.miner import latest_time
 from fpcore.mining.customer_offers.purchases import Purchases
 from fpcore.mining.kinds import OFFER_EVALUATION
-from fpcore.mining.layout import check_names, decode, measure_columns, segment_columns
+from fpcore.mining.layout import decode, measure_columns, segment_columns
 from fpcore.mining.partners.evaluate import STANDARD_ERRORS, mean_and_error
 from fpcore.model import limits
 from fpcore.model.customers import known_in_time
@@ -23,7 +23,7 @@ from fpcore.model.encoded import EncodedBaskets
 from fpcore.model.mined import MinedTable
 from fpcore.model.mined_items import MinedItems
 from fpcore.model.ranked import SegmentLookup
-from fpcore.model.schema import Column, Role, Schema
+from fpcore.model.schema import Column, Role, Schema, check_names
 
 #: The held-out baskets are refused if more than this share of the customers have one no later than their mined ones.
 MOST_OVERLAPPING_SHARE = 0.1

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fpcore.columnar._arrays import take_runs
-from fpcore.columnar.arrays import Codes, first_of_each, group_of_each, starts_of
+from fpcore.columnar.arrays import Codes, group_of_each, new_rows, starts_of
 from fpcore.columnar.codes import recode
 from fpcore.columnar.ordering import order_by
 from fpcore.model.customers import Histories
@@ -58,7 +58,7 @@ class Purchases:
         self.micros = baskets.catalog.require_times("customer_offers").micros[histories.baskets]
         self.sizes = self.ranked.sizes()[histories.baskets]
         self.ages = (now - self.micros) / DAY
-        steps = np.cumsum(first_of_each(owners, 1) | first_of_each(self.micros, 1), dtype=np.int32)
+        steps = np.cumsum(new_rows(owners, self.micros), dtype=np.int32)
         #: How many steps of its history follow each basket. Baskets of one time are one step, as they have no order.
         self.steps_since = steps[histories.starts[1:] - 1][owners] - steps
 
@@ -66,7 +66,7 @@ class Purchases:
         ranks, line_owners = cells[cells >= 0], np.repeat(owners, self.sizes)
         order = order_by(line_owners, ranks)
         ranks = ranks[order]
-        firsts = np.flatnonzero(first_of_each(line_owners, 1) | first_of_each(ranks, 1))
+        firsts = np.flatnonzero(new_rows(line_owners, ranks))
         #: The baskets of each purchase in turn, earliest first, and where each purchase starts among them.
         self.lines, self.line_starts = group_of_each(self.sizes)[order], np.append(firsts, len(ranks))
         #: Each purchase's rank, history, first and last basket, and number of baskets.

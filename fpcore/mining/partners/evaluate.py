@@ -10,12 +10,12 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from fpcore.columnar.arrays import Codes, as_arrow, first_of_each, places_in_groups, starts_of, text_array
+from fpcore.columnar.arrays import Codes, as_arrow, new_rows, places_in_groups, starts_of, text_array
 from fpcore.columnar.codes import recode
 from fpcore.columnar.ordering import order_by
 from fpcore.errors import ArgumentError, InputError
 from fpcore.mining.kinds import EVALUATION
-from fpcore.mining.layout import check_names, decode, measure_columns, segment_columns
+from fpcore.mining.layout import decode, measure_columns, segment_columns
 from fpcore.mining.partners._hits import HitCounter, Task
 from fpcore.mining.partners._limits import ListLimits
 from fpcore.mining.partners._recommender import OfferIndex
@@ -25,7 +25,7 @@ from fpcore.model import limits
 from fpcore.model.encoded import EncodedBaskets
 from fpcore.model.mined import MinedTable
 from fpcore.model.mined_items import MinedItems
-from fpcore.model.schema import Column, Role, Schema
+from fpcore.model.schema import Column, Role, Schema, check_names
 from fpcore.runtime import parallel
 
 #: A 95% interval reaches this many standard errors to each side.
@@ -88,7 +88,7 @@ def _best_seller_shares(
     cells = np.flatnonzero((places >= 0) & (places <= n + sizes.max()))
     owners, places = carts.starts.searchsorted(cells, side="right") - 1, places[cells]
     order = order_by(owners, places)
-    order = order[first_of_each(owners, 1) | first_of_each(places[order], 1)]
+    order = order[new_rows(owners, places[order])]
     owners, places = owners[order], places[order]
     # A list leaves out what the cart holds, so each held item that sells better moves a seller up by one.
     n_ahead = places_in_groups(owners)

@@ -13,7 +13,7 @@ from fpcore.columnar.arrays import as_arrow, inverse, starts_of
 from fpcore.columnar.ordering import order_by, sort_order
 from fpcore.errors import InputError, TooManyResults, warn
 from fpcore.mining.kinds import RECOMMENDATIONS
-from fpcore.mining.layout import check_names, decode, segment_columns
+from fpcore.mining.layout import decode, segment_columns
 from fpcore.mining.partners.numbering import Carts
 from fpcore.mining.partners.offers import Index
 from fpcore.mining.partners.top import PartnerLists
@@ -21,7 +21,7 @@ from fpcore.model import limits
 from fpcore.model.catalog import ROW_NUMBER, BasketColumn
 from fpcore.model.encoded import EncodedBaskets
 from fpcore.model.mined import MinedTable
-from fpcore.model.schema import Column, Kind, Role, Schema
+from fpcore.model.schema import Column, Kind, Role, Schema, check_names
 from fpcore.runtime import parallel
 
 CARTS_PER_BATCH = 4096

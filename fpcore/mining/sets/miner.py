@@ -11,11 +11,11 @@ from fpcore.columnar._arrays import take_runs
 from fpcore.columnar.arrays import (
     Codes,
     as_mask,
-    first_of_each,
     group_of_each,
     group_sums,
     is_list,
     list_sizes,
+    new_rows,
     starts_of,
 )
 from fpcore.columnar.codes import ColumnCodes
@@ -96,7 +96,7 @@ def _without_repeats(sizes: np.ndarray, codes: Codes) -> ItemLists:
     owners = group_of_each(sizes)
     order = order_by(owners, codes)
     codes = codes[order]
-    is_first = first_of_each(owners, 1) | first_of_each(codes, 1)
+    is_first = new_rows(owners, codes)
     offsets = starts_of(np.bincount(owners[is_first], minlength=len(sizes)))
     return ItemLists(offsets.astype(np.int32), codes[is_first])
 
