@@ -16,7 +16,8 @@ def optimiser_flags() -> list[str]:
         return ["/O2"]
     if CHECKED:
         return ["-O1", "-g"]
-    return ["-O3", "-g0", "-fno-plt"] if sys.platform == "linux" else ["-O3", "-g0"]
+    # A square root that need not set errno can be vectorised.
+    return ["-O3", "-g0", "-fno-math-errno", *(["-fno-plt"] if sys.platform == "linux" else [])]
 
 
 extensions = [

@@ -18,10 +18,6 @@ class MeasureScorer(Scorer):
 class CountScorer(Scorer): ...
 
 @final
-class ProductScorer(MeasureScorer):
-    def __new__(cls, rank_counts: NDArray[np.int32], measure: Measure, factors: NDArray[np.void]) -> Self: ...
-
-@final
 class WeightedScorer(Scorer):
     def __new__(cls, rank_counts: NDArray[np.int32], factors: NDArray[np.void]) -> Self: ...
 
@@ -41,7 +37,7 @@ class AddendScorer(Scorer):
     ) -> Self: ...
 
 @final
-class JaccardScorer(MeasureScorer): ...
+class SymmetricScorer(MeasureScorer): ...
 
 @final
 class SignificanceScorer(MeasureScorer):

@@ -7,12 +7,14 @@ bound for a whole row of partners, and is asked for the exact score only where t
 import numpy as np
 
 cimport cython
-from libc.math cimport INFINITY, log
+from libc.math cimport INFINITY, log, sqrtf
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
 from fpcore.mining.partners._heap cimport Candidate
-from fpcore.model._measures cimport P_VALUE, Counts, Measure, excess, ties_exactly, to_twelve_digits, turned, value_of
+from fpcore.model._measures cimport (
+    COSINE, LIFT, P_VALUE, Counts, Measure, excess, ties_exactly, to_twelve_digits, turned, value_of,
+)
 from fpcore.runtime._cpu cimport WORD_BITS, fibonacci_hash
 
 cdef enum:
@@ -108,19 +110,6 @@ cdef inline void bound_by_factors(PartnerRow* row, const Factors* factors) noexc
 
 
 @cython.final
-cdef class ProductScorer(MeasureScorer):
-    """For a measure that is the pair's count times a factor of each item, as cosine and lift are."""
-
-    cdef const Factors[::1] factors
-
-    def __cinit__(self, rank_counts, measure, const Factors[::1] factors):
-        self.factors = factors
-
-    cdef void bound(self, PartnerRow* row) noexcept nogil:
-        bound_by_factors(row, &self.factors[0])
-
-
-@cython.final
 cdef class WeightedScorer(Scorer):
     """For a tuned ranking, whose score is defined by the pair's weight and the items' factors."""
 
@@ -204,16 +193,27 @@ cdef class AddendScorer(Scorer):
 
 
 @cython.final
-cdef class JaccardScorer(MeasureScorer):
-    """Jaccard's index is no product, but it is symmetric, so one division bounds both directions."""
+cdef class SymmetricScorer(MeasureScorer):
+    """For cosine, lift and Jaccard's index, whose bounds are the same in both directions."""
 
     cdef void bound(self, PartnerRow* row) noexcept nogil:
         cdef const int32_t* rank_counts = &self.rank_counts[0]
-        cdef int32_t count = <int32_t>row.count, either
+        cdef float* bounds = row.forward
+        cdef float left = <float>row.count, total = <float>row.total
         cdef int64_t i
+        # Each bound starts as the partner's count. Once that is fetched, the compiler can vectorise the arithmetic.
         for i in range(row.size):
-            either = count - row.counts[i] + rank_counts[row.partners[i]]
-            row.forward[i] = row.backward[i] = FLOAT_SLACK * <float>row.counts[i] / <float>either
+            bounds[i] = <float>rank_counts[row.partners[i]]
+        if self.measure == COSINE:
+            for i in range(row.size):
+                bounds[i] = FLOAT_SLACK * row.counts[i] / sqrtf(left * bounds[i])
+        elif self.measure == LIFT:
+            for i in range(row.size):
+                bounds[i] = FLOAT_SLACK * total * row.counts[i] / (left * bounds[i])
+        else:
+            for i in range(row.size):
+                bounds[i] = FLOAT_SLACK * row.counts[i] / (left + bounds[i] - row.counts[i])
+        memcpy(row.backward, bounds, row.size * sizeof(float))
 
 
 cdef struct Memo:  # A score that was worked out earlier.

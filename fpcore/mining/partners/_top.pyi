@@ -42,7 +42,6 @@ class TopScan:
         floors: NDArray[np.float32],
         per_item: int,
         all_partners: bool,
-        cells_per_node: float,
     ) -> Self: ...
     @property
     def n_kept(self) -> int: ...

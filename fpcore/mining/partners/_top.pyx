@@ -35,7 +35,8 @@ cdef enum:
     GROWTH = 4          # A list that outgrows its room moves to one that is this many times as large.
 
 cdef enum:  # The arrays that a scan works in, which share one buffer. Each has four bytes for each rank.
-    COUNTERS, WEIGHT_SUMS, PARTNERS, COUNTS, WEIGHTS, FORWARD, BACKWARD, PLACES, MAXIMA, SPARE_MAXIMA, N_ARRAYS
+    COUNTERS, WEIGHT_SUMS, CELLS, MORE_CELLS, CELL_COUNTS, PARTNERS, COUNTS, WEIGHTS, FORWARD, BACKWARD, PLACES, MAXIMA
+    SPARE_MAXIMA, N_ARRAYS
 
 #: The floor of a list that is not full. It is above the bound that bars a pair, which is minus infinity.
 LOWEST_FLOOR = -FLT_MAX
@@ -147,7 +148,7 @@ cdef class TopScan:
         self, *, Forest forest, PairTable table, const int64_t[::1] limits, Scorer scorer, PairGate gate,
         ListLimits list_limits, const int32_t[::1] weighted_paths, const int32_t[::1] rank_segments,
         const int64_t[::1] segment_ranks, const int64_t[::1] totals,
-        const int64_t[::1] min_counts, float[::1] floors, int64_t per_item, bint all_partners, double cells_per_node,
+        const int64_t[::1] min_counts, float[::1] floors, int64_t per_item, bint all_partners,
     ):
         self.n_ranks = np.max(limits, initial=0)
         cdef int64_t length = self.n_ranks + LANES
@@ -158,8 +159,9 @@ cdef class TopScan:
         self.totals, self.min_counts, self.floors = totals, min_counts, floors
         self.per_item, self.all_partners, self.list_limits = per_item, all_partners, list_limits
         self.counter = RowCounter(
-            trees=NULL, n_trees=0, weighted_paths=NULL, cells_per_node=cells_per_node,
+            trees=NULL, n_trees=0, weighted_paths=NULL,
             counts=arrays + COUNTERS * length, weights=arrays + WEIGHT_SUMS * length,
+            cells=arrays + CELLS * length, cell_counts=arrays + CELL_COUNTS * length, n_cells=0,
         )
         if table is None:
             self.counter.trees, self.counter.n_trees = <Tree*>forest.trees.data, forest.n_trees
@@ -247,12 +249,10 @@ cdef class TopScan:
     cdef int offer_item_to_partners(self) except -1 nogil:
         cdef const PartnerRow* row = &self.row
         cdef const float* floors = &self.floors[0]
-        cdef int64_t i, n_places = 0
+        cdef int64_t i
         for i in range(row.size):
-            self.places[n_places] = <int32_t>i
-            n_places += row.backward[i] >= floors[row.partners[i]]
-        for i in range(n_places):
-            self.offer(row.partners[self.places[i]], row.item, self.places[i])
+            if row.backward[i] >= floors[row.partners[i]]:
+                self.offer(row.partners[i], row.item, i)
         return 0
 
     cdef inline int offer(self, int32_t left, int32_t right, int64_t at) except -1 nogil:

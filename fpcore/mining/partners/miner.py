@@ -53,9 +53,9 @@ def mine_partners(job: Job, options: PartnerOptions, scoring: Scoring | None = N
 
         segments, is_filled = for_each_row(lefts.segments), final.is_filled[lists.starts[first] : lists.starts[last]]
         right_ranks, counts = some.candidates["item"].astype(np.intp), some.candidates["count"].astype(np.int64)
-        if ranking.measure is None:
+        if ranking.measure is None or not scoring.is_sort_key:
             scores = some.candidates["score"].copy()
-        else:  # The kernel's scores are then only sort keys, so show the measure itself.
+        else:
             totals = job.totals_of(segments)
             four_counts = Counts(counts, for_each_row(left_counts), rank_counts.take(right_ranks), totals)
             scores = DEFINITIONS[ranking.measure](four_counts)

@@ -7,14 +7,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fpcore.mining.partners._scorers import (
-    CountScorer,
-    JaccardScorer,
-    MeasureScorer,
-    ProductScorer,
-    Scorer,
-    SignificanceScorer,
-)
+from fpcore.mining.partners._scorers import CountScorer, MeasureScorer, Scorer, SignificanceScorer, SymmetricScorer
 from fpcore.model._measures import Measure
 from fpcore.model.ranked import RankedBaskets
 
@@ -32,6 +25,8 @@ class Scoring:
     favours_rare: bool = False
     #: Whether the scorer must be given all of an item's partners in one row.
     needs_all_partners: bool = False
+    #: Whether the scores only put partners in order, and are not the values to show.
+    is_sort_key: bool = False
 
 
 #: The struct of the same name in _scorers.pyx.
@@ -39,8 +34,7 @@ FACTORS = np.dtype([("as_left", np.float32), ("as_right", np.float32), ("prior",
 
 #: The measures that order an item's partners as their counts do.
 _FOLLOW_COUNT = (Measure.SUPPORT_COUNT, Measure.SUPPORT, Measure.CONFIDENCE)
-#: The measures that are a pair's count times a power of both items' counts and a power of the total.
-_POWERS = {Measure.LIFT: (-1, 1), Measure.COSINE: (-0.5, 0)}
+_SYMMETRIC = (Measure.COSINE, Measure.LIFT, Measure.JACCARD)
 _FAVOUR_COMMON = (*_FOLLOW_COUNT, Measure.RIGHT_COUNT)
 #: Stirling's formula is off by under 0.003 for each of the nine terms of a significance bound.
 _STIRLING_SLACK = 0.03
@@ -51,22 +45,21 @@ _ROUNDING_SLACK = 1e-14
 def scoring_by(name: str, ranked: RankedBaskets) -> Scoring:
     """The scoring by a measure of the four counts."""
     measure = Measure[name.upper()]
-    return Scoring(_scorer_maker(measure, ranked), favours_rare=measure not in _FAVOUR_COMMON)
+    return Scoring(
+        _scorer_maker(measure, ranked),
+        favours_rare=measure not in _FAVOUR_COMMON,
+        is_sort_key=measure not in _SYMMETRIC,
+    )
 
 
 def _scorer_maker(measure: Measure, ranked: RankedBaskets) -> Callable[[], Scorer]:
     counts = ranked.rank_counts
     if measure in _FOLLOW_COUNT:
         return partial(CountScorer, counts)
-    if measure in _POWERS:
-        count_power, total_power = _POWERS[measure]
-        of_items = counts.astype(np.float64) ** count_power
-        factors = factor_table(of_items * ranked.totals[ranked.rank_segments] ** total_power, of_items)
-        return partial(ProductScorer, counts, measure, factors)
     if measure in (Measure.LOG_LIKELIHOOD, Measure.P_VALUE):
         terms = _significance_terms(measure, int(ranked.totals.max(initial=1)))
         return partial(SignificanceScorer, counts, measure, terms, _STIRLING_SLACK + _ROUNDING_SLACK * terms[-1])
-    return partial(JaccardScorer if measure == Measure.JACCARD else MeasureScorer, counts, measure)
+    return partial(SymmetricScorer if measure in _SYMMETRIC else MeasureScorer, counts, measure)
 
 
 def factor_table(as_left: NDArray, as_right: NDArray, prior: ArrayLike = 0) -> NDArray[np.void]:

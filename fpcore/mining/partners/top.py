@@ -100,8 +100,6 @@ class TopPartners:
             weighted_paths[ranked.starts[:-1] - 1] = ~weights
         floors = np.full(len(ranked.rank_items), LOWEST_FLOOR, np.float32)
         next_item = np.zeros(1, np.int64)
-        # On average, half of a basket's items are commoner than a given one.
-        cells_per_node = self._basket_size_per_line if all_partners else self._basket_size_per_line / 2
 
         def scan_share(_: int) -> TopScan:
             scan = TopScan(
@@ -119,7 +117,6 @@ class TopPartners:
                 floors=floors,
                 per_item=self._per_item,
                 all_partners=all_partners,
-                cells_per_node=cells_per_node,
             )
             scan.scan(scanned, next_item, job.max_results, job.stop)
             return scan
