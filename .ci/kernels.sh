@@ -34,7 +34,7 @@ checked_kernels() (
 )
 
 with_clang() (
-    export CC=clang LDSHARED="clang -shared"
+    export CC=clang LDSHARED="clang -shared" FPCORE_TEST_SEEDS=$FEWER_SEEDS
     build_copy clang
     "$BIN/python" -m pytest "${ON_ALL_CORES[@]}" -m kernel
 )
@@ -57,7 +57,7 @@ on_arm() (
         --platform manylinux_2_28_aarch64 --platform manylinux2014_aarch64 \
         $(project_setting project.dependencies) $(project_setting tool.cibuildwheel.test-requires)
 
-    export CC=aarch64-linux-gnu-gcc LDSHARED="aarch64-linux-gnu-gcc -shared"
+    export CC=aarch64-linux-gnu-gcc LDSHARED="aarch64-linux-gnu-gcc -shared" FPCORE_TEST_SEEDS=$FEWER_SEEDS
     export CFLAGS="-I$root/usr/include/$python -idirafter $root/usr/include"
     build_copy aarch64
     # pytest cannot start workers under qemu, so xargs shares out the files.

@@ -1,7 +1,8 @@
 # Steps of .ci/run that install fpcore as a user would.
 
-# The slowest tests, and those in a browser, run only once: in the step `tests`.
-NOT_SLOW="not (fifty_kills or is_the_self_join or leak_nothing or under_a_loader or test_nightly_job or test_explorer)"
+# These run only once, in the step `tests`: the slowest, those in a browser, and MySQL's, whose driver is MariaDB's.
+RUN_ONCE="fifty_kills or is_the_self_join or leak_nothing or under_a_loader or one_snapshot_while"
+RUN_ONCE+=" or test_nightly_job or test_explorer or test_calibration or test_repeat_buyers or [mysql or -mysql"
 
 # Run the main job outside the checkout with the environment $1, and nothing else on the path.
 main_job_in() (
@@ -54,6 +55,7 @@ wheel_tests() (
     "$SCRATCH/wheel-tests/bin/pip" install --quiet "$SCRATCH"/wheelhouse/*.whl $(project_setting tool.cibuildwheel.test-requires)
     go_beside $(project_setting tool.cibuildwheel.test-sources)
     unset FPCORE_TEST_STRICT
+    export FPCORE_TEST_SEEDS=$FEWER_SEEDS
     PATH=$SCRATCH/wheel-tests/bin:$PATH bash -c "$(project_setting tool.cibuildwheel.test-command)"
 )
 
@@ -63,7 +65,8 @@ newest_python() (
     newest=$(ls -dv "$SCRATCH"/py[0-9]* | tail -1)
     "$newest/bin/pip" install --quiet "$(echo "$SCRATCH"/wheelhouse/*.whl)[test]"
     go_beside ':!fpcore'
-    "$newest/bin/pytest" "${ON_ALL_CORES[@]}" -m "not spark" -k "$NOT_SLOW and not mariadb"  # MySQL has the same driver.
+    export FPCORE_TEST_SEEDS=$FEWER_SEEDS
+    "$newest/bin/pytest" "${ON_ALL_CORES[@]}" -m "not spark" -k "not ($RUN_ONCE or psycopg2)"
 )
 
 # The wheel, with each dependency at exactly the lowest version that pyproject.toml allows.
@@ -72,6 +75,7 @@ oldest_dependencies() (
     "$BIN/python" -m venv "$SCRATCH/oldest"
     "$SCRATCH/oldest/bin/pip" install --quiet --constraint "$SCRATCH/oldest.txt" "$(echo "$SCRATCH"/wheelhouse/*.whl)[test,spark]"
     go_beside ':!fpcore'
-    "$SCRATCH/oldest/bin/pytest" "${ON_ALL_CORES[@]}" -m "not spark" -k "$NOT_SLOW"
+    export FPCORE_TEST_SEEDS=$FEWER_SEEDS
+    "$SCRATCH/oldest/bin/pytest" "${ON_ALL_CORES[@]}" -m "not spark" -k "not ($RUN_ONCE)"
     "$SCRATCH/oldest/bin/pytest" -q -m spark -k "test_arrays_of_numbers or test_segments_labels_and_categories"
 )

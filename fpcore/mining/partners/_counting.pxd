@@ -32,7 +32,7 @@ cdef struct RowCounter:
 cdef inline void add_paths(
     RowCounter* counter, const Tree* tree, int32_t item, uint32_t limit, int64_t most_cells
 ) noexcept nogil:
-    """Add the paths through the item's nodes, below `limit`, to the counters. Copy them until `most_cells` is passed."""
+    """Add the paths through the item's nodes, below `limit`, to the counters. Stop copying past `most_cells`."""
     cdef bint is_weighted = counter.weighted_paths != NULL
     cdef const uint32_t* paths = <const uint32_t*>(counter.weighted_paths if is_weighted else tree.paths)
     cdef const Node* node = header_start(tree, item)

@@ -35,8 +35,9 @@ cdef enum:
     GROWTH = 4          # A list that outgrows its room moves to one that is this many times as large.
 
 cdef enum:  # The arrays that a scan works in, which share one buffer. Each has four bytes for each rank.
-    COUNTERS, WEIGHT_SUMS, CELLS, MORE_CELLS, CELL_COUNTS, PARTNERS, COUNTS, WEIGHTS, FORWARD, BACKWARD, PLACES, MAXIMA
-    SPARE_MAXIMA, N_ARRAYS
+    COUNTERS, WEIGHT_SUMS, CELL_COUNTS, PARTNERS, COUNTS, WEIGHTS, FORWARD, BACKWARD, PLACES, MAXIMA, SPARE_MAXIMA
+    CELLS, MORE_CELLS  # The counter's cells take both of these.
+    N_ARRAYS
 
 #: The floor of a list that is not full. It is above the bound that bars a pair, which is minus infinity.
 LOWEST_FLOOR = -FLT_MAX
