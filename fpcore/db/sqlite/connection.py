@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import replace
 from functools import partial
+from urllib.parse import urlsplit
 
 from sqlalchemy import URL, Connection, Engine, exc
 
@@ -35,8 +36,17 @@ def file_of(url: URL) -> str | None:
     path = url.database
     if path and url.query.get("uri"):
         # With a mode, SQLite itself decides whether to create the file.
-        path = None if url.query.get("mode") else path.removeprefix("file:")
+        path = None if url.query.get("mode") else _path_in_uri(path)
     return path if path and path != ":memory:" else None
+
+
+def _path_in_uri(name: str) -> str:
+    """Return the path that SQLite takes the name for. `file:///C:/my%20shop.db` is `C:/my shop.db` on Windows."""
+    from urllib.request import url2pathname  # It is slow to import.
+
+    if not name.startswith("file:") or name == "file::memory:":
+        return name.removeprefix("file:")
+    return url2pathname(urlsplit(name).path)
 
 
 def read_pragma(driver: sqlite3.Connection, name: str) -> int:
