@@ -16,6 +16,8 @@ Files = FileLike | Sequence[FileLike]
 
 #: A URL, even after `Path` has dropped a slash from it.
 _URL = re.compile(r"^[\w+.-]{2,}:/|://")
+#: Windows leaves these hidden files in the folders that it shows.
+_WINDOWS_FILES = ("desktop.ini", "thumbs.db")
 
 
 def files_in(given: Files) -> list[FileLike]:
@@ -73,7 +75,7 @@ def _in_folder(folder: str) -> list[str]:
     """List the files at any depth. Names such as `_SUCCESS`, `.DS_Store` and Excel's `~$lock` are not data."""
 
     def is_data(name: str) -> bool:
-        return not name.startswith((".", "_", "~$"))
+        return not name.startswith((".", "_", "~$")) and name.lower() not in _WINDOWS_FILES
 
     def fail(error: OSError) -> None:
         raise error

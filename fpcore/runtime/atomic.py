@@ -6,6 +6,7 @@ import re
 import secrets
 import shutil
 import stat
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
@@ -19,6 +20,8 @@ FilePath: TypeAlias = str | os.PathLike[str]
 
 #: `Path` turns a URL's two slashes into one. A scheme has two letters or more, so a Windows drive is not one.
 URL_START = re.compile(r"\s*[A-Za-z][\w+.:-]+:[/\\]")
+#: Windows' error for a file that is open elsewhere.
+_SHARING_VIOLATION = 32
 #: Inside `replacing_together`, it holds the files that wait to take their places.
 _waiting: ContextVar[ExitStack | None] = ContextVar("waiting", default=None)
 
@@ -58,6 +61,8 @@ def check_writable(path: FilePath, source_files: Iterable[FilePath] = ()) -> Non
             raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
         if not _is_stream(existing) and not os.access(target.parent, os.W_OK):
             raise TargetError(f"Could not write {text}: no file can be made in the folder {target.parent}.")
+        if sys.platform == "win32" and existing is not None and not _is_stream(existing):
+            target.rename(target)  # This fails if the file is open, as in Excel, and then it cannot be replaced either.
 
 
 def has_content(path: FilePath) -> bool:
@@ -159,4 +164,6 @@ def _as_target_error(text: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise TargetError(f"Could not write {text}: {error.strerror or error}.") from error
+        is_open = getattr(error, "winerror", None) == _SHARING_VIOLATION
+        cause = "a program has it open. Close it there, or choose another name" if is_open else error.strerror or error
+        raise TargetError(f"Could not write {text}: {cause}.") from error

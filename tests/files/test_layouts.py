@@ -293,6 +293,7 @@ def test_columns_of_several_files_are_matched_by_name(tmp_path):
     (tmp_path / "a[1].csv").write_text("order,sku\n1,tea\n1,jam\n1,bun\n2,tea\n")
     (tmp_path / "b.csv").write_text("SKU;note;Order\njam;;2\ntea;;3\nbun;;3\njam;;4\noat;;4\n")
     (tmp_path / "_SUCCESS").write_text("")
+    (tmp_path / "Desktop.ini").write_text("[ViewState]\n")
     for path in (tmp_path, tmp_path / "*.csv", [tmp_path / "a[1].csv", tmp_path / "b.csv"]):
         assert pair_counts(fpcore.read_file(path, **ROLES)) == counts_in(STANDARD)
     with pytest.raises(fpcore.InputError, match=r"no column 'note' in .*a\[1\]"):

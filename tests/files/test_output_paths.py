@@ -24,8 +24,7 @@ def run_script(script, *arguments):
     return subprocess.run([sys.executable, "-c", script, *arguments], capture_output=True, text=True)
 
 
-@posix
-@pytest.mark.parametrize("link", [None, os.link, os.symlink])
+@pytest.mark.parametrize("link", [None, os.link, pytest.param(os.symlink, marks=posix)])
 def test_the_source_is_never_the_output(tmp_path, link):
     source = tmp_path / "orders.csv"
     source.write_text("a,b\n")
@@ -96,6 +95,17 @@ def test_paths_that_cannot_be_written_are_found_without_writing(tmp_path):
                 attempt(tmp_path / name)
     check_output(tmp_path / "good.csv")
     assert sorted(os.listdir(tmp_path)) == ["folder.csv", "loop.csv"]
+
+
+@pytest.mark.skipif(sys.platform != "win32", reason="other systems can replace a file that is open")
+def test_a_file_that_is_open_is_refused_without_writing(tmp_path):
+    PAIRS.to_file(path := tmp_path / "r.csv")
+    with path.open("rb"):
+        for attempt in (check_output, PAIRS.to_file):
+            with pytest.raises(fpcore.TargetError, match="has it open"):
+                attempt(path)
+    PAIRS.to_file(path)
+    assert os.listdir(tmp_path) == ["r.csv"]
 
 
 @posix
