@@ -23,7 +23,7 @@ def run() -> None:
     from fpcore.cli import main
 
     signal.signal(signal.SIGTERM, raise_terminated)
-    main()
+    main(windows_expand_args=False)  # Click would expand *, ~, $ and % in every argument, SQL and passwords included.
 
 
 if __name__ == "__main__":

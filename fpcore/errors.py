@@ -77,7 +77,7 @@ class MissingExtra(FPCoreError, ImportError):
 
 def missing_extra(package: str, extra: str) -> MissingExtra:
     """The error that says which of fpcore's extras brings `package`."""
-    return MissingExtra(f"This needs {package}. Install it with: pip install 'fpcore[{extra}]'")
+    return MissingExtra(f'This needs {package}. Install it with: pip install "fpcore[{extra}]"')
 
 
 def require(module: str, extra: str) -> ModuleType:

@@ -3,7 +3,6 @@
 import json
 import os
 import random
-import shlex
 import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import closing
@@ -14,6 +13,7 @@ from typing import Any
 import fpcore
 from fpcore.baskets import Baskets
 from fpcore.cli.delivery import print_text
+from fpcore.cli.messages import shell_word
 from fpcore.errors import TargetError
 from fpcore.result import Result
 from fpcore.runtime.atomic import path_text, replacing
@@ -141,7 +141,7 @@ def run_demo(path: str) -> None:
     baskets = fpcore.read_sql(shop, "order_lines", basket="order_id", item="sku", time="ordered_on")
     pairs = baskets.pairs(min_count=5)
     print_text(f"{pairs.to_sql(shop, 'item_pairs')}\n\n{pairs!r}\n\nWhat goes with pasta?\n")
-    _show_code(f'sqlite3 {shlex.quote(path)} "{QUERY}"')
+    _show_code(f'sqlite3 {shell_word(path)} "{QUERY}"')
     for left, right, count, lift in _rows(shop, QUERY):
         print_text(f"{left} + {right}: {count} orders, {lift:.1f} times as many as by chance")
     _show_also_bought(baskets, path)
@@ -157,7 +157,7 @@ def _write_job(shop: Path) -> None:
         with replacing(path) as file:
             file.write(job.encode(errors="replace"))
         print_text(f"\nThe job file {path} writes both tables in one transaction, and refuses a broken feed:\n")
-    _show_code(f"fpcore run {shlex.quote(str(path))}")
+    _show_code(f"fpcore run {shell_word(str(path))}")
 
 
 def _show_also_bought(baskets: Baskets, path: str) -> None:

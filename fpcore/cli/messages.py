@@ -1,5 +1,6 @@
 """What the command says on standard error, and the exit code that each failure gets."""
 
+import errno
 import os
 import re
 import shlex
@@ -43,6 +44,7 @@ EXIT_CODES: dict[type[BaseException], int] = {
     KeyboardInterrupt: 130,
 }
 UNEXPECTED_EXIT_CODE = 1
+_ON_WINDOWS = sys.platform == "win32"
 
 _QUOTED = r"""(?:'(?:\\.|[^'\\\n])*'|"(?:\\.|[^"\\\n])*")"""
 #: Matches `name=`, `name=True` or `name=['a', 'b']` as a word of its own, and so not in a path such as `item=5/x.csv`.
@@ -150,7 +152,15 @@ def in_flags(message: str, command: click.Command, own_words: Iterable[str]) -> 
 def _for_shell(value: str) -> str:
     """Python escapes a quote or a backslash within quotes, and a shell does not."""
     text, n_escapes = re.subn(r"\\([\\'])", r"\1", value[1:-1])
-    return shlex.quote(text) if n_escapes else value
+    return shell_word(text) if n_escapes or (_ON_WINDOWS and value.startswith("'")) else value
+
+
+def shell_word(text: str) -> str:
+    """Quote the text so that the user's shell hands it on as one argument. cmd.exe knows only double quotes."""
+    if not _ON_WINDOWS:
+        return shlex.quote(text)
+    # Within them a quote is doubled, and so is a backslash that comes before one.
+    return '"{}"'.format(re.sub(r'\\+(?="|$)|"', lambda match: 2 * match[0], text))
 
 
 class Program(click.Group):
@@ -179,10 +189,10 @@ class Program(click.Group):
             yield
         except (click.exceptions.Exit, click.exceptions.NoArgsIsHelpError):
             raise
-        except BrokenPipeError:  # The reader has had enough, as under `| head`.
-            _discard_output()
-            ctx.exit()
         except (Exception, KeyboardInterrupt) as error:
+            if _is_closed_pipe(error):
+                _discard_output()
+                ctx.exit()
             self._fail(ctx, error)
 
     def _fail(self, ctx: click.Context, error: BaseException) -> NoReturn:
@@ -211,6 +221,12 @@ class Program(click.Group):
             f"Error: fpcore failed with {type(error).__name__}: {error}\n"
             "This is a fault in fpcore. Please report it, with what the command prints under FPCORE_DEBUG=1."
         )
+
+
+def _is_closed_pipe(error: BaseException) -> bool:
+    """Tell whether the reader has had enough, as under `| head`. Windows reports that as an invalid argument."""
+    is_invalid_write = isinstance(error, OSError) and error.errno == errno.EINVAL and error.filename is None
+    return isinstance(error, BrokenPipeError) or (_ON_WINDOWS and is_invalid_write)
 
 
 def _discard_output() -> None:

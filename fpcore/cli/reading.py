@@ -1,6 +1,5 @@
 """Reads the baskets that the options name."""
 
-import shlex
 import sys
 import warnings
 from collections.abc import Callable, Mapping, Sequence
@@ -15,7 +14,7 @@ import pyarrow as pa
 import fpcore
 from fpcore.baskets import Baskets, encoded_baskets
 from fpcore.cli.lookups import Lookups
-from fpcore.cli.messages import keep_as_given, say, shows_progress
+from fpcore.cli.messages import keep_as_given, say, shell_word, shows_progress
 from fpcore.cli.options.source import Period, SourceFlags, default_database
 from fpcore.cli.options.values import ValueList
 from fpcore.cli.parameters import Parameters, check_types_do_not_matter, is_sqlite
@@ -314,7 +313,7 @@ def _how_it_was_read(baskets: Baskets) -> str:
         found = " and ".join(f"{_counted(rows, 'row')} in {name!r}" for name, rows in negative.items())
         condition = " AND ".join('"{}" >= 0'.format(name.replace('"', '""')) for name in negative)
         sentences.append(
-            f"Negative amounts: {found}. Refunds count as purchases until --where {shlex.quote(condition)} drops them."
+            f"Negative amounts: {found}. Refunds count as purchases until --where {shell_word(condition)} drops them."
         )
     if len(baskets):
         sentences.append(f"First basket: {_first_basket(encoded)}.")

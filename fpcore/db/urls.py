@@ -29,10 +29,10 @@ _IN_MEMORY_OPTIONS = {("mode", "memory"), ("vfs", "memdb")}
 _ASYNC_DRIVER = re.compile(r"async|\+aio")
 #: The packages whose names differ from their modules'.
 _PACKAGES = {
-    "psycopg": "'fpcore[postgres]'",
+    "psycopg": '"fpcore[postgres]"',
     "psycopg2": "psycopg2-binary",
     "MySQLdb": "mysqlclient",
-    "pymysql": "'fpcore[mysql]'",
+    "pymysql": '"fpcore[mysql]"',
 }
 
 

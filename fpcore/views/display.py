@@ -18,6 +18,8 @@ from fpcore.views.glossary import Row, flat_list, item_names, names_first, with_
 PREVIEW_ROWS = 10
 NAME_CHARACTERS = 120
 GAP = "  "
+#: Windows writes redirected output in a code page that has no real arrow, so printing one would fail there.
+ARROW = " -> "
 WIDEST_CHARACTER = 2
 #: A column of names is wrapped to this width before any column is left out, bar the codes and the spare measures.
 COMFORTABLE_WIDTH = 20
@@ -80,7 +82,7 @@ def _text_columns(shown: MinedTable) -> list[_TextColumn]:
     def cell(row: Row, name: str) -> str:
         if name in side_of_label:
             names = [shortened(each, NAME_CHARACTERS) for each in item_names(schema, row, side_of_label[name])]
-            return "".join(with_joints(names, row[name], ", "))
+            return "".join(with_joints(names, row[name], ", ", ARROW))
         return _measure_text(row[name]) if schema[name].role is Role.MEASURE else _value_text(row[name])
 
     columns = []
@@ -99,7 +101,7 @@ def _measure_text(value: Any) -> str:
 
 def _value_text(value: Any) -> str:
     if isinstance(value, list):
-        return "".join(with_joints(list(map(_value_text, flat_list(value))), value, ", "))
+        return "".join(with_joints(list(map(_value_text, flat_list(value))), value, ", ", ARROW))
     return "" if value is None else shortened(printable(python_text(value)), NAME_CHARACTERS)
 
 

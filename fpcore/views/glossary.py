@@ -182,10 +182,10 @@ def item_names(schema: Schema, row: Row, side: str) -> list[str]:
     return ["" if name is None else printable(python_text(name).strip()) for name in names]
 
 
-def with_joints(names: list[str], items: Any, joint: str) -> list[str]:
-    """Put `joint` before each of the names of `items` but the first, or an arrow if it starts a sequence's step."""
+def with_joints(names: list[str], items: Any, joint: str, arrow: str = STEP_JOINT) -> list[str]:
+    """Put `joint` before each of the names of `items` but the first, or `arrow` if it starts a sequence's step."""
     steps = items if isinstance(items, list) and any(isinstance(step, list) for step in items) else [names]
-    joints = [joint if place else STEP_JOINT for step in steps for place in range(len(step))]
+    joints = [joint if place else arrow for step in steps for place in range(len(step))]
     return names[:1] + [before + name for before, name in zip(joints[1:], names[1:], strict=True)]
 
 

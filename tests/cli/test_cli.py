@@ -1,14 +1,17 @@
 """The command."""
 
+import csv
 import json
 import os
 import re
 import subprocess
 import sys
 from datetime import date
+from pathlib import Path
 
 import pytest
 
+from fpcore.cli.messages import shell_word
 from tests.cli.conftest import COMMAND, EXAMPLE, LINES
 from tests.support import servers
 from tests.support.oracle import shorthand
@@ -113,7 +116,7 @@ def test_errors_are_one_line_with_an_exit_code(fpcore, arguments, code, message)
 
 def test_a_missing_extra_names_its_install_command(fpcore, monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib", None)
-    assert "pip install 'fpcore[plot]'" in fpcore("pairs example.txt --top 1 --plot p.png", 2).stderr
+    assert 'pip install "fpcore[plot]"' in fpcore("pairs example.txt --top 1 --plot p.png", 2).stderr
 
 
 def test_demo(fpcore, tmp_path):
@@ -141,7 +144,28 @@ def test_help_imports_nothing_heavy():
     assert not any(name in run.stderr for name in ("pyarrow", "sqlalchemy", "numpy"))
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX pipes")
+def test_the_shell_and_the_command_leave_a_quoted_word_as_it_is(fpcore):
+    words = ["*", "~", "$PATH", "a;b|c", '"unit price" >= 0', "it's", "C:\\my shop\\", 'a\\"b']
+    with open("words.txt", "w", newline="") as file:
+        csv.writer(file).writerows([word, "tea"] for word in [*words, "jam"])
+    options = [part for word in words for part in ("--exclude-item", word)]
+    job = [*COMMAND, "itemsets", "words.txt", "--no-check-layout", "--min-count", "1", "--min-size", "2", *options]
+    run = subprocess.run(" ".join(map(shell_word, job)), shell=True, capture_output=True, text=True)
+    assert len(run.stdout.splitlines()[1:]) == 1 and "jam" in run.stdout, run.stderr
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "cp437"])
+def test_output_that_is_redirected_in_a_code_page(fpcore, encoding):
+    Path("tea.txt").write_text("茶,thé\n", "utf-8")
+    job, env = [*COMMAND, "pairs", "tea.txt", "--top", "1"], {**os.environ, "PYTHONIOENCODING": encoding}
+    rows, table = (
+        subprocess.run([*job, "--format", format], capture_output=True, env=env, check=True).stdout
+        for format in ("csv", "table")
+    )
+    assert "茶".encode() in rows and b"\r" not in rows
+    assert "thé" in table.decode(encoding) and rb"\u8336" in table
+
+
 def test_a_closed_pipe_is_no_error(tmp_path):
     (tmp_path / "wide.dat").write_text(" ".join(map(str, range(500))))
     with subprocess.Popen(

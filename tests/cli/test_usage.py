@@ -112,8 +112,15 @@ def test_no_message_or_file_name_shows_a_password(fpcore, tmp_path, arguments):
         ("Line 3 of parts/item=5 is bad, as is kind=3.", None),
     ],
 )
-def test_only_arguments_are_spelt_as_flags(message, spelt):
+def test_only_arguments_are_spelt_as_flags(monkeypatch, message, spelt):
+    monkeypatch.setattr("fpcore.cli.messages._ON_WINDOWS", False)
     assert in_flags(message, main.commands["pairs"], ()) == (spelt or message)
+
+
+def test_advice_on_windows_has_double_quotes(monkeypatch):
+    monkeypatch.setattr("fpcore.cli.messages._ON_WINDOWS", True)
+    advice = in_flags("""Pass skip_rows=2, sep=';' or where='"id" > 0'.""", main.commands["pairs"], ())
+    assert advice == 'Pass --skip-rows 2 --sep ";" or --where """id"" > 0".'
 
 
 @pytest.mark.parametrize("path", ["item=5/x.csv", "item=5", "my item=5 x.csv"])

@@ -85,6 +85,12 @@ def test_a_sqlite_uri_that_names_a_file(folder, options):
     assert not write("shop.db").created
 
 
+def test_a_sqlite_uri_may_have_a_root_and_escapes(folder):
+    assert write("my shop.db").created
+    url = sa.URL.create("sqlite", database=(folder / "my shop.db").as_uri(), query={"uri": "true"})
+    assert not write(url).created
+
+
 @pytest.mark.parametrize("given", [Path("warehouse"), "sqlite:///warehouse", "shop.db", "a=1.SQLITE3", "me@work.db"])
 def test_what_plainly_names_a_file_makes_one(folder, given):
     report = write(given)
@@ -226,7 +232,7 @@ def test_an_asyncio_engine(pg):
 def test_duckdb_missing_names_its_install_command():
     job = "import sys, fpcore; sys.modules['duckdb'] = None; fpcore.read_sql('a.duckdb', 't', basket='b', item='i')"
     failed = subprocess.run([sys.executable, "-c", job], capture_output=True, text=True)
-    assert failed.stderr.splitlines()[-1].endswith("pip install 'fpcore[duckdb]'")
+    assert failed.stderr.splitlines()[-1].endswith('pip install "fpcore[duckdb]"')
 
 
 def test_a_job_loads_only_its_own_dialect_and_no_pandas(db):

@@ -445,7 +445,7 @@ def test_a_server_that_is_too_old(my, monkeypatch):
 def test_a_missing_driver_names_its_install_command(monkeypatch, scheme):
     for module in ("pymysql", "MySQLdb"):
         monkeypatch.setitem(sys.modules, module, None)
-    with pytest.raises(fpcore.MissingExtra, match=r"pip install 'fpcore\[mysql\]'"):
+    with pytest.raises(fpcore.MissingExtra, match=r'pip install "fpcore\[mysql\]"'):
         read(f"{scheme}://127.0.0.1/no_driver")
 
 

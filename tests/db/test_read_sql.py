@@ -198,7 +198,7 @@ def test_bad_urls_show_no_password(url, error):
 
 def test_a_missing_driver_names_its_install_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "psycopg", None)
-    with pytest.raises(fpcore.MissingExtra, match=r"pip install 'fpcore\[postgres\]'"):
+    with pytest.raises(fpcore.MissingExtra, match=r'pip install "fpcore\[postgres\]"'):
         pairs("postgresql+psycopg://127.0.0.1/no_driver")
 
 

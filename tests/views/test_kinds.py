@@ -41,7 +41,7 @@ def test_a_batch_of_sequences_is_cut_and_decoded():
 
 
 def test_steps_are_told_apart_in_tables_and_files(tmp_path):
-    assert "Tea, Jam → Tea" in repr(JOURNEYS)
+    assert "Tea, Jam -> Tea" in repr(JOURNEYS)
     JOURNEYS.to_file(tmp_path / "r.xlsx")
     _, first, _ = openpyxl.load_workbook(tmp_path / "r.xlsx").active.values
     assert first == ("Tea, Jam → Tea", 4, "t, j → t")

@@ -96,7 +96,7 @@ def adjusted(connection: Connection) -> AbstractContextManager[None]:
         # Plain rows would not do here: the server prints a FLOAT with six digits, and sorts text by its first kilobyte.
         raise ArgumentError(
             f"fpcore works with MySQL through PyMySQL or mysqlclient, not {driver}. "
-            "Install 'fpcore[mysql]', and pass a URL that starts with mysql://."
+            'Install "fpcore[mysql]", and pass a URL that starts with mysql://.'
         )
     name, oldest = ("MariaDB", OLDEST_MARIADB) if is_mariadb(connection) else ("MySQL", OLDEST_MYSQL)
     version = connection.dialect.server_version_info or oldest
