@@ -113,6 +113,11 @@ def test_filters_spare_rules_the_subsets_of_an_outlier(arguments, n_rules):
     assert len(with_outlier(60).rules(min_count=10, min_confidence=0.5, **arguments)) == n_rules
 
 
+def test_the_commonest_rules_need_no_long_subset_of_an_outlier():
+    rules = [(rule.left_items, rule.right_items) for rule in with_outlier(60).rules(top=4)]
+    assert [(*left, *right) for left, right in rules] == [(-2, -1), (-1, -2), (0, 1), (0, 2)]
+
+
 def test_too_many_right_sides_to_try(monkeypatch):
     monkeypatch.setattr("fpcore.model.limits.DEFAULT_MAX_RESULTS", 100_000)
     with pytest.raises(fpcore.TooManyResults, match=r"400,000 rules to try.*lower max_right_size="):

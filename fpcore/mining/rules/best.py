@@ -33,10 +33,10 @@ class BestRules:
         self._bars["score"] = -np.inf
 
     def offer(self, splits: Splits) -> None:
-        contenders = splits.rows[self._reaches_bar(splits)]
-        if not len(contenders):
+        contenders = splits.where(self._reaches_bar(splits))
+        if not len(contenders.rows):
             return
-        rules = Rules.of(splits._replace(rows=contenders))
+        rules = Rules.of(contenders)
         with self._lock:
             self._waiting.append(rules)
             if sum(len(each.segments) for each in self._waiting) >= len(self._kept.segments):
@@ -44,7 +44,8 @@ class BestRules:
 
     def in_order(self) -> Rules:
         """The rules that are kept, by segment and then best first."""
-        self._cut()
+        if self._waiting:
+            self._cut()
         return self._kept
 
     def _reaches_bar(self, splits: Splits) -> NDArray[np.bool_]:

@@ -4,14 +4,13 @@ import numpy as np
 import pyarrow as pa
 
 from fpcore.columnar.arrays import as_arrow, as_doubles
-from fpcore.mining.itemsets.plan import Plan
 from fpcore.mining.itemsets.recording import Recording
-from fpcore.mining.itemsets.widespread import falling_floors
 from fpcore.mining.job import BATCH_ROWS, Job
 from fpcore.mining.kinds import RULES
 from fpcore.mining.layout import Layout, measure_columns
 from fpcore.mining.options import RuleOptions
 from fpcore.mining.rules.best import BestRules, best_rows
+from fpcore.mining.rules.commonest import commonest_rules
 from fpcore.mining.rules.filters import RuleFilter
 from fpcore.mining.rules.search import RuleSearch
 from fpcore.mining.rules.splitting import NO_RULES, RuleMaker, Rules, Splits
@@ -36,33 +35,12 @@ def mine_rules(job: Job, options: RuleOptions) -> MinedTable:
     result = RuleTable(job, options)
     search = RuleSearch(job, rule_filter, None if options.min_customers is None else result.buyers)
     if options.top is not None and options.rank_by in COUNT_MEASURES:
-        return result.of_ranked(_commonest_rules(search, rule_filter, options.top))
+        return result.of_ranked(commonest_rules(search, rule_filter, options.top))
     unions, rests = search.record(job.min_counts)
     keeps_certain_rules = options.top is None and rule_filter.keeps_certain_rules
     if keeps_certain_rules and isinstance(unions, Recording) and unions.certain_rules > job.max_results:
         job.refuse(unions.fullest_segment(), ADVICE)
     return result.of(RuleMaker(search.job, rule_filter, unions, rests))
-
-
-def _commonest_rules(search: RuleSearch, rule_filter: RuleFilter, top: int) -> Rules:
-    """Lower each segment's threshold in steps, until it has `top` rules or the job's own threshold is reached."""
-    job = search.job
-    plan = search.union_plan.with_sizes(min_size=2, max_size=rule_filter.max_size)
-    if job.options.min_customers is not None and rule_filter.max_size is None and not rule_filter.restricts_sides:
-        plan = Plan.of(job, "closed").with_sizes(min_size=2)  # One household's habit is then one itemset.
-    for floors in falling_floors(plan, top):
-        unions, rests = search.record(floors)
-        rules = _best_rules(job, RuleMaker(search.job, rule_filter, unions, rests), top, "support_count")
-        has_enough = np.bincount(rules.segments, minlength=len(floors)) == top
-        if (has_enough | (floors == job.min_counts)).all():
-            break
-    return rules
-
-
-def _best_rules(job: Job, maker: RuleMaker, top: int, measure: str) -> Rules:
-    best = BestRules(job, top, measure)
-    maker.map_splits(best.offer)
-    return best.in_order()
 
 
 class RuleTable:
@@ -81,7 +59,9 @@ class RuleTable:
         """The result, from all of the maker's rules or from its best."""
         job, options = self._job, self._options
         if options.top is not None and options.rank_by in DEFINITIONS:
-            return self.of_ranked(_best_rules(job, maker, options.top, options.rank_by))
+            best = BestRules(job, options.top, options.rank_by)
+            maker.map_splits(best.offer)
+            return self.of_ranked(best.in_order())
         if self._needs_baskets:
             return self.of_ranked(self._all_at_once(maker))
         batches = self._count_and_keep_few(maker) if maker.could_exceed(job.max_results) else None

@@ -42,9 +42,14 @@ class Splits(NamedTuple):
         """How many items each rule has on both sides together."""
         return np.diff(self.unions.offsets).take(self.rows["itemset"])
 
+    def both_counts(self) -> Codes:
+        return self.unions.counts.take(self.rows["itemset"])
+
     def counts(self, job: Job) -> Counts:
-        both = self.unions.counts.take(self.rows["itemset"])
-        return job.counts(self.segments, both, self.rows["left_count"], self.rows["right_count"])
+        return job.counts(self.segments, self.both_counts(), self.rows["left_count"], self.rows["right_count"])
+
+    def where(self, is_kept: NDArray[np.bool_]) -> "Splits":
+        return Splits(self.unions, self.rows.compress(is_kept))
 
 
 class Rules(NamedTuple):
@@ -61,8 +66,8 @@ class Rules(NamedTuple):
     def of(cls, splits: Splits) -> Self:
         unions, rows = splits
         left, right = list_sides(unions.offsets, unions.codes, rows)
-        both = unions.counts.take(rows["itemset"])
-        return cls(splits.segments, ItemLists(*left), ItemLists(*right), both, rows["left_count"], rows["right_count"])
+        counts = splits.both_counts(), rows["left_count"], rows["right_count"]
+        return cls(splits.segments, ItemLists(*left), ItemLists(*right), *counts)
 
     @classmethod
     def join(cls, batches: Sequence[Self]) -> Self:
