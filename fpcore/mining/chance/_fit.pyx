@@ -9,7 +9,7 @@ import numpy as np
 from libc.math cimport M_PI, fabs, sqrt
 from libc.stdint cimport int64_t
 
-from fpcore.runtime._cpu cimport load
+from fpcore.runtime._cpu cimport load, lowest_bit
 
 cdef enum:
     # A fit takes a dozen rounds. Where the margins force some chances to 0 or 1, it only ever comes closer, and is
@@ -25,6 +25,7 @@ cdef enum:
     # A point's weight is at most e ** (-variance * (1 - z.real)). Fewer than MOST_POINTS are above e ** -this.
     NEGLIGIBLE_DECAY = 28
     MOST_POINTS = 32
+    COUNT_BITS = 31  # A segment has fewer than 2 ** this items.
     SERIES_TERMS = 14  # These give e ** (i * angle) to the last bit, for an angle of up to pi / (2 * LEAST_POINTS).
 
 cdef double TOLERANCE = 1e-9  # An item's count holds when it is off by less than this share.
@@ -39,18 +40,25 @@ cdef struct Side:
     double* factors        # each class's x or y
 
 
-# What the fit knows of an item of one class.
-cdef struct Item:
+# What the fit knows of an item of each class. These are separate arrays, so that a compiler can take several classes
+# in one instruction.
+cdef struct Items:
     # For the size in hand:
-    double free_chance  # p, its chance if the items were drawn independently
-    double chance       # its chance in a basket of just that size
-    double twin_chance  # the chance that such a basket holds both it and a given other item of its class
+    double* free_chance  # p, its chance if the items were drawn independently
+    double* chance       # its chance in a basket of just that size
+    double* twin_chance  # the chance that such a basket holds both it and a given other item of its class
     # Over all the sizes:
-    double count
-    double slope          # how fast `count` rises with the logarithm of the factor
-    double paired_count   # the part of `count` that is in baskets of two items or more
-    double twin_count
-    double move  # what the last round multiplied the factor by
+    double* count
+    double* slope         # how fast `count` rises with the logarithm of the factor
+    double* paired_count  # the part of `count` that is in baskets of two items or more
+    double* twin_count
+    double* move  # what the last round multiplied the factor by
+
+
+# A complex number for each of the points on the circle, laid out in the same way.
+cdef struct AtPoints:
+    double[MOST_POINTS] real
+    double[MOST_POINTS] imag
 
 
 # C's own complex type is not in every compiler.
@@ -82,6 +90,14 @@ cdef Complex on_circle(double angle) noexcept nogil:
     return point
 
 
+cdef inline Complex at(const AtPoints* numbers, int64_t k) noexcept nogil:
+    return Complex(real=numbers.real[k], imag=numbers.imag[k])
+
+
+cdef inline void put(AtPoints* numbers, int64_t k, Complex number) noexcept nogil:
+    numbers.real[k], numbers.imag[k] = number.real, number.imag
+
+
 cdef inline Complex term_of(double free_chance, Complex z) noexcept nogil:
     """An item's term in the generating function of a basket's size: 1 - p + p * z."""
     return Complex(real=1 - free_chance + free_chance * z.real, imag=free_chance * z.imag)
@@ -96,7 +112,7 @@ cdef inline double step(double shortfall, double slope) noexcept nogil:
     return bounded(1 + shortfall / max(slope, TOLERANCE))
 
 
-cdef double draw_freely(double size, double* factor, const Side* counts, Item* items) noexcept nogil:
+cdef double draw_freely(double size, double* factor, const Side* counts, Items items) noexcept nogil:
     """Set the free chances, with `factor` moved until they add up to about `size`. Return the size's variance."""
     cdef int64_t i
     cdef double odds, mean, variance = 0
@@ -104,16 +120,44 @@ cdef double draw_freely(double size, double* factor, const Side* counts, Item* i
         mean = variance = 0
         for i in range(counts.n):
             odds = factor[0] * counts.factors[i]
-            items[i].free_chance = odds / (1 + odds)
-            mean += counts.members[i] * items[i].free_chance
-            variance += counts.members[i] * items[i].free_chance * (1 - items[i].free_chance)
+            items.free_chance[i] = odds / (1 + odds)
+            mean += counts.members[i] * items.free_chance[i]
+            variance += counts.members[i] * items.free_chance[i] * (1 - items.free_chance[i])
         if fabs(size - mean) <= SIZE_TOLERANCE:
             break
         factor[0] *= step(size - mean, variance)
     return variance
 
 
-cdef void fix_size(int64_t size, double variance, const Side* counts, Item* items) noexcept nogil:
+cdef inline void multiply_terms(
+    const AtPoints* points, int64_t n_points, const Side* counts, const double* free_chances, Complex* products
+) noexcept nogil:
+    """Fill in the product of all the items' terms, at each point.
+
+    A class's term is raised to the number of its members. The classes share the squarings: each puts its term in a
+    product for each bit of that number, and the product for bit b is then raised to 2 ** b.
+    """
+    cdef AtPoints[COUNT_BITS] by_bit
+    cdef AtPoints* product
+    cdef int64_t i, k, bit, members, n_bits = 0
+    for i in range(counts.n):
+        members = <int64_t>counts.members[i]
+        while members >> n_bits:
+            for k in range(n_points):
+                put(&by_bit[n_bits], k, Complex(real=1, imag=0))
+            n_bits += 1
+        while members:
+            product = &by_bit[lowest_bit(members)]
+            for k in range(n_points):
+                put(product, k, times(at(product, k), term_of(free_chances[i], at(points, k))))
+            members &= members - 1
+    for k in range(n_points):
+        products[k] = Complex(real=1, imag=0)
+        for bit in reversed(range(n_bits)):
+            products[k] = times(times(products[k], products[k]), at(&by_bit[bit], k))
+
+
+cdef void fix_size(int64_t size, double variance, const Side* counts, Items items) noexcept nogil:
     """Turn the free chances into those in a basket of just this size.
 
     The chance of the size is the coefficient of z ** size in the product of the items' terms, which is the mean of that
@@ -121,73 +165,70 @@ cdef void fix_size(int64_t size, double variance, const Side* counts, Item* item
     lower half of the circle mirrors the upper, and the product shrinks along it, so about ten points do for any size.
     """
     cdef int64_t i, k, n_points = 0, n_around = LEAST_POINTS + <int64_t>(POINTS_PER_DEVIATION * sqrt(variance))
-    cdef Complex z = on_circle(M_PI / (2 * n_around)), turn = times(z, z)
-    cdef Complex[MOST_POINTS] points, weights
-    cdef double[MOST_POINTS] turned_once, turned_twice  # the real parts of weight * z and of weight * z * z
-    cdef double p, q, scale, chance, twin_chance, total = 0
+    cdef Complex weight, z = on_circle(M_PI / (2 * n_around)), turn = times(z, z)
+    cdef AtPoints points
+    cdef Complex[MOST_POINTS] products
+    cdef double p, q, scale, turned_once, turned_twice, total = 0
     while n_points < min(n_around, <int64_t>MOST_POINTS) and variance * (1 - z.real) < NEGLIGIBLE_DECAY:
-        points[n_points] = z
-        weights[n_points] = power(Complex(real=z.real, imag=-z.imag), size)
+        put(&points, n_points, z)
         z = times(z, turn)
         n_points += 1
+    multiply_terms(&points, n_points, counts, items.free_chance, products)
     for i in range(counts.n):
-        p = items[i].free_chance
-        for k in range(n_points):
-            weights[k] = times(weights[k], power(term_of(p, points[k]), <int64_t>counts.members[i]))
+        items.chance[i] = items.twin_chance[i] = 0
     for k in range(n_points):
-        total += weights[k].real
-        turned_once[k] = times(weights[k], points[k]).real
-        turned_twice[k] = times(times(weights[k], points[k]), points[k]).real
-    # With q = 1 - p, p * z over an item's term is p * (p + q * z) over the term's squared length.
+        z = at(&points, k)
+        weight = times(products[k], power(Complex(real=z.real, imag=-z.imag), size))
+        turned_once, turned_twice = times(weight, z).real, times(times(weight, z), z).real
+        total += weight.real
+        # With q = 1 - p, p * z over an item's term is p * (p + q * z) over the term's squared length.
+        for i in range(counts.n):
+            p = items.free_chance[i]
+            q = 1 - p
+            scale = p / (1 - 2 * p * q * (1 - z.real))
+            items.chance[i] += scale * (p * weight.real + q * turned_once)
+            items.twin_chance[i] += scale * scale * (
+                p * p * weight.real + 2 * p * q * turned_once + q * q * turned_twice
+            )
     for i in range(counts.n):
-        p = items[i].free_chance
-        q = 1 - p
-        chance = twin_chance = 0
-        for k in range(n_points):
-            scale = p / (1 - 2 * p * q * (1 - points[k].real))
-            chance += scale * (p * weights[k].real + q * turned_once[k])
-            if counts.members[i] > 1:
-                twin_chance += scale * scale * (
-                    p * p * weights[k].real + 2 * p * q * turned_once[k] + q * q * turned_twice[k]
-                )
-        items[i].chance = min(chance / total, 1.0)
-        items[i].twin_chance = twin_chance / total
+        items.chance[i] = min(items.chance[i] / total, 1.0)
+        items.twin_chance[i] /= total
 
 
-cdef void add_baskets(double size, double n_baskets, const Side* counts, Item* items) noexcept nogil:
+cdef void add_baskets(double size, double n_baskets, const Side* counts, Items items) noexcept nogil:
     """Add what the baskets of the size in hand give to each item's counts."""
     cdef int64_t i
     cdef double variance, all_variances = TOLERANCE
     for i in range(counts.n):
-        all_variances += counts.members[i] * items[i].chance * (1 - items[i].chance)
+        all_variances += counts.members[i] * items.chance[i] * (1 - items.chance[i])
     for i in range(counts.n):
-        variance = items[i].chance * (1 - items[i].chance)
-        items[i].count += n_baskets * items[i].chance
+        variance = items.chance[i] * (1 - items.chance[i])
+        items.count[i] += n_baskets * items.chance[i]
         # All the factors move at once, and what one item gains the others lose. The plain variance would overshoot.
-        items[i].slope += n_baskets * variance * all_variances / (all_variances - variance)
+        items.slope[i] += n_baskets * variance * all_variances / (all_variances - variance)
         if size > 1:
-            items[i].paired_count += n_baskets * items[i].chance
-            items[i].twin_count += n_baskets * items[i].twin_chance
+            items.paired_count[i] += n_baskets * items.chance[i]
+            items.twin_count[i] += n_baskets * items.twin_chance[i]
 
 
-cdef bint counts_hold(const Side* counts, const Item* items) noexcept nogil:
+cdef bint counts_hold(const Side* counts, Items items) noexcept nogil:
     cdef int64_t i
     for i in range(counts.n):
-        if fabs(counts.margins[i] - items[i].count) > TOLERANCE * counts.margins[i]:
+        if fabs(counts.margins[i] - items.count[i]) > TOLERANCE * counts.margins[i]:
             return False
     return True
 
 
-cdef bint overshot(const Side* counts, const Item* items) noexcept nogil:
+cdef bint overshot(const Side* counts, Items items) noexcept nogil:
     """Whether the factors should now go back the way that they came, on the whole."""
     cdef int64_t i
     cdef double agreement = 0
     for i in range(counts.n):
-        agreement += counts.members[i] * (counts.margins[i] - items[i].count) * (items[i].move - 1)
+        agreement += counts.members[i] * (counts.margins[i] - items.count[i]) * (items.move[i] - 1)
     return agreement < 0
 
 
-cdef void fit(Side* sizes, Side* counts, Item* items, const int64_t* stop) noexcept nogil:
+cdef void fit(Side* sizes, Side* counts, Items items, const int64_t* stop) noexcept nogil:
     """Find the factors under which the items' counts hold. It starts from those that suit very sparse baskets."""
     cdef int64_t i, rounds
     cdef double variance, momentum, move, run = 0, n_rows = 0
@@ -196,10 +237,10 @@ cdef void fit(Side* sizes, Side* counts, Item* items, const int64_t* stop) noexc
         n_rows += sizes.margins[i] * sizes.members[i]
     for i in range(counts.n):
         counts.factors[i] = counts.margins[i] / n_rows
-        items[i].move = 1
+        items.move[i] = 1
     for rounds in range(1, MOST_ROUNDS + 1):
         for i in range(counts.n):
-            items[i].count = items[i].slope = items[i].paired_count = items[i].twin_count = 0
+            items.count[i] = items.slope[i] = items.paired_count[i] = items.twin_count[i] = 0
         for i in range(sizes.n):
             if load(stop):
                 return
@@ -212,27 +253,27 @@ cdef void fit(Side* sizes, Side* counts, Item* items, const int64_t* stop) noexc
         run = 0 if rounds <= PLAIN_ROUNDS or overshot(counts, items) else run + 1
         momentum = run / (run + MOMENTUM_DELAY)
         for i in range(counts.n):
-            move = step(counts.margins[i] - items[i].count, items[i].slope)
-            items[i].move = bounded(move * (1 + momentum * (items[i].move - 1)))
-            counts.factors[i] *= items[i].move
+            move = step(counts.margins[i] - items.count[i], items.slope[i])
+            items.move[i] = bounded(move * (1 + momentum * (items.move[i] - 1)))
+            counts.factors[i] *= items.move[i]
 
 
-cdef void fill_triangle(const Side* counts, const Item* items, double* triangle) noexcept nogil:
+cdef void fill_triangle(const Side* counts, Items items, double* triangle) noexcept nogil:
     """Fill in the expected count of each pair of classes."""
     cdef const double* y = counts.factors
     cdef int64_t a, b
     cdef double expected
     for a in range(counts.n):
         for b in range(a + 1):
-            if y[a] == y[b]:  # This is 0 for a class of one item, which has no pair within it.
-                expected = items[a].twin_count
+            if y[a] == y[b]:  # A class of one item has no pair within it.
+                expected = items.twin_count[a] if counts.members[a] > 1 else 0
             else:
-                expected = (y[b] * items[a].paired_count - y[a] * items[b].paired_count) / (y[b] - y[a])
+                expected = (y[b] * items.paired_count[a] - y[a] * items.paired_count[b]) / (y[b] - y[a])
             triangle[b] = max(expected, 0.0)
         triangle += a + 1
 
 
-cdef void fill_chances(Side* sizes, const Side* counts, Item* items, double* rows) noexcept nogil:
+cdef void fill_chances(Side* sizes, const Side* counts, Items items, double* rows) noexcept nogil:
     """Fill in a row for each class of items, with an item's chance in a basket of each size."""
     cdef int64_t i, k
     cdef double variance
@@ -240,7 +281,7 @@ cdef void fill_chances(Side* sizes, const Side* counts, Item* items, double* row
         variance = draw_freely(sizes.margins[i], &sizes.factors[i], counts, items)
         fix_size(<int64_t>sizes.margins[i], variance, counts, items)
         for k in range(counts.n):
-            rows[k * sizes.n + i] = items[k].chance
+            rows[k * sizes.n + i] = items.chance[k]
 
 
 cdef inline Side side_of(
@@ -261,17 +302,19 @@ def fill_table(
     Segment i has the size classes from `segment_sizes[i]` up to `segment_sizes[i + 1]`, and likewise for the counts.
     """
     cdef double[::1] size_factors = np.empty(sizes.shape[0]), count_factors = np.empty(counts.shape[0])
-    cdef double[:, ::1] room = np.empty((counts.shape[0], sizeof(Item) // sizeof(double)))
+    cdef double[:, ::1] room = np.empty((sizeof(Items) // sizeof(double*), counts.shape[0] + 1))
+    cdef Items items = Items(
+        free_chance=&room[0, 0], chance=&room[1, 0], twin_chance=&room[2, 0], count=&room[3, 0], slope=&room[4, 0],
+        paired_count=&room[5, 0], twin_count=&room[6, 0], move=&room[7, 0],
+    )
     cdef int64_t segment, filled = 0
     cdef Side by_size, by_count
-    cdef Item* items
     with nogil:
         for segment in range(segment_sizes.shape[0] - 1):
             if segment_counts[segment] == segment_counts[segment + 1] or load(&stop[0]):
                 continue
             by_size = side_of(&segment_sizes[segment], &sizes[0], &size_members[0], &size_factors[0])
             by_count = side_of(&segment_counts[segment], &counts[0], &count_members[0], &count_factors[0])
-            items = <Item*>&room[0, 0]
             fit(&by_size, &by_count, items, &stop[0])
             if of_pairs:
                 fill_triangle(&by_count, items, &table[filled])
