@@ -141,12 +141,12 @@ class TupleCounts:
         self._n_tuples = 0
         self._counts = np.zeros(0, np.int64)
 
-    def add(self, columns: Sequence[Codes]) -> None:
+    def add(self, columns: Sequence[Codes], repeats: NDArray[np.int64] | int = 1) -> None:
         tuples = self.codes.encode(columns)
         self._n_tuples = max(self._n_tuples, int(tuples.max(initial=-1)) + 1)
         if self._n_tuples > len(self._counts):
             self._counts = np.pad(self._counts, (0, 2 * self._n_tuples - len(self._counts)))
-        np.add.at(self._counts, tuples, np.int64(1))
+        np.add.at(self._counts, tuples, np.asarray(repeats, np.int64))
 
     @property
     def counts(self) -> NDArray[np.int64]:

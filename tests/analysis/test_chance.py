@@ -125,6 +125,19 @@ def test_compare(seed, by):
     assert figures(max_q=0.1) == {key: row for key, row in everything.items() if row[-1] <= 0.1}
 
 
+def test_pairs_that_meet_once_are_each_a_test():
+    lists = [
+        range(40),
+        *([n % 30, n % 7 + 30] for n in range(45)),
+        *[[0, 1]] * 30,
+        *([n, n + 1] for n in range(50, 90, 2)),
+    ]
+    rows = list(fpcore.from_lists(lists).pairs(min_count=1, measures=CHANCE))
+    p_values = np.ones(80 * 79 // 2)
+    p_values[: len(rows)] = [stats.poisson.sf(row.support_count - 1, row.expected_count) for row in rows]
+    assert [row.q_value for row in rows] == pytest.approx(stats.false_discovery_control(p_values)[: len(rows)])
+
+
 @pytest.mark.parametrize("sizes", [[2], [1, 1, 1, 2, 3], [1, 2, 60], [140, 149, 150]])
 @pytest.mark.parametrize("skew", [0.5, 1.5])
 def test_expected_counts_are_exact_for_many_items(sizes, skew):

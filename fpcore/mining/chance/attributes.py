@@ -38,6 +38,7 @@ class AttributeModel(ChanceModel):
     def __init__(self, job: Job, filled: RankedBaskets, rank_columns: Codes) -> None:
         """`filled` has each basket's filled columns as its items, and `rank_columns` is each rank's column."""
         ranked = self._ranked = job.ranked
+        self.classes = np.arange(len(rank_columns), dtype=np.int32)
         self._filled = BasketModel(job, filled)
         #: Each rank's column, as a rank of `filled`.
         self._columns = filled.ranks_of(ranked.rank_segments, rank_columns)

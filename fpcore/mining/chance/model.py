@@ -72,6 +72,8 @@ class ChanceModel(ABC):
     N_KEYS: ClassVar[int]
     #: How many pairs of each segment's items are not tested.
     n_untested: NDArray
+    #: Each rank's class. The ranks of one class are alike to the model.
+    classes: Codes
 
     @abstractmethod
     def expected(self, lefts: Codes, rights: Codes) -> NDArray[np.float64]:
@@ -104,10 +106,10 @@ class BasketModel(ChanceModel):
         order = order_by(ranked.basket_segments, sizes)
         order = order[sizes[order] > 0]
         by_size = _Classes.of(ranked.basket_segments[order], sizes[order], n_segments)
-        by_count = self._classes = _Classes.of(ranked.rank_segments, ranked.rank_counts, n_segments)
+        by_count = self._by_count = _Classes.of(ranked.rank_segments, ranked.rank_counts, n_segments)
 
         classes = np.arange(len(by_count.margins), dtype=np.int32)
-        self._class_of_rank = np.repeat(classes, np.diff(by_count.starts))
+        self.classes = np.repeat(classes, np.diff(by_count.starts))
         # A class's row of the table pairs it with each class of its segment, from the commonest to itself.
         first_classes = by_count.segment_starts[by_count.segments]
         self._row_starts = starts_of(classes - first_classes + 1)
@@ -128,8 +130,8 @@ class BasketModel(ChanceModel):
 
     def _entries(self, lefts: Codes, rights: Codes) -> Codes:
         """Each pair's place in the table."""
-        rarer = self._class_of_rank.take(np.maximum(lefts, rights))
-        return self._row_origins.take(rarer) + self._class_of_rank.take(np.minimum(lefts, rights))
+        rarer = self.classes.take(np.maximum(lefts, rights))
+        return self._row_origins.take(rarer) + self.classes.take(np.minimum(lefts, rights))
 
     def expected(self, lefts: Codes, rights: Codes) -> NDArray[np.float64]:
         return self._table.take(self._entries(lefts, rights))
@@ -143,17 +145,17 @@ class BasketModel(ChanceModel):
     def pairs_of(self, keys: list[Codes]) -> tuple[Codes, Codes]:
         (entries,) = keys
         rarer = group_of_each(np.diff(self._row_starts)).take(entries)
-        first_ranks = self._classes.starts.astype(np.int32)
+        first_ranks = self._by_count.starts.astype(np.int32)
         return first_ranks.take(rarer), first_ranks.take(entries - self._row_origins.take(rarer))
 
     def partner_limits(self, least: float) -> NDArray[np.int64]:
-        classes = self._classes
+        classes = self._by_count
         reaching = np.where(self._table >= least, np.arange(len(self._table)), -1)
         last_entries = np.maximum.reduceat(reaching, self._row_starts[:-1])
         ends = np.where(
             last_entries >= 0, last_entries - self._row_origins + 1, classes.segment_starts[classes.segments]
         )
-        return np.minimum(classes.starts[ends][self._class_of_rank], np.arange(len(self._class_of_rank)))
+        return np.minimum(classes.starts[ends][self.classes], np.arange(len(self.classes)))
 
 
 def adjusted_lift(counts: NDArray[np.integer], expected: NDArray[np.float64]) -> NDArray[np.float64]:

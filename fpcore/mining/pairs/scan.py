@@ -61,16 +61,19 @@ def pair_source(job: Job) -> PairSource:
     return pair_table(job) or job.build_forest()
 
 
+def start_scan(job: Job, source: PairSource, ranks: Codes, classes: Codes | None = None) -> PairScan:
+    ranked = job.ranked
+    forest, table = (source, None) if isinstance(source, Forest) else (None, source)
+    of_ranks = ranked.rank_segments, ranked.rank_counts
+    return PairScan(forest, table, ranks, *of_ranks, ranked.segment_ranks, job.min_counts, job.stop, classes)
+
+
 def scan_pairs(job: Job, source: PairSource, ranks: Codes, batch_rows: int = BATCH_ROWS) -> Iterator[Pairs]:
     """The frequent pairs whose rarer item is one of `ranks`. That one is on the left.
 
     They come in order of their left rank, and then of their right rank.
     """
-    ranked = job.ranked
-    forest, table = (source, None) if isinstance(source, Forest) else (None, source)
-    scan = PairScan(
-        forest, table, ranks, ranked.rank_segments, ranked.rank_counts, ranked.segment_ranks, job.min_counts, job.stop
-    )
+    scan = start_scan(job, source, ranks)
     while batch := scan.next_batch(batch_rows):
         yield Pairs(*batch)
 

@@ -9,10 +9,12 @@ from fpcore.columnar.codes import TupleCounts
 from fpcore.mining.chance.habits import seen_dispersions
 from fpcore.mining.chance.model import ChanceModel
 from fpcore.mining.chance.significance import Floats, Observed, all_pairs_of, at_least, q_values
-from fpcore.mining.job import Job
-from fpcore.mining.pairs.scan import Pairs, PairSource, map_pairs
+from fpcore.mining.job import BATCH_ROWS, Job
+from fpcore.mining.pairs._scan import PairScan
+from fpcore.mining.pairs.scan import Pairs, PairSource, share_out, start_scan
 from fpcore.mining.sets.buyers import Buyers
 from fpcore.mining.sets.trie import RankSets
+from fpcore.runtime import parallel
 
 #: With customers, a test has two more keys: the halves of its 64-bit number of pairs of baskets with one buyer.
 _HALVES = 2
@@ -28,7 +30,12 @@ class UpperTailTests:
         self._model, self._buyers = model, buyers
         self._tests = TupleCounts(model.N_KEYS + 1 + (_HALVES if buyers else 0))
         self._lock = threading.Lock()
-        map_pairs(job, source, self._add)
+        parallel.run(
+            lambda ranks: self._add(start_scan(job, source, ranks, model.classes)),
+            share_out(job),
+            job.threads_for(len(job.ranked.paths)),
+            job.stop_if_long,
+        )
         keys = self._tests.codes.distinct()
         lefts, rights = model.pairs_of(keys[: model.N_KEYS])
         counts, *halves = keys[model.N_KEYS :]
@@ -45,10 +52,11 @@ class UpperTailTests:
             keys += list(basket_pairs.view(np.int32).reshape(-1, _HALVES).T)
         return keys
 
-    def _add(self, pairs: Pairs) -> None:
-        keys = self._keys(pairs)
-        with self._lock:
-            self._tests.add(keys)
+    def _add(self, scan: PairScan) -> None:
+        while batch := scan.next_batch(BATCH_ROWS):
+            keys = self._keys(Pairs(*batch))
+            with self._lock:
+                self._tests.add(keys, scan.repeats())
 
     def q_values(self, pairs: Pairs, on_threads: bool = False) -> Floats:
         """The q-value of each of these frequent pairs. Any thread may ask."""
