@@ -4,6 +4,7 @@ import compileall
 import sys
 import warnings
 from importlib import import_module
+from itertools import chain
 from pathlib import Path
 
 import fpcore
@@ -25,17 +26,23 @@ SUITES = [
     "nightly",
     "other_databases",
     "files",
-    "sweep",
+    "sweep.features",
+    "sweep.reading",
+    "sweep.layouts",
+    "sweep.writing",
+    "sweep.commands",
     "scale",
     "spark",
 ]
 
 warnings.simplefilter("ignore")
-if unknown := set(sys.argv[1:]) - set(SUITES):
+# A name such as `sweep` stands for all of its parts.
+chosen = {name: [each for each in SUITES if name in (each, each.partition(".")[0])] for name in sys.argv[1:] or SUITES}
+if unknown := [name for name, suites in chosen.items() if not suites]:
     sys.exit(f"No suite is called {min(unknown)}. Choose from {', '.join(SUITES)}.")
 # An installed wheel has its bytecode, so a cold start should not pay for making it.
 compileall.compile_dir(Path(fpcore.__file__).parent, quiet=1)
-for suite in sys.argv[1:] or SUITES:
+for suite in chain(*chosen.values()):
     import_module(f"benchmarks.{suite}").run()
 print("\n" + ("\n".join(f"MISSED: {miss}" for miss in timing.MISSED) or "Every target was met."))
 sys.exit(bool(timing.MISSED))

@@ -1,16 +1,17 @@
-"""Other ways to get the pairs, each written as its expert would. All give fpcore's eight columns, or more."""
+"""Other ways to get the pairs, each written as its expert would. All give fpcore's eight columns, or more.
+
+The sweep times a new process that imports this module, so libraries other than SciPy are imported where they are used.
+"""
 
 from pathlib import Path
 
-import duckdb
-import fastapriori
 import numpy as np
-import pandas as pd
 import pyarrow as pa
-import sqlalchemy as sa
 from scipy import sparse
 
 SELF_JOIN = (Path(__file__).parents[1] / "sql" / "self_join.sql").read_text()
+#: EASE inverts a dense matrix, so for hit rates it is given only this many of the commonest items.
+MOST_EASE_ITEMS = 5000
 
 
 def basket_matrix(lines):
@@ -45,8 +46,34 @@ def scipy_pairs(lines, min_count):
     )
 
 
+def ease(penalty, matrix, n=None, most_items=MOST_EASE_ITEMS):
+    """All the weights, whatever `n` is. It is quicker than `numpy.linalg.inv`, since it uses Cholesky's factors."""
+    from scipy import linalg
+
+    matrix = matrix[:, :most_items]
+    gram = (matrix.T @ matrix).toarray(order="F")
+    gram[np.diag_indices_from(gram)] += penalty
+    weights, _ = linalg.lapack.spotri(linalg.cholesky(gram, overwrite_a=True), overwrite_c=True)
+    weights += np.triu(weights, 1).T
+    weights /= -weights.diagonal()
+    np.fill_diagonal(weights, 0)
+    return weights
+
+
+def best_of_each(weights, n):
+    """Each row's `n` highest weights, as a sparse matrix."""
+    if sparse.issparse(weights):
+        return weights
+    n = min(n, len(weights))
+    places = np.argpartition(weights, -n, axis=1)[:, -n:]
+    best = np.take_along_axis(weights, places, axis=1)
+    return sparse.csr_matrix((best.ravel(), places.ravel(), np.arange(len(weights) + 1) * n), weights.shape)
+
+
 def duckdb_pairs(source, min_count, lines=None):
     """`source` is SQL for rows of order_id and sku. It may name the Arrow table `lines`."""
+    import duckdb
+
     sql = f"""
         WITH distinct_lines AS MATERIALIZED (SELECT DISTINCT order_id, sku FROM {source}),
         items AS MATERIALIZED (
@@ -70,6 +97,8 @@ def duckdb_pairs(source, min_count, lines=None):
 
 
 def fastapriori_pairs(frame, min_count):
+    import fastapriori
+
     found = fastapriori.find_associations(
         frame, "order_id", "sku", min_support=(min_count - 0.5) / frame["order_id"].nunique(), sorted_by=None
     )
@@ -91,6 +120,8 @@ def duckdb_script(db, min_count):
 
 
 def pandas_script(db, min_count):
+    import pandas as pd
+
     engine = db.engine()
     pairs = fastapriori_pairs(pd.read_sql("SELECT order_id, sku FROM order_lines", engine), min_count)
     pairs.iloc[:, :8].to_sql("item_pairs", engine, index=False)
@@ -98,6 +129,8 @@ def pandas_script(db, min_count):
 
 
 def self_join(db, min_count):
+    import sqlalchemy as sa
+
     code = "\n".join(line for line in SELF_JOIN.splitlines() if not line.startswith("--"))
     *steps, last = filter(str.strip, code.replace(":min_count", str(min_count)).split(";"))
     tuning = (

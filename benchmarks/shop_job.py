@@ -10,6 +10,7 @@ import sqlalchemy as sa
 import fpcore
 from benchmarks import data, databases, peers
 from benchmarks.storefront.lists import N, matrices, with_similaripy
+from benchmarks.sweep.cases import COLUMNS, SIZES
 from benchmarks.sweep.writing import checks_and_lists
 from benchmarks.timing import beside, geometric_mean, race, row, table
 
@@ -123,5 +124,5 @@ def run():
         for job, (mean, _) in TARGETS.items():
             print(f"\n{job.capitalize()}:", end="")
             geometric_mean(f"{job} from a join", ratios[job], mean)
-        table("The write alone (milliseconds)", "Write", "Database", "fpcore", "Baseline", "Speed")
-        checks_and_lists(both)
+        table("The write alone (milliseconds)", *COLUMNS)
+        checks_and_lists(SIZES["large"], both)

@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
+from benchmarks.peers import best_of_each
 from benchmarks.storefront import models, shops
 from benchmarks.timing import geometric_mean, judge, row, table
 from fpcore.baskets import encoded_baskets
@@ -86,7 +87,7 @@ class Stretch:
     def _rate(self, weights, task):
         if task == "cart" and not sparse.issparse(weights):
             return dense_cart_rate(weights, self._items, self.held_out)
-        lists = as_lists(models.best_of_each(weights, TASKS[task][0]), self._items, self._by_cosine[task])
+        lists = as_lists(best_of_each(weights, TASKS[task][0]), self._items, self._by_cosine[task])
         return rates(lists, self.held_out, task).hit_rate
 
 

@@ -100,7 +100,7 @@ def cost_of_cart_lists(contender):
     matrix = models.matrix_of(baskets)
     work = {
         "fpcore": lambda: baskets.partners(100, rank_by="size=0.6,popularity=0.1,prior=10,ridge=60"),
-        "EASE": lambda: models.best_of_each(models.ease(150, matrix, most_items=None), 100),
+        "EASE": lambda: peers.best_of_each(peers.ease(150, matrix, most_items=None), 100),
     }
     return measured(work[contender])[1:]
 

@@ -5,12 +5,10 @@ from functools import partial
 import numpy as np
 import similaripy
 from implicit import nearest_neighbours
-from scipy import linalg, sparse
+from scipy import sparse
 
+from benchmarks.peers import ease
 from fpcore.baskets import encoded_baskets
-
-#: EASE inverts a dense matrix, so for hit rates it is given only this many of the commonest items.
-MOST_EASE_ITEMS = 5000
 
 
 def matrix_of(baskets):
@@ -27,28 +25,6 @@ def with_implicit(name, matrix, n):
 
 def rp3beta(alpha, beta, matrix, n):
     return similaripy.rp3beta(matrix.T.tocsr(), alpha=alpha, beta=beta, k=n + 1, verbose=False, format_output="csr")
-
-
-def ease(penalty, matrix, n=None, most_items=MOST_EASE_ITEMS):
-    """All the weights, whatever `n` is. It is quicker than `numpy.linalg.inv`, since it uses Cholesky's factors."""
-    matrix = matrix[:, :most_items]
-    gram = (matrix.T @ matrix).toarray(order="F")
-    gram[np.diag_indices_from(gram)] += penalty
-    weights, _ = linalg.lapack.spotri(linalg.cholesky(gram, overwrite_a=True), overwrite_c=True)
-    weights += np.triu(weights, 1).T
-    weights /= -weights.diagonal()
-    np.fill_diagonal(weights, 0)
-    return weights
-
-
-def best_of_each(weights, n):
-    """Each row's `n` highest weights, as a sparse matrix."""
-    if sparse.issparse(weights):
-        return weights
-    n = min(n, len(weights))
-    places = np.argpartition(weights, -n, axis=1)[:, -n:]
-    best = np.take_along_axis(weights, places, axis=1)
-    return sparse.csr_matrix((best.ravel(), places.ravel(), np.arange(len(weights) + 1) * n), weights.shape)
 
 
 #: Each peer's settings. One is chosen for each data set and task.

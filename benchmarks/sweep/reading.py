@@ -1,129 +1,89 @@
-"""Each way to read."""
+"""The sources that `features.py` lacks: other frames, Parquet, whole baskets, arrays, views and joins."""
 
 import csv
 from functools import partial
+from pathlib import Path
 
+import fim
 import polars as pl
 import pyarrow as pa
 import pyarrow.compute as pc
-from pyarrow import csv as arrow_csv
+import sqlalchemy as sa
 from pyarrow import parquet
 
 import fpcore
-from benchmarks import data, peers
-from benchmarks.sweep import layouts
-from benchmarks.sweep.cases import ITEMS, MIN_COUNT, ROLES, SEARCHES, SEED, report, with_pyfim
+from benchmarks import data, databases, shop_job
+from benchmarks.sweep import scripts
+from benchmarks.sweep.cases import COLUMNS, ROLES, SEED, each_size, order_lines, report
 
-WORKBOOK_ROWS, LARGE_VIEW_ROWS = 200_000, 6_000_000
 ARRAYS_TARGET, VIEW_TARGET = 2, 1.5
+#: A view has this many times the rows, so that the large one cannot be packed as one chunk.
+VIEW_TIMES = 4
 
 
-def fetch(db, query="SELECT order_id, sku FROM order_lines"):
-    with db.adbc() as connection, connection.cursor() as cursor:
-        cursor.execute(query)
-        return cursor.fetch_arrow_table()
+def pairs_through(source, size, read, fetch, **options):
+    n = size.min_count
+    contenders = {"fpcore": lambda: len(read().pairs(min_count=n)), "SciPy": lambda: len(scripts.pairs(fetch(), n))}
+    report(f"pairs from {source}", size, contenders, **options)
 
 
-def pairs_through(interface, read, fetch, **options):
-    report(
-        ("pairs", interface),
-        {
-            "fpcore": lambda: len(read().pairs(min_count=MIN_COUNT)),
-            "SciPy": lambda: len(peers.scipy_pairs(fetch(), MIN_COUNT)),
-        },
-        **options,
-    )
+def columnar(lines, size):
+    parquet.write_table(lines, path := "lines.parquet")
+    frame = pl.from_arrow(lines)
+    pairs_through("Parquet", size, partial(fpcore.read_file, path, **ROLES), partial(parquet.read_table, path))
+    pairs_through("Arrow", size, partial(fpcore.from_frame, lines, **ROLES), lambda: lines)
+    pairs_through("Polars", size, partial(fpcore.from_frame, frame, **ROLES), frame.to_arrow)
 
 
-def sources(lines, folder, both):
-    """Each interface as fpcore reads it, and as a peer gets an Arrow table from it."""
-    arrow_csv.write_csv(lines, text := folder / "lines.csv")
-    parquet.write_table(lines, columnar := folder / "lines.parquet")
-    frame, polars_frame = lines.to_pandas(), pl.from_arrow(lines)
-
-    found = {
-        "CSV": (partial(fpcore.read_file, text, **ROLES), partial(arrow_csv.read_csv, text)),
-        "Parquet": (partial(fpcore.read_file, columnar, **ROLES), partial(parquet.read_table, columnar)),
-        "pandas": (partial(fpcore.from_frame, frame, **ROLES), partial(pa.table, frame)),
-        "Polars": (partial(fpcore.from_frame, polars_frame, **ROLES), polars_frame.to_arrow),
-    }
-    for db in both:
-        db.load(lines)
-        found[db.name] = partial(fpcore.read_sql, db.url, "order_lines", **ROLES), partial(fetch, db)
-    return found
-
-
-def order_lines(lines, folder, both):
-    for interface, (read, fetch) in sources(lines, folder, both).items():
-        pairs_through(interface, read, fetch)
-        for feature, (method, ours, theirs) in SEARCHES.items():
-            mine = {
-                "fpcore": lambda read=read, method=method, ours=ours: len(
-                    getattr(read(), method)(min_count=MIN_COUNT, **ours)
-                )
-            }
-            report(
-                (feature, interface), mine | with_pyfim(lambda fetch=fetch: data.to_lists(fetch()), theirs), seconds=0.8
-            )
-
-
-def whole_baskets(lines, folder):
-    lists = data.to_lists(lines)
-    path = folder / "baskets.csv"
-    with path.open("w", newline="") as file:
+def whole_baskets(lists, size):
+    with (path := Path("baskets.csv")).open("w", newline="") as file:
         csv.writer(file).writerows(lists)
-
-    def parsed():
-        with path.open(newline="") as file:
-            return list(csv.reader(file))
-
-    for interface, ours, theirs in (
-        ("lists", partial(fpcore.from_lists, lists), lambda: lists),
-        ("a basket file", partial(fpcore.read_file, path), parsed),
-    ):
-        report(
-            ("itemsets", interface),
-            {"fpcore": lambda ours=ours: len(ours().itemsets(min_count=MIN_COUNT))} | with_pyfim(theirs, {}),
-        )
+    sources = {
+        "lists": (partial(fpcore.from_lists, lists), lambda: lists),
+        "a basket file": (partial(fpcore.read_file, path), lambda: csv.reader(path.read_text().splitlines())),
+    }
+    for source, (ours, theirs) in sources.items():
+        contenders = {
+            "fpcore": lambda ours=ours: len(ours().itemsets(min_count=size.min_count)),
+            "pyfim": lambda theirs=theirs: len(fim.fpgrowth(theirs(), supp=-size.min_count)),
+        }
+        report(f"itemsets from {source}", size, contenders)
 
 
-def arrays(lines, both):
-    postgres = both[0]
-    postgres.load(pa.table({"skus": data.to_lists(lines)}), "carts")
+def arrays(lists, size, postgres):
+    postgres.load(pa.table({"skus": lists}), "carts")
 
     def flattened():
-        skus = fetch(postgres, "SELECT skus FROM carts")["skus"]
+        skus = scripts.fetch(postgres.url, "SELECT skus FROM carts")["skus"]
         return pa.table({"order_id": pc.list_parent_indices(skus), "sku": pc.list_flatten(skus)})
 
     ours = partial(fpcore.read_sql, postgres.url, "carts", item="skus")
-    pairs_through("Postgres arrays", ours, flattened, target=ARRAYS_TARGET)
+    pairs_through("Postgres arrays", size, ours, flattened, target=size.target(ARRAYS_TARGET))
 
 
-def workbook(lines, folder):
-    pl.from_arrow(lines[:WORKBOOK_ROWS]).write_excel(path := folder / "lines.xlsx")
-    ours = partial(fpcore.read_file, path, **ROLES)
-    pairs_through(f".xlsx, {WORKBOOK_ROWS:,} rows", ours, lambda: pl.read_excel(path).to_arrow())
+def queries(size, db):
+    shop_job.load(db, data.generate(size.rows, size.items, seed=SEED))
+    ours = partial(fpcore.read_sql, db.url, sa.text(shop_job.JOIN), **ROLES, time="ordered_at")
+    pairs_through(f"a {db.name} join", size, ours, partial(scripts.fetch, db.url, shop_job.JOIN))
+    db.load(order_lines(size._replace(rows=VIEW_TIMES * size.rows)), "many_lines")
+    db.run("CREATE VIEW large_view AS SELECT * FROM many_lines")
+    pairs_through(
+        f"a {db.name} view of {VIEW_TIMES} times the rows",
+        size,
+        partial(fpcore.read_sql, db.url, "large_view", **ROLES),
+        partial(scripts.fetch, db.url, "SELECT order_id, sku FROM large_view"),
+        target=size.target(VIEW_TARGET),
+    )
+    db.run("DROP VIEW large_view")
 
 
-def large_views(both):
-    """Too large to be packed as one chunk."""
-    lines = data.generate(LARGE_VIEW_ROWS, ITEMS, seed=SEED, shuffle=True, text=True)
-    for db in both:
-        db.load(lines, "many_lines")
-        db.run("CREATE VIEW large_view AS SELECT * FROM many_lines")
-        pairs_through(
-            f"a {db.name} view, {LARGE_VIEW_ROWS:,} rows",
-            partial(fpcore.read_sql, db.url, "large_view", **ROLES),
-            partial(fetch, db, "SELECT order_id, sku FROM large_view"),
-            target=VIEW_TARGET,
-            seconds=15,
-        )
-
-
-def run(lines, folder, both):
-    order_lines(lines, folder, both)
-    whole_baskets(lines, folder)
-    arrays(lines, both)
-    workbook(lines, folder)
-    layouts.run(lines, folder)
-    large_views(both)
+def run():
+    with databases.both() as (postgres, sqlite):
+        for size in each_size("Sources", *COLUMNS):
+            lines = order_lines(size)
+            lists = data.to_lists(lines)
+            columnar(lines, size)
+            whole_baskets(lists, size)
+            arrays(lists, size, postgres)
+            queries(size, postgres)
+            queries(size, sqlite)
