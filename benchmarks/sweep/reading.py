@@ -40,7 +40,7 @@ def whole_baskets(lists, size):
         csv.writer(file).writerows(lists)
     sources = {
         "lists": (partial(fpcore.from_lists, lists), lambda: lists),
-        "a basket file": (partial(fpcore.read_file, path), lambda: csv.reader(path.read_text().splitlines())),
+        "a basket file": (partial(fpcore.read_file, path), lambda: list(csv.reader(path.read_text().splitlines()))),
     }
     for source, (ours, theirs) in sources.items():
         contenders = {
