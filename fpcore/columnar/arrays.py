@@ -19,7 +19,7 @@ _MOST_SMALL_STRING_BYTES = 2**30
 
 def as_arrow(numbers: NDArray, type: pa.DataType | None = None, present: NDArray[np.bool_] | None = None) -> pa.Array:
     """An Arrow array of fixed-width values, with NULL where `present` is false."""
-    validity = None if present is None or present.all() else pa.py_buffer(np.packbits(present, bitorder="little"))
+    validity = None if present is None or present.all() else _bitmap(present)
     buffers = [validity, pa.py_buffer(np.ascontiguousarray(numbers))]
     return pa.Array.from_buffers(type or pa.from_numpy_dtype(numbers.dtype), len(numbers), buffers)
 
@@ -36,7 +36,18 @@ def as_doubles(numbers: pa.Array) -> NDArray[np.float64]:
 
 def as_mask(flags: pa.Array) -> NDArray[np.bool_]:
     """An Arrow boolean array, which must have no NULL, as a NumPy one."""
-    return as_numpy(flags.cast(pa.uint8()), np.bool_)
+    first_byte, first_bit = divmod(flags.offset, 8)
+    bits = np.frombuffer(flags.buffers()[1] or b"", np.uint8)[first_byte:]
+    return np.unpackbits(bits, count=first_bit + len(flags), bitorder="little")[first_bit:].view(np.bool_)
+
+
+def as_flags(marks: NDArray[np.bool_]) -> pa.Array:
+    """A NumPy boolean array as an Arrow one."""
+    return pa.Array.from_buffers(pa.bool_(), len(marks), [None, _bitmap(marks)])
+
+
+def _bitmap(marks: NDArray[np.bool_]) -> pa.Buffer:
+    return pa.py_buffer(np.packbits(marks, bitorder="little"))
 
 
 def strings_from(offsets: NDArray[np.int64], data: NDArray[np.uint8] | bytes | bytearray) -> pa.Array:
@@ -47,7 +58,11 @@ def strings_from(offsets: NDArray[np.int64], data: NDArray[np.uint8] | bytes | b
 def text_array(texts: Sequence[str]) -> pa.Array:
     encoded = list(map(str.encode, texts))
     offsets = starts_of(np.fromiter(map(len, encoded), np.int64, len(encoded)))
-    return as_text_type(strings_from(offsets, b"".join(encoded)))
+    type, offset_type = (
+        (pa.string(), np.int32) if offsets[-1] < _MOST_SMALL_STRING_BYTES else (pa.large_string(), np.int64)
+    )
+    buffers = [None, pa.py_buffer(offsets.astype(offset_type)), pa.py_buffer(b"".join(encoded))]
+    return pa.Array.from_buffers(type, len(encoded), buffers)
 
 
 def text_scalar(text: str) -> pa.Scalar:

@@ -6,9 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from fpcore.columnar.arrays import Codes, as_arrow, as_mask, as_numpy, take_or_null, text_array
+from fpcore.columnar.arrays import Codes, as_arrow, as_mask, as_numpy, take_or_null
 from fpcore.columnar.codes import TupleCodes, recode
 from fpcore.encoding.canonical import CanonicalValues
 from fpcore.encoding.keys import PLACEHOLDER, STAND_IN_NUMBER, BasketNumbers
@@ -117,7 +116,7 @@ def _warn_of_guest_key(name: str, values: pa.Array, customers: Codes) -> None:
     if most < 2 or np.count_nonzero(counts == most) > 1:
         return
     key = values[int(counts.argmax())].as_py()
-    if STAND_IN_NUMBER.fullmatch(str(key)) or pc.match_substring_regex(text_array([str(key)]), PLACEHOLDER).true_count:
+    if STAND_IN_NUMBER.fullmatch(str(key)) or PLACEHOLDER.match(str(key)):
         warn(
             f"The customer {key!r} has the most baskets, {most:,}. If that key stands for guests, make it missing: "
             f"with NULLIF on {name!r} in a query, or for a text file with null_values={[str(key)]}."

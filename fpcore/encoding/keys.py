@@ -13,11 +13,11 @@ from fpcore.columnar.ordering import order_by
 from fpcore.encoding.canonical import CanonicalValues
 from fpcore.model.columns import Roles
 
-#: What programs and people write for a missing key, perhaps in brackets. The pattern is for Arrow.
-PLACEHOLDER = (
+#: What programs and people write for a missing key, perhaps in brackets.
+PLACEHOLDER = re.compile(
     r"(?i)^[\s(\[<#_*-]*("
     r"n[/.]?a\.?|na[nt]|nil|none|null|\\n|blank|empty|missing|undefined|unknown|unassigned|anonymous|guest|walk\W?in"
-    r"|not[ _]?(set|available|applicable|provided)|[-\x{2013}\x{2014}?.]*|0{8}(-0+){4}"
+    r"|not[ _]?(set|available|applicable|provided)|[-\u2013\u2014?.]*|0{8}(-0+){4}"
     r")[\s)\]>_*-]*$"
 )
 #: These stand for no key too, but may as well be real ones.

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from fpcore.columnar.arrays import (
     as_arrow,
+    as_flags,
     as_mask,
     as_numpy,
     marks_of,
@@ -127,11 +128,7 @@ def _money_marks(
 
 
 def _matches(texts: pa.Array, pattern: str) -> NDArray[np.bool_]:
-    return as_mask(pc.and_kleene(pc.match_substring_regex(texts, pattern), texts.is_valid())).copy()
-
-
-def as_flags(marks: NDArray[np.bool_]) -> pa.Array:
-    return as_arrow(marks.view(np.uint8)).cast(pa.bool_())
+    return as_mask(pc.and_kleene(pc.match_substring_regex(texts, pattern), texts.is_valid()))
 
 
 def decimal_advice(text: str, decimal: DecimalMark | None) -> str | None:

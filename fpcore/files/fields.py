@@ -31,9 +31,11 @@ class FieldDecoder:
         values = pc.utf8_trim_whitespace(texts)
         was_trimmed = not values.equals(texts)
         missing = pc.is_in(values, self._null_values)
-        if missing.true_count:
+        if missing.true_count and was_trimmed:
             was_quoted = pc.and_(pc.match_substring(texts, WAS_QUOTED), pc.not_equal(values, text_scalar("")))
-            values = null_unless(pc.or_(pc.invert(missing), was_quoted), values)
+            missing = pc.and_not(missing, was_quoted)
+        if missing.true_count:
+            values = null_unless(pc.invert(missing), values)
         return self.normalize(DecodedValues(values, same=values if was_trimmed else None))
 
     def normalize(self, decoded: DecodedValues) -> DecodedValues:

@@ -214,5 +214,6 @@ def _edge_bytes(names: Iterable[str], edge: int, others: bytes) -> np.ndarray:
     """Mark the bytes that can be at one end of such a name, in any letter case, or of white space or a quote."""
     marks = np.zeros(256, np.uint8)
     marks[: ord(" ") + 1] = marks[ord('"')] = marks[list(others)] = 1
-    marks[[spelling.encode(errors="replace")[edge] for name in names for spelling in (name, name.upper())]] = 1
+    letters = {name[edge] for name in names}
+    marks[[spelling.encode(errors="replace")[edge] for each in letters for spelling in (each, each.upper())]] = 1
     return marks

@@ -32,8 +32,8 @@ class ParquetTable(Table):
     def __init__(self, source: FileSource, types: defaultdict[str, set[pa.DataType]]) -> None:
         """`types` gathers each column's types in all the files that are read together."""
         self._source, self._types = source, types
-        with source.reading():
-            self._metadata = parquet.read_metadata(source.path)
+        with source.reading(), pa.OSFile(os.fspath(source.path)) as file:
+            self._metadata = parquet.ParquetFile(file).metadata
             self._schema = self._metadata.schema.to_arrow_schema()
             _refuse_joined_files(source, self._metadata)
         super().__init__(source.name, self._schema.names)
@@ -47,9 +47,13 @@ class ParquetTable(Table):
             raise InputError(f"Some columns of {self.source} have the same name. Rename them.")
         casts = {place: type for place, field in fields.items() if (type := self._common_type(field)) is not None}
         batch_rows = min(BATCH_ROWS, 1 + BATCH_CELLS // max(1, len(places)))
-        options = {"metadata": self._metadata, "read_dictionary": self._dictionary_columns(fields)}
-        with self._source.reading(), parquet.ParquetFile(self._source.path, **options) as file:
-            stream = file.iter_batches(batch_rows, columns=names, use_threads=parallel.arrow_may_use_threads())
+        options = {"metadata": self._metadata, "read_dictionary": self._dictionary_columns(fields), "pre_buffer": False}
+        is_large = parallel.threads_for(self._metadata.num_rows * len(names)) > 1
+        use_threads = is_large and parallel.arrow_may_use_threads()
+        with self._source.reading(), pa.OSFile(os.fspath(self._source.path)) as file:
+            stream = parquet.ParquetFile(file, **options).iter_batches(
+                batch_rows, columns=names, use_threads=use_threads
+            )
             in_order = (rows.select(names) for rows in stream) if self._metadata.num_rows else ()
             for batch in numbered_batches(in_order, pa.schema(fields.values()), places, self.source):
                 widened = {place: batch.cells[place].cast(type) for place, type in casts.items()}

@@ -28,6 +28,8 @@ _QUANTITY = r"\s*\d+ ?[\x{d7}x][ \x{a0}]"
 #: `split_at` leaves this in the place of each quantity, so that `decode_pieces` can tell how a cell was split.
 _HAD_QUANTITY = "\x01"
 _WHOLE_NUMBER = r"^(0|-?[1-9]\d{0,17})$"
+#: How many of the first cells show whether a column is meant to hold lists.
+_CELLS_CHECKED = 100
 
 
 @dataclass(frozen=True)
@@ -41,10 +43,14 @@ class CellSplitter:
     description: str
 
 
-def choose_splitter(first_cells: pa.Array, column: str, item_sep: str | None) -> CellSplitter | None:
+def choose_splitter(
+    first_cells: pa.Array, column: str, item_sep: str | None, check_layout: bool
+) -> CellSplitter | None:
     """Decide from a column's first cells how to split it. Return None if each cell is one item."""
     if holds_lists(first_cells):
         return CellSplitter(lambda cells: split_lists(cells, column), decode_elements, "a list of items in each cell")
+    if check_layout:
+        _refuse_broken_lists(first_cells[:_CELLS_CHECKED], column)
     if item_sep is None:
         return None
     description = f"items separated by {item_sep!r} in each cell"
@@ -67,7 +73,7 @@ def holds_lists(cells: pa.Array) -> bool:
     return not pc.match_substring_regex(cells, _list_of(_ELEMENT)).false_count
 
 
-def refuse_broken_lists(cells: pa.Array, column: str) -> None:
+def _refuse_broken_lists(cells: pa.Array, column: str) -> None:
     """If most of these cells are lists, refuse the first that is not, since the column is then no column of items."""
     if is_text((cells := plain(cells)).type) and pc.match_substring_regex(cells, _SURELY_A_LIST).true_count:
         lists = pc.and_(
@@ -100,7 +106,8 @@ def decode_elements(raw: pa.Array) -> DecodedValues:
     if written.null_count < len(raw) and not pc.match_substring_regex(written, _WHOLE_NUMBER).false_count:
         numbers = written.cast(pa.int64())
         return DecodedValues(numbers, same=numbers)
-    texts = pc.replace_substring_regex(written, r"""(?s)^u?["'](.*)["']$""", r"\1")
+    is_quoted = pc.match_substring_regex(written, r"""(?s)^u?["'].*["']$""")
+    texts = pc.if_else(is_quoted, pc.utf8_slice_codeunits(pc.ascii_ltrim(written, "u"), 1, -1), written)
     escaped = pc.match_substring_regex(written, r"""(?s)^u?["'].*\\""")
     if escaped.true_count:
         unescaped = text_array([_unescape(element) for element in written.filter(escaped).to_pylist()])

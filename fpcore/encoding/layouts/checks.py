@@ -19,7 +19,7 @@ from fpcore.encoding.keys import PLACEHOLDER, STAND_IN_NUMBER
 from fpcore.encoding.layouts.options import TableOptions
 from fpcore.encoding.layouts.table import Sample, Table
 from fpcore.errors import InputError, warn
-from fpcore.model.catalog import ROW_NUMBER, Catalog
+from fpcore.model.catalog import ROW_NUMBER, BasketColumn, Catalog
 from fpcore.model.columns import Roles
 from fpcore.model.encoded import EncodedBaskets
 from fpcore.model.times import DAY
@@ -106,7 +106,7 @@ def check_whole_items(baskets: EncodedBaskets, roles: Roles) -> None:
     if not is_text(items.type) or len(items) < 2:
         return
     names = _spread_sample(items)
-    lists = [name for name in names if _STARTS_A_LIST.match(name)]
+    lists = list(filter(_STARTS_A_LIST.match, names))
     if 4 * len(lists) > len(names):
         raise InputError(
             f"Column {column!r} of {source} has cells such as {lists[0][:80]!r}, but not every cell is a JSON array "
@@ -183,11 +183,11 @@ def _check_totals(baskets: EncodedBaskets, name: str) -> None:
     column, sizes = baskets.catalog.keys[name], baskets.ranked.sizes()
     without_items = column.values.take(as_arrow(column.places[sizes == 0]))
     found = _matching(without_items, _NOT_A_KEY)
-    if not len(found) and len(usual := column.places[sizes > 0][-SAMPLE_ITEMS:]):
+    if not len(found):
         first_line = column.values.take(as_arrow(column.places[:1][sizes[:1] == 1]))
-        others = column.values.take(as_arrow(usual[usual != column.places[0]] if len(first_line) else usual))
-        if len(others) and not len(_matching(others, _WORDS)):
-            found = pa.concat_arrays([_matching(first_line, _UNIT), _matching(without_items, _WORDS)])
+        found = pa.concat_arrays([_matching(first_line, _UNIT), _matching(without_items, _WORDS)])
+        if len(found) and not _are_codes(column, sizes, skips_first=len(first_line) > 0):
+            found = found[:0]
     if not len(found) and len(sizes) > 1:
         found = _matching(_without_final_digit(column.values), _TOTAL)
     if len(found):
@@ -196,6 +196,13 @@ def _check_totals(baskets: EncodedBaskets, name: str) -> None:
             f"{baskets.catalog.source} has a line whose basket is {key!r}, like a line of units or totals, or a title. "
             f"Remove it, or pass where={_leaving_out(name, [key])!r}. {OVERRIDE}"
         )
+
+
+def _are_codes(keys: BasketColumn, sizes: np.ndarray, skips_first: bool) -> bool:
+    """Tell whether the last keys that have items are numbers or codes, among which words stand out."""
+    usual = keys.places[sizes > 0][-SAMPLE_ITEMS:]
+    others = keys.values.take(as_arrow(usual[usual != keys.places[0]] if skips_first else usual))
+    return len(others) > 0 and not len(_matching(others, _WORDS))
 
 
 def _without_final_digit(keys: pa.Array) -> pa.Array:
@@ -209,9 +216,9 @@ def warn_of_lookalikes(values: pa.Array, source: str, noun: str = "items") -> No
         return
     narrow = pc.utf8_normalize(values, "NFKC") if pc.string_is_ascii(values).false_count else values
     folded = pc.utf8_trim(pc.utf8_lower(narrow), " \t.")
-    spellings, uses = pc.value_counts(folded).flatten()
-    if len(spellings) == len(values):
+    if len(folded.unique()) == len(values):
         return
+    spellings, uses = pc.value_counts(folded).flatten()
     alike = spellings.take(as_arrow((as_numpy(uses, np.int64) > 1).nonzero()[0]))
     groups = (values.filter(pc.equal(folded, spelling)).to_pylist() for spelling in alike)
     examples = "; ".join(" and ".join(map(repr, group)) for group in islice(groups, _EXAMPLES_SHOWN))
@@ -247,9 +254,9 @@ def _are_placeholders(catalog: Catalog, baskets: np.ndarray) -> bool:
 
 
 def _placeholders_among(values: pa.Array) -> list[str]:
-    if pa.types.is_union(values.type):  # A frame's keys may be numbers, but for the placeholder.
-        values = pa.array([value for value in values.to_pylist() if isinstance(value, str)], pa.string())
-    return _matching(values, PLACEHOLDER).to_pylist() if is_text(values.type) else []
+    # A frame's keys may be numbers, but for the placeholder.
+    keys = values.to_pylist() if is_text(values.type) or pa.types.is_union(values.type) else []
+    return [key for key in keys if isinstance(key, str) and PLACEHOLDER.match(key)]
 
 
 def _placeholder_advice(catalog: Catalog, null_values: Sequence[str] | None) -> str:

@@ -7,7 +7,7 @@ import pyarrow as pa
 from fpcore.columnar.arrays import is_list
 from fpcore.encoding.canonical import Decoder
 from fpcore.encoding.encoder import Encoder
-from fpcore.encoding.layouts.cells import CellSplitter, choose_splitter, refuse_broken_lists
+from fpcore.encoding.layouts.cells import CellSplitter, choose_splitter
 from fpcore.encoding.layouts.nested import refuse_records
 from fpcore.encoding.layouts.options import TableOptions
 from fpcore.encoding.layouts.table import Batch, Sample, Table
@@ -19,8 +19,6 @@ from fpcore.runtime import parallel
 PART_ROWS = 1 << 17
 #: A cell that must be split is about as much work as this many rows.
 ITEMS_IN_A_CELL = 32
-#: How many of the first cells show whether a column is meant to hold lists.
-CELLS_CHECKED = 100
 
 
 class OrderLines:
@@ -30,13 +28,11 @@ class OrderLines:
         first_items = sample.values(places[item])
         refuse_records(item, first_items.type)
         self._splitter: CellSplitter | None = None
-        if options.check_layout:
-            refuse_broken_lists(first_items[:CELLS_CHECKED], item)
         if is_list(first_items.type):
             if options.item_sep is not None:
                 raise ArgumentError(f"item_sep= splits text, but column {item!r} holds lists already.")
             self.description = "a list of items in each cell"
-        elif splitter := choose_splitter(first_items, item, options.item_sep):
+        elif splitter := choose_splitter(first_items, item, options.item_sep, options.check_layout):
             self._splitter, self.description = splitter, splitter.description
         elif table.has_records:
             self.description = "a list of records in each row"

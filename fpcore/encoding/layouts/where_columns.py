@@ -9,11 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from fpcore.columnar.arrays import as_arrow, as_doubles, as_mask, is_text, null_unless, text_scalar
+from fpcore.columnar.arrays import as_arrow, as_doubles, as_flags, as_mask, is_text, null_unless, text_scalar
 from fpcore.columnar.text import plain_text
 from fpcore.encoding.parsing import (
     Numbers,
-    as_flags,
     decimal_places,
     exponent_marks,
     filled_texts,

@@ -2,19 +2,29 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import accumulate
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fpcore.columnar.arrays import Codes, as_arrow, as_mask, as_numpy, group_of_each, text_array, without_views
+from fpcore.columnar.arrays import (
+    Codes,
+    as_arrow,
+    as_flags,
+    as_mask,
+    as_numpy,
+    string_buffers,
+    text_array,
+    without_views,
+)
 from fpcore.columnar.codes import ColumnCodes
 from fpcore.columnar.text import as_text, join
 from fpcore.encoding.canonical import Decoder, decode_plain
 from fpcore.encoding.encoder import Encoder
 from fpcore.encoding.layouts.options import TableOptions
 from fpcore.encoding.layouts.table import Batch, Positions, Sample, Table
-from fpcore.encoding.parsing import as_flags
 from fpcore.errors import InputError
 from fpcore.model.catalog import ROW_NUMBER, AttributeColumns
 from fpcore.model.columns import DecodedValues
@@ -22,8 +32,8 @@ from fpcore.model.encoded import EncodedBaskets
 
 #: Some cells that hold an item: their rows in the batch, and their raw items.
 ItemCells = tuple[Positions, pa.Array]
-#: Item columns that share values nearly always show it in this many cells of each, which spares a look at the rest.
-_FIRST_CELLS = 1000
+#: About this many of the item columns' cells are looked at first, for a value that two of them share.
+_SAMPLE_CELLS = 2000
 
 
 class WideLayout(ABC):
@@ -71,11 +81,30 @@ def _repeated(columns: Mapping[str, pa.Array], rows: Positions) -> dict[str, pa.
     }
 
 
-def _filled_cells(table: Table, batch: Batch, place: int) -> ItemCells:
-    """Return the cells that hold more than spaces. Text stays raw, so that only its distinct values are decoded."""
-    cells = batch.column(place) if table.is_text else table.values(batch, place)
-    filled = pc.greater(pc.binary_length(cells), pc.count_substring(cells, " ")) if table.is_text else cells.is_valid()
-    return np.flatnonzero(as_mask(filled)), cells.filter(filled)
+class _FilledCells(NamedTuple):
+    """Cells that hold more than spaces, column after column. Each has a row in its batch and a place in the header."""
+
+    rows: Positions
+    places: Positions
+    cells: pa.Array
+
+
+def _alike(table: Table, places: Sequence[int]) -> list[Sequence[int]]:
+    """Group the columns whose cells can be joined into one array, since a call for each may outlast the work."""
+    return [places] if table.is_text else [[place] for place in places]
+
+
+def _filled_cells(table: Table, batch: Batch, places: Sequence[int]) -> _FilledCells:
+    """Text stays raw, so that only its distinct values are decoded."""
+    if table.is_text:
+        cells = pa.concat_arrays([batch.column(place) for place in places])
+        offsets, _ = string_buffers(pc.ascii_ltrim(cells.view(pa.string()), " "))
+        is_filled = offsets[1:] > offsets[:-1]
+    else:
+        cells = pa.concat_arrays([table.values(batch, place) for place in places])
+        is_filled = as_mask(cells.is_valid())
+    columns, rows = is_filled.reshape(len(places), len(batch)).nonzero()
+    return _FilledCells(rows, np.take(places, columns), cells.filter(as_flags(is_filled)))
 
 
 def _columns_of_items(baskets: EncodedBaskets, items: pa.Array, columns: Codes) -> tuple[AttributeColumns, Codes]:
@@ -88,11 +117,6 @@ def _columns_of_items(baskets: EncodedBaskets, items: pa.Array, columns: Codes) 
     return AttributeColumns.of(baskets.ranked, baskets.catalog.items, item_columns), shared
 
 
-def _share_values(columns: Iterable[pa.Array]) -> bool:
-    distinct = pa.concat_arrays([pc.unique(cells) for cells in columns])
-    return len(pc.unique(distinct)) < len(distinct)
-
-
 class ItemColumns(WideLayout):
     """Each of several columns holds an item, or is blank."""
 
@@ -102,8 +126,8 @@ class ItemColumns(WideLayout):
         self, table: Table, options: TableOptions, places: Mapping[str, int], item_places: Sequence[int], sample: Sample
     ) -> None:
         super().__init__(table, options, places, item_places)
-        #: Each batch's distinct raw items with their column, until two columns are seen to share one.
-        self._distinct: list[tuple[int, pa.Array]] | None = []
+        #: Each batch's distinct raw items with their columns' places, until two columns are seen to share one.
+        self._distinct: list[tuple[pa.Array, Codes]] | None = []
         # The columns' types may differ, since pandas makes floats of integers with a gap and of a blank column.
         firsts = [sample.values(place) for place in item_places if not table.is_text]
         schemas = [pa.schema({"item": first.type}) for first in firsts if first.null_count < len(first)]
@@ -113,28 +137,38 @@ class ItemColumns(WideLayout):
             raise InputError(f"The item columns of {self._table.source} must have one type: {error}.") from error
 
     def item_cells(self, batch: Batch) -> Iterable[ItemCells]:
-        found = [_filled_cells(self._table, batch, place) for place in self._item_places]
-        columns = {column: cells for column, (_, cells) in enumerate(found) if len(cells)}
-        if not columns:
+        groups = (_filled_cells(self._table, batch, places) for places in _alike(self._table, self._item_places))
+        found = [group for group in groups if len(group.rows)]
+        if not found:
             return []
-        self._type = self._type or next(iter(columns.values())).type
+        self._type = self._type or found[0].cells.type
         try:
-            columns = {column: cells.cast(self._type) for column, cells in columns.items()}
+            cells = pa.concat_arrays([group.cells.cast(self._type) for group in found])
         except pa.ArrowException as error:
             raise InputError(f"The item columns of {self._table.source} must have one type: {error}.") from error
-        if self._distinct is None or _share_values(cells[:_FIRST_CELLS] for cells in columns.values()):
-            self._distinct = None
-        else:
-            self._distinct += [(column, pc.unique(cells)) for column, cells in columns.items()]
-        return [(np.concatenate([rows for rows, _ in found]), pa.concat_arrays(list(columns.values())))]
+        self._note_columns(cells, np.concatenate([group.places for group in found]))
+        return [(np.concatenate([group.rows for group in found]), cells)]
+
+    def _note_columns(self, cells: pa.Array, places: Positions) -> None:
+        """Columns that share values nearly always show it in a sample, which spares a look at all the cells."""
+        for step in (1 + len(cells) // _SAMPLE_CELLS, 1):
+            if self._distinct is None:
+                return
+            codebook = ColumnCodes(self._roles.item)
+            codes = codebook.encode(cells[::step])
+            item_places = np.empty(len(codebook), np.int32)
+            item_places[codes] = places[::step]
+            if (item_places[codes] == places[::step]).all():
+                self._distinct.append((codebook.distinct(), item_places))
+            else:
+                self._distinct = None
 
     def attribute_columns(self, baskets: EncodedBaskets) -> AttributeColumns | None:
         if not self._distinct:
             return None
-        columns, raw = zip(*self._distinct, strict=True)
+        raw, places = zip(*self._distinct, strict=True)
         items = self.item_decoder()(pa.concat_arrays(raw)).values
-        parts = group_of_each(np.array([len(part) for part in raw]))
-        attributes, shared = _columns_of_items(baskets, items, np.array(columns, np.int32)[parts])
+        attributes, shared = _columns_of_items(baskets, items, np.concatenate(places))
         return None if len(shared) else attributes
 
     def item_decoder(self) -> Decoder:
@@ -150,7 +184,7 @@ class Attributes(WideLayout):
 
     def __init__(self, table: Table, options: TableOptions, places: Mapping[str, int], item_places: Sequence[int]):
         super().__init__(table, options, places, item_places)
-        self._codes = {place: ColumnCodes(table.names[place]) for place in item_places}
+        self._codebooks = [(group, ColumnCodes(table.names[group[0]])) for group in _alike(table, item_places)]
         self._width = len(table.names)
         #: Each raw item's value and column, once they are decoded.
         self._decoded: tuple[pa.Array, Codes] | None = None
@@ -158,9 +192,9 @@ class Attributes(WideLayout):
             raise InputError(f"Some columns of {table.source} have the same name, so their values would be merged.")
 
     def item_cells(self, batch: Batch) -> Iterable[ItemCells]:
-        for place, codes in self._codes.items():
-            rows, cells = _filled_cells(self._table, batch, place)
-            yield rows, as_arrow(codes.encode(cells).astype(np.int64) * self._width + place)
+        for group, codebook in self._codebooks:
+            rows, places, cells = _filled_cells(self._table, batch, group)
+            yield rows, as_arrow(codebook.encode(cells).astype(np.int64) * self._width + places)
 
     def item_decoder(self) -> Decoder:
         return self._decode
@@ -178,15 +212,12 @@ class Attributes(WideLayout):
 
     def _decode(self, raw: pa.Array) -> DecodedValues:
         table = self._table
-        distinct = [codes.distinct() for codes in self._codes.values()]
-        if table.is_text:
-            values = table.decoder(self._item_places[0])(
-                pa.concat_arrays([each.cast(pa.binary()) for each in distinct])
-            ).values
-        else:
-            values = pa.concat_arrays([as_text(each) for each in distinct])
+        distinct = [codebook.distinct() for _, codebook in self._codebooks]
+        decode = table.decoder(self._item_places[0])
+        values = pa.concat_arrays([decode(each).values if table.is_text else as_text(each) for each in distinct])
         first_value = np.zeros(self._width, np.int64)
-        first_value[list(self._codes)] = np.cumsum([0, *map(len, distinct)])[:-1]
+        for (group, _), first in zip(self._codebooks, accumulate(map(len, distinct), initial=0), strict=False):
+            first_value[group] = first
         codes, places = np.divmod(as_numpy(raw.cast(pa.int64()), np.int64), self._width)
         names = text_array(table.names).take(as_arrow(places))
         items = join(names, "=", values.take(as_arrow(first_value[places] + codes)))

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import pyarrow as pa
@@ -42,10 +43,10 @@ class DelimitedTable(FieldTable):
     def flag_batches(self, places: Sequence[int], flags: Sequence[int]) -> Batches:
         body = Body(self, [*places, *flags])
         sparse = _FlagParser(body, self._syntax.sep, len(self.names), places, flags)
-        dense = _BlockParser(body, self._syntax, len(self.names), [*places, *flags])
+        dense = cache(lambda: _BlockParser(body, self._syntax, len(self.names), [*places, *flags]))
         return read_delimited(
             self._syntax,
-            lambda block: sparse.parse(block) or dense.parse(block),
+            lambda block: sparse.parse(block) or dense().parse(block),
             body.batches,
             lambda: not body.has_moved,
         )
