@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import random
+import zipfile
 from collections import Counter
 from datetime import datetime, time
 from itertools import combinations
@@ -14,6 +15,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+import python_calamine
 import xlsxwriter
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
@@ -22,7 +24,7 @@ from pyarrow import parquet
 import fpcore
 from fpcore.files import basket_lines
 from fpcore.files.text import blocks, delimited
-from fpcore.files.workbooks import sheets
+from fpcore.files.workbooks import plain_cells, sheets
 from tests.support.choices import seeds
 from tests.support.oracle import rows_of
 
@@ -159,8 +161,8 @@ def test_threads_keep_the_lines_in_order(monkeypatch):
         fpcore.read_file(io.StringIO(text + "1,2,3,4\n" * 100), basket="order", item="sku", fill_down=True)
 
 
-PLAIN_CELLS = ["tea", " jam ", "a&b <c> 'd' \"e\" &lt;", "é", "007", "NULL", "", None, 7, -3, 0, 10**14]
-OTHER_CELLS = ["_x0041_", "a\rb", "a\x01b", "=A1", 2.5, 10**17, True, datetime(2026, 1, 2), time(3, 4), "(rich)"]
+PLAIN_CELLS = ["tea", " jam ", "a&b <c> 'd' \"e\" &lt;", "é", "007", "NULL", "", None, 7, -3, 0, 10**14, 2.5, -0.1]
+OTHER_CELLS = ["_x0041_", "a\rb", "a\x01b", "=A1", 1e-5, 10**17, True, datetime(1900, 1, 2), time(3, 4), "(rich)"]
 
 
 @pytest.mark.parametrize("seed", seeds(40))
@@ -191,6 +193,30 @@ def test_the_quick_way_reads_a_sheet_as_the_library_does(seed):
     assert library.called == bool(seed % 2)
     with mock.patch.object(sheets, "_plain_sheets", return_value={}):
         assert read() == quickly
+
+
+@pytest.mark.parametrize("date_1904", [False, True])
+@pytest.mark.parametrize(
+    ("number_format", "is_plain"),
+    [
+        *((each, True) for each in [0, 4, 14, 15, 20, 22, "0.00%", "yyyy-mm-dd;@", "[$-409]m/d/yy\\ h:mm\\ AM/PM;@"]),
+        *((each, False) for each in [46, "[h]:mm", 'd "days"']),
+    ],
+)
+def test_the_quick_way_shows_numbers_and_dates_as_the_library_does(number_format, is_plain, date_1904):
+    rng = random.Random(0)
+    usual = [61, 2_958_465, *(rng.randrange(61, 60_000) + rng.randrange(86_400) / 86_400 for _ in range(200))]
+    edges = [0, 0.5, 1e-4, 9e-5, -3.5, 59, 60, 60.5, 46e3 + 1e-9, 46e3 - 1e-9, 46e3 + 1e-8, 2_958_466, 1e8 + 0.5]
+    with xlsxwriter.Workbook(buffer := io.BytesIO(), {"date_1904": date_1904}) as book:
+        book.add_worksheet("s").write_column(0, 0, usual + edges, book.add_format({"num_format": number_format}))
+
+    with zipfile.ZipFile(buffer) as archive:
+        plain = plain_cells.read_plain_cells(archive, "s", plain_cells.read_shared_parts(archive))
+    shown = [text for (text,) in plain.first_rows(0, plain.n_rows)]
+    buffer.seek(0)
+    cells = sheets._cells(python_calamine.CalamineWorkbook.from_filelike(buffer), "s", with_merges=False)
+    assert all(text in (None, sheets._text(cell)) for text, (cell,) in zip(shown, cells, strict=True))
+    assert date_1904 or (None not in shown[: len(usual)]) == is_plain
 
 
 SEEDS = seeds(25)

@@ -1,9 +1,9 @@
-"""Finds the cells in a sheet's XML. It reads a cell's value only if that is a whole number or plain text."""
+"""Finds the cells in a sheet's XML. It reads a cell's value only if that is a plain number or plain text."""
 
 import numpy as np
 
 from libc.stdint cimport INT32_MAX, int64_t, uint8_t
-from libc.string cimport memcpy, strchr, strlen, strncmp
+from libc.string cimport memcpy, strchr, strlen, strncmp, strspn
 
 cdef enum:
     SHORTEST_CELL = 9  # <c r="A1"
@@ -14,7 +14,7 @@ cdef enum:
 
 # These are the members of `CellContent` in plain_cells.py.
 cdef enum:
-    OTHER, NUMBER, SHARED_TEXT, OWN_TEXT
+    OTHER, NUMBER, SHARED_TEXT, OWN_TEXT, FRACTION
 
 # These are the fields of `CELL` in plain_cells.py.
 cdef packed struct Cell:
@@ -56,23 +56,40 @@ cdef inline bint read_position(const char **at, Cell *cell) noexcept nogil:
     return column > 0 and 0 < row <= SHEET_ROWS and skip(at, '"')
 
 
-cdef inline void read_value(const char **at, Cell *cell) noexcept nogil:
-    """Read the rest of a cell, from after its style."""
+cdef inline char *keep_text(char *texts, const char *start, size_t length) noexcept nogil:
+    """Put some text at `texts` with a NUL, and return where it ends."""
+    memcpy(texts, start, length)
+    texts[length] = 0
+    return texts + length + 1
+
+
+cdef inline char *read_value(const char **at, Cell *cell, char *texts) noexcept nogil:
+    """Read the rest of a cell, from after its style. Keep a fraction as text, and return where the texts end."""
     cdef uint8_t kind = SHARED_TEXT if skip(at, ' t="s"') else NUMBER
+    cdef const char *start
+    cdef size_t length
     cdef bint is_negative
     cell.kind = OTHER
     if kind == NUMBER:
         skip(at, ' t="n"')
-    if skip(at, "><v>"):
-        is_negative = kind == NUMBER and skip(at, "-")
-        cell.value = read_number(at)
-        if cell.value >= 0 and skip(at, "</v></c>"):
-            cell.kind = kind
-            cell.value = -cell.value if is_negative else cell.value
+    if not skip(at, "><v>"):
+        return texts
+    start = at[0]
+    is_negative = kind == NUMBER and skip(at, "-")
+    cell.value = read_number(at)
+    if kind == NUMBER and skip(at, "."):
+        kind = FRACTION
+        at[0] += strspn(at[0], "0123456789")
+    length = at[0] - start
+    if cell.value < 0 or not skip(at, "</v></c>"):
+        return texts
+    cell.kind = kind
+    cell.value = -cell.value if is_negative else cell.value
+    return keep_text(texts, start, length) if kind == FRACTION else texts
 
 
 cdef inline char *read_own_text(const char **at, Cell *cell, char *texts) noexcept nogil:
-    """Read the rest of a cell that holds its text itself. Put that at `texts` with a NUL, and return where it ends."""
+    """Read the rest of a cell that holds its text itself. Keep that, and return where the texts end."""
     cdef const char *start
     cdef size_t length
     cell.kind = OTHER
@@ -84,9 +101,7 @@ cdef inline char *read_own_text(const char **at, Cell *cell, char *texts) noexce
     if not skip(at, "</t></is></c>"):
         return texts
     cell.kind = OWN_TEXT
-    memcpy(texts, start, length)
-    texts[length] = 0
-    return texts + length + 1
+    return keep_text(texts, start, length)
 
 
 cdef inline bint ends_empty(const char **at) noexcept nogil:
@@ -98,7 +113,7 @@ cdef inline bint ends_empty(const char **at) noexcept nogil:
 
 
 def scan_cells(bytes xml, dtype):
-    """Return the cells that are not empty, and the texts of those that hold their own, each followed by NUL.
+    """Return the cells that are not empty, and their own texts and fractions, each followed by NUL.
 
     Return None if some cell is not written in the usual way.
     """
@@ -127,7 +142,7 @@ def scan_cells(bytes xml, dtype):
                 if skip(&at, ' t="inlineStr"><is>'):
                     texts_end = read_own_text(&at, &cells[n_cells], texts_end)
                 else:
-                    read_value(&at, &cells[n_cells])
+                    texts_end = read_value(&at, &cells[n_cells], texts_end)
                 n_cells += 1
     if not is_usual:
         return None

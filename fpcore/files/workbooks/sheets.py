@@ -2,7 +2,7 @@
 
 import zipfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache, partial
 from itertools import islice
 from operator import itemgetter
@@ -61,7 +61,7 @@ class SheetTable(FieldTable):
         super().__init__(sheet.source, header, file, options)
         self._sheet = sheet
         if options.roles.notation.decimal == ",":  # A cell that holds the number 1.125 must not be read as 1125.
-            self._sheet = replace(sheet, cells=cache(lambda: [list(map(_with_comma, row)) for row in sheet.cells()]))
+            self._sheet = Sheet(sheet.source, cache(lambda: [list(map(_with_comma, row)) for row in sheet.cells()]))
 
     def batches(self, places: Sequence[int]) -> Batches:
         body, above = Body(self, places), self.header.lines_above
