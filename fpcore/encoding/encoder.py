@@ -16,7 +16,6 @@ import pyarrow as pa
 from fpcore.columnar.arrays import (
     Codes,
     as_arrow,
-    first_of_each,
     group_of_each,
     is_list,
     list_sizes,
@@ -24,7 +23,7 @@ from fpcore.columnar.arrays import (
     without_views,
 )
 from fpcore.columnar.codes import ColumnCodes, TupleCodes, TupleCounts, recode
-from fpcore.columnar.ordering import order_by
+from fpcore.columnar.ordering import best_of_each
 from fpcore.encoding.amounts import AmountRows
 from fpcore.encoding.basket_columns import RowValues, TimeColumns, basket_times, row_times, with_customers
 from fpcore.encoding.canonical import CanonicalValues, Decoder, canonicalize, decode_plain, refuse_distant_dates
@@ -213,8 +212,4 @@ class _Votes:
         pairs = merged.encode([item[counted], choice[counted]])
         votes = np.bincount(pairs, self._pairs.counts[counted]).astype(np.int32)
         item, choice = merged.distinct()
-        order = order_by(item, ~votes, choice)
-        best = order[first_of_each(item[order], 1)]
-        winners = np.full(len(items.values), -1, np.int32)
-        winners[item[best]] = choice[best]
-        return winners
+        return best_of_each(len(items.values), item, choice, ~votes)

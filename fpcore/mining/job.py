@@ -3,6 +3,7 @@
 import logging
 import threading
 import time
+from collections.abc import Callable
 from functools import cached_property
 from typing import NoReturn
 
@@ -107,15 +108,24 @@ class Job:
         """Raise `TooManyResults`, and name the segment's largest baskets, which are the usual cause."""
         first, last = self.ranked.segment_baskets[segment : segment + 2]
         largest = self.catalog.largest_baskets(self.ranked.sizes()[first:last], LARGEST_BASKETS_SHOWN, first)
-        where = ", ".join(f"{name}={value!r}" for name, value in self.catalog.segment_key(segment).items())
+        threshold = f"a count of {self.min_counts[segment]:,} in {last - first:,} {self.catalog.unit}"
         raise TooManyResults(
-            f"{excess or f'The result has more than max_results={self.max_results:,} rows'} "
-            f"at a count of {self.min_counts[segment]:,} in {last - first:,} {self.catalog.unit}"
-            f"{f', reached in segment {where}' if where else ''}. "
+            f"{self._too_many(segment, threshold, excess)} "
             f"The largest baskets are {', '.join(f'{key!r} ({size:,} items)' for key, size in largest)}. "
             f"Raise {self.options.THRESHOLDS}, {advice}, filter out outliers with max_basket_size=, "
             "or raise max_results=."
         )
+
+    def _too_many(self, segment: int, threshold: str, excess: str | None) -> str:
+        """The first sentence of a refusal."""
+        where = ", ".join(f"{name}={value!r}" for name, value in self.catalog.segment_key(segment).items())
+        excess = excess or f"The result has more than max_results={self.max_results:,} rows"
+        return f"{excess} at {threshold}{f', reached in segment {where}' if where else ''}."
+
+    def batches(self, n_rows: int, make: Callable[[slice], pa.RecordBatch]) -> list[pa.RecordBatch]:
+        """Make a batch from each slice of so many rows, on the job's threads. There is always at least one."""
+        parts = [slice(first, min(first + BATCH_ROWS, n_rows)) for first in range(0, max(n_rows, 1), BATCH_ROWS)]
+        return parallel.run(make, parts, self.threads_for(n_rows))
 
     def counts(self, segments: NDArray, both: NDArray, left: NDArray, right: NDArray) -> Counts:
         return Counts(both.astype(np.int64), left.astype(np.int64), right.astype(np.int64), self.totals_of(segments))

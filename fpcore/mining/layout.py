@@ -10,13 +10,12 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from fpcore.columnar.arrays import Codes, as_arrow
-from fpcore.mining.job import BATCH_ROWS, Job
+from fpcore.mining.job import Job
 from fpcore.model.amounts import Amounts
 from fpcore.model.catalog import Catalog
 from fpcore.model.columns import SqlType
 from fpcore.model.measures import OF_VALUES
 from fpcore.model.schema import ITEM_ROLES, Column, Kind, Role, Schema, check_names
-from fpcore.runtime import parallel
 
 #: A segment column cannot have these names, because `recommend` and labels give them to columns of their own.
 RESERVED_NAMES = ("item", "left_label", "right_label")
@@ -127,15 +126,14 @@ def decode(values: pa.Array, codes: Values) -> pa.Array:
 def in_batches(job: Job, layout: Layout, segments: Codes, columns: Mapping[str, Values]) -> list[pa.RecordBatch]:
     """The result's batches, from each row's segment and the miner's own columns. There is always at least one."""
 
-    def batch(first: int) -> pa.RecordBatch:
-        last = min(first + BATCH_ROWS, len(segments))
-        return layout.batch(segments[first:last], {name: _rows(each, first, last) for name, each in columns.items()})
+    def batch(rows: slice) -> pa.RecordBatch:
+        return layout.batch(segments[rows], {name: _rows(each, rows) for name, each in columns.items()})
 
-    return parallel.run(batch, range(0, max(len(segments), 1), BATCH_ROWS), job.threads_for(len(segments)))
+    return job.batches(len(segments), batch)
 
 
-def _rows(column: Values, first: int, last: int) -> Any:
+def _rows(column: Values, rows: slice) -> Any:
     if not isinstance(column, ItemLists | StepLists):
-        return column[first:last]
-    offsets = column.offsets[first : last + 1]
-    return type(column)(offsets - offsets[0], _rows(column.codes, offsets[0], offsets[-1]))
+        return column[rows]
+    offsets = column.offsets[rows.start : rows.stop + 1]
+    return type(column)(offsets - offsets[0], _rows(column.codes, slice(offsets[0], offsets[-1])))

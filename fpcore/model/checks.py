@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 
 from fpcore.errors import ArgumentError, CheckFailed, Hinted
 from fpcore.model.mined import MinedTable
-from fpcore.runtime.arguments import check_number
+from fpcore.runtime.arguments import check_length, check_number
 
 #: A share, or for `fresh_within` an age. It is None where there was nothing to compare with.
 Figure = float | timedelta | None
@@ -48,11 +48,8 @@ class Checks:
         for name in ("max_drop", "max_churn", "max_filled"):
             if (share := getattr(self, name)) is not None:
                 object.__setattr__(self, name, check_number(name, share, most=1, hint=" Half is 0.5."))
-        age = self.fresh_within
-        if age is not None and not (isinstance(age, timedelta) and age > timedelta(0)):
-            raise ArgumentError(
-                f"fresh_within= must be a positive timedelta, such as timedelta(hours=36), not {age!r}."
-            )
+        if self.fresh_within is not None:
+            check_length("fresh_within", self.fresh_within)
 
     @property
     def limits(self) -> dict[str, Any]:

@@ -8,10 +8,9 @@ from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from fpcore.columnar.arrays import as_arrow, as_mask, as_numpy, is_list
+from fpcore.columnar.arrays import as_arrow, as_mask, as_numpy, leaves
 from fpcore.columnar.codes import ColumnCodes
 from fpcore.model.encoded import EncodedBaskets
 from fpcore.model.inputs import Inputs
@@ -85,7 +84,7 @@ class MinedTable:
         codes = ColumnCodes("item")
         for name in self.schema.names(*ITEM_ROLES):
             for chunk in self.rows[name].chunks:
-                codes.encode(pc.list_flatten(chunk, recursive=True) if is_list(chunk.type) else chunk)
+                codes.encode(leaves(chunk))
         return codes.distinct()
 
     @property

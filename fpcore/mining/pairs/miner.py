@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from fpcore.columnar.arrays import as_arrow, as_doubles, first_of_each, places_in_groups
 from fpcore.mining.chance.attributes import fit_chance
 from fpcore.mining.chance.model import adjusted_lift
-from fpcore.mining.job import BATCH_ROWS, Job
+from fpcore.mining.job import Job
 from fpcore.mining.kinds import PAIRS
 from fpcore.mining.layout import PAIR_COLUMNS, Layout, Values, measure_columns
 from fpcore.mining.options import PairOptions
@@ -23,7 +23,6 @@ from fpcore.mining.sets.values import check_values, pair_values
 from fpcore.model.measures import DEFINITIONS, OF_CHANCE, OF_PAIRS, OF_VALUES, Counts, comparable, measure_names, passes
 from fpcore.model.mined import MinedTable
 from fpcore.model.schema import Column, Role
-from fpcore.runtime import parallel
 
 
 def mine_pairs(job: Job, options: PairOptions) -> MinedTable:
@@ -131,10 +130,9 @@ class PairMiner:
             for name in {"customers", "q_value"}.intersection(self._measures):
                 values[name] = as_arrow(self._measure(name, pairs, on_threads=True))
 
-        def batch(first: int) -> pa.RecordBatch:
-            last = min(first + BATCH_ROWS, len(pairs.left))
-            rows = np.arange(first, last) if order is None else order[first:last]
-            part = pairs.take(slice(first, last) if order is None else rows)
+        def batch(run: slice) -> pa.RecordBatch:
+            rows = np.arange(run.start, run.stop) if order is None else order[run]
+            part = pairs.take(run if order is None else rows)
             counts = part.counts(job)
             columns: dict[str, Values] = {
                 "left_item": rank_items.take(part.left),
@@ -146,4 +144,4 @@ class PairMiner:
                 columns["rank"] = places[rows]
             return self._layout.batch(part.segments(job), columns)
 
-        return parallel.run(batch, range(0, max(len(pairs.left), 1), BATCH_ROWS), job.threads_for(len(pairs.left)))
+        return job.batches(len(pairs.left), batch)

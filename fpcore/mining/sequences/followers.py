@@ -89,8 +89,8 @@ class FollowerMiner:
         order = order_by(timelines.segments.take(lefts), *keys)
         ranks = {"rank": places_in_groups(lefts) + 1} if options.per_item else {}
 
-        def batch(first: int) -> pa.RecordBatch:
-            picks = order[first : first + BATCH_ROWS]
+        def batch(run: slice) -> pa.RecordBatch:
+            picks = order[run]
             part = rows.take(picks)
             columns = {
                 "left_item": timelines.codes.take(part["left"]),
@@ -100,8 +100,7 @@ class FollowerMiner:
             }
             return self._layout.batch(timelines.segments.take(part["left"]), columns)
 
-        batches = parallel.run(batch, range(0, max(len(rows), 1), BATCH_ROWS), job.threads_for(len(rows)))
-        return job.finish(self._layout.schema, batches)
+        return job.finish(self._layout.schema, job.batches(len(rows), batch))
 
     def _scan(self, work: Callable[[Rows], Outcome], is_detailed: NDArray[np.uint8]) -> list[Outcome]:
         """Call `work` with each batch of the frequent pairs. A batch has all the pairs of its left items."""

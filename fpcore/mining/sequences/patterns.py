@@ -142,12 +142,11 @@ class SequenceMiner:
         segments = self._segments(found, starts)
         order = order_by(segments, ~found.rows["customers"])
 
-        def batch(first: int) -> pa.RecordBatch:
-            picks = order[first : first + BATCH_ROWS]
+        def batch(run: slice) -> pa.RecordBatch:
+            picks = order[run]
             return self._layout.batch(segments[picks], self._columns(found.take(picks, starts), segments[picks]))
 
-        batches = parallel.run(batch, range(0, max(len(order), 1), BATCH_ROWS), job.threads_for(len(order)))
-        return job.finish(self._layout.schema, batches)
+        return job.finish(self._layout.schema, job.batches(len(order), batch))
 
     def _segments(self, patterns: Patterns, starts: NDArray[np.int64]) -> Codes:
         return self._timelines.segments.take(patterns.extensions.take(starts[:-1]))

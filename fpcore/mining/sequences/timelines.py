@@ -16,6 +16,7 @@ from fpcore.mining.sequences._timelines import count_ranks, list_items, list_ste
 from fpcore.mining.sequences.options import TimeOptions
 from fpcore.model.customers import Histories, known_in_time
 from fpcore.model.encoded import EncodedBaskets
+from fpcore.model.times import MICROSECOND
 from fpcore.runtime import parallel
 
 _NO_LIMIT = np.iinfo(np.int64).max
@@ -34,12 +35,8 @@ class TimeJob(Job):
         self.min_counts = options.min_counts(self.totals)
 
     def refuse(self, segment: int, advice: str, excess: str | None = None) -> NoReturn:
-        where = ", ".join(f"{name}={value!r}" for name, value in self.catalog.segment_key(segment).items())
-        raise TooManyResults(
-            f"{excess or f'The result has more than max_results={self.max_results:,} rows'} "
-            f"at {self.min_counts[segment]:,} of {self.totals[segment]:,} customers"
-            f"{f', reached in segment {where}' if where else ''}. Raise {self.options.THRESHOLDS}, {advice}."
-        )
+        threshold = f"{self.min_counts[segment]:,} of {self.totals[segment]:,} customers"
+        raise TooManyResults(f"{self._too_many(segment, threshold, excess)} Raise {self.options.THRESHOLDS}, {advice}.")
 
 
 @dataclass(frozen=True)
@@ -89,7 +86,7 @@ class Timelines:
             step_sizes, histories, times = step_sizes[kept], histories[kept], times[kept]
         step_starts = starts_of(step_sizes).astype(np.int32)
         items, item_cells = list_items(item_steps, item_starts, step_starts)
-        limit = _NO_LIMIT if within is None else min(within // timedelta.resolution, _NO_LIMIT)
+        limit = _NO_LIMIT if within is None else min(within // MICROSECOND, _NO_LIMIT)
         return cls(
             codes=ranked.rank_items[ranks],
             segments=ranked.rank_segments[ranks],
