@@ -98,6 +98,10 @@ def _open_table(source: FileSource, file: FileOptions, options: TableOptions, ty
         from fpcore.files.parquet import open_tables
 
         return open_tables([source])[0]
+    if source.format == "ARFF":
+        from fpcore.files.arff import ArffTable
+
+        return ArffTable(source)
     from fpcore.files.workbooks import sheets
 
     return sheets.open_table(sheets.choose_sheets(source, file, options)[0], file, options)

@@ -36,6 +36,7 @@ def test_a_period(fpcore, tmp_path):
         ("list.csv.gz", "item\nA\nB\n"),
         ("list.txt.gz", "A\nB\n"),
         ("list.jsonl", '{"item": "A"}\n{"item": "B"}\n'),
+        ("list.arff", "@relation stock\n@attribute item {A,B}\n@data\nA\nB\n"),
         ("list.parquet", "product\nA\nB"),
         ("list.xlsx", "Stock\n\nitem\nA\nB"),
         ("list.xlsx", "A\nB"),
