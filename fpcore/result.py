@@ -20,7 +20,7 @@ from fpcore.model.measures import MeasureName
 from fpcore.model.mined import MinedTable, Run
 from fpcore.model.schema import Role
 from fpcore.model.top import top_rows
-from fpcore.runtime.arguments import check_int
+from fpcore.runtime.arguments import call_with, check_int
 from fpcore.runtime.progress import status
 
 if TYPE_CHECKING:
@@ -286,15 +286,7 @@ class Result:
         """
         from fpcore.db.write import TableWrite, write_tables
 
-        write = TableWrite(
-            self._mined,
-            table,
-            if_exists=if_exists,
-            partition=partition,
-            allow_empty=allow_empty,
-            log=log,
-            checks=checks,
-        )
+        write = call_with(TableWrite, locals(), result=self._mined)
         with status(f"Writing {len(self):,} rows", progress):
             return write_tables([write], db, lock_timeout=lock_timeout, dry_run=dry_run)[0]
 

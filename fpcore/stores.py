@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from fpcore.model.inputs import Inputs
 from fpcore.result import Result
+from fpcore.runtime.arguments import call_with
 
 if TYPE_CHECKING:
     from fpcore.db.base.connection import Database
@@ -56,15 +57,4 @@ def write_sql(
     from fpcore.db.frame_table import frame_table
     from fpcore.frames import as_table
 
-    return Result(frame_table(as_table(frame), key)).to_sql(
-        db,
-        table,
-        if_exists=if_exists,
-        partition=partition,
-        allow_empty=allow_empty,
-        log=log,
-        checks=checks,
-        lock_timeout=lock_timeout,
-        dry_run=dry_run,
-        progress=progress,
-    )
+    return call_with(Result.to_sql, locals(), self=Result(frame_table(as_table(frame), key)))

@@ -53,13 +53,7 @@ class Roles:
         """The roles that a user's arguments give, once those are checked."""
         if not isinstance(item, str):
             raise ArgumentError(f"item must be one column name, not {item!r}.")
-        optional = {
-            "label": label,
-            "customer": customer,
-            "category": category,
-            "value": value,
-            "quantity": quantity,
-        }
+        optional = {"label": label, "customer": customer, "category": category, "value": value, "quantity": quantity}
         for argument, name in optional.items():
             if not isinstance(name, str | None):
                 raise ArgumentError(f"{argument} must be one column name, not {name!r}.")
@@ -94,6 +88,11 @@ class Roles:
         """Every column to read, once each."""
         names = (*self.key, self.item, self.label, *self.times, self.customer, self.category, *self.factors)
         return tuple(dict.fromkeys(name for name in names if name is not None))
+
+    @property
+    def per_basket(self) -> tuple[str, ...]:
+        """The columns that describe a whole basket: its key, its segment, its time and its customer."""
+        return tuple(dict.fromkeys(name for name in (*self.key, *self.times, self.customer) if name is not None))
 
     @property
     def has_events(self) -> bool:

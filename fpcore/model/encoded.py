@@ -16,7 +16,7 @@ from fpcore.columnar.codes import recode
 from fpcore.columnar.equality import join_values
 from fpcore.model.amounts import Amounts, add_at
 from fpcore.model.catalog import Catalog
-from fpcore.model.ranked import RankedBaskets, kept_codes, lay_out
+from fpcore.model.ranked import RankedBaskets, kept_codes
 
 
 @dataclass(frozen=True)
@@ -89,11 +89,8 @@ class EncodedBaskets:
         """
         old = self.ranked
         _, cells = take_runs(old.starts.astype(np.int64), old.cell_items(), order)
-        paths, starts = lay_out(group_sums(old.sizes()[order], firsts))
-        is_item = np.ones(len(paths), np.bool_)
-        is_item[starts - 1] = False
-        paths[is_item] = cells[cells >= 0]
-        ranked = RankedBaskets.of(paths, starts, firsts.searchsorted(old.segment_baskets), len(catalog.items))
+        sizes, segment_baskets = group_sums(old.sizes()[order], firsts), firsts.searchsorted(old.segment_baskets)
+        ranked = RankedBaskets.of_lists(sizes, cells[cells >= 0], segment_baskets, len(catalog.items))
         new_baskets = group_of_each(np.diff(firsts))[inverse(order)]
         return self._with(ranked, catalog, new_baskets, None)
 

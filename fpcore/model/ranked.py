@@ -106,6 +106,15 @@ class RankedBaskets:
         parallel.for_each(lambda part: rank_baskets(paths, part, ranks), parts, threads)
         return ranked
 
+    @classmethod
+    def of_lists(cls, sizes: NDArray, codes: Codes, segment_baskets: NDArray, n_items: int) -> Self:
+        """Rank baskets of these sizes, whose item codes lie end to end."""
+        paths, starts = lay_out(sizes)
+        is_item = np.ones(len(paths), np.bool_)
+        is_item[starts - 1] = False
+        paths[is_item] = codes
+        return cls.of(paths, starts, segment_baskets, n_items)
+
     @cached_property
     def rank_segments(self) -> NDArray[np.int32]:
         """Each rank's segment."""

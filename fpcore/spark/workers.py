@@ -1,8 +1,8 @@
 """What an executor does with a shard. Each worker takes the setup, the shard's number and its rows."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
-from typing import TypeAlias, TypeVar
+from dataclasses import replace
+from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -12,6 +12,7 @@ from fpcore.columnar.arrays import as_arrow, as_numpy
 from fpcore.columnar.codes import ColumnCodes
 from fpcore.mining.itemsets.miner import mine_itemsets
 from fpcore.mining.itemsets.recording import Itemsets
+from fpcore.mining.itemsets.widespread import Listed
 from fpcore.mining.options import ItemsetOptions, PairOptions, RuleOptions
 from fpcore.mining.pairs.miner import mine_pairs
 from fpcore.mining.partners.miner import mine_partners
@@ -24,7 +25,6 @@ from fpcore.model.measures import comparable
 from fpcore.model.pair_filter import PairFilter
 from fpcore.spark.shards import Batches, Setup, ShardJob, pack, shard_baskets, unpack
 
-Converted = TypeVar("Converted")
 Worker: TypeAlias = Callable[[Setup, int, pa.Table], Batches]
 
 #: An itemset and its rest are packed runs of ranks, which also say what segment they are in.
@@ -46,7 +46,7 @@ def each_shard(worker: Worker, setup: Setup, batches: Batches) -> Iterator[pa.Re
 def result_schema(setup: Setup) -> pa.Schema:
     """The columns that the last worker gives. Mining nothing finds them, and checks the options against the items."""
     if isinstance(setup.options, RuleOptions):
-        return _rules(setup, None, ListedItemsets([]), ListedItemsets([])).schema
+        return _rules(setup, None, [], []).schema
     return _mine(setup, None, setup.baskets).schema
 
 
@@ -89,25 +89,11 @@ def list_unions(setup: Setup, shard: int, rows: pa.Table) -> Batches:
     return RuleSearch(job, RuleFilter.of(job, options)).record(job.min_counts).unions.map_batches(with_rests)
 
 
-@dataclass(frozen=True)
-class ListedItemsets:
-    """An `ItemsetSource` of batches that are at hand."""
-
-    batches: list[Itemsets]
-
-    @property
-    def n_rows(self) -> int:
-        return sum(len(batch.counts) for batch in self.batches)
-
-    def map_batches(self, convert: Callable[[Itemsets], Converted]) -> list[Converted]:
-        return [convert(batch) for batch in self.batches]
-
-
 def make_rules(setup: Setup, shard: int, rows: pa.Table) -> Batches:
     """The rules of the shard's itemsets. Each subset of one is another of them, or the rest of another."""
     ranked, seen = setup.baskets.ranked, ColumnCodes("itemset")
 
-    def not_seen_yet(table: pa.Table) -> ListedItemsets:
+    def not_seen_yet(table: pa.Table) -> list[Itemsets]:
         batches = []
         for packed, counts in (batch.columns for batch in table.to_batches()):
             n_seen = len(seen)
@@ -116,17 +102,18 @@ def make_rules(setup: Setup, shard: int, rows: pa.Table) -> Batches:
                 offsets, ranks = unpack(packed.take(as_arrow(new)))
                 segments = ranked.rank_segments[ranks[offsets[:-1]]]
                 batches.append(Itemsets(offsets, ranked.rank_items[ranks], as_numpy(counts, np.int32)[new], segments))
-        return ListedItemsets(batches)
+        return batches
 
     unions = not_seen_yet(rows.select(["itemset", "count"]))
     rests = not_seen_yet(rows.select(["rest", "rest_count"]).drop_null())
     return _rules(setup, shard, unions, rests).to_batches()
 
 
-def _rules(setup: Setup, shard: int | None, unions: ListedItemsets, rests: ListedItemsets) -> pa.Table:
+def _rules(setup: Setup, shard: int | None, unions: list[Itemsets], rests: list[Itemsets]) -> pa.Table:
     job, options = ShardJob(setup, shard, setup.baskets), setup.options
     assert isinstance(options, RuleOptions)
-    rows = RuleTable(job, options).of(RuleMaker(job, RuleFilter.of(job, options), unions, rests)).rows
+    maker = RuleMaker(job, RuleFilter.of(job, options), Listed(job, unions), Listed(job, rests))
+    rows = RuleTable(job, options).of(maker).rows
     if options.top is None:
         return rows
     return rows.append_column(SCORE_COLUMN, as_arrow(comparable(options.rank_by, rows[options.rank_by].to_numpy())))

@@ -5,7 +5,9 @@ import inspect
 import pytest
 
 import fpcore
-from fpcore import Baskets
+from fpcore import Baskets, Result
+from fpcore.db.frame_table import frame_table
+from fpcore.db.write import TableWrite, write_tables
 from fpcore.encoding.layouts.options import TableOptions
 from fpcore.files.options import FileOptions
 from fpcore.mining.avoided import AvoidedOptions
@@ -19,6 +21,8 @@ TAKERS = {
     fpcore.read_sql: [Roles.of, TableOptions],
     fpcore.read_file: [Roles.of, TableOptions, FileOptions.of],
     fpcore.from_frame: [Roles.of, TableOptions],
+    fpcore.write_sql: [frame_table, Result.to_sql],
+    Result.to_sql: [TableWrite, write_tables],
     Baskets.partners: [PartnerOptions],
     Baskets.customer_offers: [CustomerOfferOptions],
     Baskets.pairs: [PairOptions],
@@ -40,4 +44,4 @@ def test_every_keyword_is_taken(function):
     parameters = inspect.signature(function).parameters.values()
     keywords = {each.name for each in parameters if each.kind is each.KEYWORD_ONLY}
     taken = {name for taker in TAKERS[function] for name in inspect.signature(taker).parameters}
-    assert keywords - taken == {"progress"}
+    assert keywords - taken <= {"progress"}

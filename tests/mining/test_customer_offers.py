@@ -195,7 +195,7 @@ def test_too_little_history_keeps_the_default_weights(days, cause):
 def test_a_fit_is_kept_only_if_it_beats_the_defaults():
     rng = np.random.default_rng(0)
     features = {"base": np.ones(4000)} | {f"noise{number}": 9 * rng.normal(size=4000) for number in range(30)}
-    sample = fitting.Sample(features, np.arange(4000, dtype=np.int32), rng.random(4000) < 0.5)
+    sample = fitting.Examples(features, np.arange(4000, dtype=np.int32), rng.random(4000) < 0.5)
     right = dict.fromkeys(features, 0.0)
     assert fitting.fit(sample, right) is None
     assert fitting.fit(sample, right | {"base": -6.0})["base"] == pytest.approx(0, abs=0.1)

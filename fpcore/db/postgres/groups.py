@@ -50,5 +50,4 @@ def grouped_plan(source: Source, groups: Query, packings: Mapping[str, PostgresP
 
 
 def _basket_columns(source: Source) -> frozenset[str]:
-    roles = source.roles
-    return frozenset(name for name in (*roles.key, *roles.times, roles.customer) if name is not None) - {roles.item}
+    return frozenset(source.roles.per_basket) - {source.roles.item}

@@ -72,11 +72,14 @@ _FIRST_VERSION_SHOWING_OUTER_JOINS = (3, 39)
 #: Any number will do that the user's own query is unlikely to hold.
 _PROBE_ROWID = 1_357_924_680
 _MAIN_DATABASE = 0
+#: The parent of the steps of a query's plan that are in no subquery.
+_TOP_LEVEL = 0
+_NO_LIMIT = 2**62
 #: SQLite runs these operators as functions.
 _OPERATORS = {"like", "glob"}
 _ROWID_NAMES = ("rowid", "_rowid_", "oid")
 _LEAST_ROWID, _END_ROWID = -(2**63), 2**63
-# Rowids count as dense if, in some short runs of them spread over the table, at least this share is in use.
+#: Rowids count as dense if, in some short runs of them spread over the table, at least this share is in use.
 _SAMPLED_RUNS, _RUN_LENGTH, _DENSE_SHARE = 32, 256, 1 / 8
 
 
@@ -196,10 +199,6 @@ def _are_dense(connection: Connection, table: str, rowid: str, low: int, high: i
     starts = range(low, high, (high - low) // _SAMPLED_RUNS + 1)
     runs = (f"(SELECT count(*) FROM {table} WHERE {rowid} BETWEEN {at} AND {at + _RUN_LENGTH - 1})" for at in starts)
     return run(connection, f"SELECT {' + '.join(runs)}").scalar() >= len(starts) * _RUN_LENGTH * _DENSE_SHARE
-
-
-_NO_LIMIT = 2**62
-_TOP_LEVEL = 0
 
 
 def without_affinity(rows: Query) -> Query:

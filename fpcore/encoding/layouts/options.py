@@ -46,7 +46,7 @@ class TableOptions:
             raise ArgumentError(f"params= must be a mapping from names to values, not a {type(self.params).__name__}.")
         if self.params and self.where is None:
             raise ArgumentError("params= gives values to where=, so where= is needed too.")
-        if self.fill_down and not self.basket_columns:
+        if self.fill_down and not self.roles.per_basket:
             raise ArgumentError("fill_down= fills the columns of basket=, by=, time= and customer=, but none is named.")
         for name in set(self.item_columns) & set(self.roles.key):
             raise ArgumentError(f"{name!r} is an item column, so it cannot be in basket or by too.")
@@ -79,9 +79,7 @@ class TableOptions:
 
     @property
     def basket_columns(self) -> tuple[str, ...]:
-        """The columns that describe a whole basket: its key, its segment, its time and its customer."""
-        names = (*self.roles.key, *self.roles.times, self.roles.customer)
-        return tuple(dict.fromkeys(name for name in names if name is not None))
+        return self.roles.per_basket
 
     @property
     def named_columns(self) -> tuple[str, ...]:

@@ -41,7 +41,7 @@ def read_table(table: Table, options: TableOptions) -> EncodedBaskets:
 
         batches: Iterator[Batch] = sample.all_batches()
         if options.fill_down:
-            filled = [places[name] for name in options.basket_columns]
+            filled = [places[name] for name in options.roles.per_basket]
             batches = fill_down(table, batches, filled, [places[name] for name in options.roles.basket])
         if row_filter:
             parallel.overlap(partial(layout.add, encoder), row_filter.filter(batches, needed))

@@ -20,7 +20,7 @@ from fpcore.mining.partners.top import TopPartners
 from fpcore.mining.partners.weighting import Weighting
 from fpcore.model import limits
 from fpcore.model.encoded import EncodedBaskets
-from fpcore.model.ranked import RankedBaskets, lay_out
+from fpcore.model.ranked import RankedBaskets
 from fpcore.model.ranking import Ranking
 
 #: The struct of the same name in _lists.pyx.
@@ -97,10 +97,9 @@ def _says(purchases: Purchases) -> NDArray[np.float32]:
 def _one_basket_each(purchases: Purchases, kept: NDArray[np.bool_]) -> EncodedBaskets:
     """A basket for each history, which holds the marked purchases and has the time of the history's last basket."""
     histories, catalog = purchases.histories, purchases.baskets.catalog
-    owners = purchases.owners[kept]
-    paths, starts = lay_out(np.bincount(owners, minlength=len(histories)))
-    paths[np.arange(1, len(owners) + 1) + owners] = purchases.ranked.rank_items[purchases.ranks[kept]]
-    ranked = RankedBaskets.of(paths, starts, histories.segment_starts, len(catalog.items))
+    sizes = np.bincount(purchases.owners[kept], minlength=len(histories))
+    codes = purchases.ranked.rank_items[purchases.ranks[kept]]
+    ranked = RankedBaskets.of_lists(sizes, codes, histories.segment_starts, len(catalog.items))
     lasts = histories.baskets[histories.starts[1:] - 1].astype(np.int64)
     return EncodedBaskets(ranked, replace(catalog.of_baskets(lasts), unit="customers"))
 

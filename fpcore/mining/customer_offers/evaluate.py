@@ -6,12 +6,12 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from fpcore.columnar.arrays import Codes, as_arrow, as_numpy, first_of_each, text_array
+from fpcore.columnar.arrays import Codes, as_arrow, as_numpy, text_array
 from fpcore.columnar.codes import ColumnCodes, TupleCodes, recode
 from fpcore.columnar.equality import find
 from fpcore.columnar.ordering import order_by
 from fpcore.errors import ArgumentError, InputError
-from fpcore.mining.customer_offers.lists import PARTS, ByHabit, BySales, Lister, Shoppers
+from fpcore.mining.customer_offers.lists import PARTS, ByHabit, BySales, ListMaker, Shoppers
 from fpcore.mining.customer_offers.miner import latest_time
 from fpcore.mining.customer_offers.purchases import Purchases
 from fpcore.mining.kinds import OFFER_EVALUATION
@@ -30,7 +30,7 @@ MOST_OVERLAPPING_SHARE = 0.1
 _SPLIT = "Make the lists from the first part of split(last=), and evaluate them on the second."
 
 
-class Trial:
+class Outcomes:
     """The lists of a result, numbered from 0, and what their customers bought of their kind in the held-out baskets."""
 
     def __init__(self, mined: MinedTable, items: MinedItems, past: Purchases, held_out: EncodedBaskets) -> None:
@@ -71,7 +71,7 @@ class Trial:
     def are_hits(self, owners: Codes, ranks: Codes) -> NDArray[np.bool_]:
         return self._bought.places_of(owners, ranks) >= 0
 
-    def precisions(self, baseline: Lister, n: int) -> NDArray[np.float64]:
+    def precisions(self, baseline: ListMaker, n: int) -> NDArray[np.float64]:
         sizes = np.where(self.n_bought > 0, baseline.sizes(self.shoppers, min(n, limits.MAX_ITEMS)), 0)
         lists = baseline.lists(self.shoppers, sizes)
         return np.bincount(lists.owners, self.are_hits(lists.owners, lists.offers["item"]), len(sizes)) / n
@@ -103,33 +103,32 @@ def evaluate_offers(mined: MinedTable, held_out: EncodedBaskets, n: int, rank_by
     if held_out.catalog.segments.keys() != catalog.segments.keys():
         raise ArgumentError(f"Read the held-out baskets with the same by= as the lists: {list(catalog.segments)}.")
     past = Purchases(items.origin, latest_time(items.origin))
-    trial = Trial(mined, items, past, held_out)
-    judged = np.flatnonzero(trial.n_bought)
+    outcomes = Outcomes(mined, items, past, held_out)
+    judged = np.flatnonzero(outcomes.n_bought)
     if not len(judged):
         raise InputError(
             f"No customer who has a list bought anything of the kind {kind!r} in the {len(held_out):,} held-out "
             f"baskets. Those of split(share=) are other customers'. {_SPLIT}"
         )
 
-    hits = np.flatnonzero((trial.places <= n) & trial.are_hits(trial.owners, trial.ranks))
-    hits = hits[order_by(trial.places[hits])]  # The gains then add up alike, however the rows were sorted.
-    n_hits = np.bincount(trial.owners[hits], minlength=len(trial.n_bought))
-    gains = np.bincount(trial.owners[hits], 1 / np.log2(trial.places[hits] + 1), len(n_hits))
-    n_bought = np.maximum(trial.n_bought, 1)
-    best_gains = np.cumsum(1 / np.log2(np.arange(2, n_bought.max() + 2)))[
-        np.minimum(n_bought, min(n, n_bought.max())) - 1
-    ]
+    hits = np.flatnonzero((outcomes.places <= n) & outcomes.are_hits(outcomes.owners, outcomes.ranks))
+    hits = hits[order_by(outcomes.places[hits])]  # The gains then add up alike, however the rows were sorted.
+    n_hits = np.bincount(outcomes.owners[hits], minlength=len(outcomes.n_bought))
+    gains = np.bincount(outcomes.owners[hits], 1 / np.log2(outcomes.places[hits] + 1), len(n_hits))
+    n_bought = np.maximum(outcomes.n_bought, 1)
+    best_places = np.minimum(n_bought, min(n, n_bought.max()))
+    best_gains = np.cumsum(1 / np.log2(np.arange(2, best_places.max() + 2)))[best_places - 1]
     allowed = items.allowed.rights_among(past.ranked.rank_items)
     by_list = {
         "precision": n_hits / n,
         "recall": n_hits / n_bought,
         "ndcg": gains / best_gains,
-        "best_sellers": trial.precisions(BySales(past, kind, allowed), n),
-        "own_favourites": trial.precisions(ByHabit(past, allowed), n),
+        "best_sellers": outcomes.precisions(BySales(past, kind, allowed), n),
+        "own_favourites": outcomes.precisions(ByHabit(past, allowed), n),
     }
 
-    judged = judged[order_by(trial.shoppers.segments[judged])]
-    firsts = np.flatnonzero(first_of_each(trial.shoppers.segments[judged], 1))
+    judged = judged[order_by(outcomes.shoppers.segments[judged])]
+    segments, firsts = np.unique(outcomes.shoppers.segments[judged], return_index=True)
     groups = np.split(judged, firsts[1:])
     summed = {name: np.array([mean_and_error(each[group]) for group in groups]).T for name, each in by_list.items()}
     precisions, errors = summed["precision"]
@@ -149,7 +148,7 @@ def evaluate_offers(mined: MinedTable, held_out: EncodedBaskets, n: int, rank_by
         Column("customers", Role.MEASURE),
     ]
     check_names(by, own)
-    figures |= {name: decode(each, trial.shoppers.segments[judged[firsts]]) for name, each in catalog.segments.items()}
+    figures |= {name: decode(each, segments) for name, each in catalog.segments.items()}
     schema = Schema(OFFER_EVALUATION, (*by, *own), ("task",), is_ranked=True)
     rows = pa.table({column.name: figures[column.name] for column in schema.columns})
     arguments = {"held_out": len(held_out), "hit_rate_at": n}

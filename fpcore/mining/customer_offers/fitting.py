@@ -36,25 +36,32 @@ PULL = 100.0
 BASE_PULL = 0.1
 #: Newton's method ends when no weight moves by more than the tolerance. No step moves a score by more than the limit.
 MOST_STEPS, TOLERANCE, STEP_LIMIT = 50, 1e-3, 4.0
-FOLDS, DECIMALS, USUAL_LIST, BLOCK_ROWS = 4, 3, 10, 128
-WHAT = {"again": "items bought before", "new": "new items"}
+#: A fit is judged on each of this many parts of the customers, as if it had been made without that part.
+FOLDS = 4
+#: Weights are rounded to this many decimal places, which hides any difference between processors.
+DECIMALS = 3
+#: The second fit is on each customer's best offers, as many as a list usually has.
+USUAL_LIST = 10
+BLOCK_ROWS = 128
+#: What each regression is for, in a sentence.
+SUBJECTS = {"again": "items bought before", "new": "new items"}
 
 
 @dataclass(frozen=True)
-class Sample:
-    """Pairs of a customer and an item."""
+class Examples:
+    """Pairs of a customer and an item, and whether each was then bought."""
 
     features: Features
     #: Each pair's customer, by their place among those sampled.
     owners: Codes
     was_bought: NDArray[np.bool_]
 
-    def best(self, weights: Weights) -> "Sample":
+    def best(self, weights: Weights) -> "Examples":
         """Only the pairs that would be in each customer's list."""
         order = np.lexsort((-weighed(self.features, weights), self.owners))
         rows = order[first_of_each(self.owners[order], USUAL_LIST)]
         features = {name: values[rows] for name, values in self.features.items()}
-        return Sample(features, self.owners[rows], self.was_bought[rows])
+        return Examples(features, self.owners[rows], self.was_bought[rows])
 
 
 def choose_ranking(
@@ -66,15 +73,15 @@ def choose_ranking(
     for part in PARTS[kind]:
         weights[part], sample = DEFAULTS[part], stretch.sample(part)
         if sample is None or min(sample.was_bought.sum(), (~sample.was_bought).sum()) < FEWEST_OF_EACH_OUTCOME:
-            too_few.append(WHAT[part])
+            too_few.append(SUBJECTS[part])
             continue
         customers = f"{len(np.unique(sample.owners)):,} customers' last {within_days:g} days"
         if (fitted := fit(sample, DEFAULTS[part])) is None:
-            sentences.append(f"The weights for {WHAT[part]} are the defaults: a fit on {customers} did no better.")
+            sentences.append(f"The weights for {SUBJECTS[part]} are the defaults: a fit on {customers} did no better.")
         else:
             # A second fit, on what the first would offer, makes the probabilities right where they are shown.
             weights[part] = fit(sample.best(fitted), fitted) or fitted
-            sentences.append(f"The weights for {WHAT[part]} were fitted on {customers}.")
+            sentences.append(f"The weights for {SUBJECTS[part]} were fitted on {customers}.")
     if too_few:
         sentences.append(
             f"The weights for {' and for '.join(too_few)} are the defaults, so the probabilities are rough: the "
@@ -111,7 +118,7 @@ class Stretch:
         if len(returned) >= FEWEST_CUSTOMERS:
             self._shop = Shop(past, within_days, kind, threads)
 
-    def sample(self, part: str) -> Sample | None:
+    def sample(self, part: str) -> Examples | None:
         if (shop := self._shop) is None:
             return None
         past = shop.purchases
@@ -124,16 +131,16 @@ class Stretch:
         else:
             histories = self._histories[: MOST_ROWS // FEWEST_CANDIDATES]
             shoppers = Shoppers(past.segments[histories], histories)
-            lister = ByProbability(shop, part, np.ones(len(past.ranked.rank_items), np.bool_), {part: DEFAULTS[part]})
-            lists = lister.lists(shoppers, lister.sizes(shoppers, min(MOST_ROWS // len(histories), MOST_CANDIDATES)))
+            maker = ByProbability(shop, part, np.ones(len(past.ranked.rank_items), np.bool_), {part: DEFAULTS[part]})
+            lists = maker.lists(shoppers, maker.sizes(shoppers, min(MOST_ROWS // len(histories), MOST_CANDIDATES)))
             owners, ranks = lists.owners, lists.offers["item"]
             features = {name: np.log1p(lists.offers[name]) for name in AFFINITIES}
         features |= {name: each[ranks] for name, each in shop.items.items()}
         features |= {name: each[owners] for name, each in customer_features(past, histories, shop.within_days).items()}
-        return Sample(features, owners, self._bought.places_of(histories[owners], ranks) >= 0)
+        return Examples(features, owners, self._bought.places_of(histories[owners], ranks) >= 0)
 
 
-def fit(sample: Sample, defaults: Weights) -> Weights | None:
+def fit(sample: Examples, defaults: Weights) -> Weights | None:
     """The fitted weights, or None unless they beat the defaults on customers whom they were not fitted on."""
     names = list(defaults)
     base, start = names.index("base"), np.array(list(defaults.values()))
@@ -169,7 +176,9 @@ class Fold:
     linear algebra library starts no threads of its own for it.
     """
 
-    def __init__(self, sample: Sample, rows: NDArray[np.int64], defaults: Weights, means: NDArray[np.float64]) -> None:
+    def __init__(
+        self, sample: Examples, rows: NDArray[np.int64], defaults: Weights, means: NDArray[np.float64]
+    ) -> None:
         def in_blocks(values: NDArray) -> NDArray:
             return np.pad(values[rows], (0, -len(rows) % BLOCK_ROWS)).reshape(-1, BLOCK_ROWS)
 

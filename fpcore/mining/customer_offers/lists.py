@@ -66,7 +66,7 @@ class Shop:
         self.links = find_links(purchases, threads) if "new" in PARTS[kind] else None
 
 
-class Lister:
+class ListMaker:
     """Makes lists of one kind, of the marked ranks. A subclass says how each offer scores."""
 
     def __init__(
@@ -125,7 +125,7 @@ class Lister:
         return Lists(starts, offers)
 
 
-class ByProbability(Lister):
+class ByProbability(ListMaker):
     """Its scores are log-odds. Every shopper must have a history."""
 
     def __init__(self, shop: Shop, kind: str, allowed: NDArray[np.bool_], weights: Mapping[str, Weights]) -> None:
@@ -142,7 +142,7 @@ class ByProbability(Lister):
         return weighed(customers, self._new), scores
 
 
-class BySales(Lister):
+class BySales(ListMaker):
     """The recent best sellers."""
 
     def __init__(self, purchases: Purchases, kind: str, allowed: NDArray[np.bool_]) -> None:
@@ -154,7 +154,7 @@ class BySales(Lister):
         return np.zeros(len(histories)), self._by_rank[self.purchases.ranks[self.purchases.of(histories).places]]
 
 
-class ByHabit(Lister):
+class ByHabit(ListMaker):
     """Each customer's own commonest items. Of two that were bought as often, the one that was bought later leads."""
 
     def __init__(self, purchases: Purchases, allowed: NDArray[np.bool_]) -> None:

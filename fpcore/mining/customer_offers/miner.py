@@ -115,12 +115,12 @@ def mine_customer_offers(baskets: EncodedBaskets, options: CustomerOfferOptions)
     keys, customers, shoppers = _shoppers(purchases, options)
     allowed = job.allowed.rights_among(job.ranked.rank_items)
     shop = Shop(purchases, options.within_days, kind, options.threads)
-    lister = ByProbability(shop, kind, allowed, {part: ranking.weights[part] for part in PARTS[kind]})
+    maker = ByProbability(shop, kind, allowed, {part: ranking.weights[part] for part in PARTS[kind]})
     best_sellers = BySales(purchases, kind, allowed) if (shoppers.histories < 0).any() else None
     n_lines = np.append(np.diff(purchases.line_starts[purchases.starts]), 0)[shoppers.histories]
     work = starts_of(n_lines + min(options.n, BATCH_ROWS))
     parts = parallel.split_evenly(work, 1 + int(work[-1]) // BATCH_ROWS) or [(0, 0)]
-    all_sizes = np.concatenate([lister.sizes(shoppers[slice(*part)], options.n) for part in parts])
+    all_sizes = np.concatenate([maker.sizes(shoppers[slice(*part)], options.n) for part in parts])
     _check_size(int(all_sizes.sum()), options)
 
     def make_batch(part: tuple[int, int]) -> tuple[pa.RecordBatch, NDArray[np.bool_]]:
@@ -128,7 +128,7 @@ def mine_customer_offers(baskets: EncodedBaskets, options: CustomerOfferOptions)
         is_known = some.histories >= 0
         lists = Lists(starts_of(sizes), np.empty(sizes.sum(), OFFER))
         offers, is_filled = lists.offers, ~is_known[lists.owners]
-        offers[~is_filled] = lister.lists(some[is_known], sizes[is_known], cap).offers
+        offers[~is_filled] = maker.lists(some[is_known], sizes[is_known], cap).offers
         if best_sellers is not None:
             offers[is_filled] = best_sellers.lists(some[~is_known], sizes[~is_known], cap).offers
         if cap.has_cap:

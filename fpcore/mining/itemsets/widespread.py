@@ -23,7 +23,7 @@ from fpcore.mining.sets.buyers import Buyers
 from fpcore.mining.sets.trie import RankSets
 from fpcore.model import limits
 from fpcore.model.encoded import EncodedBaskets
-from fpcore.model.ranked import RankedBaskets, lay_out
+from fpcore.model.ranked import RankedBaskets
 from fpcore.runtime import parallel
 
 Converted = TypeVar("Converted")
@@ -92,11 +92,8 @@ class Listed:
     def as_baskets(self) -> Job:
         """A job with no threshold, in which each itemset is a basket."""
         catalog = self.job.catalog
-        paths, starts = lay_out(self.column(lambda batch: np.diff(batch.offsets)))
-        is_item = np.ones(len(paths), np.bool_)
-        is_item[starts - 1] = False
-        paths[is_item] = self.column(lambda batch: batch.codes)
-        ranked = RankedBaskets.of(paths, starts, starts_of(self.per_segment()), len(catalog.items))
+        sizes, codes = self.column(lambda batch: np.diff(batch.offsets)), self.column(lambda batch: batch.codes)
+        ranked = RankedBaskets.of_lists(sizes, codes, starts_of(self.per_segment()), len(catalog.items))
         return Job(EncodedBaskets(ranked, catalog), MiningOptions(threads=self.job.options.threads))
 
 

@@ -68,7 +68,7 @@ class Patterns(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Plan:
+class SearchPlan:
     """What the threads' searches share."""
 
     timelines: Timelines
@@ -124,7 +124,7 @@ class SequenceMiner:
     def __init__(self, job: TimeJob, options: SequenceOptions) -> None:
         self._job, self._options = job, options
         self._layout = Layout(job.catalog, SEQUENCES, COLUMNS)
-        self._plan = Plan.of(job, options)
+        self._plan = SearchPlan.of(job, options)
         self._timelines = self._plan.timelines
         self._max_size = min(options.max_size or limits.MAX_ROWS, limits.MAX_ROWS)
         self._lock = threading.Lock()
