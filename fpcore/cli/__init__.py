@@ -11,7 +11,7 @@ import click
 
 from fpcore.cli.commands import analysis, bought_next, mining, storefront
 from fpcore.cli.messages import Program, Voice
-from fpcore.cli.options.declare import Command, Options, argument, flag
+from fpcore.cli.options.declare import HELP_FLAGS, Command, Options, argument, flag
 from fpcore.version import VERSION
 
 if TYPE_CHECKING:
@@ -42,7 +42,7 @@ class JobFlags(Options, heading="Running the job"):
 
 @Command
 def run(flags: JobFlags) -> None:
-    """Run a job file: read once, and write all its results or none.
+    """Run a job file, and write all its results or none.
 
     Its keys are the commands' options, with underscores. Those at the top are for every result. Paths are relative to
     the file, and source and into_db may hold ${VARIABLE}.
@@ -111,7 +111,7 @@ COMMANDS = [
     "fpcore",
     cls=Program,
     commands=COMMANDS,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    context_settings={"help_option_names": HELP_FLAGS, "max_content_width": 110},
 )
 @click.version_option(VERSION, prog_name="fpcore", message="%(prog)s %(version)s")
 def main() -> None:
@@ -121,12 +121,13 @@ def main() -> None:
     Examples:
       fpcore demo
       fpcore summary orders.csv --basket order_id --item sku
-      fpcore pairs orders.csv --basket order_id --item sku --label name --top 20 --plot pairs.png
-      fpcore pairs postgresql://etl@db/shop --table order_lines --basket order_id --item sku \\
-          --min-count 5 --into item_pairs
+      fpcore pairs orders.csv --basket order_id --item sku --top 20
+      fpcore partners shop.db --table order_lines --basket order_id --item sku \\
+          --into also_bought
+      fpcore pairs -h
 
     \b
     Exit codes:
-      2 bad usage    3 bad input    4 target refused    5 too large    6 check failed
-      75 worth retrying    130 interrupted    143 terminated
+      2 bad usage       3 bad input         4 target refused    5 too large
+      6 check failed    75 worth retrying   130 interrupted     143 terminated
     """

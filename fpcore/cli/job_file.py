@@ -211,7 +211,7 @@ def _options_by_key(command: Command) -> dict[str, click.Parameter]:
     """A job prints only its reports, so it has no keys for printing."""
     left_out = {"help", *_names_in(Printing)}
     params = command.get_params(click.Context(command))
-    return {key_of(each): each for each in params if each.name not in left_out and each.opts}
+    return {key_of(each): each for each in params if each.name not in left_out}
 
 
 def _expanded(key: str, text: str) -> str:

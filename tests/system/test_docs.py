@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from fpcore.cli import main
+from fpcore.cli import COMMANDS, main
 from fpcore.cli.demo import make_shop, products
 
 ROOT = Path(__file__).parents[2]
@@ -25,7 +25,7 @@ def examples(page, language):
     return re.findall(rf"```{language}\n(.*?)```\n(?:\n```text\n(.*?)```)?", page.read_text("utf-8"), re.DOTALL)
 
 
-def set_up_shop(pg):
+def set_up_shop(pg=None):
     make_shop("fpcore-demo.db")
     with closing(sqlite3.connect("fpcore-demo.db")) as shop:
         cursor = shop.execute("SELECT * FROM order_lines")
@@ -35,6 +35,8 @@ def set_up_shop(pg):
     with open("products.csv", "w", newline="") as file:
         csv.writer(file).writerows([("sku", "name", "category", "in_stock"), *products()])
     Path("example.txt").write_text("A,B,E,C\nA,B,C\nA,D\nA,B\nA,E\n")
+    if pg is None:
+        return
     pg.run("CREATE TABLE order_lines (order_id int, sku text, name text, store text, ordered_on date, customer_id int)")
     pg.insert("order_lines", rows)
     pg.run("CREATE TABLE products (sku text PRIMARY KEY, name text, category text, in_stock boolean)")
@@ -59,6 +61,25 @@ def test_examples(page, pg, tmp_path, monkeypatch, capsys):
             result = CliRunner().invoke(main, shlex.split(command), env={"FPCORE_URL": pg.url})
             assert result.exit_code == 0, result.output
             assert not shown or result.stdout == shown
+
+
+@pytest.mark.parametrize("command", [each.name for each in COMMANDS if each.name not in ("demo", "run")])
+def test_help_leads_with_examples_that_run(command, tmp_path, monkeypatch):
+    def fpcore(line):
+        result = CliRunner().invoke(main, shlex.split(line))
+        assert result.exit_code == 0, result.output
+        return result.stdout
+
+    monkeypatch.chdir(tmp_path)
+    set_up_shop()
+    Path("fpcore-demo.db").rename("shop.db")
+    fpcore("partners orders.csv --basket order_id --item sku --rank-by cosine -o lists.parquet")
+    brief, whole = fpcore(f"{command} -h"), fpcore(f"{command} --help")
+    assert len(brief.splitlines()) <= 42
+    assert whole.startswith(brief.rpartition("\n\n")[0])
+    assert "--encoding" in whole
+    lines = re.findall(r"^    fpcore (.*)", brief.replace("\\\n", ""), re.MULTILINE)
+    assert list(map(fpcore, lines))
 
 
 def anchors_of(page):

@@ -62,16 +62,17 @@ class Changes(Options, heading=WHAT_TO_FIND):
 
 
 @Command
-def attach_rates(source: SourceFlags, threshold: Threshold, output: Output, limits: Limits) -> Runnable:
+def attach_rates(threshold: Threshold, source: SourceFlags, output: Output, limits: Limits) -> Runnable:
     """Find the categories that each item is bought with.
 
     The rate is the confidence column: the share of the item's baskets that hold the other category.
 
-    {SOURCE}
-
     \b
     Example:
-      fpcore attach-rates orders.csv --basket order_id --item sku --categories-file products.csv --min-count 20
+      fpcore attach-rates orders.csv --basket order_id --item sku \\
+          --categories-file products.csv --min-count 20 -o rates.xlsx
+
+    {SOURCE}
     """
     from fpcore.cli.plan import plan_mining
 
@@ -81,16 +82,17 @@ def attach_rates(source: SourceFlags, threshold: Threshold, output: Output, limi
 
 
 @Command
-def avoided_pairs(source: SourceFlags, wanted: AvoidedPairs, output: Output, limits: Limits) -> Runnable:
+def avoided_pairs(wanted: AvoidedPairs, source: SourceFlags, output: Output, limits: Limits) -> Runnable:
     """Find the pairs that meet less often than by chance.
 
     Within a category these are likely substitutes. Across categories they often just belong to different trips.
 
-    {SOURCE}
-
     \b
     Example:
-      fpcore avoided-pairs orders.csv --basket order_id --item sku --category aisle --category-rule same
+      fpcore avoided-pairs orders.csv --basket order_id --item sku \\
+          --categories-file products.csv --category-rule same
+
+    {SOURCE}
     """
     from fpcore.cli.plan import plan_mining
 
@@ -98,14 +100,15 @@ def avoided_pairs(source: SourceFlags, wanted: AvoidedPairs, output: Output, lim
 
 
 @Command
-def count(source: SourceFlags, given: Sets, output: Output, limits: Limits) -> Runnable:
+def count(given: Sets, source: SourceFlags, output: Output, limits: Limits) -> Runnable:
     """Count the baskets that hold each of some given sets.
-
-    {SOURCE}
 
     \b
     Example:
-      fpcore count baskets.txt --set tea,jam --set tea,jam,bun
+      fpcore count orders.csv --basket order_id --item sku \\
+          --set bread,jam --set bread,butter,jam
+
+    {SOURCE}
     """
     from fpcore.cli.lookups import read_sets, split_set
     from fpcore.cli.plan import plan_mining
@@ -120,18 +123,19 @@ def count(source: SourceFlags, given: Sets, output: Output, limits: Limits) -> R
 
 
 @Command
-def compare(source: SourceFlags, before: Before, wanted: Changes, output: Output, limits: Limits) -> Runnable:
+def compare(before: Before, wanted: Changes, source: SourceFlags, output: Output, limits: Limits) -> Runnable:
     """Find the pairs that differ between two periods or groups.
 
     It compares the baskets of --since and --until, or those of --where, with the ones that the --before options give.
 
-    {SOURCE}
-
     \b
     Examples:
-      fpcore compare orders.csv --basket order_id --item sku --time ordered_on --since 2026-03-01 --min-count 20
+      fpcore compare orders.csv --basket order_id --item sku \\
+          --time ordered_on --since 2026-03-01 --min-count 20 --on support
       fpcore compare orders.csv --basket order_id --item sku --min-count 20 \\
           --where "store = 'north'" --before-where "store = 'south'"
+
+    {SOURCE}
     """
     from fpcore.cli.delivery import Delivery
     from fpcore.cli.plan import CommandPlan

@@ -56,16 +56,19 @@ class SequenceFlags(Options, heading=WHAT_TO_FIND):
 
 
 @Command
-def followed_by(source: SourceFlags, wanted: FollowerFlags, output: Output, limits: Limits) -> Runnable:
-    """Find what each item's buyers buy afterwards, and how long after.
+def followed_by(wanted: FollowerFlags, source: SourceFlags, output: Output, limits: Limits) -> Runnable:
+    """Find what each item's buyers buy next, and when.
 
     It needs --customer and --time. Without --basket, each row is an event.
 
-    {SOURCE}
-
     \b
-    Example:
-      fpcore followed-by orders.csv --item sku --customer customer_id --time ordered_on --within 30d --min-customers 10
+    Examples:
+      fpcore followed-by orders.csv --item sku --customer customer_id \\
+          --time ordered_on --within 30d --min-customers 10
+      fpcore followed-by shop.db --table order_lines --item sku \\
+          --customer customer_id --time ordered_on --per-item 3 --into next
+
+    {SOURCE}
     """
     from fpcore.cli.plan import plan_mining
 
@@ -73,16 +76,19 @@ def followed_by(source: SourceFlags, wanted: FollowerFlags, output: Output, limi
 
 
 @Command
-def sequences(source: SourceFlags, wanted: SequenceFlags, output: Output, limits: Limits) -> Runnable:
+def sequences(wanted: SequenceFlags, source: SourceFlags, output: Output, limits: Limits) -> Runnable:
     """Find the series of steps that many customers take.
 
     It needs --customer and --time. Without --basket, each row is an event.
 
-    {SOURCE}
-
     \b
-    Example:
-      fpcore sequences alarms.csv --item alarm --customer host --time raised_at --within 5min --top 20 --min-size 2
+    Examples:
+      fpcore sequences orders.csv --item sku --customer customer_id \\
+          --time ordered_on --within 2w --top 20 --min-size 2
+      fpcore sequences orders.csv --item sku --customer customer_id \\
+          --time ordered_on --min-customers 80 --ends-with coffee -o steps.html
+
+    {SOURCE}
     """
     from fpcore.cli.plan import plan_mining
 

@@ -171,11 +171,12 @@ class SummaryPrinting(Options, heading="Printing"):
 def summary(source: SourceFlags, printing: SummaryPrinting, _: Threads) -> None:
     """Say what was read, and what a few thresholds would give.
 
-    {SOURCE}
-
     \b
-    Example:
+    Examples:
       fpcore summary orders.csv --basket order_id --item sku
+      fpcore summary shop.db --table order_lines --basket order_id --item sku
+
+    {SOURCE}
     """
     from fpcore.cli.delivery import print_json, print_text
     from fpcore.cli.reading import SourceReader
@@ -198,15 +199,18 @@ def _with_values(
 
 
 @Command
-def pairs(source: SourceWithValues, wanted: PairFlags, output: Output, limits: Limits) -> Runnable:
+def pairs(wanted: PairFlags, source: SourceWithValues, output: Output, limits: Limits) -> Runnable:
     """Find the pairs of items that occur together.
-
-    {SOURCE}
 
     \b
     Examples:
-      fpcore pairs baskets.txt --min-count 2
-      fpcore pairs shop.db --table order_lines --basket order_id --item sku --min-count 5 --into item_pairs
+      fpcore pairs orders.csv --basket order_id --item sku --label name --top 20
+      fpcore pairs orders.csv --basket order_id --item sku \\
+          --min-count 5 -o pairs.html --plot pairs.png
+      fpcore pairs shop.db --table order_lines --basket order_id --item sku \\
+          --min-count 5 --into item_pairs
+
+    {SOURCE}
     """
     from fpcore.cli.plan import plan_mining
 
@@ -219,15 +223,17 @@ def pairs(source: SourceWithValues, wanted: PairFlags, output: Output, limits: L
 
 
 @Command
-def itemsets(source: SourceWithValues, wanted: ItemsetFlags, output: Output, limits: Limits) -> Runnable | None:
+def itemsets(wanted: ItemsetFlags, source: SourceWithValues, output: Output, limits: Limits) -> Runnable | None:
     """Find the frequent sets of items.
-
-    {SOURCE}
 
     \b
     Examples:
-      fpcore itemsets baskets.txt --min-support 0.01 --kind closed -o itemsets.parquet
-      fpcore itemsets baskets.txt --top 20 --min-size 3 --containing yogurt
+      fpcore itemsets orders.csv --basket order_id --item sku --label name \\
+          --top 20 --min-size 3
+      fpcore itemsets shop.db --table order_lines --basket order_id --item sku \\
+          --min-support 0.01 --kind closed -o itemsets.parquet
+
+    {SOURCE}
     """
     from fpcore.cli.plan import plan_mining
 
@@ -260,17 +266,19 @@ def _count_itemsets(source: SourceWithValues, wanted: ItemsetFlags, output: Outp
 
 
 @Command
-def rules(source: SourceWithValues, wanted: RuleFlags, output: Output, limits: Limits) -> Runnable:
+def rules(wanted: RuleFlags, source: SourceWithValues, output: Output, limits: Limits) -> Runnable:
     """Find association rules.
 
     A rule says that the baskets with its left items tend to have its right ones too.
 
-    {SOURCE}
-
     \b
     Examples:
-      fpcore rules baskets.txt --min-count 10 --min-confidence 0.5 --non-redundant --sort lift
-      fpcore rules baskets.txt --min-count 10 --top 20 --rank-by lift
+      fpcore rules orders.csv --basket order_id --item sku --label name \\
+          --min-count 10 --top 20 --rank-by lift
+      fpcore rules shop.db --table order_lines --basket order_id --item sku \\
+          --min-count 10 --min-confidence 0.5 --non-redundant -o rules.xlsx
+
+    {SOURCE}
     """
     from fpcore.cli.plan import plan_mining
 
@@ -280,14 +288,16 @@ def rules(source: SourceWithValues, wanted: RuleFlags, output: Output, limits: L
 
 
 @Command
-def tree(source: SourceFlags, threshold: Threshold, output: Output, limits: Limits) -> Runnable:
+def tree(threshold: Threshold, source: SourceFlags, output: Output, limits: Limits) -> Runnable:
     """Show the FP-tree.
 
-    {SOURCE}
-
     \b
-    Example:
-      fpcore tree baskets.txt --min-count 2 --format dot | dot -Tsvg > tree.svg
+    Examples:
+      fpcore tree orders.csv --basket order_id --item sku --min-count 200
+      fpcore tree orders.csv --basket order_id --item sku --min-count 200 \\
+          --format dot
+
+    {SOURCE}
     """
     from fpcore.cli.plan import plan_mining
 

@@ -125,18 +125,20 @@ class EvaluationFlags(Options, heading="What to judge"):
 
 
 @Command
-def partners(source: SourceFlags, wanted: Partners, output: Output, limits: Limits) -> Runnable:
+def partners(wanted: Partners, source: SourceFlags, output: Output, limits: Limits) -> Runnable:
     """List each item's best partners: the "also bought" table.
 
-    {SOURCE}
-
-    The default tunes a ranking on your latest baskets. On public data it had the best hit rate, and lift the worst.
-    A hit rate favours popular items, and is no measure of extra sales.
+    By default, the ranking is tuned on your latest baskets.
 
     \b
-    Example:
-      fpcore partners shop.db --table order_lines --basket order_id --item sku --time ordered_on \\
-          --right-only-query "SELECT sku FROM products WHERE in_stock" --into also_bought
+    Examples:
+      fpcore partners orders.csv --basket order_id --item sku --label name \\
+          -n 5 -o also_bought.html
+      fpcore partners shop.db --table order_lines --basket order_id --item sku \\
+          --time ordered_on --into also_bought \\
+          --right-only-query "SELECT sku FROM products WHERE in_stock"
+
+    {SOURCE}
     """
     from fpcore.cli.plan import plan_mining
 
@@ -145,17 +147,20 @@ def partners(source: SourceFlags, wanted: Partners, output: Output, limits: Limi
 
 
 @Command
-def customer_offers(source: SourceFlags, wanted: CustomerOffers, output: Output, limits: Limits) -> Runnable:
+def customer_offers(wanted: CustomerOffers, source: SourceFlags, output: Output, limits: Limits) -> Runnable:
     """List what each customer is most likely to buy next.
-
-    {SOURCE}
 
     It needs --customer and --time. The probabilities are fitted on your own latest stretch of --within.
 
     \b
-    Example:
-      fpcore customer-offers shop.db --table order_lines --basket order_id --item sku --time ordered_on \\
-          --customer customer_id --kind again -n 5 --into buy_again
+    Examples:
+      fpcore customer-offers orders.csv --basket order_id --item sku \\
+          --customer customer_id --time ordered_on -o offers.csv
+      fpcore customer-offers shop.db --table order_lines --basket order_id \\
+          --item sku --customer customer_id --time ordered_on \\
+          --kind again -n 5 --into buy_again
+
+    {SOURCE}
     """
     from fpcore.cli.plan import plan_mining
 
@@ -171,8 +176,9 @@ def recommend(offers: OfferFlags, carts: SourceFlags, output: Output, _: Threads
 
     \b
     Examples:
-      fpcore recommend also_bought.parquet --cart pasta --cart basil
-      fpcore recommend also_bought.parquet shop.db --table cart_lines --basket cart_id --item sku --into offers
+      fpcore recommend lists.parquet --cart pasta --cart basil -n 3
+      fpcore recommend lists.parquet shop.db --table order_lines \\
+          --basket order_id --item sku --into offers
     """
     from fpcore.cli.delivery import Delivery
     from fpcore.cli.plan import CommandPlan
@@ -226,7 +232,7 @@ def _one_cart(cart: ValueList, carts: SourceFlags, stored: "fpcore.Result") -> l
 
 
 @Command
-def evaluate(source: SourceFlags, trial: EvaluationFlags, output: Output, limits: Limits) -> Runnable:
+def evaluate(trial: EvaluationFlags, source: SourceFlags, output: Output, limits: Limits) -> Runnable:
     """Measure how well lists predict held-out baskets.
 
     It holds out some of SOURCE's baskets, mines partners from the rest, and gives their hit rate beside that of the
@@ -235,8 +241,11 @@ def evaluate(source: SourceFlags, trial: EvaluationFlags, output: Output, limits
     With --kind it judges each customer's offers instead, by default on the last stretch of --within.
 
     \b
-    Example:
-      fpcore evaluate orders.csv --basket order_id --item sku --time ordered_on --rank-by auto --rank-by lift
+    Examples:
+      fpcore evaluate orders.csv --basket order_id --item sku \\
+          --time ordered_on -n 3 --rank-by auto --rank-by lift
+      fpcore evaluate orders.csv --basket order_id --item sku \\
+          --time ordered_on --customer customer_id --kind again
     """
     from fpcore.cli.delivery import Delivery
     from fpcore.cli.plan import CommandPlan

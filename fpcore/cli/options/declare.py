@@ -1,12 +1,12 @@
 """Makes a click command from a function whose parameters are groups of options."""
 
 import inspect
+import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import Field, dataclass, field, fields
 from typing import Any, ClassVar, Protocol, Self, dataclass_transform
 
 import click
-from click_option_group import OptionGroup
 
 from fpcore.cli.options.values import ValueList
 from fpcore.errors import ArgumentError
@@ -16,6 +16,12 @@ SOURCE_HELP = (
     "SOURCE is one or more files, folders or globs, or - for standard input. With --table or --query it is a "
     "database's URL or file, which may be in $FPCORE_URL."
 )
+
+#: The heading of the options that a command's examples use. They come first, and `-h` lists no others.
+COMMON = "Common options"
+_IS_BRIEF = "fpcore.is_brief"
+_FLAG = re.compile(r"(?<= )--?[a-z][a-z-]*")
+HELP_FLAGS = ["-h", "--help"]
 
 
 class IdleOption(ArgumentError):
@@ -61,8 +67,8 @@ def value_list(flag: str, metavar: str, help: str) -> Any:
     """Declare a field as a list, whose values may be given one by one, in a file, or by a query."""
     parameters = {
         "": Parameter((flag,), {"multiple": True, "metavar": metavar, "help": f"{help} Repeatable."}),
-        "_file": Parameter((f"{flag}-file",), {"metavar": "FILE", "help": "The same, for those in a file."}),
-        "_query": Parameter((f"{flag}-query",), {"metavar": "SQL", "help": "The same, for those that a query gives."}),
+        "_file": Parameter((f"{flag}-file",), {"metavar": "FILE", "help": f"As {flag}, from a file."}),
+        "_query": Parameter((f"{flag}-query",), {"metavar": "SQL", "help": f"As {flag}, from a query."}),
     }
     return field(metadata={Declaration: Declaration(parameters, ValueList.of)})
 
@@ -82,7 +88,7 @@ class Options:
     """A group of options. Each subclass is a dataclass, whose fields are options or further groups."""
 
     __dataclass_fields__: ClassVar[dict[str, Field[Any]]]
-    #: The heading under which `--help` lists the group. Groups that share one must be neighbours.
+    #: The heading under which `--help` lists the group.
     heading: ClassVar[str]
 
     def __init_subclass__(cls, heading: str | None = None) -> None:
@@ -150,14 +156,13 @@ class Command(click.Command):
 
     def __init__(self, function: Callable[..., Runnable | None]) -> None:
         groups: list[type[Options]] = [each.annotation for each in inspect.signature(function).parameters.values()]
-
-        def run(**parsed: Any) -> None:
-            if plan := self.plan(parsed):
-                plan.run()
-
         help = inspect.cleandoc(function.__doc__ or "").replace("{SOURCE}", SOURCE_HELP)
-        super().__init__(function.__name__.replace("_", "-"), help=help, callback=run)
-        self.function, self.groups, self.run = function, groups, run
+        super().__init__(function.__name__.replace("_", "-"), help=help, callback=self.run)
+        self.function, self.groups = function, groups
+
+    def run(self, **parsed: Any) -> None:
+        if plan := self.plan(parsed):
+            plan.run()
 
     def plan(self, parsed: Mapping[str, Any]) -> Runnable | None:
         return self.function(*(group.of(parsed) for group in self.groups))
@@ -165,11 +170,38 @@ class Command(click.Command):
     def get_params(self, ctx: click.Context) -> list[click.Parameter]:
         """Make the options on first use, since making those of every command would slow each start."""
         if not self.params:
-            self.params = _click_parameters(self.groups, self.run)
+            self.params = [
+                (click.Option if each.flags else click.Argument)([*each.flags, name], **each.settings)
+                for group in self.groups
+                for _, name, each in group.parameters()
+            ]
         return super().get_params(ctx)
+
+    def get_help_option_names(self, ctx: click.Context) -> list[str]:
+        """Click keeps the help option that it made first, which may be for a context that has no parent."""
+        return HELP_FLAGS
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        options = [each for each in self.get_params(ctx) if isinstance(each, click.Option)]
+        by_flag = {flag: each for each in options for flag in each.opts}
+        # The help of a list's -query form refers to its plain one, so that is listed too.
+        in_examples = _FLAG.findall((self.help or "").partition("Example")[2].partition("\n\n")[0])
+        common = [by_flag[each] for flag in in_examples for each in (flag.removesuffix("-query"), flag)]
+        sections = {COMMON: list(dict.fromkeys(common))} if common else {}
+        if not (common and ctx.meta.get(_IS_BRIEF)):
+            for heading, _, each in (each for group in self.groups for each in group.parameters()):
+                if each.flags and (option := by_flag[each.flags[0].partition("/")[0]]) not in common:
+                    sections.setdefault(heading, []).append(option)
+        for heading, listed in sections.items():
+            with formatter.section(heading):
+                formatter.write_dl([record for each in listed if (record := each.get_help_record(ctx))])
+        if common:
+            formatter.write_paragraph()
+            formatter.write_text("-h lists the common options, and --help all of them.")
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         """Refuse a second value for an option, where click would keep only the last."""
+        ctx.meta[_IS_BRIEF] = "-h" in args
         _, _, in_order = self.make_parser(ctx).parse_args(list(args))
         for param in in_order:
             if isinstance(param, click.Option) and in_order.count(param) > 1 and not _may_repeat(param):
@@ -180,15 +212,3 @@ class Command(click.Command):
 
 def _may_repeat(option: click.Option) -> bool:
     return option.multiple or (option.is_flag and not option.secondary_opts)
-
-
-def _click_parameters(groups: list[type[Options]], callback: Callable[..., None]) -> list[click.Parameter]:
-    """Make the groups' arguments and options, as decorators above the callback would."""
-    declared = [each for group in groups for each in group.parameters()]
-    decorators = [click.argument(name, **each.settings) for _, name, each in declared if not each.flags]
-    options = [(heading, name, each) for heading, name, each in declared if each.flags]
-    sections = {heading: OptionGroup(heading) for heading, _, _ in options}
-    decorators += [sections[heading].option(*each.flags, name, **each.settings) for heading, name, each in options]
-    for decorate in reversed(decorators):
-        decorate(callback)
-    return click.command(callback).params

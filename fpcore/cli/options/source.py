@@ -16,15 +16,15 @@ def default_database() -> str:
     return os.environ.get("FPCORE_URL", "")
 
 
-class Columns(Options, heading="Columns"):
+class Columns(Options, heading="Columns of the source"):
     basket: tuple[str, ...] | None = option(
-        "--basket", multiple=True, metavar="COLUMN", help="The basket's key. Repeat it for a key of several columns."
+        "--basket", multiple=True, metavar="COLUMN", help="The basket's key, such as the order's number. Repeatable."
     )
     item: tuple[str, ...] | None = option(
         "--item",
         multiple=True,
         metavar="COLUMN",
-        help="The item. Repeat it if a file's rows have several item columns.",
+        help="The item. Repeat it if a file has several item columns.",
     )
     item_sep: str | None = option("--item-sep", metavar="TEXT", help="Split a cell that holds several items at this.")
     label: str | None = option("--label", metavar="COLUMN", help="The item's name, to show beside it.")
@@ -33,7 +33,7 @@ class Columns(Options, heading="Columns"):
     )
 
 
-class Details(Options, heading="Columns"):
+class Details(Options, heading="Times, numbers and customers"):
     """The columns that only some jobs need."""
 
     time: tuple[str, ...] | None = option(
@@ -64,7 +64,7 @@ class Details(Options, heading="Columns"):
     customer: str | None = option("--customer", metavar="COLUMN", help="Who bought. A basket with none is a guest's.")
 
 
-class ByCustomer(Options, heading="Columns"):
+class ByCustomer(Options, heading=Details.heading):
     by_customer: bool | None = flag("--by-customer", "Join all of a customer's baskets into one. It needs --customer.")
 
 
@@ -181,7 +181,7 @@ class SourceFlags(Options, heading="Source"):
         return {}
 
 
-class Values(Options, heading="Values"):
+class Values(Options, heading="Takings"):
     value: str | None = option(
         "--value", metavar="COLUMN", help="Each line's amount, such as its revenue. It adds each row's takings."
     )
