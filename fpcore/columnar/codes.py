@@ -154,6 +154,14 @@ class TupleCounts:
         return self._counts[: self._n_tuples]
 
 
+def row_codes(rows: pa.Table) -> Codes:
+    """Number a table's distinct rows in order of first sight. In a table of one column, NULL's code is -1."""
+    columns = []
+    for name, column in zip(rows.column_names, rows.columns, strict=True):
+        columns.append(np.concatenate([np.zeros(0, np.int32), *map(ColumnCodes(name).encode, column.chunks)]))
+    return TupleCodes(len(columns)).encode(columns)
+
+
 def recode(codes: Codes, new_codes: Codes | None) -> Codes:
     """Look each code up in `new_codes`, where None changes nothing. -1 stays -1."""
     return codes if new_codes is None else np.append(new_codes, np.int32(-1)).take(codes)

@@ -16,7 +16,7 @@ from fpcore.columnar.arrays import (
     storage,
     without_views,
 )
-from fpcore.columnar.codes import ColumnCodes, TupleCodes
+from fpcore.columnar.codes import row_codes
 from fpcore.db.base.values import is_binary, widened
 from fpcore.errors import ArgumentError, InputError, suggest
 from fpcore.model.mined import MinedTable, Run
@@ -77,14 +77,8 @@ def _check_key(rows: pa.Table, key: tuple[str, ...]) -> None:
             raise ArgumentError(f"Column {name!r} holds lists, which cannot be part of a key.")
         if missing := rows[name].null_count:
             raise InputError(f"Column {name!r} is part of the key, and is missing in {missing:,} of the rows.")
-    if not len(rows):
-        return
-    by_column = []
-    for name in key:
-        numbering = ColumnCodes(name)
-        by_column.append(np.concatenate([numbering.encode(chunk) for chunk in rows[name].chunks]))
     # Codes are given by first sight, so the first row whose code is not its own number repeats an earlier one.
-    repeats = np.flatnonzero(TupleCodes(len(key)).encode(by_column) != np.arange(len(rows)))
+    repeats = np.flatnonzero(row_codes(rows.select(key)) != np.arange(len(rows)))
     if len(repeats):
         example = rows.select(key).slice(repeats[0], 1).to_pylist()[0]
         raise InputError(f"More than one row has the key {example}. Drop the repeats, or add a column to key=.")

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from fpcore.columnar.arrays import is_list
-from fpcore.columnar.codes import ColumnCodes, TupleCodes
+from fpcore.columnar.arrays import leaves
+from fpcore.columnar.codes import ColumnCodes, row_codes
 from fpcore.errors import Hinted, InputError
 from fpcore.mining.kinds import ITEMSETS, KINDS, PAIRS, RECOMMENDATIONS, RULES, TREE
 from fpcore.model import stored
@@ -85,8 +85,7 @@ def _gather_mined_items(mined: MinedTable) -> MinedItems:
     rows, schema = mined.rows, mined.schema
 
     def flat(names: list[str]) -> pa.Array:
-        columns = [rows[name].combine_chunks() for name in names]
-        return pa.concat_arrays([column.flatten() if is_list(column.type) else column for column in columns])
+        return pa.concat_arrays([leaves(rows[name].combine_chunks()) for name in names])
 
     sides = [schema[name] for name in schema.names(Role.ITEM)]
     items = flat([side.name for side in sides])
@@ -94,8 +93,7 @@ def _gather_mined_items(mined: MinedTable) -> MinedItems:
     labels = flat([side.label for side in sides if side.label]).take(first_uses) if sides[0].label else None
     first_rows = np.zeros(1, np.int64)
     if schema.by:
-        by = [ColumnCodes(name).encode(rows[name].combine_chunks()) for name in schema.by]
-        first_rows = np.unique(TupleCodes(len(by)).encode(by), return_index=True)[1]
+        first_rows = np.unique(row_codes(rows.select(schema.by)), return_index=True)[1]
     return MinedItems(
         items=items.take(first_uses),
         rank_items=np.zeros(0, np.int32),

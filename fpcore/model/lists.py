@@ -7,7 +7,6 @@ import numpy as np
 import pyarrow as pa
 
 from fpcore.columnar.arrays import (
-    Codes,
     as_arrow,
     as_doubles,
     as_mask,
@@ -18,11 +17,11 @@ from fpcore.columnar.arrays import (
     starts_of,
     take_or_null,
 )
-from fpcore.columnar.codes import ColumnCodes, TupleCodes
+from fpcore.columnar.codes import row_codes
 from fpcore.columnar.equality import find
 from fpcore.errors import ArgumentError
 from fpcore.model.mined import MinedTable
-from fpcore.model.schema import Column, Kind, Role, Schema
+from fpcore.model.schema import Column, Kind, Role, Schema, check_names
 
 ITEMS, SCORES, LABELS = "items", "scores", "labels"
 #: Lists are made this many at a time, so that their text fits Arrow's 32-bit offsets.
@@ -39,12 +38,11 @@ def as_lists(mined: MinedTable) -> MinedTable:
         )
     key = tuple(name for name in schema.key if name != rank)
     owners = [replace(schema[name], label=None) for name in (*schema.by, *key)]
-    if taken := [column.name for column in owners if column.name.casefold() in (ITEMS, SCORES, LABELS)]:
-        raise ArgumentError(f"The column {taken[0]!r} has the name of a result column. Rename it in the source.")
+    check_names(owners, reserved=(ITEMS, SCORES, LABELS))
     item, score = schema[schema.names(Role.ITEM)[-1]], schema[_score_column(mined)]
 
     rows, filled = mined.rows, mined.filled()
-    list_numbers = TupleCodes(len(owners)).encode([_codes(rows[column.name]) for column in owners])
+    list_numbers = row_codes(rows.select([column.name for column in owners]))
     places = list_numbers.astype(np.int64) << 32 | as_numpy(rows[rank].combine_chunks(), np.int64)
     if (np.diff(places) < 0).any():  # The rows were sorted after they were mined.
         order = np.argsort(places)
@@ -114,8 +112,3 @@ def _score_column(mined: MinedTable) -> str:
     schema, main = mined.schema, mined.schema.kind.main_measure
     is_mined = len(schema.names(Role.ITEM)) > 1
     return (is_mined and schema.first_measure(mined.run.arguments.get("rank_by", main))) or main
-
-
-def _codes(column: pa.ChunkedArray) -> Codes:
-    codes = ColumnCodes("key")
-    return np.concatenate([np.zeros(0, np.int32), *map(codes.encode, column.chunks)])

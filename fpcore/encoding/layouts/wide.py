@@ -43,7 +43,7 @@ class WideLayout(ABC):
 
     def __init__(self, table: Table, options: TableOptions, places: Mapping[str, int], item_places: Sequence[int]):
         self._table, self._roles, self._item_places = table, options.roles, item_places
-        self._basket_places = {name: places[name] for name in options.basket_columns}
+        self._basket_places = {name: places[name] for name in options.roles.per_basket}
 
     @abstractmethod
     def item_cells(self, batch: Batch) -> Iterable[ItemCells]:

@@ -20,8 +20,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from fpcore.columnar.arrays import Codes, as_arrow, as_doubles, as_mask, as_numpy, is_number, list_offsets
-from fpcore.columnar.codes import ColumnCodes
+from fpcore.columnar.arrays import Codes, as_arrow, as_doubles, as_mask, as_numpy, is_number, leaves, list_offsets
+from fpcore.columnar.codes import ColumnCodes, row_codes
 from fpcore.columnar.printable import FORMULA_START, HARMLESS_FORMULA, printable
 from fpcore.columnar.text import as_text
 from fpcore.model.mined import MinedTable
@@ -127,10 +127,6 @@ def _whole_column(mined: MinedTable, name: str) -> pa.Array:
     return mined.rows[name].combine_chunks()
 
 
-def _flattened(column: pa.Array) -> pa.Array:
-    return _flattened(column.flatten()) if isinstance(column, pa.ListArray) else column
-
-
 def _number_values(values: pa.Array) -> tuple[Codes, NDArray[np.int64]]:
     """Number the distinct values, with NULL as one of them. Also return a place where each of them occurs."""
     codes = ColumnCodes("values").encode(values)
@@ -175,21 +171,15 @@ class _Packer:
 
     def segments(self) -> dict[str, Any] | None:
         """Number the combinations of the segment columns' values."""
-        if not self._mined.schema.by:
-            return None
-        segments = np.zeros(len(self._mined), np.int64)
-        for name in self._mined.schema.by:
-            codes, places = _number_values(_whole_column(self._mined, name))
-            numbers, _ = _number_values(as_arrow(segments * len(places) + codes))
-            segments = numbers.astype(np.int64)
-        return self._add_integers(segments)
+        by = self._mined.schema.by
+        return self._add_integers(row_codes(self._mined.rows.select(by))) if by else None
 
     def _sides(self, names: tuple[str, ...]) -> dict[str, dict[str, Any]]:
         """Pack columns that draw on the same items, so that an item has one number in all of them."""
         if not names:
             return {}
         columns = [_whole_column(self._mined, name) for name in names]
-        parts = [_flattened(column) for column in columns]
+        parts = [leaves(column) for column in columns]
         values = pa.concat_arrays(parts)
         codes, places = _number_values(values)
         codes = codes + len(self.items["values"])
@@ -215,7 +205,7 @@ class _Packer:
 
     def _labels_at(self, names: tuple[str, ...], places: NDArray[np.int64]) -> list[str | None]:
         labels = [self._mined.schema[name].label for name in names]
-        parts = [_flattened(_whole_column(self._mined, label)) for label in labels if label]
+        parts = [leaves(_whole_column(self._mined, label)) for label in labels if label]
         return _texts_at(pa.concat_arrays(parts), places) if parts else [None] * len(places)
 
     def _plain_column(self, name: str) -> dict[str, Any]:

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from fpcore.columnar.arrays import as_arrow, as_numpy
-from fpcore.columnar.codes import ColumnCodes, TupleCodes
+from fpcore.columnar.codes import row_codes
 from fpcore.columnar.printable import shortened
 from fpcore.model.mined import MinedTable
 from fpcore.model.schema import Role, Schema
@@ -78,8 +78,7 @@ def _title(schema: Schema, row: Row, owners: tuple[str, ...]) -> str:
 def _leading_lists(result: MinedTable, key: tuple[str, ...], n: int) -> tuple[list[list[Row]], int]:
     """Return the first rows of `n` lists, with the commonest items' first, and how many lists there are."""
     schema = result.schema
-    parts = [ColumnCodes(name).encode(result.rows[name].combine_chunks()) for name in key]
-    codes = parts[0] if len(parts) == 1 else TupleCodes(len(parts)).encode(parts)
+    codes = row_codes(result.rows.select(key))
     # Rows that do not say how common their item is come commonest first, and the stable sort keeps that order.
     weights = np.zeros(codes.max() + 1, np.int64)
     if left_count := schema.first_measure(schema.kind.counting.left):
