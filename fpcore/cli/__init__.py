@@ -18,12 +18,12 @@ if TYPE_CHECKING:
     from fpcore.model.report import Report
 
 
-class Shop(Options, heading="Shop"):
+class DemoFlags(Options, heading="Shop"):
     path: str = argument(default="fpcore-demo.db")
 
 
 @Command
-def demo(shop: Shop) -> None:
+def demo(shop: DemoFlags) -> None:
     """Make a small shop in SQLite at PATH, and mine it.
 
     It writes the pairs and the "also bought" lists to the shop, and beside it a page to explore and a job file.

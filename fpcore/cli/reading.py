@@ -25,6 +25,7 @@ from fpcore.columnar.values import ordered_array
 from fpcore.encoding.times import local_times
 from fpcore.errors import ArgumentError
 from fpcore.files.paths import files_in
+from fpcore.model.columns import quote
 from fpcore.model.encoded import EncodedBaskets
 
 STANDARD_INPUT = "-"
@@ -311,7 +312,7 @@ def _how_it_was_read(baskets: Baskets) -> str:
         sentences.append(f"Dropped {', '.join(reasons)}.")
     if encoded.amounts is not None and (negative := encoded.amounts.negative_rows):
         found = " and ".join(f"{_counted(rows, 'row')} in {name!r}" for name, rows in negative.items())
-        condition = " AND ".join('"{}" >= 0'.format(name.replace('"', '""')) for name in negative)
+        condition = " AND ".join(f"{quote(name)} >= 0" for name in negative)
         sentences.append(
             f"Negative amounts: {found}. Refunds count as purchases until --where {shell_word(condition)} drops them."
         )

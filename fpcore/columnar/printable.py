@@ -12,6 +12,8 @@ HARMLESS_FORMULA = r"^[+@\-]([\p{L}\p{M}\p{N}_]*|[\d.,]+([eE][+\-]?\d+)?)$"
 UNSAFE_CATEGORIES = frozenset({"Cc", "Cf", "Cs", "Zl", "Zp"})
 #: These invisible characters are part of the spelling of Persian, Indic scripts and emoji.
 JOINERS = "\N{ZERO WIDTH JOINER}\N{ZERO WIDTH NON-JOINER}"
+#: A message shows at most this many characters of a value.
+EXCERPT_CHARACTERS = 80
 
 
 def printable(text: str) -> str:
@@ -25,6 +27,6 @@ def _printable_character(character: str) -> str:
     return character
 
 
-def shortened(text: str, most: int) -> str:
+def shortened(text: str, most: int = EXCERPT_CHARACTERS) -> str:
     """Cut the text to at most `most` characters, the last of which is then an ellipsis."""
     return text if len(text) <= most else text[: most - 1] + "…"

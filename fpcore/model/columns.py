@@ -124,6 +124,11 @@ class Roles:
         return not self.is_shown(name) and name not in (*self.times, *self.factors)
 
 
+def quote(name: str) -> str:
+    """A name as standard SQL spells it."""
+    return '"' + name.replace('"', '""') + '"'
+
+
 def folded_name(name: str) -> str:
     """A column's name in a form that ignores letter case and spacing."""
     return " ".join(name.casefold().split())

@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Self
 
+from fpcore.columnar.printable import shortened
 from fpcore.errors import ArgumentError
 from fpcore.model.ranking import Evidence
 
@@ -44,8 +45,9 @@ class OfferRanking:
                 values = [value for each in weights.values() for value in each.values()]
                 if len(values) == len(parts) and all(math.fabs(value) <= _LARGEST_WEIGHT for value in values):
                     return cls(float(days), weights)
+        given = shortened(str(text))
         raise ArgumentError(
-            f"rank_by= must be 'auto', or the ranking of an earlier run of customer_offers, not {str(text)[:80]!r}."
+            f"rank_by= must be 'auto', or the ranking of an earlier run of customer_offers, not {given!r}."
         )
 
     def __str__(self) -> str:

@@ -356,13 +356,12 @@ def _side_by_side(rates: Mapping[str, "fpcore.Result"], read: "fpcore.Baskets") 
 
     from fpcore.baskets import encoded_baskets
     from fpcore.columnar.arrays import text_array
-    from fpcore.model.schema import Column, Role
+    from fpcore.model.schema import Column, Role, check_names
     from fpcore.result import mined_table
 
     first = mined_table(next(iter(rates.values())))
     schema = first.schema
-    if RANKING in map(str.casefold, schema.by):
-        raise ArgumentError(f"The --by column {RANKING!r} has the name of a result column. Rename it in the source.")
+    check_names([schema[name] for name in schema.by], reserved=[RANKING])
     place = len(schema.by)
     tables = [
         each.to_arrow().add_column(place, RANKING, text_array([name] * len(each))) for name, each in rates.items()

@@ -8,6 +8,7 @@ from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql import ClauseElement
 
 from fpcore.errors import ArgumentError
+from fpcore.model.columns import quote
 
 #: A schema's or a table's name, in double quotes or bare.
 _PART = r'"(?:[^"\0]|"")+"|[^."\0][^.\0]*'
@@ -24,10 +25,6 @@ else:  # SQLAlchemy 2.0 takes only one type argument.
 def sql_column(sql: str) -> ColumnClause[Any]:
     """Return SQL text as a column of a select()."""
     return literal_column(sql)
-
-
-def quote(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
 
 
 def _unquote(part: str) -> str:

@@ -24,7 +24,6 @@ from fpcore.model.columns import SqlType
 #: How a dialect describes a column's type.
 TypeT = TypeVar("TypeT")
 
-_LONGEST_SHOWN_VALUE = 80
 _TEXT_LITERAL = re.compile("'[^']*'")
 _ANY_CALL = re.compile(r'(?<!\w)(?!cast\b)\w+"?\(', re.IGNORECASE)
 _ROW_FUNCTION = re.compile(r'\b(nextval|\w*uuid\w*|sys_guid|rand|random|randomblob|\w*random_bytes)"?\(', re.IGNORECASE)
@@ -276,7 +275,7 @@ class Target(ABC, Generic[TypeT]):
         return TargetError(f"Nothing was written to {self.name}: {cause}")
 
     def refuse_change(self, name: str, value: Any) -> TargetError:
-        shown = shortened(repr(value), _LONGEST_SHOWN_VALUE)
+        shown = shortened(repr(value))
         return self.refuse(
             f"column {name}, of type {self.column(name).declared_type}, would not keep {shown} as it is. "
             "Change the column's type."

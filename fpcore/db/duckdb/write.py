@@ -9,10 +9,10 @@ import duckdb
 import pyarrow as pa
 import sqlalchemy as sa
 
-from fpcore.db.base.sql import quote
 from fpcore.db.base.target import DeclaredType, TableColumn, Target
 from fpcore.db.base.values import element_type, list_depth, sql_texts
 from fpcore.db.duckdb.driver import visible_tables
+from fpcore.model.columns import quote
 
 _VIEW = "fpcore_rows"
 _IN_TABLE = "database_name = \0 AND schema_name = \0 AND table_name = \0"

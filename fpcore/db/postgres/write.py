@@ -13,7 +13,7 @@ import sqlalchemy as sa
 from fpcore.db.base.connection import SAVEPOINT, Link, bracketed
 from fpcore.db.base.failures import error_code, error_text
 from fpcore.db.base.rows import Rows
-from fpcore.db.base.sql import TableName, quote, run
+from fpcore.db.base.sql import TableName, run
 from fpcore.db.base.target import DeclaredType, TableColumn, Target
 from fpcore.db.base.values import element_type, sql_texts
 from fpcore.db.postgres import catalog
@@ -29,6 +29,7 @@ from fpcore.db.postgres.wire import (
     server_wire,
 )
 from fpcore.errors import TargetError
+from fpcore.model.columns import quote
 
 _LONGEST_NAME = 63
 #: The SQLSTATEs for bad data, a broken constraint, and a cast or an operator that does not exist.

@@ -7,10 +7,10 @@ from typing import Any
 import pyarrow as pa
 import sqlalchemy as sa
 
-from fpcore.db.base.sql import quote
 from fpcore.db.base.target import DeclaredType, TableColumn, Target
 from fpcore.db.base.values import is_binary
 from fpcore.db.sqlite.values import changed_values, keeps_every_value, parameters, storage_class
+from fpcore.model.columns import quote
 
 STATEMENT_ROWS = 128
 _FIRST_WITH_STRICT_TABLES = (3, 37)

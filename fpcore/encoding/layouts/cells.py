@@ -15,6 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fpcore.columnar.arrays import is_text, null_unless, plain, text_array, text_scalar
+from fpcore.columnar.printable import shortened
 from fpcore.errors import InputError, warn
 from fpcore.model.columns import DecodedValues
 
@@ -94,7 +95,7 @@ def split_lists(cells: pa.Array, column: str) -> pa.Array:
         return pc.split_pattern(inside, ",")
     others = cells.filter(pc.invert(pc.match_substring_regex(cells, _list_of(_ELEMENT))))
     if len(others):
-        raise InputError(f"{column!r} holds lists, but {others[0].as_py()[:80]!r} is not a list of items.")
+        raise InputError(f"{column!r} holds lists, but {shortened(others[0].as_py())!r} is not a list of items.")
     # Some element holds a comma, so the commas between elements become NUL, which JSON and Python always escape.
     return pc.split_pattern(pc.replace_substring_regex(inside, rf"\s*({_ELEMENT})\s*(?:,|$)", "\\1\0"), "\0")
 
@@ -156,4 +157,4 @@ def _unescape(quoted: str) -> str:
         with warnings.catch_warnings(action="ignore"):  # Python warns of an escape that it does not know.
             return ast.literal_eval(quoted).encode().decode()
     except (SyntaxError, ValueError) as error:
-        raise InputError(f"The list element {quoted[:80]} is not valid text in JSON or in Python.") from error
+        raise InputError(f"The list element {shortened(quoted)} is not valid text in JSON or in Python.") from error

@@ -14,13 +14,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fpcore.columnar.arrays import as_arrow, as_numpy, is_text, string_buffers
+from fpcore.columnar.printable import shortened
 from fpcore.encoding.basket_columns import LONGER_THAN_A_VISIT
 from fpcore.encoding.keys import PLACEHOLDER, STAND_IN_NUMBER
 from fpcore.encoding.layouts.options import TableOptions
 from fpcore.encoding.layouts.table import Sample, Table
 from fpcore.errors import InputError, warn
 from fpcore.model.catalog import ROW_NUMBER, BasketColumn, Catalog
-from fpcore.model.columns import Roles
+from fpcore.model.columns import Roles, quote
 from fpcore.model.encoded import EncodedBaskets
 from fpcore.model.times import DAY
 
@@ -30,6 +31,11 @@ OVERRIDE = "If it is right as it is, pass check_layout=False."
 SAMPLE_ITEMS = 500
 _USUAL_SEPARATORS = (",", ";", "|")
 _ITEM_SEPARATORS = (*_USUAL_SEPARATORS, "\n", "\t", "+", "/", " ")
+#: A column is filled only on first lines if a blank cell of the same order follows at least this share of its values.
+_LEAST_GAP_SHARE = 0.1
+#: Up to this share of the items may start like a list, and still be names.
+_MOST_LIST_SHARE = 0.25
+#: Cells hold several items if at least this share of their first pieces also come later in a cell.
 _LEAST_MOVING_SHARE = 1 / 3
 _STARTS_A_LIST = re.compile(r"""\s*(\w+\()?[\[{(]+\s*["']""")
 
@@ -89,7 +95,7 @@ def _only_on_first_lines(values: Sequence[Any], keys: Sequence[Any]) -> bool:
             if value is not None:
                 return False
             gaps += value_above is not None
-    return gaps >= 2 and 10 * gaps >= len(values) - values.count(None)
+    return gaps >= 2 and gaps / (len(values) - values.count(None)) >= _LEAST_GAP_SHARE
 
 
 def check_keys(baskets: EncodedBaskets, table: Table, options: TableOptions) -> None:
@@ -107,25 +113,26 @@ def check_whole_items(baskets: EncodedBaskets, roles: Roles) -> None:
         return
     names = _spread_sample(items)
     lists = list(filter(_STARTS_A_LIST.match, names))
-    if 4 * len(lists) > len(names):
+    if len(lists) > _MOST_LIST_SHARE * len(names):
         raise InputError(
-            f"Column {column!r} of {source} has cells such as {lists[0][:80]!r}, but not every cell is a JSON array "
-            f"or a Python list of items. Make them all so. {OVERRIDE}"
+            f"Column {column!r} of {source} has cells such as {shortened(lists[0])!r}, but not every cell is a JSON "
+            f"array or a Python list of items. Make them all so. {OVERRIDE}"
         )
     has_no_pairs = not roles.has_events and len(baskets) > 1 and int(baskets.ranked.sizes().max()) < 2
     for separator in _ITEM_SEPARATORS if has_no_pairs else _USUAL_SEPARATORS:
         joined = [name for name in names if separator in name]
         is_suspect = has_no_pairs and separator in _USUAL_SEPARATORS
         is_common = 2 * len(joined) >= len(names)
+        example = shortened(next(iter(joined), ""))
         moving_share = _share_that_moves(joined, separator, names if is_suspect else ())
         if (is_suspect and moving_share > 0) or (is_common and moving_share >= _LEAST_MOVING_SHARE):
             raise InputError(
-                f"Column {column!r} of {source} seems to hold several items in a cell, such as {joined[0][:80]!r}. "
+                f"Column {column!r} of {source} seems to hold several items in a cell, such as {example!r}. "
                 f"To split them, pass item_sep={separator!r}. {OVERRIDE}"
             )
         if is_suspect and is_common:
             raise InputError(
-                f"No basket of {source} has two items, and column {column!r} has cells such as {joined[0][:80]!r}. "
+                f"No basket of {source} has two items, and column {column!r} has cells such as {example!r}. "
                 "If that is one item's name, basket= must name the column of the order, and not of the line. "
                 f"If it is several items, say what separates them with item_sep=. {OVERRIDE}"
             )
@@ -273,7 +280,7 @@ def _placeholder_advice(catalog: Catalog, null_values: Sequence[str] | None) -> 
 def _leaving_out(column: str, keys: Sequence[str]) -> str:
     """Return the `where=` that leaves out the rows with these keys."""
     texts = ", ".join("'" + key.replace("'", "''") + "'" for key in keys)
-    return '"{}" NOT IN ({})'.format(column.replace('"', '""'), texts)
+    return f"{quote(column)} NOT IN ({texts})"
 
 
 def may_reuse_keys(baskets: EncodedBaskets, roles: Roles) -> bool:

@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from fpcore.columnar.arrays import as_arrow, as_mask, as_numpy, is_list
 from fpcore.columnar.codes import ColumnCodes
+from fpcore.columnar.printable import shortened
 from fpcore.columnar.values import ordered_array
 from fpcore.encoding.canonical import Decoder
 from fpcore.encoding.layouts.options import TableOptions
@@ -160,7 +161,7 @@ class OneHot(WideLayout):
         return with_codes([bool(quantity) for quantity in quantities])
 
     def _refusal(self, batch: Batch, row: int, place: int, value: Any) -> InputError:
-        fault = f"Column {self._table.names[place]!r} holds {str(value)[:80]!r} in {batch.locate(row)}"
+        fault = f"Column {self._table.names[place]!r} holds {shortened(str(value))!r} in {batch.locate(row)}"
         if self._takes_quantities:
             return InputError(
                 f"{fault}, which is neither a flag nor a quantity of 0 or more. If the column is no item, name it "

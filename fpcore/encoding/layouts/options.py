@@ -78,10 +78,6 @@ class TableOptions:
         return self.layout == "baskets" or (self.layout is None and not self.named_columns)
 
     @property
-    def basket_columns(self) -> tuple[str, ...]:
-        return self.roles.per_basket
-
-    @property
     def named_columns(self) -> tuple[str, ...]:
         """Every column that an argument names, apart from those in `where`."""
         return tuple(dict.fromkeys(name for name in (*self.roles.names, *self.item_columns) if name != ITEMS))

@@ -15,12 +15,12 @@ from fpcore.columnar.arrays import as_arrow, plain, without_views
 from fpcore.columnar.values import without_numpy
 from fpcore.encoding.layouts.table import Batch, Positions, Table
 from fpcore.encoding.layouts.where_columns import Form, Parsed, View, read_numbers, read_times
-from fpcore.encoding.layouts.where_sql import Node, Query, Sandbox, nodes_in, parameters_in, quoted, select_of
+from fpcore.encoding.layouts.where_sql import Node, Query, Sandbox, nodes_in, parameters_in, select_of
 from fpcore.encoding.layouts.where_types import TypedCondition
 from fpcore.encoding.parsing import decimal_advice, refuse_two_currencies
 from fpcore.encoding.times import expected_time, local_times
 from fpcore.errors import ArgumentError, InputError
-from fpcore.model.columns import Roles, find_column, find_columns
+from fpcore.model.columns import Roles, find_column, find_columns, quote
 from fpcore.runtime.arguments import PARAMETER, list_parameters
 
 #: DuckDB gets at most this many rows at once, which bounds the memory of the decoded columns.
@@ -183,7 +183,7 @@ class RowFilter:
         """Return the positions of the rows that pass a test, in which $1 is the condition."""
         key = (part.condition, test, *rows.column_names)
         if key not in self._queries:
-            statement = f"SELECT {quoted(_POSITION)} FROM batch WHERE {test}"
+            statement = f"SELECT {quote(_POSITION)} FROM batch WHERE {test}"
             self._queries[key] = self._sandbox.query(statement, part.condition.guarded(rows.column_names))
         query, duckdb = self._queries[key], self._sandbox.duckdb
         try:

@@ -113,7 +113,3 @@ def overwrite(node: Node, other: Node) -> None:
     contents = dict(other)
     node.clear()
     node.update(contents)
-
-
-def quoted(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'

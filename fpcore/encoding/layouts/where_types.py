@@ -15,20 +15,11 @@ import pyarrow as pa
 
 from fpcore.columnar.arrays import is_number, is_text, text_array
 from fpcore.encoding.layouts.where_columns import Form, View, read_numbers, read_times
-from fpcore.encoding.layouts.where_sql import (
-    Node,
-    Sandbox,
-    column_of,
-    columns_in,
-    nodes_in,
-    operands_of,
-    overwrite,
-    quoted,
-)
+from fpcore.encoding.layouts.where_sql import Node, Sandbox, column_of, columns_in, nodes_in, operands_of, overwrite
 from fpcore.encoding.parsing import decimal_advice
 from fpcore.encoding.times import NAIVE, expected_time
 from fpcore.errors import ArgumentError
-from fpcore.model.columns import Roles
+from fpcore.model.columns import Roles, quote
 from fpcore.model.notation import Notation
 
 _ORDERINGS = {
@@ -150,9 +141,9 @@ class TypedCondition:
             for each in nodes_in(in_doubles):
                 if column_of(each) in floats:
                     each["column_names"] = [floats[each["column_names"][0]]]
-            is_float = " OR ".join(f"{quoted(exact)} IS NULL" for exact in floats)
+            is_float = " OR ".join(f"{quote(exact)} IS NULL" for exact in floats)
             overwrite(node, self._sandbox.expression(f"CASE WHEN {is_float} THEN $1 ELSE $2 END", in_doubles, node))
-        if is_unread := " OR ".join(quoted(view.unread_name) for view in views if view.unread_name in names):
+        if is_unread := " OR ".join(quote(view.unread_name) for view in views if view.unread_name in names):
             overwrite(node, self._sandbox.expression(f"CASE WHEN {is_unread} THEN NULL ELSE $1 END", node))
 
     def _views_in(self, tree: Node | list[Node]) -> list[View]:

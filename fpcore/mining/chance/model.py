@@ -28,7 +28,7 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from fpcore.columnar.arrays import Codes, first_of_each, group_of_each, starts_of
+from fpcore.columnar.arrays import Codes, group_of_each, new_rows, starts_of
 from fpcore.columnar.ordering import order_by
 from fpcore.mining.chance._fit import fill_table
 from fpcore.mining.job import Job
@@ -54,7 +54,7 @@ class _Classes:
     @classmethod
     def of(cls, segments: Codes, margins: NDArray[np.integer], n_segments: int) -> "_Classes":
         """The classes of baskets or items that are in order of their segment and then of their margin."""
-        firsts = np.flatnonzero(first_of_each(segments, 1) | first_of_each(margins, 1))
+        firsts = np.flatnonzero(new_rows(segments, margins))
         segment_starts = starts_of(np.bincount(segments[firsts], minlength=n_segments))
         return cls(
             margins[firsts].astype(np.float64), np.append(firsts, len(margins)), segments[firsts], segment_starts

@@ -91,9 +91,8 @@ def final_lists(
         is_filled[pin_rows] = False
         rows, scored = _score_rows(job, scoring, lefts, lists, pin_rows)
         lists.candidates[rows] = scored
-    if (
-        job.min_counts > 1
-    ).any():  # A filled row's item may then share some baskets with the left item, though too few.
+    if (job.min_counts > 1).any():
+        # A filled row's item may then share some baskets with the left item, though too few.
         rows, scored = _score_rows(job, scoring, lefts, lists, np.flatnonzero(is_filled))
         lists.candidates["count"][rows] = scored["count"]
     return FinalLists(lefts, lists, right_codes, is_filled)

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from fpcore.columnar.arrays import as_arrow, group_sums
+from fpcore.columnar.arrays import as_flags, group_sums
 from fpcore.errors import ArgumentError
 from fpcore.mining.job import BATCH_ROWS, Job
 from fpcore.mining.kinds import PARTNERS
@@ -66,20 +66,14 @@ def mine_partners(job: Job, options: PartnerOptions, scoring: Scoring | None = N
             "right_item": final.right_codes.take(right_ranks),
             "score": scores,
             "support_count": counts,
-            "filled": as_arrow(is_filled.view(np.uint8)).cast(pa.bool_()),
+            "filled": as_flags(is_filled),
         }
         return layout.batch(segments, values)
 
     parts = parallel.split_evenly(lists.starts, 1 + len(lists.candidates) // BATCH_ROWS) or [(0, 0)]
-    mined = job.finish(
-        layout.schema,
-        parallel.run(make_batch, parts, job.threads_for(len(lists.candidates))),
-        int(
-            np.count_nonzero(
-                group_sums(found.candidates["count"] > 0, found.starts) if ranking.category else found.sizes
-            )
-        ),
-    )
+    batches = parallel.run(make_batch, parts, job.threads_for(len(lists.candidates)))
+    n_partners = group_sums(found.candidates["count"] > 0, found.starts) if ranking.category else found.sizes
+    mined = job.finish(layout.schema, batches, items_with_partners=int(np.count_nonzero(n_partners)))
     return replace(mined, run=mined.run.ranked(ranking), mined_items=mined_items)
 
 

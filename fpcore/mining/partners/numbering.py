@@ -48,10 +48,8 @@ class ItemNumbers:
             stand_ins = self._stand_ins(mined_items.rank_items)
             self._numbers.encode([mined_items.rank_segments[stand_ins >= 0], stand_ins[stand_ins >= 0]])
         # An item blocks others in a cart of any segment, even one that never sold it.
-        blockers, segments = (
-            np.unique(mined_items.allowed.blocks.lefts),
-            np.arange(mined_items.n_segments, dtype=np.int32),
-        )
+        blockers = np.unique(mined_items.allowed.blocks.lefts)
+        segments = np.arange(mined_items.n_segments, dtype=np.int32)
         self._numbers.encode([np.repeat(segments, len(blockers)), np.tile(blockers, len(segments))])
 
     def _stand_ins(self, codes: Codes) -> Codes:

@@ -5,7 +5,7 @@ import pyarrow as pa
 
 from fpcore.columnar.arrays import as_arrow, as_doubles
 from fpcore.mining.itemsets.recording import Recording
-from fpcore.mining.job import BATCH_ROWS, Job
+from fpcore.mining.job import Job
 from fpcore.mining.kinds import RULES
 from fpcore.mining.layout import Layout, measure_columns
 from fpcore.mining.options import RuleOptions
@@ -101,13 +101,11 @@ class RuleTable:
     def of_ranked(self, rules: Rules) -> MinedTable:
         rows = np.arange(len(rules.segments), dtype=np.int32)
         values = self._from_baskets(rules)
-        parts = [slice(start, start + BATCH_ROWS) for start in range(0, max(len(rows), 1), BATCH_ROWS)]
-        return self._finish(
-            [
-                self._batch(rules.take(rows[part]), **{name: each[part] for name, each in values.items()})
-                for part in parts
-            ]
-        )
+
+        def batch(run: slice) -> pa.RecordBatch:
+            return self._batch(rules.take(rows[run]), **{name: each[run] for name, each in values.items()})
+
+        return self._finish(self._job.batches(len(rows), batch))
 
     def _from_baskets(self, rules: Rules) -> dict[str, pa.Array]:
         """The measures that take a pass over the baskets."""
