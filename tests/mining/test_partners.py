@@ -1,6 +1,7 @@
 """Each item's best partners, against brute force."""
 
 import random
+from functools import partial
 
 import pyarrow as pa
 import pytest
@@ -48,6 +49,20 @@ def test_many_items_on_several_threads(either_scan, monkeypatch, rank_by):
     expected = storefront.partners(lists, 4, rank_by)
     for threads in (1, 3):
         assert_close(fpcore.from_lists(lists).partners(4, rank_by=rank_by, threads=threads), expected)
+
+
+@pytest.mark.parametrize("rank_by", ["size=0.6,popularity=0.1,prior=30", "support_count", "lift", "p_value"])
+def test_twins_get_the_lists_that_they_would_if_each_were_scanned(either_scan, monkeypatch, rank_by):
+    for seed in seeds(12):
+        rng, (lists, categories) = random.Random(seed), shop(seed)
+        stores = {"a": [*lists, range(5, 100), range(80, 120, 2)], "b": [range(60, 100)]}
+        baskets = in_stores(stores).with_categories({item: "yz"[item % 2] for item in range(60, 110)} | categories)
+        limits = some_limits(rng) | maybe(rng, max_per_category=[1], block=[[(70, 61), (70, 63), (5, 60)]])
+        job = partial(baskets.partners, rng.choice([1, 3]), rank_by=rank_by, **limits)
+        expected = list(job())
+        with monkeypatch.context() as patch:
+            patch.setattr("fpcore.mining.itemsets.plan.LONG_BASKET", 10)
+            assert list(job()) == expected, seed
 
 
 def test_segments(either_scan):

@@ -1,27 +1,28 @@
 """Finds each item's N best partners without listing its other pairs, on threads. `_top.pyx` explains the method."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property, partial
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fpcore._tree import Forest
 from fpcore.columnar.arrays import Codes, group_of_each, starts_of
 from fpcore.columnar.ordering import order_by
 from fpcore.mining.dense import pair_table
 from fpcore.mining.job import Job
 from fpcore.mining.partners._limits import ListLimits
+from fpcore.mining.partners._scorers import weigh_items
 from fpcore.mining.partners._top import LOWEST_FLOOR, PairGate, TopScan, sort_lists
 from fpcore.mining.partners.scorers import Scoring
+from fpcore.mining.partners.twins import FewerTwins
 from fpcore.runtime import parallel
 
 #: The struct of the same name in _heap.pxd.
 CANDIDATE = np.dtype([("score", np.float64), ("count", np.int32), ("item", np.int32)])
 #: Each thread has a list for every item. Fewer threads are used if together their lists could pass this size.
 LISTS_BUDGET_BYTES = 1 << 30
-#: Counting all of an item's partners counts each pair twice. It pays if the left items are in under this share of the
-#: order lines.
+#: Counting all of an item's partners counts each pair twice. It pays if the left items have under this share of the
+#: pairs to count.
 FEW_LEFTS_SHARE = 0.4
 #: It also pays if there are fewer pairs to count than this for each place in a list. Most of the work is then in the
 #: lists, and one that is filled from a single row stays in the cache.
@@ -45,6 +46,12 @@ class PartnerLists:
         starts = self.starts[first : last + 1]
         return PartnerLists(starts - starts[0], self.candidates[starts[0] : starts[-1]])
 
+    def take(self, picks: Codes) -> "PartnerLists":
+        sizes = self.sizes[picks]
+        starts = starts_of(sizes)
+        shifts = np.repeat(self.starts[picks] - starts[:-1], sizes)
+        return PartnerLists(starts, self.candidates.take(np.arange(starts[-1]) + shifts))
+
     def owners(self) -> Codes:
         """For each candidate, the number of the list that it is in."""
         return group_of_each(self.sizes)
@@ -64,6 +71,9 @@ class TopPartners:
         self._may_be_left = allowed.lefts_among(codes)
         blocks = allowed.blocks.numbered(job.ranked.rank_segments, codes, job.ranked.ranks_of)
         self._limits = ListLimits(allowed.categories_of(codes), allowed.max_per_category, *blocks)
+        self._fewer_twins = FewerTwins.of(job, per_item, *blocks)
+        # The paths are not merged, so that each node is one basket. Data that merging would shrink suits a table.
+        self._forest_of = cache(partial(Job.build_forest, merge_paths=False))
         self._gate = None
         if not allowed.allows_all or min_confidence or min_lift:
             self._gate = PairGate(
@@ -78,11 +88,19 @@ class TopPartners:
 
     def find(self, scoring: Scoring, lefts: Codes | None = None) -> PartnerLists:
         """Find every allowed item's list or, given `lefts`, at least those ranks' lists. They have no pins."""
-        job, ranked, weights = self._job, self._job.ranked, scoring.weights
+        fewer = self._fewer_twins
+        if fewer is None or scoring.needs_all_partners:  # Such a score has addends, which may tell twins apart.
+            return self._find_in(self._job, scoring, lefts)
+        lists = self._find_in(fewer.job, scoring, None if lefts is None else np.unique(fewer.stand_ins[lefts]))
+        self._check_room(lists.sizes[fewer.stand_ins])
+        return lists.take(fewer.stand_ins)
+
+    def _find_in(self, job: Job, scoring: Scoring, lefts: Codes | None) -> PartnerLists:
+        ranked, weights = job.ranked, scoring.weights
         lefts = self._frequent if lefts is None else lefts[lefts < job.frequent_limits[ranked.rank_segments[lefts]]]
         lefts = lefts[self._may_be_left[lefts]]
         n_lines = int(ranked.rank_counts[self._frequent].sum())
-        are_few = ranked.rank_counts[lefts].sum() < FEW_LEFTS_SHARE * n_lines
+        are_few = len(lefts) < len(self._frequent) and self._share_of_pairs(lefts) < FEW_LEFTS_SHARE
         # An item's scan counts either all of its partners, or only the commoner ones and offers each pair both ways.
         # A shard can count only for its own left items.
         all_partners = are_few or scoring.needs_all_partners or not ranked.has_all_baskets
@@ -92,7 +110,7 @@ class TopPartners:
         scanned = lefts if all_partners else self._frequent
         if scoring.favours_rare and not all_partners:  # A list that meets its best partners early turns away the rest.
             scanned = scanned[order_by(ranked.rank_counts[scanned])]
-        forest = self._forest if table is None else None
+        forest = self._forest_of(job) if table is None else None
         weighted_paths = None
         if weights is not None:
             weighted_paths = ranked.paths.copy()
@@ -124,10 +142,14 @@ class TopPartners:
         threads = self._threads()
         return self._merge(parallel.run(scan_share, range(threads), threads, job.stop_if_long))
 
+    def _share_of_pairs(self, lefts: Codes) -> float:
+        return float(self._row_costs[lefts].sum() / self._row_costs[self._frequent].sum())
+
     @cached_property
-    def _forest(self) -> Forest:
-        """Its paths are not merged, so that each node is one basket. Data that merging would shrink suits a table."""
-        return self._job.build_forest(merge_paths=False)
+    def _row_costs(self) -> NDArray[np.int64]:
+        """For each rank, the sum of its baskets' sizes."""
+        ranked = self._job.ranked
+        return weigh_items(ranked.paths, ranked.starts, ranked.sizes().astype(np.int32), len(ranked.rank_items))
 
     @cached_property
     def _basket_size_per_line(self) -> float:
@@ -141,13 +163,17 @@ class TopPartners:
         threads = self._job.threads_for(len(self._job.ranked.paths))
         return max(min(threads, LISTS_BUDGET_BYTES // max(lists_bytes, 1)), 1)
 
+    def _check_room(self, sizes: NDArray[np.int64]) -> None:
+        job = self._job
+        if sizes.sum() > job.max_results:
+            job.refuse(int(np.bincount(job.ranked.rank_segments, sizes).argmax()), "ask for shorter lists")
+
     def _merge(self, scans: list[TopScan]) -> PartnerLists:
         job = self._job
         by_scan = [scan.list_sizes() for scan in scans]
         sizes = np.minimum(np.sum(by_scan, axis=0), self._per_item)
         # Under a cap, lists may lose some of their candidates as they merge.
-        if (np.max(by_scan, axis=0) if self._limits.has_cap else sizes).sum() > job.max_results:
-            job.refuse(int(np.bincount(job.ranked.rank_segments, sizes).argmax()), "ask for shorter lists")
+        self._check_room(np.max(by_scan, axis=0) if self._limits.has_cap else sizes)
         starts = starts_of(sizes)
         merged, heap_sizes = np.empty(starts[-1], CANDIDATE), np.zeros(len(sizes), np.int32)
 
