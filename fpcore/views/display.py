@@ -83,6 +83,8 @@ def _text_columns(shown: MinedTable) -> list[_TextColumn]:
         if name in side_of_label:
             names = [shortened(each, NAME_CHARACTERS) for each in item_names(schema, row, side_of_label[name])]
             return "".join(with_joints(names, row[name], ", ", ARROW))
+        if schema[name].role is Role.SCORES:
+            return ", ".join(map(_measure_text, row[name]))
         return _measure_text(row[name]) if schema[name].role is Role.MEASURE else _value_text(row[name])
 
     columns = []

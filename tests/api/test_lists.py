@@ -86,6 +86,11 @@ def test_lists_are_checked_as_their_rows(db, tmp_path):
     assert sorted(stored) == sorted(map(tuple, after.as_lists()))
 
 
+def test_a_preview_rounds_the_scores():
+    lists = fpcore.from_lists([["a", "b"], ["a", "c"]]).partners(rank_by="cosine").as_lists()
+    assert "0.7071, 0.7071\n" in repr(lists)
+
+
 def test_lists_of_customers(db):
     checks = Checks(max_churn=0.5)
     for result, table in ((OFFERS, "as_rows"), (OFFERS.as_lists(), "as_lists")):
