@@ -214,12 +214,8 @@ def pairs(wanted: PairFlags, source: SourceWithValues, output: Output, limits: L
     """
     from fpcore.cli.plan import plan_mining
 
-    return plan_mining(
-        source,
-        fpcore.Baskets.pairs,
-        wanted.given() | _with_values(source, wanted.strength.added) | limits.given(),
-        output,
-    )
+    values = _with_values(source, wanted.strength.added)
+    return plan_mining(source, fpcore.Baskets.pairs, wanted.given() | values | limits.given(), output)
 
 
 @Command

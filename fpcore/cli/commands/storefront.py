@@ -2,8 +2,7 @@
 
 import inspect
 import warnings
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 from datetime import timedelta
 from typing import Any
 
@@ -11,18 +10,16 @@ import click
 
 import fpcore
 from fpcore.cli.commands.mining import WHAT_TO_FIND, CategoryRule, Limits, Threads
-from fpcore.cli.messages import say, shows_progress, worded
+from fpcore.cli.messages import say
 from fpcore.cli.options.declare import Command, IdleOption, Options, Runnable, argument, flag, option, value_list
 from fpcore.cli.options.output import Output
 from fpcore.cli.options.source import SourceFlags
 from fpcore.cli.options.values import ValueList, duration, number
-from fpcore.errors import ArgumentError, InputError
+from fpcore.errors import ArgumentError
 
 RANKINGS = "auto, a measure such as cosine, or the text that an earlier run printed"
 DEFAULT_LAST, DEFAULT_SHARE, DEFAULT_WITHIN = timedelta(days=14), 0.2, timedelta(days=28)
 KINDS = click.Choice(["again", "new", "any"])
-#: The column that tells apart the rows of rankings that are set side by side.
-RANKING = "ranking"
 
 
 def _cap_option() -> Any:
@@ -247,131 +244,25 @@ def evaluate(trial: EvaluationFlags, source: SourceFlags, output: Output, limits
       fpcore evaluate orders.csv --basket order_id --item sku \\
           --time ordered_on --customer customer_id --kind again
     """
-    from fpcore.cli.delivery import Delivery
-    from fpcore.cli.plan import CommandPlan
-    from fpcore.cli.reading import SourceReader
+    from fpcore.cli.evaluation import plan_stored, plan_trial
 
+    rankings, candidates = trial.rank_by or ["auto"], trial.candidates
     if trial.kind is not None:
-        return _plan_to_judge_offers(source, trial, output, limits)
-    trial.candidates.audience.refuse("needs --kind, since it is for customers' offers")
-    arguments = {"n": trial.candidates.partners or trial.n, **trial.candidates.rules.given(), **limits.given()}
+        method, arguments = fpcore.Baskets.customer_offers, trial.given() | limits.given()
+        reason = "does not go with --kind, which judges each customer's offers on their later baskets"
+        for name in sorted(arguments.keys() - {"last", *inspect.signature(method).parameters}):
+            raise IdleOption.of(name, reason)
+        split = {"last": arguments.pop("last", arguments.get("within", DEFAULT_WITHIN))}
+        return plan_trial(source, method, arguments, output, split=split, rankings=rankings, n=trial.n)
+    candidates.audience.refuse("needs --kind, since it is for customers' offers")
     if trial.result is not None:
         if limits.max_results is not None:
             raise ArgumentError("--max-results does not go with --result, which is mined already.")
-        for unused in (trial.hold_out, trial.candidates):
+        for unused in (trial.hold_out, candidates):
             unused.refuse("does not go with --result, which is mined already")
-    reader = SourceReader(source, arguments)
-    delivery = Delivery(
-        output, reader.files if trial.result is None else [trial.result, *reader.files], reader.database
-    )
-    rankings = trial.rank_by or ["auto"]
+        return plan_stored(source, trial.result, output, rankings=trial.rank_by or (), n=trial.n)
+    candidates.rules.refuse_idle_tuning(rankings)
+    arguments = {"n": candidates.partners or trial.n, **candidates.rules.given(), **limits.given()}
     has_times = source.details.time is not None and not source.joining.by_customer
-    default_split = {"last": DEFAULT_LAST} if has_times else {"share": DEFAULT_SHARE}
-    split = trial.hold_out.given() or default_split
-    if trial.result is None:
-        trial.candidates.rules.refuse_idle_tuning(rankings)
-        reader.rehearse(fpcore.Baskets.split, split)
-        for ranking in rankings:
-            reader.rehearse(fpcore.Baskets.partners, _ranked_by(ranking, arguments))
-    with warnings.catch_warnings(action="ignore"):
-        sample_rates = reader.sample("a").partners(rank_by="cosine").evaluate(reader.sample("a", "b"))
-    delivery.check_against(_side_by_side({"cosine": sample_rates}, reader.sample("a")))
-
-    def judge() -> fpcore.Result:
-        stored = None if trial.result is None else fpcore.read_result(trial.result)
-        baskets = reader.read()
-        if stored is None:
-            loaded = reader.with_lists(arguments, baskets)
-            calls = {ranking: _ranked_by(ranking, loaded) for ranking in rankings}
-            rates = _judge_rankings(baskets, split, fpcore.Baskets.partners, calls, trial.n)
-        else:
-            rates = {name or "stored": stored.evaluate(baskets, trial.n, name) for name in trial.rank_by or [None]}
-        return _side_by_side(rates, baskets)
-
-    return CommandPlan(reader, judge, delivery)
-
-
-def _plan_to_judge_offers(source: SourceFlags, trial: EvaluationFlags, output: Output, limits: Limits) -> Runnable:
-    from fpcore.cli.delivery import Delivery
-    from fpcore.cli.plan import CommandPlan
-    from fpcore.cli.reading import SourceReader
-
-    method, rankings = fpcore.Baskets.customer_offers, trial.rank_by or ["auto"]
-    arguments = trial.given() | limits.given()
-    taken = inspect.signature(method).parameters
-    for name in sorted(arguments.keys() - {"last", *taken}):
-        raise IdleOption.of(name, "does not go with --kind, which judges each customer's offers on their later baskets")
-    split = {"last": arguments.pop("last", arguments.get("within", DEFAULT_WITHIN))}
-    reader = SourceReader(source, arguments)
-    delivery = Delivery(output, reader.files, reader.database)
-    for ranking in rankings:
-        reader.rehearse(method, arguments | {"rank_by": ranking})
-    reader.rehearse(fpcore.Baskets.split, split)
-    with warnings.catch_warnings(action="ignore"):
-        sample_rates = method(reader.sample("a")).evaluate(reader.sample("a", day="2000-01-02"))
-    delivery.check_against(_side_by_side({"auto": sample_rates}, reader.sample("a")))
-
-    def judge() -> fpcore.Result:
-        baskets = reader.read()
-        loaded = reader.with_lists(arguments, baskets)
-        calls = {ranking: loaded | {"rank_by": ranking} for ranking in rankings}
-        return _side_by_side(_judge_rankings(baskets, split, method, calls, trial.n), baskets)
-
-    return CommandPlan(reader, judge, delivery)
-
-
-def _judge_rankings(
-    baskets: "fpcore.Baskets",
-    split: Mapping[str, Any],
-    method: Callable[..., "fpcore.Result"],
-    calls: Mapping[str, Mapping[str, Any]],
-    n: int,
-) -> dict[str, "fpcore.Result"]:
-    """Make lists with each ranking's arguments in `calls`, and evaluate them."""
-    from fpcore.cli.plan import how_it_was_ranked
-
-    past, held_out = baskets.split(**split)
-    if not len(past):
-        raise InputError(
-            f"All {len(baskets):,} baskets are held out, so none is left to mine. Lower --last or --share."
-        )
-    say(f"Mining {len(past):,} baskets, and holding out {len(held_out):,}.")
-    rates = {}
-    for ranking, arguments in calls.items():
-        lists = method(past, **arguments, progress=shows_progress())
-        if ranking == "auto" and lists.run.ranking is not None:
-            say(worded(how_it_was_ranked(lists.run.ranking)))
-        rates[ranking] = lists.evaluate(held_out, n)
-    return rates
-
-
-def _ranked_by(ranking: str, arguments: Mapping[str, Any]) -> dict[str, Any]:
-    """Return the arguments of `partners` for one of the rankings. `--tune-for` is only for the one that is tuned."""
-    return {**arguments, "rank_by": ranking, "tune_for": arguments.get("tune_for") if ranking == "auto" else None}
-
-
-def _side_by_side(rates: Mapping[str, "fpcore.Result"], read: "fpcore.Baskets") -> "fpcore.Result":
-    """Return the rankings' hit rates as one result, with a column that names the ranking."""
-    import pyarrow as pa
-
-    from fpcore.baskets import encoded_baskets
-    from fpcore.columnar.arrays import text_array
-    from fpcore.model.schema import Column, Role, check_names
-    from fpcore.result import mined_table
-
-    first = mined_table(next(iter(rates.values())))
-    schema = first.schema
-    check_names([schema[name] for name in schema.by], reserved=[RANKING])
-    place = len(schema.by)
-    tables = [
-        each.to_arrow().add_column(place, RANKING, text_array([name] * len(each))) for name, each in rates.items()
-    ]
-    columns = (*schema.columns[:place], Column(RANKING, Role.DETAIL), *schema.columns[place:])
-    kind = replace(schema.kind, plain_form=f"{{{RANKING}}},{schema.kind.plain_form}")
-    schema = replace(schema, kind=kind, columns=columns, key=(RANKING, *schema.key))
-    # The run is the first ranking's, so what it says of that ranking alone is taken out.
-    arguments = {name: value for name, value in first.run.arguments.items() if name not in ("ranking", "evidence")}
-    run = replace(first.run, arguments=arguments | {"rank_by": list(rates)}, ranking=None)
-    times = encoded_baskets(read).catalog.times  # The feed's freshness is judged with the baskets that were held out.
-    run = replace(run, has_times=times is not None, latest_basket=None if times is None else times.latest())
-    return fpcore.Result(replace(first, rows=pa.concat_tables(tables), schema=schema, run=run))
+    split = trial.hold_out.given() or ({"last": DEFAULT_LAST} if has_times else {"share": DEFAULT_SHARE})
+    return plan_trial(source, fpcore.Baskets.partners, arguments, output, split=split, rankings=rankings, n=trial.n)
