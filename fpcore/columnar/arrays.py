@@ -204,6 +204,14 @@ def marks_of(codes: Codes, n_codes: int) -> NDArray[np.bool_]:
     return marks
 
 
+def value_of_each(n_owners: int, owners: Codes, values: Codes) -> tuple[Codes, NDArray[np.int64]]:
+    """Each owner's value or -1, and the rows that give an owner another value. A row that holds a -1 says nothing."""
+    rows = np.flatnonzero((owners >= 0) & (values >= 0))
+    chosen = np.full(n_owners, -1, np.int32)
+    chosen[owners[rows]] = values[rows]
+    return chosen, rows[chosen[owners[rows]] != values[rows]]
+
+
 def renumbered(kept: NDArray[np.bool_]) -> Codes:
     """Each marked position's place among the marked ones, and -1 for the others."""
     return np.where(kept, np.cumsum(kept, dtype=np.int32) - 1, np.int32(-1))

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from fpcore.columnar.arrays import Codes, as_arrow, as_mask, is_text, marks_of, renumbered
+from fpcore.columnar.arrays import Codes, as_arrow, as_mask, is_text, marks_of, renumbered, value_of_each
 from fpcore.columnar.codes import ColumnCodes, recode
 from fpcore.columnar.conversion import convert
 from fpcore.columnar.equality import EXACT
@@ -98,11 +98,8 @@ def _one_category_each(catalog: Catalog, item_codes: Codes, named: pa.Array) -> 
     raw_codes = column.encode(named)
     categories = canonicalize("category", column.distinct(), _decode_names, in_order=True)
     codes = recode(raw_codes, categories.places)
-    given = (item_codes >= 0) & (codes >= 0)
-    item_codes, codes = item_codes[given], codes[given]
-    by_item = np.full(len(catalog.items), -1, np.int32)
-    by_item[item_codes] = codes
-    if len(clashes := np.flatnonzero(by_item[item_codes] != codes)):
+    by_item, clashes = value_of_each(len(catalog.items), item_codes, codes)
+    if len(clashes):
         item = item_codes[clashes[0]]
         one, other = (categories.values[code].as_py() for code in (codes[clashes[0]], by_item[item]))
         raise InputError(

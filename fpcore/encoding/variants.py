@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from fpcore.columnar.arrays import Codes, as_arrow, is_text, marks_of, renumbered, take_or_null
+from fpcore.columnar.arrays import Codes, as_arrow, is_text, marks_of, renumbered, take_or_null, value_of_each
 from fpcore.columnar.codes import recode
 from fpcore.columnar.conversion import convert
 from fpcore.columnar.equality import EXACT, join_values
@@ -80,20 +80,17 @@ def merge_variants(baskets: EncodedBaskets) -> EncodedBaskets:
 
 def _one_parent_each(catalog: Catalog, items: Codes, parents: Codes) -> Codes:
     """Each item code's parent, or -1."""
-    is_given = (items >= 0) & (parents >= 0)
-    items, parents = items[is_given], parents[is_given]
-    by_item = np.full(len(catalog.items), -1, np.int32)
-    by_item[items] = parents
+    by_item, clashes = value_of_each(len(catalog.items), items, parents)
 
     def shown(code: int) -> str:
         return repr(catalog.items[code].as_py())
 
-    if len(clashes := np.flatnonzero(by_item[items] != parents)):
+    if len(clashes):
         item, one = items[clashes[0]], parents[clashes[0]]
         raise InputError(
             f"The variant {shown(item)} has two parents, {shown(one)} and {shown(by_item[item])}. Give each one."
         )
-    by_item[items[items == parents]] = -1
+    by_item[by_item == np.arange(len(by_item))] = -1
     above = by_item
     if catalog.variants is not None:
         above = _or_else(by_item, catalog.find_items(catalog.variants.parents_of(catalog.items, EXACT)))

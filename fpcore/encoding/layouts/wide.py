@@ -17,6 +17,7 @@ from fpcore.columnar.arrays import (
     as_numpy,
     string_buffers,
     text_array,
+    value_of_each,
     without_views,
 )
 from fpcore.columnar.codes import ColumnCodes
@@ -110,11 +111,8 @@ def _filled_cells(table: Table, batch: Batch, places: Sequence[int]) -> _FilledC
 def _columns_of_items(baskets: EncodedBaskets, items: pa.Array, columns: Codes) -> tuple[AttributeColumns, Codes]:
     """Give each item the column beside it. Also return the codes of the items that are in more than one."""
     codes = baskets.catalog.find_items(items)
-    codes, columns = codes[codes >= 0], columns[codes >= 0]
-    item_columns = np.full(len(baskets.catalog.items), -1, np.int32)
-    item_columns[codes] = columns
-    shared = codes[item_columns[codes] != columns]
-    return AttributeColumns.of(baskets.ranked, baskets.catalog.items, item_columns), shared
+    item_columns, clashes = value_of_each(len(baskets.catalog.items), codes, columns)
+    return AttributeColumns.of(baskets.ranked, baskets.catalog.items, item_columns), codes[clashes]
 
 
 class ItemColumns(WideLayout):
