@@ -91,7 +91,7 @@ def parse_numbers(texts: pa.Array, decimal: DecimalMark | None) -> Numbers:
     encoded = null_unless(texts.is_valid(), strings_from(offsets, nines).view(pa.large_string())).dictionary_encode()
     shapes, places = encoded.dictionary, encoded.indices
     is_plain = _matches(shapes, r"^[+-]?\d+$" if decimal == "," else _PLAIN)
-    plain = pc.ascii_ltrim(null_unless(as_flags(is_plain).take(places), texts), "+")
+    plain = pc.ascii_ltrim(texts, "+") if ord("+") in data else texts
     if is_plain.all():
         return Numbers(plain)
     for pattern, with_zero in _ZEROS_LEFT_OUT.items():
@@ -105,6 +105,7 @@ def parse_numbers(texts: pa.Array, decimal: DecimalMark | None) -> Numbers:
     digits = digits.view(pa.large_string()).cast(texts.type)
     is_negative = as_flags(_matches(shapes, f"[({_MINUS}]")).take(places)
     signed = pc.if_else(is_negative, pc.binary_replace_slice(digits, 0, 0, "-"), digits)
+    plain = null_unless(as_flags(is_plain).take(places), plain)
     return Numbers(pc.if_else(as_flags(is_money).take(places), signed, plain), currencies)
 
 

@@ -7,6 +7,7 @@ import pyarrow as pa
 import pytest
 
 from fpcore.columnar._arrays import take_runs
+from fpcore.columnar.arrays import as_flags, as_mask
 from fpcore.columnar.codes import ColumnCodes, ObjectCodes
 from fpcore.columnar.ordering import order_by
 from tests.support.choices import seeds
@@ -60,3 +61,10 @@ def test_objects_are_numbered_by_pythons_equality():
     assert codes.encode(["a", 1, None]).tolist() == [0, 1, 2]
     assert codes.encode(iter([1.0, "1", "a"])).tolist() == [1, 3, 0]
     assert codes.distinct() == ["a", 1, None, "1"]
+
+
+@pytest.mark.parametrize("first", [0, 3, 8, 13, 21])
+def test_flags_and_masks_agree_from_any_bit(first):
+    marks = np.random.default_rng(first).random(21) < 0.5
+    assert as_flags(marks).to_pylist() == marks.tolist()
+    assert as_mask(as_flags(marks)[first:]).tolist() == marks[first:].tolist()

@@ -299,3 +299,18 @@ def test_python_lists_and_numpy_parameters():
     params = {"item": frame["cart"][0][0], "wanted": frame["n"].to_numpy()[:2]}
     baskets = fpcore.from_frame(frame, item="cart", where="list_contains(cart, :item) AND n IN :wanted", params=params)
     assert [row.items for row in baskets.itemsets(min_count=1, min_size=2)] == [[7, 8]]
+
+
+@pytest.mark.parametrize(
+    ("cell", "where"),
+    [
+        (lambda n: n / 7 + 1e-3, "x >= 100"),
+        (lambda n: f"${n}.50", "x > 700"),
+        (lambda n: datetime(2026, 1, 1) + timedelta(seconds=n), "x >= '2026-01-01 00:11:40'"),
+    ],
+)
+def test_cells_that_never_repeat_are_read_like_any_others(cell, where):
+    text = "order,sku,x\n0,a,\n" + "".join(f"{n},a,{cell(n)}\n" for n in range(1, 3000))
+    assert len(fpcore.read_file(io.StringIO(text), basket="order", item="sku", where=where)) == 2300
+    with pytest.raises(fpcore.InputError, match=r"line 3002 .* 'soon'"):
+        kept(where, text + "3000,a,soon\n")

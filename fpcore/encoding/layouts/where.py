@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from fpcore.columnar.arrays import as_arrow, plain, without_views
 from fpcore.columnar.values import without_numpy
-from fpcore.encoding.layouts.table import Batch, Positions, Table
+from fpcore.encoding.layouts.table import SAMPLE_ROWS, Batch, Positions, Table
 from fpcore.encoding.layouts.where_columns import Form, Parsed, View, read_numbers, read_times
 from fpcore.encoding.layouts.where_sql import Node, Query, Sandbox, nodes_in, parameters_in, select_of
 from fpcore.encoding.layouts.where_types import TypedCondition
@@ -27,6 +27,8 @@ from fpcore.runtime.arguments import PARAMETER, list_parameters
 PART_ROWS = 1 << 20
 #: Smaller batches are joined up to this many rows, since each costs a query and a parse of its distinct cells.
 JOINED_ROWS = 1 << 17
+#: Where this share of the first cells are distinct, finding a batch's repeats takes longer than parsing them.
+_NEARLY_ALL = 0.99
 
 #: Quoted text, comments and a slice's end, which stay as they are, or else a parameter.
 _QUOTED_OR_PARAMETER = re.compile(r"""'[^']*'|"[^"]*"|--.*|/\*(?s:.*?)\*/|:\d|""" + PARAMETER.pattern)
@@ -115,15 +117,14 @@ class RowFilter:
         if pa.types.is_timestamp(cells.type):
             parsed = read_times(view.column, cells, notation)
         else:
-            if not pa.types.is_dictionary(cells.type) or len(cells.dictionary) > len(cells):
-                cells = plain(cells).dictionary_encode()
-            distinct = self._table.decoder(place)(without_views(cells.dictionary)).values
+            raw, indices = _to_parse(cells)
+            distinct = self._table.decoder(place)(raw).values
             if view.form is Form.NUMBER:
                 parsed = read_numbers(distinct, notation.decimal)
                 condition.currencies[view.column] |= parsed.currencies
                 refuse_two_currencies(view.column, condition.currencies[view.column])
-                return parsed.take(cells.indices)
-            parsed = read_times(view.column, distinct, notation).take(cells.indices)
+                return parsed.take(indices)
+            parsed = read_times(view.column, distinct, notation).take(indices)
         if parsed.values.null_count < len(batch):
             self._note_zone(view.column, parsed.values.type.tz)
         return parsed
@@ -236,6 +237,16 @@ class RowFilter:
                 f"where= cannot be applied to {self._table.source}: {_first_line(error)}. "
                 "Where a column's type is not plain from what it is compared with, CAST it."
             ) from error
+
+
+def _to_parse(cells: pa.Array) -> tuple[pa.Array, pa.Array | None]:
+    """Return the distinct cells with each cell's place among them, or the cells themselves if hardly any repeat."""
+    if not pa.types.is_dictionary(cells.type) or len(cells.dictionary) > len(cells):
+        cells = plain(cells)
+        if len(cells[:SAMPLE_ROWS].unique()) > _NEARLY_ALL * SAMPLE_ROWS:
+            return cells, None
+        cells = cells.dictionary_encode()
+    return without_views(cells.dictionary), cells.indices
 
 
 def _resized(batches: Iterable[Batch]) -> Iterator[Batch]:

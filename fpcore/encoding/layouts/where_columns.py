@@ -71,7 +71,9 @@ class Parsed:
     floats: pa.Array | None = None
     currencies: frozenset[str] = frozenset()
 
-    def take(self, indices: pa.Array) -> "Parsed":
+    def take(self, indices: pa.Array | None) -> "Parsed":
+        if indices is None:
+            return self
         unread, floats = (None if part is None else part.take(indices) for part in (self.unread, self.floats))
         return Parsed(self.values.take(indices), unread, floats, self.currencies)
 
