@@ -1,7 +1,7 @@
 """The `fpcore` command.
 
 A function in `commands/` checks its options and returns a `CommandPlan`, which goes from `reading.py` to `delivery.py`.
-`options/` has the options that say what to read and where to write.
+`options/` has the options that several commands share: what to read, what to find and where to write.
 """
 
 from os import PathLike

@@ -6,9 +6,9 @@ from datetime import date, datetime
 import click
 
 import fpcore
-from fpcore.cli.commands.mining import WHAT_TO_FIND, CategoryRule, Limits, Threshold
 from fpcore.cli.messages import say, shows_progress, worded
 from fpcore.cli.options.declare import Command, Options, Runnable, option
+from fpcore.cli.options.mining import WHAT_TO_FIND, CategoryRule, Limits, Threshold
 from fpcore.cli.options.output import Output
 from fpcore.cli.options.source import Period, SourceFlags
 from fpcore.cli.options.values import moment, number

@@ -3,8 +3,8 @@
 from datetime import timedelta
 
 import fpcore
-from fpcore.cli.commands.mining import WHAT_TO_FIND, CategoryRule, Limits, Sides
 from fpcore.cli.options.declare import Command, Options, Runnable, option, value_list
+from fpcore.cli.options.mining import WHAT_TO_FIND, CategoryRule, Limits, Sides
 from fpcore.cli.options.output import Output
 from fpcore.cli.options.source import SourceFlags
 from fpcore.cli.options.values import ValueList, duration, number

@@ -1,6 +1,5 @@
-"""The commands that find what is frequent, and the options that other commands share with them."""
+"""The commands that find what is frequent."""
 
-import os
 import sys
 from dataclasses import asdict
 
@@ -9,23 +8,14 @@ import click
 import fpcore
 from fpcore.cli.messages import shows_progress
 from fpcore.cli.options.declare import Command, Options, Runnable, flag, option, value_list
+from fpcore.cli.options.mining import WHAT_TO_FIND, CategoryRule, Limits, Sides, Threads, Threshold
 from fpcore.cli.options.output import Output
 from fpcore.cli.options.source import SourceFlags, SourceWithValues
 from fpcore.cli.options.values import ValueList, comma_separated, number
 from fpcore.errors import ArgumentError
 
-WHAT_TO_FIND = "What to find"
 #: The value of `--max-right-size` that lifts the limit.
 ANY_SIZE = 0
-
-
-class Threshold(Options, heading=WHAT_TO_FIND):
-    min_count: float | None = option(
-        "--min-count", type=number, metavar="N", help="Keep what is in at least N baskets."
-    )
-    min_support: float | None = option(
-        "--min-support", type=number, metavar="SHARE", help="Keep what is in at least this share of them, such as 0.01."
-    )
 
 
 class ThresholdOrCustomers(Threshold):
@@ -56,19 +46,6 @@ class Strength(Options, heading=WHAT_TO_FIND):
         "--min-lift", type=number, metavar="RATIO", help="Keep what meets this many times as often as if unrelated."
     )
     added: Measures
-
-
-class Sides(Options, heading=WHAT_TO_FIND):
-    left_only: ValueList | None = value_list("--left-only", "ITEM", "Allow only these items on the left.")
-    right_only: ValueList | None = value_list("--right-only", "ITEM", "Allow only these items on the right.")
-
-
-class CategoryRule(Options, heading=WHAT_TO_FIND):
-    category_rule: str | None = option(
-        "--category-rule",
-        type=click.Choice(["different", "same"]),
-        help="Pair only items of different categories, or only of the same one.",
-    )
 
 
 class PairFlags(Options, heading=WHAT_TO_FIND):
@@ -129,38 +106,6 @@ class RuleFlags(Options, heading=WHAT_TO_FIND):
         help=f"Allow at most N items on the right, or any number for {ANY_SIZE}. Default: 1.",
     )
     non_redundant: bool | None = flag("--non-redundant", "Drop a rule if part of its left side predicts as well.")
-
-
-def _cap_threads(ctx: click.Context, param: click.Parameter, threads: int | None) -> int | None:
-    """Set the library's cap until the command ends, since it also holds for reading and writing."""
-    if threads is not None:
-        from fpcore.runtime.parallel import THREADS_VARIABLE
-
-        earlier = os.environ.get(THREADS_VARIABLE)
-        os.environ[THREADS_VARIABLE] = str(threads)
-        if earlier is None:
-            ctx.call_on_close(lambda: os.environ.pop(THREADS_VARIABLE))
-        else:
-            ctx.call_on_close(lambda: os.environ.update({THREADS_VARIABLE: earlier}))
-    return threads
-
-
-class Threads(Options, heading="Limits"):
-    """The option takes effect by itself, so a command need not pass it on."""
-
-    threads: int | None = option(
-        "--threads",
-        type=click.IntRange(1),
-        callback=_cap_threads,
-        metavar="N",
-        help="Use at most N threads to read, mine and write. Default: $FPCORE_THREADS, or one a CPU.",
-    )
-
-
-class Limits(Threads):
-    max_results: int | None = option(
-        "--max-results", type=int, metavar="N", help="Refuse a result of more than N rows. Default: 50,000,000."
-    )
 
 
 class SummaryPrinting(Options, heading="Printing"):

@@ -9,9 +9,9 @@ from typing import Any
 import click
 
 import fpcore
-from fpcore.cli.commands.mining import WHAT_TO_FIND, CategoryRule, Limits, Threads
 from fpcore.cli.messages import say
 from fpcore.cli.options.declare import Command, IdleOption, Options, Runnable, argument, flag, option, value_list
+from fpcore.cli.options.mining import WHAT_TO_FIND, CategoryRule, Limits, Threads
 from fpcore.cli.options.output import Output
 from fpcore.cli.options.source import SourceFlags
 from fpcore.cli.options.values import ValueList, duration, number
