@@ -21,7 +21,7 @@ FilePath: TypeAlias = str | os.PathLike[str]
 #: `Path` turns a URL's two slashes into one. A scheme has two letters or more, so a Windows drive is not one.
 URL_START = re.compile(r"\s*[A-Za-z][\w+.:-]+:[/\\]")
 #: Windows' error for a file that is open elsewhere.
-_SHARING_VIOLATION = 32
+SHARING_VIOLATION = 32
 #: Inside `replacing_together`, it holds the files that wait to take their places.
 _waiting: ContextVar[ExitStack | None] = ContextVar("waiting", default=None)
 
@@ -164,6 +164,6 @@ def _as_target_error(text: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        is_open = getattr(error, "winerror", None) == _SHARING_VIOLATION
+        is_open = getattr(error, "winerror", None) == SHARING_VIOLATION
         cause = "a program has it open. Close it there, or choose another name" if is_open else error.strerror or error
         raise TargetError(f"Could not write {text}: {cause}.") from error

@@ -4,7 +4,9 @@ DuckDB's own connection is nearly a DB-API one. But its `cursor()` is a new conn
 other temporary tables, and it never begins a transaction by itself. The two wrappers here make up for that.
 """
 
+import ctypes
 import os
+import sys
 import time
 from collections.abc import Sequence
 from contextlib import suppress
@@ -16,9 +18,10 @@ from sqlalchemy.engine.default import DefaultDialect
 from sqlalchemy.sql.compiler import IdentifierPreparer
 from sqlalchemy.types import NullType
 
-from fpcore.db.base.interrupts import raise_held_interrupt
+from fpcore.db.base.interrupts import raise_held_interrupt, uncancelled
 from fpcore.db.base.sql import run
 from fpcore.errors import ArgumentError
+from fpcore.runtime.atomic import SHARING_VIOLATION
 
 DRIVER_NAME = "fpcore"
 #: With this execution option, a query is left unrun as the cursor's `relation`, from which Arrow batches can stream.
@@ -30,7 +33,10 @@ _RETRY_SECONDS = 0.01
 #: After another thread has closed its handle, DuckDB may take this long to let go of the file.
 _CLOSING_SECONDS = 0.25
 
-_IN_ANOTHER_PROCESS = ("Could not set lock", "used by another process")
+if sys.platform == "win32":  # DuckDB quotes the system's words for the error, which are in the user's language.
+    _IN_ANOTHER_PROCESS = (ctypes.FormatError(SHARING_VIOLATION), "File is already open in")
+else:
+    _IN_ANOTHER_PROCESS = ("Could not set lock",)
 _IN_THIS_PROCESS = ("different configuration", "already attached")
 
 #: The handles that have opened their file, and not yet closed it.
@@ -99,7 +105,8 @@ class Handle:
 
     def cursor(self) -> "Cursor":
         if not self.in_transaction:
-            self.native.begin()
+            with uncancelled():  # A cancelled BEGIN leaves an aborted transaction, which nothing would roll back.
+                self.native.begin()
             self._has_begun = True
         return Cursor(self.native)
 
