@@ -7,6 +7,7 @@ import re
 import subprocess
 import sys
 from datetime import date
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -104,7 +105,10 @@ def test_table_to_table(fpcore, db):
         (f"pairs shop.db {LINES} --top 1", 3, "no SQLite database"),
         ("pairs example.txt --top 1 -o nowhere/out.csv", 4, "Could not write"),
         ("itemsets example.txt --min-count 1 --max-results 3", 5, "--max-size"),
-        (f"pairs postgresql://etl:hunter2@127.0.0.1:{{port}}/shop {LINES} --top 1", 75, "etl:***@"),
+        pytest.param(
+            *(f"pairs postgresql://etl:hunter2@127.0.0.1:{{port}}/shop {LINES} --top 1", 75, "etl:***@"),
+            marks=pytest.mark.skipif(not find_spec("psycopg"), reason="needs a Postgres driver"),
+        ),
     ],
 )
 def test_errors_are_one_line_with_an_exit_code(fpcore, arguments, code, message):

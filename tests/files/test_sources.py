@@ -42,6 +42,7 @@ def test_a_password_is_never_shown(kind, address):
     assert "hunter2" not in str(caught.value)
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="making a symbolic link needs a privilege there")
 def test_a_loop_of_links(tmp_path):
     (tmp_path / "loop").symlink_to(tmp_path / "loop")
     with pytest.raises(fpcore.InputError, match="Could not read"):
