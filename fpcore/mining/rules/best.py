@@ -7,7 +7,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from fpcore.columnar.arrays import Codes, as_arrow, as_numpy, first_of_each, strings_from
+from fpcore.columnar.arrays import Codes, as_arrow, as_numpy, first_of_each, marks_of, strings_from
+from fpcore.columnar.ordering import order_by
 from fpcore.mining.job import Job
 from fpcore.mining.layout import ItemLists
 from fpcore.mining.rules.splitting import NO_RULES, Rules, Splits
@@ -58,7 +59,12 @@ class BestRules:
         """Merge the waiting rules with those that are kept, drop all but the best, and raise the bars."""
         rules = Rules.join([self._kept, *self._waiting])
         scores = score(self._measure, rules.counts(self._job))
-        order = best_rows(rules, scores, self._top)
+        # The segments that have no new rule are in order already. Where segments are many, those are most of them.
+        is_new = np.arange(len(scores)) >= len(self._kept.segments)
+        is_open = marks_of(rules.segments[is_new], len(self._bars))[rules.segments]
+        rows = np.flatnonzero(is_open).astype(np.int32)
+        order = np.concatenate([np.flatnonzero(~is_open), rows[best_rows(rules.take(rows), scores[rows], self._top)]])
+        order = order[order_by(rules.segments[order])].astype(np.int32)
         self._kept, self._waiting = rules.take(order), []
         if len(order) > self._job.max_results:
             self._job.refuse(self._kept.segments[-1], "lower top=")
