@@ -23,6 +23,7 @@ SUITES = [
     "bought_next",
     "explorer",
     "released",
+    "corners",
     "nightly",
     "other_databases",
     "files",

@@ -12,6 +12,9 @@ import time
 from functools import partial
 from pathlib import Path
 
+import numpy as np
+import pyarrow as pa
+
 import fpcore
 
 ROOT = Path(__file__).parents[1]
@@ -63,6 +66,15 @@ def carts_job():
     return lambda: [rules.recommend(cart) for cart in carts[:: CARTS // CARTS_TIMED_ONE_BY_ONE]]
 
 
+def segments_job(method, arguments):
+    """A million lines in 10,000 segments. Baskets have six lines, since the release refuses rules for long ones."""
+    from benchmarks import data
+
+    orders = np.arange(1_000_000) // 6
+    lines = pa.table({"order_id": orders, "sku": data.generate(len(orders))["sku"], "store": orders % 10_000})
+    return partial(getattr(fpcore.from_frame(lines, **ROLES, by="store"), method), **eval(f"dict({arguments})"))
+
+
 def best_seconds(work):
     times = []
     while len(times) < 3 or sum(times) < SECONDS_A_TURN:
@@ -72,13 +84,13 @@ def best_seconds(work):
     return min(times)
 
 
-def side_by_side(release, job, *arguments):
+def side_by_side(release, job, *arguments, turns=TURNS):
     """The best seconds of the release, and of this tree."""
     from benchmarks.data import FOLDER
 
     command = [sys.executable, "-P", "-W", "ignore", __file__, job.__name__, *map(str, arguments)]
     times = {release: [], ROOT: []}
-    for _ in range(TURNS):
+    for _ in range(turns):
         for folder, taken in times.items():
             environment = os.environ | {
                 "PYTHONPATH": os.pathsep.join([str(folder), str(ROOT)]),
