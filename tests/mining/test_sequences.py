@@ -281,6 +281,23 @@ def test_the_order_of_rows_and_the_threads_change_nothing():
         assert list(getattr(one, method)(**options, threads=1)) == list(getattr(other, method)(**options, threads=3))
 
 
+def test_one_customer_with_too_many_pairs_gets_advice_that_works(monkeypatch):
+    monkeypatch.setattr("fpcore.mining.sequences.followers.limits.DEFAULT_MAX_RESULTS", 1000)
+
+    def followers(n_items, **options):
+        """Customer 1 buys every item in turn, and then each has a second buyer."""
+        baskets = shop([1] * n_items + [*range(2, n_items + 2)], [*range(n_items)] * 2, [*range(n_items)] * 2)
+        return len(baskets.followed_by(**{"per_item": 1, "max_results": 1000, **options}))
+
+    assert followers(89) == 88
+    with pytest.raises(TooManyResults, match=r"Customer 1 .* 4,005 pairs .* limit is 4,000.*min_customers= to 2"):
+        followers(90)
+    assert followers(90, within=days(10)) == followers(90, max_results=1002) == 89
+    assert followers(632, min_customers=2) == 0
+    with pytest.raises(TooManyResults, match=r"limit is 200,000. Leave that customer out when you read, shorten"):
+        followers(633, min_customers=2)
+
+
 def test_one_long_history_costs_no_square_and_no_stack():
     n = 100_000
     crawler = shop([1] * n + [2, 2], [*range(n), 0, 1], [*range(n), 5, 9])

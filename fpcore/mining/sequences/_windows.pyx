@@ -258,7 +258,8 @@ def fill_expected(Row[::1] rows, const int64_t[::1] item_starts, chance):
     cdef const int64_t[::1] origins = chance.item_origins
     cdef const double[::1] table = chance.table, scales = chance.item_scales
     cdef double[::1] class_windows = np.zeros(chance.most_classes)
-    cdef int32_t k, n_classes = 0, left = -1
+    cdef int32_t[::1] present = np.empty(chance.most_classes, np.int32)  # the classes that the left item has windows in
+    cdef int32_t k, n_present = 0, n_classes = 0, left = -1
     cdef int64_t i, place
     cdef int exponent
     cdef double total
@@ -272,8 +273,12 @@ def fill_expected(Row[::1] rows, const int64_t[::1] item_starts, chance):
                         k = window_classes[place] - first_classes[left]
                         class_windows[k] += 1
                         n_classes = max(n_classes, k + 1)
+                n_present = 0
+                for k in range(n_classes):
+                    present[n_present] = k
+                    n_present += class_windows[k] > 0
             total = 0
-            for k in range(n_classes):
-                total += class_windows[k] * table[origins[rows[i].right] + k]
+            for k in range(n_present):
+                total += class_windows[present[k]] * table[origins[rows[i].right] + present[k]]
             total = frexp(total * scales[rows[i].right], &exponent)
             rows[i].expected = ldexp(rint(ldexp(total, EXPECTED_BITS)), exponent - EXPECTED_BITS)

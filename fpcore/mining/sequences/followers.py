@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from fpcore.columnar.arrays import Codes, first_of_each, places_in_groups
 from fpcore.columnar.codes import TupleCounts
 from fpcore.columnar.ordering import order_by
+from fpcore.errors import TooManyResults
 from fpcore.mining.chance.significance import Floats, Observed, at_least, q_values
 from fpcore.mining.job import BATCH_ROWS
 from fpcore.mining.kinds import FOLLOWERS
@@ -19,6 +20,7 @@ from fpcore.mining.sequences._windows import ROW, WindowScan, fill_expected
 from fpcore.mining.sequences.chance import WindowChance
 from fpcore.mining.sequences.options import FollowerOptions
 from fpcore.mining.sequences.timelines import TimeJob, Timelines
+from fpcore.model import limits
 from fpcore.model.encoded import EncodedBaskets
 from fpcore.model.measures import comparable
 from fpcore.model.mined import MinedTable
@@ -35,11 +37,33 @@ Rows = NDArray[np.void]
 _LEAST_BUYERS = 2
 #: Up to this many frequent pairs are kept until they are filtered. They take 128 MB.
 _MOST_KEPT = 1 << 22
+#: One customer may make this many pairs for each row that a job may have. Far more may be counted than tested, and a
+#: threshold of 1 has every one of them tested.
+_TESTED_PER_ROW, _COUNTED_PER_ROW = 4, 200
 _ADVICE = "shorten within=, keep only the best with per_item=, or raise max_results="
 
 
 def mine_followers(baskets: EncodedBaskets, options: FollowerOptions) -> MinedTable:
     return FollowerMiner(TimeJob(baskets, options, "followed_by"), options).mine()
+
+
+def _check_histories(job: TimeJob, timelines: Timelines) -> None:
+    """Refuse a job that one customer, such as a crawler, would hold up with the square of their distinct items."""
+    histories, most_rows = job.histories, max(job.max_results, limits.DEFAULT_MAX_RESULTS)
+    longest = int(np.bincount(timelines.histories, np.diff(timelines.step_starts)).max(initial=0))
+    if longest**2 <= _TESTED_PER_ROW * most_rows:
+        return
+    are_tested = np.repeat(job.min_counts == 1, job.totals)
+    most_pairs = most_rows * np.where(are_tested, _TESTED_PER_ROW, _COUNTED_PER_ROW)
+    n_pairs = timelines.least_pairs(len(histories))
+    worst = int((n_pairs / most_pairs).argmax())
+    if n_pairs[worst] > most_pairs[worst]:
+        customer = job.catalog.require_customers("followed_by").values[int(histories.customers[worst])].as_py()
+        raise TooManyResults(
+            f"Customer {customer!r} has so many distinct items that they alone make {n_pairs[worst]:,.0f} pairs or "
+            f"more, and the limit is {most_pairs[worst]:,}. Leave that customer out when you read, "
+            f"{'set min_customers= to 2 or more, ' if are_tested[worst] else ''}shorten within=, or raise max_results=."
+        )
 
 
 class FollowerMiner:
@@ -58,6 +82,7 @@ class FollowerMiner:
         key = ("left_item", "rank" if options.per_item else "right_item")
         self._layout = Layout(job.catalog, FOLLOWERS, columns, key=key, is_ranked=bool(options.per_item))
         self._timelines = timelines = Timelines.of(job, options.within, np.minimum(job.min_counts, _LEAST_BUYERS))
+        _check_histories(job, timelines)
         self._min_counts = job.min_counts[timelines.segments]
         self._threads = job.threads_for(len(timelines.items))
         self._lock = threading.Lock()

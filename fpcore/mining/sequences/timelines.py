@@ -8,7 +8,7 @@ from typing import NoReturn, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from fpcore.columnar.arrays import Codes, first_of_each, group_of_each, renumbered, starts_of
+from fpcore.columnar.arrays import Codes, first_of_each, group_of_each, new_rows, renumbered, starts_of
 from fpcore.columnar.ordering import order_by
 from fpcore.errors import TooManyResults
 from fpcore.mining.job import Job
@@ -109,6 +109,15 @@ class Timelines:
     def window_starts(self) -> Codes:
         """The steps that step s follows within the limit are those from `window_starts[s]` up to s."""
         return np.cumsum(np.bincount(self.window_ends), dtype=np.int32)
+
+    def least_pairs(self, n_histories: int) -> NDArray[np.float64]:
+        """For each history, a lower bound on its pairs of an item and a follower: those of its first purchases."""
+        items = group_of_each(np.diff(self.item_starts))
+        is_first = new_rows(items, self.histories.take(self.item_steps))
+        firsts = np.bincount(self.item_steps[is_first], minlength=len(self.histories))
+        firsts_before = starts_of(firsts)
+        followers = firsts_before.take(self.window_ends) - firsts_before[1:]
+        return np.bincount(self.histories, firsts * followers, n_histories)
 
     def share_out(self, threads: int) -> list[Codes]:
         """The items, in runs that have about as many cells."""
