@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
+from fpcore import read_sql
 from fpcore.cli import COMMANDS, main
 from fpcore.cli.demo import make_shop, products
 
@@ -61,6 +62,17 @@ def test_examples(page, pg, tmp_path, monkeypatch, capsys):
             result = CliRunner().invoke(main, shlex.split(command), env={"FPCORE_URL": pg.url})
             assert result.exit_code == 0, result.output
             assert not shown or result.stdout == shown
+
+
+def test_the_readmes_questions_have_answers(tmp_path):
+    make_shop(str(tmp_path / "shop.db"))
+    columns = {"basket": "order_id", "item": "sku", "time": "ordered_on", "customer": "customer_id"}
+    baskets = read_sql(tmp_path / "shop.db", "order_lines", **columns)
+    names = {"baskets": baskets, "lists": baskets.partners(3)}
+    names |= {"february": baskets.filter(until="2026-03-01"), "march": baskets.filter(since="2026-03-01")}
+    calls = re.findall(r"\?\]\(.*\) \| `(.*)` \|", (ROOT / "README.md").read_text("utf-8"))
+    assert calls
+    assert [call for call in calls if not len(eval(call, names))] == []
 
 
 @pytest.mark.parametrize("command", [each.name for each in COMMANDS if each.name not in ("demo", "run")])
