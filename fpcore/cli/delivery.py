@@ -132,16 +132,12 @@ class Delivery:
 
     def send(self, result: Result) -> None:
         """Write the one result of a command, and print its reports or its rows."""
-        verb = "Would write" if self.dry_run else "Wrote"
-        noun = "lists" if self.as_lists else mined_table(result).schema.kind.row_noun
         for number, report in enumerate(publish({self: result}) if self.is_stored or self.paths else ()):
             if number == 0 and self.printing.as_json and self.is_stored:
                 print_json(report.to_dict())
             elif report.database and not self.prints_rows:  # A reader of the rows would take it for one of them.
                 print_text(str(report))
-            elif report.target == self.files.output:
-                say(f"{verb} {report.rows_written:,} {noun} to {report.target}.")
-            elif report.database:
+            elif report.database or report.target == self.files.output:
                 say(str(report))
             elif self.dry_run:
                 say(f"Would draw {report.target}.")

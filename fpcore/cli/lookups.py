@@ -128,7 +128,8 @@ def _split_key(line: str, columns: Sequence[str], optional: str | None) -> tuple
     parts = _fields(line)
     if len(parts) != len(columns) and not (optional and len(parts) == len(columns) + 1):
         raise ArgumentError(
-            f"The key {line!r} needs a part for each of {', '.join(columns)}, with commas between them."
+            f"{line!r} needs a part for each of {', '.join(columns)}, with commas between them. Put a part that has "
+            "a comma in double quotes."
         )
     return tuple(parts)
 

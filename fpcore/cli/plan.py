@@ -8,7 +8,7 @@ from typing import Any
 
 from fpcore.baskets import Baskets, encoded_baskets
 from fpcore.cli.delivery import Delivery
-from fpcore.cli.messages import say, shows_progress, worded
+from fpcore.cli.messages import say, shows_progress, voice, worded
 from fpcore.cli.options.output import Output
 from fpcore.cli.options.source import SourceFlags
 from fpcore.cli.reading import SourceReader
@@ -72,7 +72,8 @@ def how_it_was_ranked(ranking: Ranking | OfferRanking) -> str:
     if ranking.evidence is None:
         return f"Ranked by {ranking}."
     condition = ", with no --tune-for" if isinstance(ranking, Ranking) else ""
-    return f"{ranking.evidence.summary} To rank the same way again{condition}, pass --rank-by {ranking}"
+    pin = f"rank_by={str(ranking)!r}" if voice().job_options else f"--rank-by {ranking}"  # TOML needs the quotes.
+    return f"{ranking.evidence.summary} To rank the same way again{condition}, pass {pin}"
 
 
 def _why_empty(baskets: Baskets, result: Result, takes_share: bool) -> str:

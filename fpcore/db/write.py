@@ -220,6 +220,7 @@ class _Transaction:
         return Report(
             **{field.name: getattr(run, field.name) for field in fields(run)},
             kind=write.result.schema.kind.name,
+            row_noun=write.result.schema.kind.row_noun,
             database=public_name(target.link.connection.engine.url),
             target=str(target.name),
             partition=dict(write.partition or {}),

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from fpcore.columnar.arrays import Codes, as_arrow, as_mask, as_numpy, take_or_null
 from fpcore.columnar.codes import TupleCodes, recode
+from fpcore.columnar.conversion import convert
 from fpcore.encoding.canonical import CanonicalValues
 from fpcore.encoding.keys import PLACEHOLDER, STAND_IN_NUMBER, BasketNumbers
 from fpcore.encoding.times import NAIVE, ShopTimes, as_timestamps, in_zone, read_dates_and_clocks
@@ -106,8 +107,13 @@ def with_customers(
                 f"The basket {catalog.basket_key(int(owners[row]))!r} has two customers, {one!r} and {other!r}. "
                 f"If each customer's orders are numbered apart, pass basket={[name, *catalog.keys]}."
             )
-    _warn_of_guest_key(name, column.values, customers)
-    return replace(catalog, customers=BasketColumn(column.values, customers), customer_column=name)
+    keys = column.values
+    # Guests turn a pandas column of whole numbers into floats, and a shop knows no customer 17850.0.
+    if pa.types.is_floating(keys.type) and name not in catalog.sql_types:
+        whole = convert(keys, pa.int64())
+        keys = keys if whole.null_count else whole
+    _warn_of_guest_key(name, keys, customers)
+    return replace(catalog, customers=BasketColumn(keys, customers), customer_column=name)
 
 
 def _warn_of_guest_key(name: str, values: pa.Array, customers: Codes) -> None:

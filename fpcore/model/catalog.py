@@ -203,7 +203,16 @@ class Catalog:
 
     def require_times(self, purpose: str) -> BasketTimes:
         if self.times is None:
-            raise ArgumentError(f"{purpose} needs each basket's time. Name its column with time=.")
+            cause = f"{purpose} needs each basket's time."
+            if self.unit == "customers":
+                raise ArgumentError(
+                    Hinted(
+                        f"{cause} A customer's joined baskets have none, so leave out",
+                        python="by_customer().",
+                        command="--by-customer.",
+                    )
+                )
+            raise ArgumentError(f"{cause} Name its column with time=.")
         return self.times
 
     def of_baskets(self, kept: Chosen) -> Self:

@@ -50,6 +50,8 @@ class Report(Run):
     """What a write did, or under `dry_run` would do. It holds no password, SQL text or parameter."""
 
     kind: str
+    #: What the rows are called in a sentence. It is no fact of the write, so `to_dict` leaves it out.
+    row_noun: str = field(default="rows", repr=False)
     #: The database's URL, without any secret. The run log leaves it out, and it is empty for a file.
     database: str
     #: The table's name, or the file's path.
@@ -72,6 +74,7 @@ class Report(Run):
         return cls(
             **{each.name: getattr(mined.run, each.name) for each in fields(mined.run)},
             kind=mined.schema.kind.name,
+            row_noun=mined.schema.kind.row_noun,
             database="",
             target=path,
             partition={},
@@ -85,7 +88,7 @@ class Report(Run):
 
     def to_dict(self) -> dict[str, Any]:
         """The fields, as JSON can hold them. An age is in seconds."""
-        values = {each.name: getattr(self, each.name) for each in fields(self)}
+        values = {each.name: getattr(self, each.name) for each in fields(self) if each.repr}
         values["latest_basket"] = self.latest_basket and self.latest_basket.isoformat()
         values["checks"] = {
             name: figure.total_seconds() if isinstance(figure, timedelta) else figure
@@ -96,12 +99,10 @@ class Report(Run):
 
     def __str__(self) -> str:
         verb = "Would write" if self.dry_run else "Wrote"
-        noun = "rows" if self.kind == FRAME_KIND else self.kind
-        noun = f"lists of {noun}" if self.arguments.get("as_lists") else noun
         if not self.database:
-            return f"{verb} {self.rows_written:,} {noun.replace('_', ' ')} to {self.target}."
+            return f"{verb} {self.rows_written:,} {self.row_noun} to {self.target}."
         replaced = "a new table" if self.created else f"in place of {self.rows_replaced:,} rows"
-        written = f"{verb} {self.rows_written:,} {noun} to {self.target} ({replaced}) in {self.database}"
+        written = f"{verb} {self.rows_written:,} {self.row_noun} to {self.target} ({replaced}) in {self.database}"
         sentences = [written if self.kind == FRAME_KIND else f"{written}, {self._origin()}"]
         if self.items_with_partners is not None:
             sentences.append(f"{self.items_with_partners:,} of {self.items:,} items have partners")

@@ -100,7 +100,7 @@ def test_lists_of_customers(db):
 
 def test_lists_that_are_all_filled_replace_nothing(lite):
     lists = PLAIN.partners(3).as_lists()
-    assert "Wrote 6 lists of partners" in str(lists.to_sql(lite.url, "lists"))
+    assert "Wrote 6 lists to lists" in str(lists.to_sql(lite.url, "lists"))
     with pytest.raises(TargetError, match="only filled rows"):
         lists[-1:].to_sql(lite.url, "lists")
 

@@ -128,6 +128,15 @@ def test_a_result_with_no_log_passes_over_the_jobs_max_drop(shop):
     assert ("max_drop" in lists.checks, "max_drop" in pairs.checks) == (True, False)
 
 
+def test_what_a_job_says(fpcore, shop):
+    top, tuned = TOP + 'customer = "customer_id"\n', 'command = "partners"\ninto = "lists"\n'
+    followers = 'command = "followed-by"\nper_item = 1\noutput = "next.csv"'
+    said = fpcore(f"run {job(tuned, followers, top=top)}")
+    assert "Wrote 27 ordered pairs to" in said.stdout
+    pin = said.stderr.partition(", pass ")[2].splitlines()[0]
+    assert run_job(job(tuned + pin))[0].checks["max_churn"] == 0
+
+
 def test_no_log_and_no_default_checks(shop):
     by_month = PAIRS.replace('"pairs"\n', '"pairs"\npartition = {month = 2026-01-01, shop = "007"}\n', 1)
     lists, pairs = run_job(job(PARTNERS, by_month, top=TOP + "log = false\n"))

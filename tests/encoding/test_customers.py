@@ -128,3 +128,17 @@ def test_customers_are_the_key_of_their_baskets():
         assert len(merged.filter(exclude_baskets=["c1", "c9"])) == 2
     with pytest.raises(fpcore.ArgumentError, match="by_customer needs each basket's customer"):
         fpcore.from_lists([["tea"]]).by_customer()
+
+
+@pytest.mark.parametrize(("other", "written"), [(8.0, ["7", "8"]), (8.5, ["7.0", "8.5"])])
+def test_keys_that_guests_made_floats_are_whole_again(other, written):
+    lines = pa.table({"id": [1, 2, 3], "sku": ["a"] * 3, "who": [7.0, other, float("nan")], "day": ["2026-01-01"] * 3})
+    with pytest.warns(UserWarning, match="defaults"):
+        offers = fpcore.from_frame(lines, **COLUMNS, time="day").customer_offers(1, for_customers=[7.0, other])
+    assert [str(row.customer) for row in offers] == written
+
+
+def test_joined_baskets_say_why_they_have_no_times():
+    lines = pa.table({"id": [1], "sku": ["a"], "who": [7], "day": ["2026-01-01"]})
+    with pytest.raises(fpcore.ArgumentError, match="leave out by_customer"):
+        fpcore.from_frame(lines, **COLUMNS, time="day").by_customer().followed_by(min_customers=1)
