@@ -31,7 +31,7 @@ WHOLE_JOB_KEYS = ("dry_run", "threads")
 LOCATION_KEYS = ("source", "into_db")
 #: The type of `NAME:TYPE=VALUE` that each of TOML's stands for.
 TYPE_NAMES = {str: "text", int: "number", float: "number", date: "date"}
-_FILE_URL = re.compile(r"((?:sqlite|duckdb)(?:\+\w+)?:///(?:file:)?)(?!:memory:)(.+)")
+_FILE_URL = re.compile(r"((?:sqlite|duckdb)(?:\+\w+)?:///(?:file:)?+)(?!:memory:|/)(.+)")
 
 #: A table's entries are keys of their own, such as `param.since`, so that a result inherits each by itself.
 Keys = dict[str, Any]

@@ -145,7 +145,7 @@ def test_no_log_and_no_default_checks(shop):
     assert "fpcore_runs" not in tables()
 
 
-@pytest.mark.parametrize("source", ["shop.db", "sqlite:///shop.db", "${SHOP}.db"])
+@pytest.mark.parametrize("source", ["shop.db", "sqlite:///shop.db", "${SHOP}.db", "sqlite:///${URI}?uri=true"])
 def test_paths_are_relative_to_the_file(fpcore, monkeypatch, source):
     folder = Path("night [1]")
     folder.mkdir()
@@ -153,6 +153,7 @@ def test_paths_are_relative_to_the_file(fpcore, monkeypatch, source):
     (folder / "stock.txt").write_text("pasta\n")
     (folder / "day1.txt").write_text("a,b\na,b\n")
     monkeypatch.setenv("SHOP", "shop")
+    monkeypatch.setenv("URI", f"file:/{(folder / 'shop.db').absolute().as_posix().lstrip('/')}")
     of_files = 'command = "pairs"\ntop = 1\noutput = "${SHOP}.parquet"\nsource = ["day*.txt"]\n'
     of_files += "".join(f"{key} = false\n" for key in ("table", "basket", "item", "time"))
     lists = PARTNERS + 'right_only_file = "stock.txt"\ninto_db = "${SHOP}2.db"'
