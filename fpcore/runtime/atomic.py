@@ -3,7 +3,6 @@
 import errno
 import os
 import re
-import secrets
 import shutil
 import stat
 import sys
@@ -100,7 +99,7 @@ def replacing(path: FilePath) -> Iterator[BinaryIO]:
                 yield stream
             return
         target = _followed(text)
-        scratch = target.with_name(f".fpcore-{secrets.token_hex(8)}.tmp")
+        scratch = target.with_name(f".fpcore-{os.urandom(8).hex()}.tmp")
         with ExitStack() as own:
             (_waiting.get() or own).enter_context(_moving(scratch, target, text))
             # A file that replaces another is private until it has that one's permissions.

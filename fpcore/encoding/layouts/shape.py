@@ -158,7 +158,7 @@ def _named_columns(rows: Sequence[NumberedRow]) -> list[tuple[str, Sequence[str]
         return []
     line, names = header
     body = [fields for number, fields in rows if number > line and fields != names]
-    if any(len(fields) < len(filled_fields(names)) for fields in body[:FEW_ROWS]):
+    if min(map(len, body[:FEW_ROWS]), default=0) < len(filled_fields(names)):
         return []
     columns = zip(map(str.strip, names), zip(*body, strict=False), strict=False)
     return [(name, cells) for name, cells in columns if name]
