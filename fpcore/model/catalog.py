@@ -1,8 +1,9 @@
 """What the integers in `RankedBaskets` stand for, and where they came from."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime
+from datetime import UTC, datetime, time
 from functools import cached_property
 from typing import Any, Literal, Self
 
@@ -19,11 +20,14 @@ from fpcore.errors import ArgumentError, Hinted
 from fpcore.model.columns import SqlType
 from fpcore.model.inputs import Inputs
 from fpcore.model.names import warn_of_misses
+from fpcore.model.notation import named_zone
 from fpcore.model.ranked import RankedBaskets
 from fpcore.model.times import DAY, HOUR, MICROSECOND, day_of, end_of_feed
 
 #: The basket key of a source that has one basket a row: the row's number, from 0.
 ROW_NUMBER = "(row)"
+#: Every zone's midnight is at some quarter of an hour in UTC.
+_MIDNIGHT_STEP = HOUR // 4
 
 #: Some baskets, as marks or as their numbers.
 Chosen = NDArray[np.bool_] | NDArray[np.int64]
@@ -65,6 +69,20 @@ class BasketTimes(BasketColumn):
         """The time zone as Arrow names it, or None if the times are naive."""
         return self.values.type.tz
 
+    def micros_for_waits(self) -> NDArray[np.int64]:
+        """As `micros`, but dates in a zone go by its calendar, so that a change of the clocks lengthens no wait."""
+        if self.zone is None or "/" not in self.zone or (self.micros % _MIDNIGHT_STEP).any():
+            return self.micros
+        moments, places = np.unique(self.micros[self.present], return_inverse=True)
+        zone, epoch = named_zone(self.zone), datetime(1970, 1, 1, tzinfo=UTC)
+        with suppress(OverflowError):  # A placeholder in the year 1 has no time in UTC.
+            local = [(epoch + int(moment) * MICROSECOND).astimezone(zone) for moment in moments]
+            if all(each.time() == time.min for each in local):
+                days = np.zeros_like(self.micros)
+                days[self.present] = np.array([(each.date() - epoch.date()).days for each in local])[places]
+                return days * DAY
+        return self.micros
+
     def day(self, basket: int) -> np.datetime64:
         return day_of(self.micros[basket])
 
@@ -78,9 +96,9 @@ class BasketTimes(BasketColumn):
         latest = max(end_of_feed(past), (datetime.min.replace(tzinfo=now.tzinfo) - epoch) // MICROSECOND)
         if self.zone in (None, "UTC"):
             are_dates = latest % DAY == 0 and not (past % DAY).any()
-        else:  # A zone's midnight is at some quarter of an hour in UTC, and moves by an hour in summer.
+        else:  # A zone's midnight moves by an hour in summer.
             is_daily = bool(np.isin((past - latest) % DAY, (0, HOUR, DAY - HOUR)).all())
-            are_dates = is_daily and latest % (HOUR // 4) == 0
+            are_dates = is_daily and latest % _MIDNIGHT_STEP == 0
         return epoch + (latest + (DAY - 1 if are_dates else 0)) * MICROSECOND
 
 

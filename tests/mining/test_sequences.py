@@ -350,3 +350,10 @@ def test_both_need_customers_and_times(method, given, missing):
     table = pa.table({"id": [1], "sku": ["a"], "who": [1], "at": ["2024-01-01"]})
     with pytest.raises(ArgumentError, match=f"{method} needs .* {missing}"):
         getattr(fpcore.from_frame(table, basket="id", item="sku", **given), method)(min_customers=1)
+
+
+@pytest.mark.parametrize(("clock", "waits"), [("", [30]), (" 09:00", [])])
+def test_dates_are_whole_days_apart_across_a_change_of_the_clocks(clock, waits):
+    lines = pa.table({"who": [1, 1, 1], "sku": list("abc"), "at": [f"2026-10-10{clock}", f"2026-11-09{clock}", None]})
+    events = fpcore.from_frame(lines, item="sku", customer="who", time="at", time_zone="America/Chicago")
+    assert [row.median_days for row in events.followed_by(within=timedelta(30), min_customers=1)] == waits

@@ -68,7 +68,7 @@ class Timelines:
     def of(cls, job: TimeJob, within: timedelta | None, least_buyers: NDArray[np.int64]) -> Self:
         """Keep only the items that have their segment's `least_buyers`."""
         ranked, order, starts = job.ranked, job.histories.baskets, job.histories.starts
-        times = job.catalog.require_times("within=").micros[order]
+        times = job.catalog.require_times("within=").micros_for_waits()[order]
         opens_step = first_of_each(times, 1)
         opens_step[starts[:-1]] = True
         times, histories = times[opens_step], group_of_each(np.diff(starts))[opens_step]
