@@ -109,4 +109,6 @@ def _why_empty(baskets: Baskets, result: Result, takes_share: bool) -> str:
 def _why_single_items(encoded: EncodedBaskets) -> str:
     if encoded.catalog.has_keys:
         return "Check that --basket names the order and not the line. If a cell holds several items, give --item-sep."
+    if encoded.catalog.customers is not None and encoded.catalog.times is not None:
+        return "Each row was read as an event. Give --basket the order's column, or the customer's and the date's."
     return "If a line holds several items, give the character between them with --sep."

@@ -124,6 +124,8 @@ def _money_marks(
         if not (is_number & ~is_doubtful & _matches(digits, "[.,]")).any():
             is_number &= ~is_doubtful
     is_money = is_number & ~is_plain
+    # In `$4.50 USD`, the code says which currency the sign stands for.
+    before = null_unless(as_flags(~(_matches(after, "^[A-Z]{3}$") & _matches(before, r"\p{Sc}"))), before)
     signs = (side.filter(as_flags(is_money)).unique().to_pylist() for side in (before, after))
     return is_money, frozenset(sign.rstrip(".") for side in signs for sign in side if sign)
 

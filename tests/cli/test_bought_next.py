@@ -59,3 +59,10 @@ def test_an_empty_result_says_what_to_try(fpcore):
 )
 def test_bad_usage_is_refused_before_anything_is_read(fpcore, command, message):
     assert message in fpcore(command, 2).stderr
+
+
+def test_events_have_no_pairs(fpcore):
+    log = "who,day,sku\n1,2026-01-01,tea\n1,2026-01-01,jam\n"
+    command = "pairs - --item sku --customer who --time day --top 1"
+    assert "read as an event. Give --basket" in fpcore(command, input=log).stderr
+    assert "jam" in fpcore(f"{command} --basket who --basket day", input=log).stdout

@@ -142,3 +142,9 @@ def test_joined_baskets_say_why_they_have_no_times():
     lines = pa.table({"id": [1], "sku": ["a"], "who": [7], "day": ["2026-01-01"]})
     with pytest.raises(fpcore.ArgumentError, match="leave out by_customer"):
         fpcore.from_frame(lines, **COLUMNS, time="day").by_customer().followed_by(min_customers=1)
+
+
+@pytest.mark.parametrize(("other", "advice"), [("7.0", "float_ids=True"), ("4.47911E+11", "rounded")])
+def test_customers_that_an_export_spoilt_are_refused(other, advice):
+    with pytest.raises(fpcore.InputError, match=f"'who'.*{advice}"):
+        fpcore.read_file(io.StringIO(f"id,sku,who\n1,a,7\n2,a,{other}\n"), **COLUMNS)

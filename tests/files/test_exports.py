@@ -90,6 +90,7 @@ def test_the_advice_gives_both_readings(cell):
         (["kr. 1.200,50", "3 kr"], ",", "1203.5"),
         (["\uffe5\uff14\uff0e\uff15"], None, "4.5"),
         (["$.50", "-$.25", "($.05)", "$ .01", ".5", " $-   ", "$ -", "$1"], None, "1.71"),
+        (["$4.50 USD", "1 USD"], None, "5.5"),
         (["Rs.50", "Rs. .5", "Rs. -"], None, "50.5"),
         ([",50 €", "- €", "\N{EN DASH} €", "1 €"], ",", "1.5"),
         (["R$ 0,50", " ", "NaN"], ",", "0.5"),
@@ -126,6 +127,7 @@ def test_a_workbooks_own_numbers_keep_their_value(tmp_path):
 
 def test_two_currencies_are_refused_until_one_is_kept():
     assert "'$' and '€'" in str(refusal(total, ["$1", "2 €"]))
+    assert "'CAD' and 'USD'" in str(refusal(total, ["$1 USD", "$2 CAD"]))
     assert "'$' and '€'" in str(refusal(one_each, {"where": "x > 0"}, x=["$1", "2 €"]))
     assert total(["$1", "2 €"], where="x LIKE '$%' OR x IS NULL") == 1
 

@@ -154,10 +154,11 @@ def _share_that_moves(joined: Sequence[str], separator: str, others: Sequence[st
 
 
 def check_spoilt_values(baskets: EncodedBaskets) -> None:
-    """Refuse keys and items that a spreadsheet or an export has spoilt."""
+    """Refuse keys, customers and items that a spreadsheet or an export has spoilt."""
     catalog = baskets.catalog
     keys = {name: column.values for name, column in catalog.keys.items() if name != ROW_NUMBER}
-    for name, values in {**keys, catalog.item_column: catalog.items}.items():
+    customers = {} if catalog.customers is None else {catalog.customer_column: catalog.customers.values}
+    for name, values in {**keys, **customers, catalog.item_column: catalog.items}.items():
         if is_text(values.type) and len(values):
             _check_numbers(values, f"Column {name!r} of {catalog.source}")
     if keys:

@@ -114,7 +114,10 @@ class Stretch:
         hashes = basket_hashes(past.baskets, "fitting")[past.histories.baskets[past.histories.starts[returned]]]
         #: The histories that go on in the stretch, in an order that does not depend on the input's.
         self._histories = returned[np.argsort(hashes, kind="stable")].astype(np.int32)
-        self.basis = f"{len(returned):,} customers ordered both in the last {within_days:g} days and before them"
+        self.basis = (
+            f"{len(returned):,} customers ordered both in the last {within_days:g} days and before them, and a fit "
+            f"needs {FEWEST_CUSTOMERS} who then bought, and passed over, {FEWEST_OF_EACH_OUTCOME} such items in all"
+        )
         if len(returned) >= FEWEST_CUSTOMERS:
             self._shop = Shop(past, within_days, kind, threads)
 
