@@ -95,7 +95,7 @@ def test_a_basket_with_two_customers_is_refused(rows_between):
         read(rows)
 
 
-@pytest.mark.parametrize("key", [0, -1, "guest", "Guest", "0"])
+@pytest.mark.parametrize("key", [0, -1, "guest", "Guest", "0", "Walk-in", "(none)", "N/A"])
 def test_a_key_that_may_stand_for_guests(key):
     other = "c1" if isinstance(key, str) else 1
     rows = [{"id": order, "who": who, "sku": "tea"} for order, who in enumerate([key, key, other])]

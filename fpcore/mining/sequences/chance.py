@@ -23,7 +23,7 @@ _SIZE_PARTS, _COUNT_PARTS = 10, 25
 _LEAST_SHARE = 0.05
 
 
-class _Classes(NamedTuple):
+class _RoughClasses(NamedTuple):
     """Windows or items with like margins, within each segment, from the smallest margin up."""
 
     #: Each one's class, or -1 if its margin is 0.
@@ -34,7 +34,7 @@ class _Classes(NamedTuple):
     sums: NDArray[np.float64]
 
 
-def _classes(segments: Codes, margins: NDArray[np.integer], parts: int, n_segments: int) -> _Classes:
+def _classes(segments: Codes, margins: NDArray[np.integer], parts: int, n_segments: int) -> _RoughClasses:
     bounds, largest = [0, 1], int(margins.max(initial=0))
     while bounds[-1] <= largest:
         bounds.append(bounds[-1] + 1 + bounds[-1] // parts)
@@ -47,7 +47,7 @@ def _classes(segments: Codes, margins: NDArray[np.integer], parts: int, n_segmen
     of_each[present] = inverse(order).take(found)
     starts = starts_of(np.bincount(class_segments, minlength=n_segments))
     members, sums = (np.bincount(found, weights).astype(np.float64)[order] for weights in (None, margins))
-    return _Classes(of_each, class_segments[order], starts, members, sums)
+    return _RoughClasses(of_each, class_segments[order], starts, members, sums)
 
 
 class WindowChance:
