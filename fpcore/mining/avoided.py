@@ -6,6 +6,7 @@ import numpy as np
 
 from fpcore.columnar.arrays import Codes, group_of_each, starts_of
 from fpcore.columnar.codes import TupleCodes
+from fpcore.columnar.ordering import order_by
 from fpcore.errors import TooManyResults
 from fpcore.mining.chance.attributes import fit_chance
 from fpcore.mining.chance.habits import Loyalties
@@ -70,7 +71,9 @@ def mine_avoided(job: Job, options: AvoidedOptions) -> MinedTable:
         "q_value": q,
     }
     lift = comparable("adjusted_lift", columns["adjusted_lift"])
-    order = np.lexsort((columns["right_item"], columns["left_item"], lift, -comparable("q_value", q), segments))
+    # Doubles that are not negative are in the same order as their bits, and integers sort several times as fast.
+    scores = np.abs([comparable("q_value", q), lift]).view(np.int64)
+    order = order_by(segments, *scores, columns["left_item"], columns["right_item"])
     ordered = {name: column[order] for name, column in columns.items()}
     return job.finish(layout.schema, in_batches(job, layout, segments[order], ordered))
 
