@@ -155,7 +155,7 @@ RULE_SCORES = {
 @pytest.mark.parametrize("rank_by", RULE_SCORES)
 def test_top_rules(rank_by, monkeypatch):
     monkeypatch.setattr("fpcore.mining.rules.splitting.BATCH_ROWS", 8)
-    monkeypatch.setattr("fpcore.mining.rules.commonest.FEW_TIES", 0)
+    monkeypatch.setattr("fpcore.mining.rules.commonest.FEW_TIES", 1)
 
     def order(rule):
         score = RULE_SCORES[rank_by](rule.both, rule.left_count, rule.right_count)

@@ -36,7 +36,9 @@ def mine_rules(job: Job, options: RuleOptions) -> MinedTable:
     search = RuleSearch(job, rule_filter, None if options.min_customers is None else result.buyers)
     if options.top is not None and options.rank_by in COUNT_MEASURES:
         return result.of_ranked(commonest_rules(search, rule_filter, options.top))
-    unions, rests = search.record(job.min_counts)
+    found = search.record(job.min_counts)
+    assert found is not None
+    unions, rests = found
     keeps_certain_rules = options.top is None and rule_filter.keeps_certain_rules
     if keeps_certain_rules and isinstance(unions, Recording) and unions.certain_rules > job.max_results:
         job.refuse(unions.fullest_segment(), ADVICE)

@@ -69,13 +69,20 @@ class RuleSearch:
         weights = np.where(rule_filter.may_be_left[ranked.rank_items], 0, 1).astype(np.uint64)
         return WeightLimit(weights, np.zeros(len(ranked.totals), np.uint64), rule_filter.max_right_size)
 
-    def record(self, min_counts: NDArray[np.int64], max_size: int | None = None) -> RuleItemsets:
-        """Find the itemsets behind the rules that reach these counts. Those above `max_size` may be left out."""
+    def record(
+        self, min_counts: NDArray[np.int64], max_size: int | None = None, give_up_at: int | None = None
+    ) -> RuleItemsets | None:
+        """Find the itemsets behind the rules that reach these counts. Those above `max_size` may be left out.
+
+        The outcome is None if there are more unions than `give_up_at`.
+        """
         room, buyers = most_itemsets(self.job), self._buyers
         is_unlimited = self._filter.max_size is None and not self._filter.restricts_sides
         most_unions = widespread.MANY_CANDIDATES if buyers and is_unlimited else room
         plan = self.union_plan.with_sizes(max_size=max_size) if max_size else self.union_plan
-        unions = Recording.of(replace(plan, min_counts=min_counts), most_unions)
+        unions = Recording.of(replace(plan, min_counts=min_counts), min(most_unions, give_up_at or room))
+        if give_up_at and unions.n_rows > min(give_up_at, room):
+            return None
         if unions.n_rows > room and self._filter.restricts_sides and self._anchors is None:
             self._plan(self.job, with_anchors=True)  # However little they prune, it may be enough.
             return self.record(min_counts, max_size)
