@@ -60,7 +60,7 @@ def _check_histories(job: TimeJob, timelines: Timelines) -> None:
     if n_pairs[worst] > most_pairs[worst]:
         customer = job.catalog.require_customers("followed_by").values[int(histories.customers[worst])].as_py()
         raise TooManyResults(
-            f"Customer {customer!r} has so many distinct items that they alone make {n_pairs[worst]:,.0f} pairs or "
+            f"Customer {customer!r} has so many distinct items that they alone make {n_pairs[worst]:,} pairs or "
             f"more, and the limit is {most_pairs[worst]:,}. Leave that customer out when you read, "
             f"{'set min_customers= to 2 or more, ' if are_tested[worst] else ''}shorten within=, or raise max_results=."
         )

@@ -110,14 +110,14 @@ class Timelines:
         """The steps that step s follows within the limit are those from `window_starts[s]` up to s."""
         return np.cumsum(np.bincount(self.window_ends), dtype=np.int32)
 
-    def least_pairs(self, n_histories: int) -> NDArray[np.float64]:
+    def least_pairs(self, n_histories: int) -> NDArray[np.int64]:
         """For each history, a lower bound on its pairs of an item and a follower: those of its first purchases."""
         items = group_of_each(np.diff(self.item_starts))
         is_first = new_rows(items, self.histories.take(self.item_steps))
         firsts = np.bincount(self.item_steps[is_first], minlength=len(self.histories))
         firsts_before = starts_of(firsts)
         followers = firsts_before.take(self.window_ends) - firsts_before[1:]
-        return np.bincount(self.histories, firsts * followers, n_histories)
+        return np.bincount(self.histories, firsts * followers, n_histories).astype(np.int64)
 
     def share_out(self, threads: int) -> list[Codes]:
         """The items, in runs that have about as many cells."""
