@@ -86,7 +86,9 @@ def list_unions(setup: Setup, shard: int, rows: pa.Table) -> Batches:
         }
         return pa.record_batch(columns)
 
-    return RuleSearch(job, RuleFilter.of(job, options)).record(job.min_counts).unions.map_batches(with_rests)
+    found = RuleSearch(job, RuleFilter.of(job, options)).record(job.min_counts)
+    assert found is not None, "Only a search with give_up_at gives up."
+    return found.unions.map_batches(with_rests)
 
 
 def make_rules(setup: Setup, shard: int, rows: pa.Table) -> Batches:
