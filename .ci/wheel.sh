@@ -72,6 +72,7 @@ newest_python() (
 # The wheel, with each dependency at exactly the lowest version that pyproject.toml allows.
 oldest_dependencies() (
     grep -oE '"[A-Za-z0-9_-]+(\[[a-z]+\])?>=[0-9.]+"' pyproject.toml | sed -E 's/"|\[[a-z]+\]//g; s/>=/==/' | sort -u >"$SCRATCH/oldest.txt"
+    echo "pyparsing<3.3" >>"$SCRATCH/oldest.txt"  # Later ones make the oldest Matplotlib print warnings.
     "$BIN/python" -m venv "$SCRATCH/oldest"
     "$SCRATCH/oldest/bin/pip" install --quiet --constraint "$SCRATCH/oldest.txt" "$(echo "$SCRATCH"/wheelhouse/*.whl)[test,spark]"
     go_beside ':!fpcore'
