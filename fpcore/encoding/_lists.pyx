@@ -13,6 +13,7 @@ from libc.string cimport memcpy
 from fpcore.columnar._codebook cimport Codebook
 from fpcore.errors import InputError
 from fpcore.runtime._buffer cimport Buffer, release, reserve, reserve_zeroed, to_numpy
+from fpcore.runtime._cpu cimport prefetch
 
 
 cdef extern from "Python.h":  # These take borrowed pointers, which spares the reference counting.
@@ -25,6 +26,12 @@ cdef extern from "Python.h":  # These take borrowed pointers, which spares the r
 cdef enum:
     SMALL = 1 << 20  # An integer below this is its own place in a table.
     AT_ONCE = 4096   # So many items are taken from an iterator at a time, and baskets between checks for Ctrl-C.
+    BYTES_AHEAD = 512
+
+
+cdef inline void prefetch_neighbours(PyObject* current) noexcept:
+    """Python puts objects that were made in turn side by side, so those to be read next are most often just ahead."""
+    prefetch(<char*>current + BYTES_AHEAD)
 
 
 cdef inline int64_t integer_of(PyObject* item) noexcept:
@@ -103,6 +110,7 @@ cdef class ListEncoder:
         cdef int32_t code
         for i in range(n):
             item = PyList_GetItem(items, i)
+            prefetch_neighbours(item)
             number = integer_of(item)
             if number < n_integers and by_integer[number]:
                 out[0] = by_integer[number] - 1
@@ -142,6 +150,7 @@ cdef class ListEncoder:
     def encode(self, baskets, int64_t most_rows, int64_t most_baskets):
         """Return the paths and their starts. It stops as soon as either limit is passed."""
         for basket in baskets:
+            prefetch_neighbours(<PyObject*>basket)
             if type(basket) is list:
                 self.add_items(basket)
             elif type(basket) in (tuple, set, frozenset):
