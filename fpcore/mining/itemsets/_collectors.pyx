@@ -242,13 +242,14 @@ cdef class SizeCounter(Collector):
             release(<Buffer*>self.by_shift.data + shift)
         release(&self.by_shift)
 
-    def coefficients(self):
-        """For each shift, an array of the coefficients by power."""
-        cdef Buffer* rows = <Buffer*>self.by_shift.data
-        return [
-            to_numpy(rows + shift, rows[shift].capacity // <int64_t>sizeof(int64_t), np.int64)
-            for shift in range(self.by_shift.capacity // <int64_t>sizeof(Buffer))
-        ]
+    def add_terms_to(self, dict terms):
+        """Add each coefficient that is not zero to `terms[shift, power]`."""
+        cdef const Buffer* rows = <Buffer*>self.by_shift.data
+        cdef int64_t shift, power, coefficient
+        for shift in range(self.by_shift.capacity // <int64_t>sizeof(Buffer)):
+            for power in range(rows[shift].capacity // <int64_t>sizeof(int64_t)):
+                if coefficient := (<int64_t*>rows[shift].data)[power]:
+                    terms[shift, power] = terms.get((shift, power), 0) + <object>coefficient
 
     cdef inline int add(self, int64_t size, int64_t families) except -1 nogil:
         """Count families that have `size` required items, and the prefix's perfect extensions."""

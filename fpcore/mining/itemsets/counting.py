@@ -6,7 +6,7 @@ non-empty subset of those may take its place, which makes that x^(r-1) ((1+x)^(n
 the coefficients of such terms, and they are multiplied out here.
 """
 
-from collections import Counter
+from collections import defaultdict
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,11 +25,9 @@ def count_by_size(job: Job, max_size: int | None) -> dict[int, int]:
     def new_counter() -> SizeCounter:
         return SizeCounter(job.ranked.longest, plan.max_size, plan.min_counts, task_twins)
 
-    terms: Counter[tuple[int, int]] = Counter()
+    terms: dict[tuple[int, int], int] = {}
     for counter in plan.run(new_counter, plan.threads, job.stop):
-        for shift, coefficients in enumerate(counter.coefficients()):
-            for power in np.flatnonzero(coefficients).tolist():
-                terms[shift, power] += int(coefficients[power])
+        counter.add_terms_to(terms)
     return _multiply_out(terms, plan.max_size)
 
 
@@ -47,9 +45,9 @@ def _plan_by_twins(job: Job) -> tuple[Plan, NDArray[np.int64]]:
     return plan, group_sizes[plan.task_ranks].astype(np.int64)
 
 
-def _multiply_out(terms: Counter[tuple[int, int]], max_size: int) -> dict[int, int]:
+def _multiply_out(terms: dict[tuple[int, int], int], max_size: int) -> dict[int, int]:
     """Expand each term x^shift (1+x)^power by the binomial theorem, in Python's integers, which cannot overflow."""
-    by_size: Counter[int] = Counter()
+    by_size: defaultdict[int, int] = defaultdict(int)
     for (shift, power), coefficient in terms.items():
         if coefficient == 0:
             continue
