@@ -20,6 +20,9 @@ CPU_LEVEL = choose_level()
 cdef enum:
     AHEAD = 8               # A loop prefetches the path that it will read this many turns later.
     PATH_ENDED = 0          # The sort key of a path with no item at some depth. An item's key is its code plus one.
+    NODES_PER_LINE = 8      # How many nodes a cache line holds.
+    N_LENGTHS = 64          # `sort_by_length` tells so many lengths apart,
+    BLOCK_PATHS = 65_536    # and sorts so many paths at a time.
     MANY_PATHS = 100_000    # Above this, scratch memory is worth freeing as soon as it has been used.
     SWEEP_WIDTH = 64        # `at_least` tests this many counters at once.
     COUNTERS_PER_CELL = 48  # Sweeping this many counters costs about as much as reading one path cell again.
@@ -134,6 +137,31 @@ cdef inline int32_t common_prefix(const int32_t* paths, Insertion one, Insertion
     return depth
 
 
+cdef int sort_by_length(Builder* builder, int64_t n_paths) except -1 nogil:
+    """Bring insertions of one length together, so that the processor can predict where each loop over a path ends.
+
+    That pays only if the tree is not merged, and its paths are read to their ends. They are sorted a block at a time,
+    since paths that lie far apart would miss the cache when read in turn.
+    """
+    cdef const Insertion* insertions = <Insertion*>builder.insertions.data
+    cdef int32_t* keys = <int32_t*>reserve(&builder.keys, n_paths, sizeof(int32_t))
+    cdef int32_t* key_counts = <int32_t*>reserve_zeroed(&builder.key_counts, N_LENGTHS, sizeof(int32_t))
+    cdef int32_t* distinct_keys = <int32_t*>reserve(&builder.distinct_keys, N_LENGTHS, sizeof(int32_t))
+    cdef Group block = Group(first=0, last=0, depth=0)
+    cdef int64_t i
+    reserve(&builder.moved, n_paths, sizeof(Insertion))
+    for i in range(N_LENGTHS):
+        distinct_keys[i] = <int32_t>i
+    while block.last < n_paths:
+        block.first, block.last = block.last, min(block.last + BLOCK_PATHS, n_paths)
+        for i in range(block.first, block.last):
+            keys[i] = min(insertions[i].length, N_LENGTHS - 1)
+            key_counts[keys[i]] += 1
+        move_by_key(builder, block, N_LENGTHS)
+        memset(key_counts, 0, N_LENGTHS * sizeof(int32_t))
+    return 0
+
+
 cdef int build_tree(
     Tree* tree, Builder* builder, int64_t n_paths, int64_t n_items, bint merge_paths, const int64_t* stop
 ) except -1 nogil:
@@ -195,6 +223,7 @@ cdef int fill_header_lists(
     cdef int32_t* pending = <int32_t*>reserve_cleared(&builder.pending, longest + 1, sizeof(int32_t))
     cdef const int32_t* path
     cdef int64_t i
+    cdef Node* node
     cdef int32_t depth, count
     tree.n_nodes = headers[n_items]
     for i in range(n_paths - 1, -1, -1):
@@ -208,7 +237,9 @@ cdef int fill_header_lists(
             count += pending[depth + 1]
             pending[depth + 1] = 0
             headers[path[depth]] -= 1
-            nodes[headers[path[depth]]] = Node(path=insertions[i].path, count=count)
+            node = nodes + headers[path[depth]]
+            node[0] = Node(path=insertions[i].path, count=count)
+            prefetch(node - NODES_PER_LINE)
         pending[shared[i]] += count
     return 0
 
@@ -375,14 +406,18 @@ cdef class Forest:
             n_paths += length > 0
         return n_paths
 
-    def build(self, int64_t part, int64_t first, int64_t last, bint merge_paths, const int64_t[::1] stop):
-        """Build one part, from baskets [first, last). `build_tree` explains `merge_paths`."""
+    def build(
+        self, int64_t part, int64_t first, int64_t last, bint merge_paths, bint by_length, const int64_t[::1] stop
+    ):
+        """Build one part, from baskets [first, last). `build_tree` and `sort_by_length` explain the two choices."""
         cdef Builder builder
         cdef int64_t n_paths
         memset(&builder, 0, sizeof(builder))
         try:
             with nogil:
                 n_paths = self.gather(&builder, 0, first, last)
+                if by_length:
+                    sort_by_length(&builder, n_paths)
                 build_tree(<Tree*>self.trees.data + part, &builder, n_paths, self.n_items, merge_paths, &stop[0])
         finally:
             release_builder(&builder)

@@ -76,10 +76,13 @@ class Job:
         """The ranks to mine. Each stands for the pairs and itemsets in which it is the rarest item."""
         return self.ranked.frequent_ranks(self.min_counts)
 
-    def build_forest(self, merge_paths: bool = True, limits: NDArray[np.int64] | None = None) -> Forest:
+    def build_forest(
+        self, merge_paths: bool = True, *, by_length: bool = False, limits: NDArray[np.int64] | None = None
+    ) -> Forest:
         """Build the FP-tree of the frequent items, in one part for each thread.
 
-        `limits` gives each segment's first rank to leave out, where fewer than the frequent ones are needed.
+        `Forest.build` takes the two flags. `limits` gives each segment's first rank to leave out, where fewer than the
+        frequent ones are needed.
         """
         started = time.perf_counter()
         ranked = self.ranked
@@ -89,7 +92,7 @@ class Job:
         parts = parallel.split_evenly(ranked.starts, threads) or [(0, 0)]
         forest = Forest(ranked.paths, ranked.starts, ranked.segment_baskets, frequent_limits, len(parts))
         parallel.run(
-            lambda part: forest.build(part, *parts[part], merge_paths, self.stop),
+            lambda part: forest.build(part, *parts[part], merge_paths, by_length, self.stop),
             range(len(parts)),
             threads,
             self.stop_if_long,

@@ -129,13 +129,20 @@ class JobQueue(Generic[Job]):
             raise (interrupts or self._errors)[0]
 
 
-def for_each(work: Callable[[Job], object], jobs: Iterable[Job], threads: int, stop: StopFlag | None = None) -> None:
+def for_each(
+    work: Callable[[Job], object],
+    jobs: Iterable[Job],
+    threads: int,
+    stop: StopFlag | None = None,
+    *,
+    takes_signals: bool = False,
+) -> None:
     """Do the jobs, taking each from `jobs` only when a thread is free for it. No thread outlives the call.
 
     Give `stop` for work that may be long. The calling thread then only waits, so that it can take Ctrl-C and raise the
-    flag. Otherwise it is one of the `threads`.
+    flag. Otherwise it is one of the `threads`, as it is if the work `takes_signals` by itself.
     """
-    caller_works = stop is None
+    caller_works = stop is None or takes_signals
     n_helpers = threads - 1 if caller_works else threads
     if n_helpers <= 0:
         for job in jobs:
@@ -160,7 +167,12 @@ def for_each(work: Callable[[Job], object], jobs: Iterable[Job], threads: int, s
 
 
 def run(
-    work: Callable[[Job], Outcome], jobs: Iterable[Job], threads: int, stop: StopFlag | None = None
+    work: Callable[[Job], Outcome],
+    jobs: Iterable[Job],
+    threads: int,
+    stop: StopFlag | None = None,
+    *,
+    takes_signals: bool = False,
 ) -> list[Outcome]:
     """Like `for_each`, and return the jobs' outcomes in order."""
     listed = list(jobs)
@@ -169,7 +181,7 @@ def run(
     def do(place: int) -> None:
         outcomes[place] = work(listed[place])
 
-    for_each(do, range(len(listed)), min(threads, len(listed)), stop)
+    for_each(do, range(len(listed)), min(threads, len(listed)), stop, takes_signals=takes_signals)
     return [outcomes[place] for place in range(len(listed))]
 
 

@@ -34,6 +34,18 @@ def test_an_error_stops_the_jobs_under_way_and_begins_no_more():
     assert sorted(begun) == [0, 1]
 
 
+@pytest.mark.parametrize("takes_signals", [False, True])
+def test_the_caller_shares_long_work_only_if_that_takes_signals(takes_signals):
+    both_begun = threading.Barrier(2)
+
+    def work(_):
+        both_begun.wait(30)
+        return threading.current_thread()
+
+    workers = parallel.run(work, range(2), 2, parallel.stop_flag(), takes_signals=takes_signals)
+    assert (threading.current_thread() in workers) == takes_signals
+
+
 def test_jobs_are_taken_only_as_threads_come_free():
     done = []
 

@@ -25,7 +25,9 @@ docs/search.md follows one itemset through all this, and names the papers that t
 """
 
 cimport cython
+from cpython.exc cimport PyErr_CheckSignals
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.string cimport memcpy
 
 from fpcore._tree cimport header_start
 from fpcore.mining.itemsets._bit_paths cimport MOST_TABLE_ITEMS, count_full_paths, count_subsets, merge_bit_paths
@@ -45,8 +47,8 @@ from fpcore.mining.itemsets._level cimport (
 from fpcore.mining.itemsets._prefix cimport Member, Prefix, n_required, pop_to, push_perfect, push_required
 from fpcore.mining.itemsets._root cimport Root
 from fpcore.mining.itemsets._tasks cimport NO_TASK, TaskBoard
-from fpcore.mining.itemsets._tid_bitsets cimport any_member_reaches, bitsets_pay, intersect
-from fpcore.runtime._buffer cimport Buffer, release, reserve_zeroed
+from fpcore.mining.itemsets._tid_bitsets cimport any_member_reaches, bitsets_pay, intersect, keep_frequent
+from fpcore.runtime._buffer cimport Buffer, release, reserve, reserve_zeroed
 from fpcore.runtime._cpu cimport WORD_BITS, choose_level, load
 
 choose_level()
@@ -62,6 +64,9 @@ cdef enum:
     SMALL_TABLE_ITEMS = 9   # A subset table of this many items always pays.
     ENTRIES_PER_BASKET = 4  # A larger table pays if it has no more entries than this for each basket.
     FEW_BASKETS = 128       # Tid bitsets of so few baskets pay however sparse they are.
+    WORDS_PER_BRANCH = 4    # Recounting the excluded items pays if the cover has at most so many words for each branch.
+    CELLS_PER_STEP = 100    # A step of the search costs about as much as reading this many cells, besides its paths.
+    CELLS_BETWEEN_SIGNALS = 10_000_000  # Reading this many cells takes some hundredths of a second.
 
 
 cdef inline bint suits_table(int64_t n_candidates, int32_t count) noexcept nogil:
@@ -104,6 +109,7 @@ cdef class Search:
     cdef Level* levels    # The stack of levels, by depth.
     cdef Buffer level_store
     cdef Scratch scratch
+    cdef int64_t cells_read  # The work that has been done since `take_signals` last looked for any.
 
     def __cinit__(
         self, Root root, TaskBoard board, Collector collector, str kind, const int64_t[::1] min_counts,
@@ -145,6 +151,15 @@ cdef class Search:
 
     cdef inline bint is_stopped(self) noexcept nogil:
         return load(&self.stop[0]) != 0
+
+    cdef inline int take_signals(self, int64_t n_cells) except -1 nogil:
+        """Note a step that read so many cells, and now and then let Ctrl-C in, in case this is the main thread."""
+        self.cells_read += CELLS_PER_STEP + n_cells
+        if self.cells_read > CELLS_BETWEEN_SIGNALS:
+            self.cells_read = 0
+            with gil:
+                PyErr_CheckSignals()
+        return 0
 
     cdef int mine_task(self, int64_t task, bint is_helping) except -1 nogil:
         """Make the task's own level, and explore each of its branches that no other thread claims first."""
@@ -216,6 +231,7 @@ cdef class Search:
         if self.needs_members(&projection):
             find_members(child, &projection, min_count, &self.scratch)
             self.drop_rejected_members(child)
+        self.take_signals(level.bit_paths.size if level.has_bit_paths else projection.n_cells)
         if not self.take_perfect_extensions(child, count) or n_required(self.prefix) > self.collector.max_size:
             return False
 
@@ -227,9 +243,11 @@ cdef class Search:
         if not self.can_grow(child):
             return False
         child.height, child.n_perfect = self.prefix.height, self.prefix.n_perfect
-        if not self.needs_tree(child):
-            return True
-        return self.make_conditional_tree(child, &projection, count, min_count)
+        if self.needs_tree(child) and not self.make_conditional_tree(child, &projection, count, min_count):
+            return False
+        if level.has_bitsets:
+            self.inherit_excluded(child, count, min_count)
+        return True
 
     cdef inline Level* level_at(self, int64_t depth) except NULL nogil:
         """The level at this depth. The stack grows if need be, so that the level below it exists too."""
@@ -329,20 +347,29 @@ cdef class Search:
     cdef bint excluded_item_reaches(self, const Level* child, int32_t count, int32_t least) noexcept nogil:
         """Whether the tid bitsets show an excluded item in `least` of the `count` baskets of the child's cover.
 
-        The excluded items are the child's own, and at each level above it those after the current candidate.
+        They are its parent's members after the current candidate, or its own if it is the first level with bitsets.
         """
-        cdef const Level* level = child
-        cdef int64_t first = child.n_candidates
-        while level.has_bitsets:
-            if first < level.n_members and any_member_reaches(
-                &child.cover, &self.scratch.bitsets, level.members + first, level.n_members - first, count, least
-            ):
-                return True
-            if level == self.levels + ROOT_DEPTH:
-                break
-            level -= 1
-            first = level.current + 1
-        return False
+        cdef const Level* parent = child - 1
+        cdef const Level* level = parent if parent.has_bitsets else child
+        cdef int64_t first = parent.current + 1 if parent.has_bitsets else child.n_candidates
+        return child.has_bitsets and first < level.n_members and any_member_reaches(
+            &child.cover, &self.scratch.bitsets, level.members + first, level.n_members - first, count, least
+        )
+
+    cdef inline int inherit_excluded(self, Level* child, int32_t count, int32_t min_count) except -1 nogil:
+        """Add the parent's members after its current candidate to the child's, as excluded ones.
+
+        Each branch below the child will test them all. So if the cover is short, the infrequent ones are left out.
+        """
+        cdef const Level* parent = child - 1
+        cdef int64_t first = parent.current + 1, n_excluded = parent.n_members - first
+        child.members = <Member*>reserve(&child.member_store, child.n_members + n_excluded, sizeof(Member))
+        cdef Member* excluded = child.members + child.n_members
+        memcpy(excluded, parent.members + first, n_excluded * sizeof(Member))
+        if child.cover.size <= WORDS_PER_BRANCH * child.n_candidates:
+            n_excluded = keep_frequent(&child.cover, &self.scratch.bitsets, excluded, n_excluded, count, min_count)
+        child.n_members += n_excluded
+        return 0
 
     cdef inline bint can_grow(self, const Level* child) noexcept nogil:
         """Whether adding the child's candidates could give an itemset within the size limits."""

@@ -8,7 +8,7 @@ from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 
 from fpcore.mining.itemsets._prefix cimport Member
 from fpcore.runtime._buffer cimport Buffer, release, reserve, reserve_zeroed
-from fpcore.runtime._cpu cimport WORD_BITS, bit_at, covers
+from fpcore.runtime._cpu cimport WORD_BITS, bit_at, covers, popcount
 
 cdef enum:
     BITS_PER_CELL = 20  # Bitsets beat reading the paths while they take no more bits than this for each path cell.
@@ -149,21 +149,42 @@ cdef inline bint any_member_reaches(
     cdef uint64_t[N_SAMPLES] samples
     cdef int64_t[N_SAMPLES] sample_places
     cdef uint64_t missed
-    cdef int64_t i, k, allowed_misses = count - least
-    # If no basket may be missed, a few words from across the cover nearly always rule a member out, with no branch.
+    cdef int64_t i, k, fewest_misses, allowed_misses = count - least
+    # A few words from across the cover rule most members out, unless many baskets may be missed.
     for k in range(N_SAMPLES):
         i = (cover.size - 1) * (N_SAMPLES * k + 1) // (N_SAMPLES * (N_SAMPLES - 1) + 1)
-        samples[k] = cover.words[i] if allowed_misses == 0 else 0
+        samples[k] = cover.words[i]
         sample_places[k] = cover.places[i]
     for i in range(n_members):
         bitset = bitset_of(bitsets, members + i)
         missed = 0
         for k in range(N_SAMPLES):
             missed |= samples[k] & ~bitset[sample_places[k]]
-        if (missed | (members[i].count < least)) == 0:
+        fewest_misses = popcount(missed) if allowed_misses else missed != 0
+        if (fewest_misses <= allowed_misses) & (members[i].count >= least):
             if covers(bitset, cover.words, cover.places, cover.size, allowed_misses):
                 return True
     return False
+
+
+cdef inline int64_t keep_frequent(
+    const Cover* cover, const TidBitsets* bitsets, Member* members, int64_t n_members, int32_t count, int32_t min_count
+) noexcept nogil:
+    """Recount the members in the cover's `count` baskets, and move the frequent ones to the front. Returns how many.
+
+    Where equal baskets share a bit a count may come out too high, which only keeps a member longer than it need be.
+    """
+    cdef const uint64_t* bitset
+    cdef int64_t i, k, kept = 0
+    cdef Member member
+    for i in range(n_members):
+        member, bitset = members[i], bitset_of(bitsets, members + i)
+        member.count = count
+        for k in range(cover.size):
+            member.count -= popcount(cover.words[k] & ~bitset[cover.places[k]])
+        members[kept] = member
+        kept += member.count >= min_count
+    return kept
 
 
 cdef inline void release_cover(Cover* cover) noexcept nogil:

@@ -85,7 +85,8 @@ class Plan:
             or root_suits_bitsets(int(n_frequent @ ranked.totals), int(ranked.rank_counts[frequent].sum()))
         )
         # Without tid bitsets, closed and maximal sets are judged on the paths, which must then stay apart.
-        forest = _unbuilt_forest(job) if has_bit_paths else job.build_forest(merge_paths=kind == "all" or has_bitsets)
+        merge_paths = kind == "all" or has_bitsets
+        forest = _unbuilt_forest(job) if has_bit_paths else job.build_forest(merge_paths, by_length=not merge_paths)
         root = _build_root(job, kind, forest, has_bit_paths, has_bitsets)
 
         if kind != "all" and (twins := Twins.of(ranked)):
@@ -167,7 +168,8 @@ class Plan:
             search.run(thread)
             return collector
 
-        return parallel.run(work, range(threads), threads, stop)
+        # The search takes signals between its steps, which is often enough unless one step alone can be long.
+        return parallel.run(work, range(threads), threads, stop, takes_signals=self.job.stop_if_long is None)
 
 
 def reranked(job: Job, order: NDArray[np.int64], rank_counts: NDArray[np.int32]) -> Job:
