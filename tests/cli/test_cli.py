@@ -113,7 +113,7 @@ def test_table_to_table(fpcore, db):
 )
 def test_errors_are_one_line_with_an_exit_code(fpcore, arguments, code, message):
     result = fpcore(arguments.format(port=servers.free_port()), code)
-    assert message in result.stderr
+    assert message in result.stderr.replace('"', "'")  # On Windows, an option's value has double quotes.
     assert result.stdout == ""
     assert len([line for line in result.stderr.splitlines() if not line.startswith("Read ")]) == 1
 

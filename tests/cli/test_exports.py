@@ -21,7 +21,7 @@ READ = "--basket Ticket --item Article --time Date --time Heure --time-format %d
 def test_a_french_till_and_its_refunds(fpcore):
     Path("till.csv").write_text(TILL, "utf-8")
     command = f"pairs till.csv {READ} --value Prix --quantity Qté --min-count 1"
-    advice = re.search(r"--decimal ','", fpcore(command, code=3).stderr)[0]
+    advice = re.search(r"""--decimal (','|",")""", fpcore(command, code=3).stderr)[0]
     said = " ".join(fpcore(f"{command} {advice}").stderr.split())
     assert "from 2026-01-31 to 2026-02-01 in Europe/Paris" in said
     where = re.search(r"Negative amounts: 1 row in 'Qté'.* (--where .*) drops them", said)[1]

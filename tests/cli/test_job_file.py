@@ -14,6 +14,7 @@ from sqlalchemy import Engine, event
 
 from fpcore import ArgumentError, CheckFailed, TargetError, read_sql, run_job
 from fpcore.cli.demo import make_shop
+from fpcore.cli.messages import shell_word
 from fpcore.cli.options.values import moment
 
 TOP = 'source = "shop.db"\ntable = "order_lines"\nbasket = "order_id"\nitem = "sku"\ntime = "ordered_on"\n'
@@ -300,7 +301,7 @@ def test_a_length_of_time_is_a_date(fpcore):
 
 
 def test_the_demos_job_runs_and_is_never_replaced(fpcore):
-    assert "fpcore run fpcore-demo.toml" in fpcore("demo").stdout
+    assert f"fpcore run {shell_word('fpcore-demo.toml')}" in fpcore("demo").stdout
     assert [report.checks["max_churn"] for report in run_job("fpcore-demo.toml") if report.database] == [0, 0]
     Path("fpcore-demo.toml").write_text("# Mine")
     fpcore("demo")
