@@ -54,7 +54,7 @@ def test_an_empty_result_says_what_to_try(fpcore):
         ("sequences missing.csv --item a --customer c --top 1", "with --time"),
         (f"followed-by {SOURCE}", "--min-customers"),
         (f"sequences {SOURCE} --top 1 --within 1m", "such as 14d"),
-        (f"sequences {SOURCE} --top 1 --within 0", "such as 30d"),
+        (f"sequences {SOURCE} --top 1 --within 0", "a positive length of time"),
     ],
 )
 def test_bad_usage_is_refused_before_anything_is_read(fpcore, command, message):
