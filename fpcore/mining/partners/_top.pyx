@@ -15,6 +15,7 @@ cimport cython
 from libc.float cimport FLT_MAX
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t, uint8_t
+from libc.string cimport memset
 
 from fpcore._tree cimport Forest, Tree
 from fpcore.mining._dense cimport PairTable, row_of
@@ -35,7 +36,8 @@ cdef enum:
     GROWTH = 4          # A list that outgrows its room moves to one that is this many times as large.
 
 cdef enum:  # The arrays that a scan works in, which share one buffer. Each has four bytes for each rank.
-    COUNTERS, WEIGHT_SUMS, CELL_COUNTS, PARTNERS, COUNTS, WEIGHTS, FORWARD, BACKWARD, PLACES, MAXIMA, SPARE_MAXIMA
+    COUNTERS, WEIGHT_SUMS, CELL_COUNTS  # Only these start at zero. With many segments, most of the rest is untouched.
+    PARTNERS, COUNTS, WEIGHTS, FORWARD, BACKWARD, PLACES, MAXIMA, SPARE_MAXIMA
     CELLS, MORE_CELLS  # The counter's cells take both of these.
     N_ARRAYS
 
@@ -153,7 +155,8 @@ cdef class TopScan:
     ):
         self.n_ranks = np.max(limits, initial=0)
         cdef int64_t length = self.n_ranks + LANES
-        cdef int32_t* arrays = <int32_t*>reserve_cleared(&self.row_arrays, N_ARRAYS * length, sizeof(int32_t))
+        cdef int32_t* arrays = <int32_t*>reserve(&self.row_arrays, N_ARRAYS * length, sizeof(int32_t))
+        memset(arrays, 0, PARTNERS * length * sizeof(int32_t))
         reserve_cleared(&self.lists, self.n_ranks, sizeof(PartnerList))
         self.forest, self.table, self.limits, self.scorer, self.gate = forest, table, limits, scorer, gate
         self.rank_segments, self.segment_ranks = rank_segments, segment_ranks
