@@ -11,6 +11,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
+import numpy as np
 import pyarrow as pa
 import pytest
 import sqlalchemy as sa
@@ -233,7 +234,10 @@ SEARCHES = {
     "rules": lambda _: fpcore.from_lists([range(21), [21]]).rules(
         min_count=1, min_confidence=0, max_right_size=None, top=1, rank_by="lift", max_results=2 * 10**9
     ),
-    "pairs": lambda _: fpcore.from_lists([range(300_000)]).pairs(min_count=1, per_item=1),
+    # No two items are in just the same baskets, which would spare the search their pairs.
+    "pairs": lambda _: fpcore.from_lists(np.flatnonzero(np.arange(2**17) >> bit & 1) for bit in range(17)).pairs(
+        min_count=1, per_item=1
+    ),
 }
 
 

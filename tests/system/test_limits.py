@@ -22,7 +22,9 @@ def status(name):
     return int(re.search(name + r":\\s+(\\d+)", open("/proc/self/status").read())[1])
 
 def cap(megabytes):
-    fpcore.from_lists([range(9)] * 9000).rules(min_count=1, min_confidence=0)
+    # The miners are imported when they are first used, which must not be once memory has run out.
+    baskets = fpcore.from_lists([range(9)] * 9000)
+    baskets.rules(min_count=1, min_confidence=0), baskets.pairs(min_count=1), baskets.itemsets(min_count=1)
     resource.setrlimit(resource.RLIMIT_DATA, (status("VmData") * 1024 + megabytes * 2**20, -1))
 """
 
