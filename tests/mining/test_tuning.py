@@ -10,6 +10,7 @@ import pyarrow as pa
 import pytest
 
 import fpcore
+from fpcore.mining.partners.tuning import DEFAULTS
 from tests.support.choices import seeds
 from tests.support.oracle import rows_of, shorthand
 from tests.support.storefront import shop
@@ -89,6 +90,22 @@ def test_tuning_follows_a_change_of_taste(tune_for):
     assert "of the latest baskets" in ranking.evidence.summary
     assert tuned.evaluate(held_out, 1)[0].hit_rate > 0.9
     assert past.partners(1, rank_by="cosine").evaluate(held_out, 1)[0].hit_rate < 0.1
+
+
+@pytest.mark.parametrize("is_alike", [True, False])
+def test_rare_items_lean_on_their_category_only_if_its_items_are_alike(is_alike):
+    """Best sellers are most of the hit rate, and no category changes their lists."""
+    categories = {f"item {item}": item % 10 for item in range(400)}
+    kinds = {name: category if is_alike else item // 40 for item, (name, category) in enumerate(categories.items())}
+    rng, lists = random.Random(0), [["bread", "milk"]] * 80_000
+    lists += [[name, f"for kind {kinds[name]}" if rng.random() < 0.8 else "milk"] for name in [*kinds] * 3]
+    lent = fpcore.from_lists(lists).with_categories(categories).partners(1)
+    assert (lent.run.ranking.category > DEFAULTS["item"].category) == is_alike
+
+
+def test_products_with_no_category_lend_nothing():
+    baskets = dated(changing_tastes())
+    assert baskets.with_categories({0: None, 99: None}).partners(1).run.ranking == baskets.partners(1).run.ranking
 
 
 def test_a_pinned_ranking_gives_the_same_rows():

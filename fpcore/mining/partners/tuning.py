@@ -40,6 +40,8 @@ LEAST_TRIAL_PAIRS = 500_000
 #: A trial for carts is judged by this many offers, from lists of this many partners.
 CART_OFFERS = 10
 TRIAL_NEIGHBOURS = 30
+#: `category` is judged by the items with fewer baskets than this. In the whole hit rate, their gain would not show.
+RARE_BASKETS = 50
 #: How many times the search for the sample's size narrows it.
 _SIZING_ROUNDS = 4
 
@@ -86,10 +88,13 @@ class ItemTrial:
     drawn, so that their sum estimates the whole (Horvitz and Thompson, 1952).
     """
 
-    def __init__(self, job: Job, top: TopPartners, held_out: HoldOut, scorings: Scorings) -> None:
+    def __init__(
+        self, job: Job, top: TopPartners, held_out: HoldOut, scorings: Scorings, judged: NDArray[np.bool_]
+    ) -> None:
+        """`judged` marks the ranks whose lists count."""
         self._job, self._top, self._scored, self._scorings = job, top, held_out.scored, scorings
         self._carts = Carts(job.ranked.paths, job.ranked.starts, job.ranked.basket_segments)
-        chances = _chances_of_being_drawn(job, held_out)
+        chances = _chances_of_being_drawn(job, held_out, judged)
         draws = value_hashes(job.catalog.items)[job.ranked.rank_items] / 2.0**64
         self._lefts: Codes = np.flatnonzero(draws < chances).astype(np.int32)
         self._scales = 1 / (chances[self._lefts] * FULL_SCORE * len(self._scored))
@@ -107,14 +112,14 @@ def _as_index(lists: PartnerLists) -> OfferIndex:
     return OfferIndex(offers, lists.starts, lists.starts[1:], adds_up=True)
 
 
-def _chances_of_being_drawn(job: Job, held_out: HoldOut) -> NDArray[np.float64]:
+def _chances_of_being_drawn(job: Job, held_out: HoldOut, judged: NDArray[np.bool_]) -> NDArray[np.float64]:
     """Each rank's chance, which follows its share of the held-out baskets over the root of what its list costs."""
     ranked, sizes = job.ranked, job.ranked.sizes().astype(np.int32)
     line_shares = np.zeros(len(sizes), np.int32)
     line_shares[held_out.scored] = np.maximum(UNIT_WEIGHT // sizes[held_out.scored], 1)
     held_out_shares = weigh_items(ranked.paths, ranked.starts, line_shares, len(ranked.rank_items))
     costs = weigh_items(ranked.paths, ranked.starts, sizes, len(ranked.rank_items))
-    priorities = np.where(job.allowed.lefts_among(ranked.rank_items), held_out_shares / np.sqrt(costs), 0)
+    priorities = np.where(judged, held_out_shares / np.sqrt(costs), 0)
     # The costs count each pair from both its items, and mining counts it once.
     budget = max(TRIAL_SHARE * int(costs.sum()) / 2, LEAST_TRIAL_PAIRS)
     if costs[priorities > 0].sum() <= budget:
@@ -161,23 +166,23 @@ class CartTrial:
 
 #: For each task, a ranking that did well on public data. What needs times or categories is left out if there are none.
 DEFAULTS = {
-    "item": Ranking.parse("size=1.25,popularity=0.1,prior=30,half_life=40,trend=0.25,recent_fill=1,category=100"),
-    "cart": Ranking.parse(
-        "size=0.6,popularity=0.1,prior=10,half_life=40,trend=0.25,recent_fill=1,category=100,ridge=60"
-    ),
+    "item": Ranking.parse("size=1.25,prior=30,half_life=200,trend=0.25,recent_fill=1,category=10"),
+    "cart": Ranking.parse("size=0.6,prior=10,half_life=200,trend=0.25,recent_fill=1,category=100,ridge=60"),
 }
 #: The values that a parameter may take, from no effect to the strongest. Every default is on a rung of each ladder.
 Ladder = list[dict[str, Any]]
 POPULARITY: Ladder = [{"popularity": power} for power in (0, 0.1, 0.2, 0.35, 0.5)]
 SIZE: Ladder = [{"size": power} for power in (0, 0.6, 1.25, 2)]
-CATEGORY: Ladder = [{"category": baskets} for baskets in (0, 30, 100, 300)]
-RIDGE: Ladder = [{"ridge": baskets} for baskets in (15, 60, 250, 1000)]
+CATEGORY: Ladder = [{"category": baskets} for baskets in (0, 10, 30, 100, 300)]
 RECENCY: Ladder = [
     {"half_life": 0, "trend": 0},  # A half-life of 0 turns ageing off.
-    {"half_life": 40, "trend": 0.25},
+    {"half_life": 200, "trend": 0.25},
+    {"half_life": 40, "trend": 0.5},
     {"half_life": 7, "trend": 0.5},
     {"half_life": 1, "trend": 0.5},
 ]
+#: For carts, a step in `size` or `ridge` would need a new fit, and their defaults suit small shops and large alike.
+LADDERS = {"item": [POPULARITY, SIZE], "cart": [POPULARITY]}
 
 #: With fewer baskets to score, rankings cannot be told apart.
 FEWEST_SCORED_BASKETS = 100
@@ -191,7 +196,7 @@ def choose_ranking(job: Job, options: PartnerOptions, top: TopPartners) -> Ranki
     default = DEFAULTS[options.tune_for]
     if job.catalog.times is None:
         default = default.without(*OF_TIME)
-    if job.catalog.categories is None:
+    if job.catalog.categories is None or not len(job.catalog.categories.values):
         default = default.without("category")
     held_out = hold_out(job, for_carts=options.tune_for == "cart")
     n_scored = len(held_out.scored)
@@ -200,27 +205,32 @@ def choose_ranking(job: Job, options: PartnerOptions, top: TopPartners) -> Ranki
         return replace(default, evidence=Evidence(summary))
 
     scorings = Scorings(job, held_out.mined, fills=options.fill)
-    ladders = [POPULARITY, SIZE, RECENCY] if held_out.is_latest else [POPULARITY, SIZE]
+    ladders = LADDERS[options.tune_for] + ([RECENCY] if held_out.is_latest else [])
+    tried: set[Ranking] = set()
     if options.tune_for == "cart":
         climb = Climb(CartTrial(job, options.n, default, held_out, scorings), default)
-        climb.along(*ladders, RIDGE)
+        climb.along(*ladders)
     else:
+        lefts = job.allowed.lefts_among(job.ranked.rank_items)
         # The categories come last, since their baskets would be pooled anew for each step on another ladder.
-        climb = Climb(ItemTrial(job, top, held_out, scorings), default.without("category"))
+        climb = Climb(ItemTrial(job, top, held_out, scorings, lefts), default.without("category"))
         climb.along(*ladders)
         if default.category:
-            climb.best = replace(climb.best, category=default.category)
-            climb.along(CATEGORY)
+            of_rare = ItemTrial(job, top, held_out, scorings, lefts & (job.ranked.rank_counts < RARE_BASKETS))
+            for_rare = Climb(of_rare, replace(climb.best, category=default.category))
+            for_rare.along(CATEGORY)
+            climb.best, tried = for_rare.best, for_rare.tried
     baskets = f"{n_scored:,} of the latest baskets" if held_out.is_latest else f"{n_scored:,} held-out baskets"
     rate, default_rate = climb.hit_rate(climb.best), climb.hit_rate(default)
+    n_tried = len(tried | climb.tried)
     if climb.best == default:
-        summary = f"This is the default ranking: none of {climb.n_tried - 1} others did clearly better on {baskets}."
+        summary = f"This is the default ranking: none of {n_tried - 1} others did clearly better on {baskets}."
     else:
         summary = (
-            f"It was chosen from {climb.n_tried} rankings on {baskets}, "
+            f"It was chosen from {n_tried} rankings on {baskets}, "
             f"with a hit rate of about {rate:.1%} against the default's {default_rate:.1%}."
         )
-    return replace(climb.best, evidence=Evidence(summary, n_scored, climb.n_tried, rate, default_rate))
+    return replace(climb.best, evidence=Evidence(summary, n_scored, n_tried, rate, default_rate))
 
 
 class Climb:
@@ -230,8 +240,8 @@ class Climb:
         self._terms: dict[Ranking, NDArray[np.float64]] = {}
 
     @property
-    def n_tried(self) -> int:
-        return len(self._terms)
+    def tried(self) -> set[Ranking]:
+        return set(self._terms)
 
     def hit_rate(self, ranking: Ranking) -> float:
         return _sum(self._terms_of(ranking))
