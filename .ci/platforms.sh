@@ -54,6 +54,7 @@ on_windows() (
 for_macos_and_musl() (
     local zig=("$BIN/python" -m ziglang cc -fno-sanitize=undefined -c -o /dev/null) platform
     export ZIG_GLOBAL_CACHE_DIR=$SCRATCH/zig ZIG_LOCAL_CACHE_DIR=$SCRATCH/zig
+    cd "$SCRATCH"  # Zig can leave its object files in the current folder.
     for platform in osx-arm64 osx-64 linux-64; do fetch_python $platform --no-deps; done
     compile_kernels "${zig[@]}" -target aarch64-macos -I"$SCRATCH/osx-arm64/include/python3.11"
     compile_kernels "${zig[@]}" -target x86_64-macos -I"$SCRATCH/osx-64/include/python3.11"
