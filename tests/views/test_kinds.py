@@ -36,7 +36,7 @@ def test_a_kind_says_which_of_its_measures_are_best_when_low():
 
 def test_a_batch_of_sequences_is_cut_and_decoded():
     steps = ItemLists(np.int32([0, 1, 3, 4]), np.int32([1, 0, 1, 0]))
-    second = _rows(StepLists(np.int32([0, 1, 3]), steps), 1, 2)
+    second = _rows(StepLists(np.int32([0, 1, 3]), steps), slice(1, 2))
     assert decode(pa.array(["j", "t"]), second).to_pylist() == [[["j", "t"], ["j"]]]
 
 

@@ -100,7 +100,7 @@ class TopPartners:
         lefts = self._frequent if lefts is None else lefts[lefts < job.frequent_limits[ranked.rank_segments[lefts]]]
         lefts = lefts[self._may_be_left[lefts]]
         n_lines = int(ranked.rank_counts[self._frequent].sum())
-        are_few = len(lefts) < len(self._frequent) and self._share_of_pairs(lefts) < FEW_LEFTS_SHARE
+        are_few = len(lefts) < len(self._frequent) and self._have_few_pairs(lefts)
         # An item's scan counts either all of its partners, or only the commoner ones and offers each pair both ways.
         # A shard can count only for its own left items.
         all_partners = are_few or scoring.needs_all_partners or not ranked.has_all_baskets
@@ -142,8 +142,8 @@ class TopPartners:
         threads = self._threads()
         return self._merge(parallel.run(scan_share, range(threads), threads, job.stop_if_long))
 
-    def _share_of_pairs(self, lefts: Codes) -> float:
-        return float(self._row_costs[lefts].sum() / self._row_costs[self._frequent].sum())
+    def _have_few_pairs(self, lefts: Codes) -> bool:
+        return bool(self._row_costs[lefts].sum() < FEW_LEFTS_SHARE * self._row_costs[self._frequent].sum())
 
     @cached_property
     def _row_costs(self) -> NDArray[np.int64]:
