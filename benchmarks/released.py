@@ -1,7 +1,7 @@
 """The same jobs on this tree and on the last release, in turns.
 
-FPCORE_BENCH_RELEASE names a folder that holds the release's `fpcore` package, built. Run as a script, this file times
-one job with whichever fpcore it finds, and so uses only what both have.
+FPCORE_BENCH_RELEASE names a folder that holds the release's `fpcore` package, built. Its dependencies must be installed
+too. Run as a script, this file times one job with whichever fpcore it finds, and so uses only what both have.
 """
 
 import compileall

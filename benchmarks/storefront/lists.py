@@ -81,7 +81,8 @@ def against_ourselves():
         rankings = {each: each for each in ("cosine", "log_likelihood", "p_value", "auto")}
         rankings["pinned"] = baskets.partners(N).run.ranking
         contenders = {each: partial(baskets.partners, N, rank_by=ranking) for each, ranking in rankings.items()}
-        contenders |= {"carts": for_carts, "carts pinned": partial(for_carts, rank_by=for_carts().run.ranking)}
+        contenders["carts"] = for_carts
+        contenders["carts pinned"] = partial(baskets.partners, 100, rank_by=for_carts().run.ranking)
         times = best_times(contenders)
         pairs = [("log_likelihood", "cosine"), ("p_value", "cosine"), ("auto", "pinned"), ("carts", "carts pinned")]
         ratios.append([times[slow] / times[fast] for slow, fast in pairs])
