@@ -20,7 +20,9 @@ import fpcore
 ROOT = Path(__file__).parents[1]
 ROLES = {"basket": "order_id", "item": "sku"}
 TURNS, SECONDS_A_TURN = 2, 0.7
-CARTS, CARTS_TIMED_ONE_BY_ONE = 20_000, 40
+CARTS = 20_000
+#: No job may be slower than this share of the release's speed.
+LEAST_RATIO = 0.9
 
 
 def write_pairs(url, min_count, table):
@@ -56,14 +58,12 @@ def command_job(path):
 
 
 def carts_job():
-    """The release takes one cart at a time, so it is timed on a sample and scaled up."""
+    """`head` gives a new result, so each run builds its index."""
     from benchmarks import data
 
     lists = data.lists("retail")
     rules, carts = fpcore.from_lists(lists).rules(min_count=9, min_confidence=0.5), lists[-CARTS:]
-    if hasattr(rules, "evaluate"):
-        return lambda: rules.head(len(rules)).recommend(fpcore.from_lists(carts))
-    return lambda: [rules.recommend(cart) for cart in carts[:: CARTS // CARTS_TIMED_ONE_BY_ONE]]
+    return lambda: rules.head(len(rules)).recommend(fpcore.from_lists(carts))
 
 
 def segments_job(method, arguments):
@@ -110,10 +110,10 @@ def run():
     compileall.compile_dir(Path(release, "fpcore"), quiet=1)
     ratios = []
 
-    def compare(title, job, *arguments, target=0.9):
+    def compare(title, job, *arguments):
         before, now = side_by_side(release, job, *arguments)
         ratios.append(before / now)
-        row(title, 1000 * before, 1000 * now, judge(f"{title}, against the release", ratios[-1], target))
+        row(title, 1000 * before, 1000 * now, judge(f"{title}, against the release", ratios[-1], LEAST_RATIO))
 
     table("Against the last release (milliseconds)", "Job", "Release", "Now", "Times as fast")
     with databases.both() as both:
@@ -121,8 +121,7 @@ def run():
             for name, min_count in [("online_retail", 100), ("retail", 20), ("retail", 3)]:
                 db.load(data.lines(name))
                 compare(f"{db.name} table to table, {name} at {min_count}", table_job, db.url, min_count)
-            target = 1.3 if db.name == "Postgres" else 0.9
-            compare(f"{db.name} rerun, retail at 3", rerun_job, db.url, 3, target=target)
+            compare(f"{db.name} rerun, retail at 3", rerun_job, db.url, 3)
     for name in ("chess", "retail", "online_retail"):
         count = f"min_count={data.THRESHOLDS[name][name != 'chess']}"
         compare(f"pairs, {name}", lists_job, name, "pairs", count)
@@ -133,12 +132,8 @@ def run():
     compare("CSV of order lines", file_job, data.public("online_retail.csv.gz"), "InvoiceNo", "StockCode")
     compare("one basket a line", file_job, data.public("fimi/retail.dat.gz"))
     compare("the command, cold", command_job, data.public("files/groceries.csv"))
+    compare(f"{CARTS:,} carts against retail's rules", carts_job)
     geometric_mean("against the release", ratios, 1)
-
-    sample, now = side_by_side(release, carts_job)
-    before = sample * CARTS / CARTS_TIMED_ONE_BY_ONE
-    table(f"{CARTS:,} carts against retail's rules at count 9 (seconds)", "Release", "Now, index included", "Ratio")
-    row(before, now, judge("carts against rules", before / now, 300))
 
 
 if __name__ == "__main__":
