@@ -12,7 +12,7 @@ import pyarrow as pa
 import fpcore
 from benchmarks import data
 from benchmarks.analyst import discarding
-from benchmarks.released import ROLES, segments_job, side_by_side
+from benchmarks.released import LEAST_RATIO, ROLES, segments_job, side_by_side
 from benchmarks.timing import judge, race, row, table
 
 
@@ -34,7 +34,7 @@ def run_outlier():
 
 def run_segments(release):
     table("In 10,000 segments (seconds)", "Job", "Release", "Now", "Times as fast")
-    for method, arguments, target in [("rules", "top=100", 4), ("partners", "", 0.9)]:
+    for method, arguments, target in [("rules", "top=100", 4), ("partners", "", LEAST_RATIO)]:
         before, now = side_by_side(release, segments_job, method, arguments, turns=1)
         row(f"`{method}({arguments})`", before, now, judge(f"{method} in segments", before / now, target))
 

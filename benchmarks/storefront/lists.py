@@ -77,12 +77,12 @@ def against_ourselves():
     ratios = []
     for name, lines in shops.by_length().items():
         baskets = shops.baskets_of(shops.timed_lines("online_retail") if name == "long" else shops.with_times(lines))
-        for_carts = partial(baskets.partners, 100, tune_for="cart")
+        for_carts = partial(baskets.partners, 100)
         rankings = {each: each for each in ("cosine", "log_likelihood", "p_value", "auto")}
         rankings["pinned"] = baskets.partners(N).run.ranking
         contenders = {each: partial(baskets.partners, N, rank_by=ranking) for each, ranking in rankings.items()}
-        contenders["carts"] = for_carts
-        contenders["carts pinned"] = partial(baskets.partners, 100, rank_by=for_carts().run.ranking)
+        contenders["carts"] = partial(for_carts, tune_for="cart")
+        contenders["carts pinned"] = partial(for_carts, rank_by=contenders["carts"]().run.ranking)
         times = best_times(contenders)
         pairs = [("log_likelihood", "cosine"), ("p_value", "cosine"), ("auto", "pinned"), ("carts", "carts pinned")]
         ratios.append([times[slow] / times[fast] for slow, fast in pairs])
